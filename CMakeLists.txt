@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.21)
+
+# The version stands once, in the public header.
+file(STRINGS include/devmem.h version_lines REGEX "^#define DEVMEM_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM version_lines REPLACE "^.* " "")
+list(JOIN version_lines "." version)
+
+project(devmem VERSION ${version} LANGUAGES C
+        DESCRIPTION "Device memory for OpenMP offload programs")
+
+option(DEVMEM_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(DEVMEM_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(DEVMEM_INSTALL "Add devmem's install rules" ${PROJECT_IS_TOP_LEVEL})
+option(DEVMEM_WERROR "Treat warnings in devmem's own code as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(Threads REQUIRED)
+
+# The language level and warnings of every target in this tree.
+function(_devmem_own_code target)
+    set_target_properties(${target} PROPERTIES
+        C_STANDARD 11 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF)
+    target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+    target_compile_options(${target} PRIVATE
+        -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2
+        $<$<BOOL:${DEVMEM_WERROR}>:-Werror>)
+endfunction()
+
+include(cmake/DevmemOffload.cmake)
+add_subdirectory(src)
+
+if(DEVMEM_INSTALL)
+    include(cmake/DevmemInstall.cmake)
+endif()
+if(DEVMEM_BUILD_TESTS)
+    enable_testing()
+endif()
+if(DEVMEM_BUILD_EXAMPLES)
+    add_subdirectory(examples)
+endif()
+if(DEVMEM_BUILD_TESTS)
+    add_subdirectory(tests)
+endif()

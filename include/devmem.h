@@ -1,0 +1,350 @@
+/**
+ * @file devmem.h
+ * Buffers, the enter/update/exit matrix, devices, errors and logging.
+ *
+ * devmem decides where a buffer's bytes are. Kernels stay ordinary `#pragma omp target` regions on
+ * the buffer's host pointer.
+ *
+ * These rules hold for every function, in every devmem header, unless it says otherwise:
+ *
+ * - **Errors.** A function that returns a status sets this thread's devmem_last_error() when it
+ *   fails. A refused call changes no contents and no mapping, and sets its `out` arguments to NULL
+ *   or 0. A getter returns NULL, 0 or false instead of a status, and sets the last error too.
+ * - **Handles** are checked, never dereferenced: NULL, a destroyed handle or any other pointer is
+ *   DEVMEM_ERR_HANDLE.
+ * - **Ranges** are `(offset, bytes)` from the start of the handle. Empty ones move nothing.
+ * - **Devices** are OpenMP device numbers. A function that takes one can fail with
+ *   DEVMEM_ERR_NO_DEVICE, DEVMEM_ERR_FORKED or DEVMEM_ERR_EXITING.
+ * - **Threads.** Any thread may make any call at any time, also on one buffer. Callbacks run with
+ *   no devmem lock held, and may call devmem. No call is async-signal-safe.
+ */
+#ifndef DEVMEM_H
+#define DEVMEM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define DEVMEM_VERSION_MAJOR 0
+#define DEVMEM_VERSION_MINOR 1
+#define DEVMEM_VERSION_PATCH 0
+
+#if defined(__GNUC__)
+#define DEVMEM_API __attribute__((visibility("default")))
+#else
+#define DEVMEM_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** The version of the library that is loaded, such as "0.1.0". The string is static. */
+DEVMEM_API const char *devmem_version(void);
+
+/* ---- Errors ---------------------------------------------------------------------------------- */
+
+/** The outcome of a call. The numbers never change. */
+typedef enum devmem_status {
+    DEVMEM_OK = 0,
+    DEVMEM_ERR_ARGUMENT = 1,       /**< A NULL pointer, unknown flag or impossible size. */
+    DEVMEM_ERR_HANDLE = 2,         /**< Not a live handle. */
+    DEVMEM_ERR_DIRECTION = 3,      /**< Not a direction of this call, or the buffer is read-only. */
+    DEVMEM_ERR_RANGE = 4,          /**< Bytes outside the buffer or its mapped window. */
+    DEVMEM_ERR_NO_DEVICE = 5,      /**< No device has this id. */
+    DEVMEM_ERR_MODULE = 6,         /**< The module is unknown, or cannot serve the device now. */
+    DEVMEM_ERR_ALREADY_MAPPED = 7, /**< The buffer is on this device already. */
+    DEVMEM_ERR_NOT_MAPPED = 8,     /**< The buffer is not on this device. */
+    DEVMEM_ERR_OVERLAP = 9,        /**< Something else has mapped some of these host bytes. */
+    DEVMEM_ERR_DEVICE_MEMORY = 10, /**< The device is full, or its pool is at its limit. */
+    DEVMEM_ERR_HOST_MEMORY = 11,   /**< The host is out of memory. */
+    DEVMEM_ERR_BUSY = 12,          /**< Something in use prevents the change. */
+    DEVMEM_ERR_FORKED = 13,        /**< This process was forked after its parent used a device. */
+    DEVMEM_ERR_UNSUPPORTED = 14,   /**< This device, buffer or installation cannot do that. */
+    DEVMEM_ERR_DEVICE = 15,        /**< The OpenMP runtime or the driver reported a failure. */
+    DEVMEM_ERR_EXITING = 16        /**< The process is exiting and its devices are shut down. */
+} devmem_status;
+
+/** The constant's name, such as "DEVMEM_ERR_RANGE". The string is static and never NULL. */
+DEVMEM_API const char *devmem_status_name(devmem_status status);
+
+/**
+ * This thread's latest failure: the call, the buffer, the numbers and the remedy. It is "" before
+ * the first one. Successful calls leave it alone; the thread's next failure overwrites it.
+ */
+DEVMEM_API const char *devmem_last_error(void);
+
+/** The status that goes with devmem_last_error(), which tells why a getter failed. */
+DEVMEM_API devmem_status devmem_last_status(void);
+
+/** Resets this thread's last error to "" and DEVMEM_OK. */
+DEVMEM_API void devmem_clear_error(void);
+
+/* ---- Buffers --------------------------------------------------------------------------------- */
+
+/** A run of bytes, and its mappings on devices. */
+typedef struct devmem_buffer devmem_buffer;
+
+/** Flag for devmem_buffer_create(): do not zero the bytes. */
+#define DEVMEM_UNINITIALIZED 0x1u
+
+/**
+ * Creates a buffer that owns `count * element_size` host bytes, zeroed and 64-byte aligned.
+ * `count` may be 0. The caller ends it with devmem_buffer_destroy(). Touches no device.
+ *
+ * @retval DEVMEM_ERR_ARGUMENT `out` is NULL, `element_size` is 0, the size overflows, or a flag is
+ *         unknown.
+ * @retval DEVMEM_ERR_HOST_MEMORY
+ */
+DEVMEM_API devmem_status devmem_buffer_create(size_t count, size_t element_size, unsigned flags,
+                                              devmem_buffer **out);
+
+/**
+ * Makes a buffer of the caller's memory, with no copy. The memory stays the caller's, and must
+ * stay where it is until the buffer is destroyed. `host` may be NULL only when `count` is 0.
+ * `flags` must be 0. Fails like devmem_buffer_create().
+ */
+DEVMEM_API devmem_status devmem_buffer_wrap(void *host, size_t count, size_t element_size,
+                                            unsigned flags, devmem_buffer **out);
+
+/**
+ * Like devmem_buffer_wrap(), for memory that devmem must never write. A download into the buffer
+ * is DEVMEM_ERR_DIRECTION.
+ */
+DEVMEM_API devmem_status devmem_buffer_wrap_const(const void *host, size_t count,
+                                                  size_t element_size, unsigned flags,
+                                                  devmem_buffer **out);
+
+/**
+ * Unmaps the buffer from every device, copying nothing back, then frees the bytes that it owns or
+ * calls its release callback. Waits for calls that other threads are making on it. NULL is fine.
+ * It needs no memory, and works in a forked child and during exit.
+ */
+DEVMEM_API devmem_status devmem_buffer_destroy(devmem_buffer *buffer);
+
+/** Takes back wrapped memory. `data` is the address that was wrapped. */
+typedef void (*devmem_release_fn)(void *data, void *context);
+
+/**
+ * Has `release(data, context)` called once, when a wrapped buffer is destroyed and no longer
+ * mapped anywhere. It replaces an earlier callback, which is not called. NULL removes it.
+ *
+ * @retval DEVMEM_ERR_UNSUPPORTED The buffer owns its memory.
+ */
+DEVMEM_API devmem_status devmem_buffer_set_release(devmem_buffer *buffer, devmem_release_fn release,
+                                                   void *context);
+
+/**
+ * Names the buffer in errors and logs. The text is copied. NULL or "" removes the name.
+ *
+ * @retval DEVMEM_ERR_HOST_MEMORY
+ */
+DEVMEM_API devmem_status devmem_buffer_set_name(devmem_buffer *buffer, const char *name);
+
+/** The buffer's name, or "". The string lasts until the buffer is renamed or destroyed. */
+DEVMEM_API const char *devmem_buffer_name(const devmem_buffer *buffer);
+
+/** The host address of the first byte, which is also the pointer that kernels use. */
+DEVMEM_API void *devmem_buffer_data(const devmem_buffer *buffer);
+
+/** The size in bytes. */
+DEVMEM_API size_t devmem_buffer_size(const devmem_buffer *buffer);
+
+/** The number of elements. */
+DEVMEM_API size_t devmem_buffer_count(const devmem_buffer *buffer);
+
+/** The size of one element in bytes. */
+DEVMEM_API size_t devmem_buffer_element_size(const devmem_buffer *buffer);
+
+/** Whether the buffer came from devmem_buffer_wrap_const(). */
+DEVMEM_API bool devmem_buffer_is_read_only(const devmem_buffer *buffer);
+
+/* ---- Enter, update, exit --------------------------------------------------------------------- */
+
+/**
+ * OpenMP's map types. A blank cell is DEVMEM_ERR_DIRECTION.
+ *
+ * |        | TO          | FROM            | TOFROM          | ALLOC | RELEASE | DELETE |
+ * |--------|-------------|-----------------|-----------------|-------|---------|--------|
+ * | enter  | map, upload |                 | map, upload     | map   |         |        |
+ * | update | upload      | download        |                 |       |         |        |
+ * | exit   |             | download, unmap | download, unmap |       | unmap   | unmap  |
+ */
+typedef enum devmem_direction {
+    DEVMEM_TO = 1,
+    DEVMEM_FROM = 2,
+    DEVMEM_TOFROM = 3,
+    DEVMEM_ALLOC = 4,
+    DEVMEM_RELEASE = 5,
+    DEVMEM_DELETE = 6
+} devmem_direction;
+
+/**
+ * Maps the whole buffer on a device. A buffer has at most one mapping on each device, and may be
+ * on several devices at once. DEVMEM_TOFROM only uploads: the exit decides what comes back.
+ *
+ * @retval DEVMEM_ERR_ALREADY_MAPPED Use devmem_update() to send new contents.
+ * @retval DEVMEM_ERR_OVERLAP Another buffer, or a directive of the program, maps some of the bytes.
+ * @retval DEVMEM_ERR_DEVICE_MEMORY
+ * @retval DEVMEM_ERR_HOST_MEMORY
+ */
+DEVMEM_API devmem_status devmem_enter(devmem_buffer *buffer, int device,
+                                      devmem_direction direction);
+
+/**
+ * Like devmem_enter(), for one range, which becomes the mapping's *window*. A kernel's pointer
+ * must lie inside the window, or the kernel must name the window with `map(alloc: p[lo:n])`.
+ *
+ * @retval DEVMEM_ERR_RANGE The range is not inside the buffer.
+ */
+DEVMEM_API devmem_status devmem_enter_range(devmem_buffer *buffer, int device,
+                                            devmem_direction direction, size_t offset,
+                                            size_t bytes);
+
+/**
+ * Copies the buffer's mapped bytes to or from the device, and returns when the host bytes may be
+ * used again.
+ *
+ * @retval DEVMEM_ERR_NOT_MAPPED
+ */
+DEVMEM_API devmem_status devmem_update(devmem_buffer *buffer, int device,
+                                       devmem_direction direction);
+
+/**
+ * Like devmem_update(), for one range. No other byte moves.
+ *
+ * @retval DEVMEM_ERR_RANGE The range is not inside the window.
+ */
+DEVMEM_API devmem_status devmem_update_range(devmem_buffer *buffer, int device,
+                                             devmem_direction direction, size_t offset,
+                                             size_t bytes);
+
+/**
+ * Ends the mapping, first downloading the whole window if the direction says so. The buffer can
+ * then be entered again. Kernels and `target data` regions that use the mapping must have ended.
+ *
+ * @retval DEVMEM_ERR_NOT_MAPPED
+ */
+DEVMEM_API devmem_status devmem_exit(devmem_buffer *buffer, int device, devmem_direction direction);
+
+/** Whether the buffer has a mapping on the device. */
+DEVMEM_API bool devmem_is_mapped(const devmem_buffer *buffer, int device);
+
+/**
+ * The window of the buffer's mapping on the device. Either pointer may be NULL.
+ *
+ * @retval DEVMEM_ERR_NOT_MAPPED
+ */
+DEVMEM_API devmem_status devmem_mapped_range(const devmem_buffer *buffer, int device,
+                                             size_t *offset, size_t *bytes);
+
+/**
+ * The device address of the byte at `offset`, for `is_device_ptr` and for other libraries. It is
+ * valid until the mapping ends. The start of an empty window has the address NULL.
+ *
+ * @retval DEVMEM_ERR_NOT_MAPPED
+ * @retval DEVMEM_ERR_RANGE That byte is outside the window.
+ */
+DEVMEM_API devmem_status devmem_device_pointer(const devmem_buffer *buffer, int device,
+                                               size_t offset, void **out);
+
+/* ---- Devices --------------------------------------------------------------------------------- */
+
+/**
+ * The number of device ids that work; they start at 0. With no offload device it is 1: id 0 is the
+ * host, and devmem warns once. Under `OMP_TARGET_OFFLOAD=mandatory` it is then 0.
+ */
+DEVMEM_API int devmem_device_count(void);
+
+/**
+ * Chooses the module that serves a device, in place of the detected one: "NVIDIA_GPU", "AMD_GPU",
+ * "GENERIC", "EMULATED" or "HOST", in any letter case. The first three work on any device.
+ *
+ * @retval DEVMEM_ERR_MODULE The name is unknown, the module does not fit the device, or buffers are
+ *         mapped there under another module.
+ */
+DEVMEM_API devmem_status devmem_device_bind(int device, const char *module);
+
+/** The name of the module that serves the device. The string is static. */
+DEVMEM_API const char *devmem_device_module(int device);
+
+/** The hardware's name, such as "NVIDIA H100 PCIe". The string lasts as long as the process. */
+DEVMEM_API const char *devmem_device_name(int device);
+
+/**
+ * Whether mappings on the device have memory of their own. Where they do not, a mapping is the
+ * host bytes themselves: the matrix moves nothing, and a release cannot undo a kernel's writes.
+ */
+DEVMEM_API bool devmem_device_has_own_memory(int device);
+
+/**
+ * The device's free and total memory in bytes. Either pointer may be NULL. What the pool has
+ * reserved is not free.
+ *
+ * @retval DEVMEM_ERR_UNSUPPORTED The device does not report its memory.
+ */
+DEVMEM_API devmem_status devmem_device_memory(int device, size_t *free_bytes, size_t *total_bytes);
+
+/* ---- The emulated device --------------------------------------------------------------------- */
+
+/** The most emulated devices that a process can have. */
+#define DEVMEM_EMULATE_MAX 64
+
+/**
+ * Gives the process `count` emulated devices in place of its NVIDIA GPUs, like `DEVMEM_EMULATE`.
+ * Each has its own memory and runs kernels on the host's cores. Call it before the process's first
+ * OpenMP or devmem device call. Asking again for the same count is fine.
+ *
+ * @retval DEVMEM_ERR_ARGUMENT `count` is not from 1 to DEVMEM_EMULATE_MAX.
+ * @retval DEVMEM_ERR_BUSY The OpenMP runtime has already chosen its devices.
+ * @retval DEVMEM_ERR_UNSUPPORTED The emulator is not installed, or the runtime cannot load it.
+ */
+DEVMEM_API devmem_status devmem_emulate(int count);
+
+/**
+ * Sets each emulated device's capacity, like `DEVMEM_EMULATE_MEMORY`, from now on. The default is
+ * half of the host's memory.
+ *
+ * @retval DEVMEM_ERR_ARGUMENT `bytes` is below 4096.
+ */
+DEVMEM_API devmem_status devmem_emulate_set_memory(size_t bytes);
+
+/**
+ * Sets whether fresh memory on emulated devices is filled with 0xFF bytes (NaN, or -1), like
+ * `DEVMEM_EMULATE_POISON`. It is on by default, so that a missing upload shows.
+ */
+DEVMEM_API void devmem_emulate_set_poison(bool poison);
+
+/* ---- Logging --------------------------------------------------------------------------------- */
+
+/** How much is logged. Each level includes those before it. */
+typedef enum devmem_log_level {
+    DEVMEM_LOG_OFF = 0,
+    DEVMEM_LOG_ERROR = 1,   /**< Faults that no status can report, such as a bad setting. */
+    DEVMEM_LOG_WARNING = 2, /**< Surprises, such as the fall-back to the host. The default. */
+    DEVMEM_LOG_INFO = 3,    /**< Every registration, buffer event, mapping event and failed call. */
+    DEVMEM_LOG_DEBUG = 4    /**< The pool's dealings with the device. */
+} devmem_log_level;
+
+/** Receives one line, with no prefix and no newline. `message` lasts until it returns. */
+typedef void (*devmem_log_fn)(devmem_log_level level, const char *message, void *context);
+
+/**
+ * Sets the log level, like `DEVMEM_LOG`.
+ *
+ * @retval DEVMEM_ERR_ARGUMENT Not a level.
+ */
+DEVMEM_API devmem_status devmem_log_set_level(devmem_log_level level);
+
+/**
+ * Sends the log to `callback` instead of standard error; NULL undoes that. The callback runs on the
+ * thread whose call logged the line, just before that call returns, so several threads may be in it
+ * at once, and one may still be in a callback that has been replaced. Calls that it makes itself
+ * are not logged.
+ */
+DEVMEM_API void devmem_log_set_callback(devmem_log_fn callback, void *context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
