@@ -1,0 +1,49 @@
+# Install rules. Every installed file finds the others by a relative path, so the prefix can move.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(private_dir "${CMAKE_INSTALL_LIBDIR}/devmem")
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/devmem")
+set(generated_dir "${PROJECT_BINARY_DIR}/package")
+
+install(TARGETS devmem EXPORT devmem
+        LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}"
+        INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}"
+        FILES_MATCHING PATTERN "*.h")
+# Not CMAKE_INSTALL_DOCDIR, which is named after the parent project under add_subdirectory.
+install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/devmem")
+
+# The emulator carries the SONAME of libgomp's NVIDIA plugin, so it stays where neither the linker
+# nor ldconfig looks.
+install(TARGETS devmem_emulator LIBRARY DESTINATION "${private_dir}")
+install(PROGRAMS "${CMAKE_CURRENT_LIST_DIR}/offload-flags" DESTINATION "${private_dir}")
+
+install(EXPORT devmem NAMESPACE devmem:: FILE devmem-targets.cmake DESTINATION "${package_dir}")
+# Before 1.0, a new minor version may break callers.
+if(PROJECT_VERSION_MAJOR EQUAL 0)
+    set(compatibility SameMinorVersion)
+else()
+    set(compatibility SameMajorVersion)
+endif()
+write_basic_package_version_file("${generated_dir}/devmem-config-version.cmake"
+                                 COMPATIBILITY ${compatibility})
+install(FILES "${CMAKE_CURRENT_LIST_DIR}/devmem-config.cmake"
+              "${CMAKE_CURRENT_LIST_DIR}/DevmemOffload.cmake"
+              "${generated_dir}/devmem-config-version.cmake"
+        DESTINATION "${package_dir}")
+
+# pkg-config: a directory given as an absolute path stays one; the others follow the file.
+if(IS_ABSOLUTE "${CMAKE_INSTALL_LIBDIR}")
+    set(pc_prefix "${CMAKE_INSTALL_PREFIX}")
+else()
+    set(root "/")
+    cmake_path(RELATIVE_PATH root BASE_DIRECTORY "/${CMAKE_INSTALL_LIBDIR}/pkgconfig"
+               OUTPUT_VARIABLE pc_prefix)
+    string(REGEX REPLACE "/\\.?$" "" pc_prefix "\${pcfiledir}/${pc_prefix}")
+endif()
+cmake_path(APPEND pc_libdir "\${prefix}" "${CMAKE_INSTALL_LIBDIR}")
+cmake_path(APPEND pc_includedir "\${prefix}" "${CMAKE_INSTALL_INCLUDEDIR}")
+configure_file("${CMAKE_CURRENT_LIST_DIR}/devmem.pc.in" "${generated_dir}/devmem.pc" @ONLY)
+install(FILES "${generated_dir}/devmem.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

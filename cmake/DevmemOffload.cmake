@@ -1,0 +1,178 @@
+# devmem_enable_offload(<target>): flags with which the target's OpenMP kernels link.
+#
+# The flags come from the offload-flags script, which lies beside this file in the source tree;
+# the installed package names its place in _devmem_offload_script. Afterwards the target's
+# property DEVMEM_OFFLOAD_TARGET is nvptx-none, none, or custom (DEVMEM_OFFLOAD_FLAGS).
+
+cmake_policy(VERSION 3.21)
+
+set(DEVMEM_OFFLOAD auto CACHE STRING
+    "Device image for kernels: auto, none, or nvptx-none (required)")
+set(DEVMEM_OFFLOAD_ARCH "" CACHE STRING
+    "Oldest GPU that kernels must run on, such as sm_80 (empty: the compiler's default)")
+set(DEVMEM_OFFLOAD_FLAGS "" CACHE STRING
+    "Compile and link flags for kernels, used after -fopenmp in place of the probed ones")
+
+# A global property, since the function is called from directories that do not see our variables.
+if(DEFINED _devmem_offload_script)
+    set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_SCRIPT "${_devmem_offload_script}")
+else()
+    set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_SCRIPT "${CMAKE_CURRENT_LIST_DIR}/offload-flags")
+    # The build tree has the installed layout, so the script is found from the library in both.
+    configure_file("${CMAKE_CURRENT_LIST_DIR}/offload-flags"
+                   "${PROJECT_BINARY_DIR}/lib/devmem/offload-flags" COPYONLY)
+endif()
+
+# The values of one key in the script's output, as a list.
+function(_devmem_offload_values out report key)
+    string(REPLACE ";" "\\;" report "\n${report}")
+    string(REGEX MATCHALL "\n${key} [^\n]*" values "${report}")
+    string(REPLACE "\n${key} " "" values "${values}")
+    set(${out} "${values}" PARENT_SCOPE)
+endfunction()
+
+# The compiler and flags that will build the target, as far as they are known at configure time.
+function(_devmem_offload_command out target)
+    get_target_property(sources ${target} SOURCES)
+    list(FILTER sources INCLUDE REGEX "\\.(cc|cpp|cxx|c\\+\\+|C)$")
+    if(CMAKE_CXX_COMPILER_LOADED AND (sources OR NOT CMAKE_C_COMPILER_LOADED))
+        set(language CXX)
+    elseif(CMAKE_C_COMPILER_LOADED)
+        set(language C)
+    else()
+        message(FATAL_ERROR "devmem_enable_offload(${target}) needs the language C or CXX.")
+    endif()
+
+    string(TOUPPER "${CMAKE_BUILD_TYPE}" config)
+    separate_arguments(flags UNIX_COMMAND "${CMAKE_${language}_COMPILER_ARG1} \
+        ${CMAKE_${language}_FLAGS} ${CMAKE_${language}_FLAGS_${config}} ${CMAKE_EXE_LINKER_FLAGS}")
+    if(CMAKE_SYSROOT)
+        list(APPEND flags "--sysroot=${CMAKE_SYSROOT}")
+    endif()
+
+    # Of the target's own options, take those that change the code. The others may name files that
+    # do not exist yet, and generator expressions have no value yet.
+    get_property(options TARGET ${target} PROPERTY COMPILE_OPTIONS)
+    string(GENEX_STRIP "${options}" options)
+    list(FILTER options INCLUDE REGEX "^(-f|--coverage$|-pg$)")
+    set(${out} "${CMAKE_${language}_COMPILER}" ${flags} ${options} PARENT_SCOPE)
+endfunction()
+
+# The script's output for the target. It is kept in the build tree under a hash of all that it
+# depends on, so targets share a probe and any change brings a new one.
+function(_devmem_offload_probe out target)
+    string(STRIP "${DEVMEM_OFFLOAD}" wanted)
+    string(TOLOWER "${wanted}" wanted)
+    if(NOT wanted MATCHES "^(auto|none|nvptx-none)$")
+        message(FATAL_ERROR
+            "DEVMEM_OFFLOAD is '${DEVMEM_OFFLOAD}', but must be auto, none or nvptx-none.")
+    endif()
+
+    if(NOT DEVMEM_OFFLOAD_FLAGS STREQUAL "" AND NOT wanted STREQUAL "none")
+        separate_arguments(flags UNIX_COMMAND "-fopenmp ${DEVMEM_OFFLOAD_FLAGS}")
+        set(report "target custom\nsummary DEVMEM_OFFLOAD_FLAGS, unprobed: ${DEVMEM_OFFLOAD_FLAGS}\n")
+        foreach(flag IN LISTS flags)
+            string(APPEND report "compile ${flag}\nlink ${flag}\n")
+        endforeach()
+        set(${out} "${report}library -lm\n" PARENT_SCOPE)
+        return()
+    endif()
+
+    get_property(script GLOBAL PROPERTY _DEVMEM_OFFLOAD_SCRIPT)
+    set(work_dir "${CMAKE_BINARY_DIR}/CMakeFiles/devmem-offload")
+    _devmem_offload_command(command ${target})
+    set(arguments --work-dir "${work_dir}" --target ${wanted} "--arch=${DEVMEM_OFFLOAD_ARCH}"
+                  -- ${command})
+
+    # Installing the offload compiler, or another ptxas, changes the answer too.
+    execute_process(COMMAND ${command} -print-prog-name=accel/nvptx-none/mkoffload
+                    OUTPUT_VARIABLE mkoffload OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    execute_process(COMMAND ptxas --version OUTPUT_VARIABLE inputs ERROR_QUIET)
+    list(GET command 0 compiler)
+    foreach(tool IN ITEMS "${script}" "${compiler}" "${mkoffload}")
+        file(TIMESTAMP "${tool}" time UTC)
+        string(APPEND inputs "${tool} ${time}\n")
+    endforeach()
+    string(SHA1 hash "${arguments}\n${inputs}")
+    set(saved "${work_dir}/${hash}.txt")
+
+    set(report "")
+    if(EXISTS "${saved}")
+        file(READ "${saved}" report)
+        _devmem_offload_values(files "${report}" file)
+        foreach(file IN LISTS files)
+            if(NOT EXISTS "${file}")
+                set(report "")
+            endif()
+        endforeach()
+    endif()
+    if(report STREQUAL "")
+        message(STATUS "devmem: probing kernel flags")
+        execute_process(COMMAND sh "${script}" ${arguments}
+                        RESULT_VARIABLE status OUTPUT_VARIABLE report ERROR_VARIABLE errors)
+        if(NOT status EQUAL 0)
+            message(FATAL_ERROR "devmem_enable_offload(${target}): ${errors}"
+                "The settings are DEVMEM_OFFLOAD, DEVMEM_OFFLOAD_ARCH and DEVMEM_OFFLOAD_FLAGS.")
+        endif()
+        file(WRITE "${saved}" "${report}")
+    endif()
+    set(${out} "${report}" PARENT_SCOPE)
+endfunction()
+
+# Prints each distinct choice once in a configure run.
+function(_devmem_offload_announce report)
+    string(SHA1 hash "${report}")
+    get_property(announced GLOBAL PROPERTY _DEVMEM_OFFLOAD_ANNOUNCED_${hash})
+    if(announced)
+        return()
+    endif()
+    set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_ANNOUNCED_${hash} TRUE)
+
+    _devmem_offload_values(summary "${report}" summary)
+    _devmem_offload_values(warnings "${report}" warning)
+    foreach(line IN LISTS summary)
+        message(STATUS "devmem: offload target: ${line}")
+    endforeach()
+    foreach(line IN LISTS warnings)
+        message(WARNING "devmem: ${line} (DEVMEM_OFFLOAD=none asks for host-only kernels.)")
+    endforeach()
+endfunction()
+
+function(devmem_enable_offload target)
+    if(ARGN OR NOT TARGET "${target}")
+        message(FATAL_ERROR "devmem_enable_offload takes one existing target, not '${ARGV}'.")
+    endif()
+    get_target_property(type ${target} TYPE)
+    get_target_property(imported ${target} IMPORTED)
+    if(imported OR NOT type MATCHES "^(EXECUTABLE|(SHARED|MODULE|STATIC|OBJECT)_LIBRARY)$")
+        message(FATAL_ERROR "devmem_enable_offload(${target}): this target compiles nothing. "
+                            "Name the executable or library that holds the kernels.")
+    endif()
+
+    _devmem_offload_probe(report ${target})
+    _devmem_offload_announce("${report}")
+    _devmem_offload_values(chosen "${report}" target)
+    _devmem_offload_values(compile "${report}" compile)
+    _devmem_offload_values(link "${report}" link)
+    _devmem_offload_values(libraries "${report}" library)
+    set_property(TARGET ${target} PROPERTY DEVMEM_OFFLOAD_TARGET "${chosen}")
+
+    # One SHELL: group each, or CMake would drop a flag that the target has had before, and with it
+    # our place at the end of the line.
+    foreach(step IN ITEMS compile link)
+        list(TRANSFORM ${step} REPLACE "([\\\\\"' ])" "\\\\\\1")
+        list(JOIN ${step} " " ${step})
+    endforeach()
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C,CXX>:SHELL:${compile}>")
+
+    # Properties rather than target_link_libraries, whose two signatures cannot be mixed.
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${libraries})
+    if(type MATCHES "^(STATIC|OBJECT)_LIBRARY$")
+        # The image is made by the final link. These flags are for this machine and build tree, so
+        # they stay out of an installed export.
+        target_link_options(${target} INTERFACE "$<BUILD_INTERFACE:SHELL:${link}>")
+        set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${libraries})
+    else()
+        target_link_options(${target} PRIVATE "SHELL:${link}")
+    endif()
+endfunction()
