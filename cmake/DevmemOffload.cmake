@@ -55,6 +55,7 @@ function(_devmem_offload_command out target)
     get_property(options TARGET ${target} PROPERTY COMPILE_OPTIONS)
     string(GENEX_STRIP "${options}" options)
     list(FILTER options INCLUDE REGEX "^(-f|--coverage$|-pg$)")
+    list(FILTER options EXCLUDE REGEX "^-f(PIC|pic|PIE|pie)$") # The probe chooses this itself.
     set(${out} "${CMAKE_${language}_COMPILER}" ${flags} ${options} PARENT_SCOPE)
 endfunction()
 
