@@ -1,0 +1,42 @@
+# devmem as its users meet it: installed, moved, and built into another project.
+
+include(GNUInstallDirs)
+
+set(environment
+    "SOURCE_DIR=${PROJECT_SOURCE_DIR}" "BINARY_DIR=${PROJECT_BINARY_DIR}"
+    "SCRATCH_DIR=${CMAKE_CURRENT_BINARY_DIR}/scratch" "CONFIG=$<CONFIG>"
+    "VERSION=${PROJECT_VERSION}" "LIBDIR=${CMAKE_INSTALL_LIBDIR}"
+    "INCLUDEDIR=${CMAKE_INSTALL_INCLUDEDIR}" "DATAROOTDIR=${CMAKE_INSTALL_DATAROOTDIR}"
+    "CC=${CMAKE_C_COMPILER}" "CMAKE=${CMAKE_COMMAND}" "CTEST=${CMAKE_CTEST_COMMAND}")
+# The cases expect one configuration, with its programs at the top of the build folder.
+if(CMAKE_GENERATOR MATCHES "^Ninja")
+    list(APPEND environment CMAKE_GENERATOR=Ninja)
+else()
+    list(APPEND environment "CMAKE_GENERATOR=Unix Makefiles")
+endif()
+
+# They need install rules that can move, and a library that plain programs can load.
+set(disabled FALSE)
+if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage"
+   OR IS_ABSOLUTE "${CMAKE_INSTALL_LIBDIR}" OR IS_ABSOLUTE "${CMAKE_INSTALL_INCLUDEDIR}")
+    set(disabled TRUE)
+endif()
+
+# Each function test_CASE in a script is the test consumer.SCRIPT.CASE.
+foreach(script IN ITEMS package offload)
+    set(path "${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
+    file(STRINGS "${path}" cases REGEX "^test_[a-z_]+\\(\\)")
+    list(TRANSFORM cases REPLACE "^test_([a-z_]+).*" "\\1")
+    foreach(case IN LISTS cases)
+        set(name consumer.${script}.${case})
+        set(fixture FIXTURES_REQUIRED)
+        if(name STREQUAL "consumer.package.install")
+            set(fixture FIXTURES_SETUP)
+        endif()
+        add_test(NAME ${name} COMMAND sh "${path}" ${case})
+        set_tests_properties(${name} PROPERTIES
+            LABELS consumer ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77
+            DISABLED ${disabled} ${fixture} devmem_installed)
+    endforeach()
+endforeach()
