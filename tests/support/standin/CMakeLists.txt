@@ -1,0 +1,39 @@
+# Stand-ins for GPU drivers, so that the code that talks to them runs with no GPU. Never installed.
+
+# Each has a real library's name, so each is alone in its directory: a test that names the
+# directory in LD_LIBRARY_PATH gets that one stand-in, and no other program finds any.
+function(_devmem_standin target name)
+    add_library(${target} SHARED ${ARGN})
+    _devmem_own_code(${target})
+    target_include_directories(${target} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+    set_target_properties(${target} PROPERTIES
+        OUTPUT_NAME ${name}
+        SUFFIX .so.1
+        C_VISIBILITY_PRESET hidden
+        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${target})
+endfunction()
+
+_devmem_standin(standin_cuda cuda
+    cuda/allocations.c
+    cuda/context.c
+    cuda/copy.c
+    cuda/device.c
+    cuda/driver.c
+    cuda/errors.c
+    cuda/memory.c
+    cuda/unimplemented.c
+    setting.c)
+target_link_libraries(standin_cuda PRIVATE Threads::Threads)
+
+_devmem_standin(standin_plugin gomp-plugin-nvptx plugin.c setting.c)
+_devmem_standin(standin_hsa hsa-runtime64 hsa.c)
+
+# Other tests trust the stand-in driver to refuse what a real one refuses, so that is tested too.
+find_package(cmocka CONFIG REQUIRED)
+add_executable(test_standin_cuda test_standin_cuda.c)
+_devmem_own_code(test_standin_cuda)
+target_link_libraries(test_standin_cuda PRIVATE standin_cuda ${CMOCKA_LIBRARIES} Threads::Threads)
+add_test(NAME standin_cuda COMMAND test_standin_cuda)
+set_tests_properties(standin_cuda PROPERTIES
+    LABELS unit
+    ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>")
