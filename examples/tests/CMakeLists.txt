@@ -1,0 +1,30 @@
+set(programs $<TARGET_FILE_DIR:example_devices>)
+
+function(_devmem_emulated_example_test name)
+    add_test(NAME example.${name} COMMAND ${ARGN})
+    set_tests_properties(example.${name} PROPERTIES LABELS example ENVIRONMENT DEVMEM_EMULATE=2)
+endfunction()
+
+# Once on emulated devices, and once on a real GPU.
+function(_devmem_example_test name)
+    _devmem_emulated_example_test(${name} ${ARGN})
+    add_test(NAME example.${name}.gpu
+             COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/on_gpu.sh ${programs} ${ARGN})
+    set_tests_properties(example.${name}.gpu PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+endfunction()
+
+foreach(example IN LISTS self_checking ITEMS devices)
+    _devmem_example_test(${example} $<TARGET_FILE:example_${example}>)
+endforeach()
+
+set(histogram sh ${CMAKE_CURRENT_SOURCE_DIR}/histogram.sh ${programs})
+foreach(case IN ITEMS counts streams summary small_device above_4_gib)
+    _devmem_example_test(histogram.${case} ${histogram} ${case})
+endforeach()
+_devmem_emulated_example_test(histogram.errors ${histogram} errors)
+
+find_library(DEVMEM_NVPTX_PLUGIN libgomp-plugin-nvptx.so.1)
+mark_as_advanced(DEVMEM_NVPTX_PLUGIN)
+_devmem_emulated_example_test(detection sh ${CMAKE_CURRENT_SOURCE_DIR}/detection.sh
+    ${programs} $<TARGET_FILE_DIR:standin_cuda> ${DEVMEM_NVPTX_PLUGIN})
+set_tests_properties(example.detection PROPERTIES SKIP_RETURN_CODE 77)
