@@ -1,0 +1,42 @@
+add_library(devmem SHARED
+    base/call.c base/error.c base/handles.c base/intervals.c base/lock.c base/log.c base/parse.c
+    base/settings.c base/text.c base/version.c
+    devices/amd_gpu.c devices/emulated.c devices/generic.c devices/host.c devices/nvidia_gpu.c
+    devices/cuda_driver.c devices/detection.c devices/diagnosis.c devices/emulation.c
+    devices/queries.c devices/registry.c devices/runtime.c
+    memory/heap.c memory/pool.c memory/pool_control.c
+    buffer/lifetime.c buffer/mapping.c buffer/matrix.c buffer/names.c buffer/properties.c
+    buffer/whereabouts.c)
+add_library(devmem::devmem ALIAS devmem)
+target_include_directories(devmem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set_target_properties(devmem PROPERTIES
+    VERSION ${PROJECT_VERSION}
+    SOVERSION 0
+    C_VISIBILITY_PRESET hidden
+    LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib>
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libdevmem.map)
+target_link_options(devmem PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libdevmem.map)
+
+# libgomp asks the loader for this SONAME. The file's name and folder keep the linker and ldconfig
+# from ever offering it in place of the real plugin.
+add_library(devmem_emulator MODULE emulator/launch.c emulator/memory.c emulator/plugin.c)
+target_include_directories(devmem_emulator PRIVATE ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(devmem_emulator PROPERTIES
+    PREFIX ""
+    OUTPUT_NAME emulator
+    LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/devmem>
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/emulator/exports.map)
+target_link_options(devmem_emulator PRIVATE
+    LINKER:-soname,libgomp-plugin-nvptx.so.1
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/emulator/exports.map)
+add_dependencies(devmem devmem_emulator)
+
+foreach(target devmem devmem_emulator)
+    _devmem_own_code(${target})
+    target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(${target} PRIVATE OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
+    target_compile_options(${target} PRIVATE -Wmissing-prototypes)
+    # Handlers and libgomp's threads outlive a dlclose, so the code must stay loaded.
+    target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+endforeach()

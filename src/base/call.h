@@ -1,0 +1,91 @@
+/*
+ * The frame round every public function: dm_call_begin(), the work, dm_call_end().
+ *
+ * It names the call for error messages, delivers log lines once no lock is held, and lets fork and
+ * exit wait until no thread is inside devmem. So a child never inherits a held lock or a half-made
+ * change, and the runtime is never shut down under a copy.
+ */
+#ifndef DM_BASE_CALL_H
+#define DM_BASE_CALL_H
+
+#include <devmem.h>
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+enum {
+    DM_CACHE_LINE = 64,
+    /* A thread takes a seat for life. Per-seat data has one writer, so needs no atomic update. */
+    DM_SEATS = 256,
+    /* Except in this seat, which threads share once the others are taken. */
+    DM_SHARED_SEAT = 1,
+};
+
+/* The calling thread's state. */
+struct dm_call {
+    const char *function;
+    unsigned seat; /* 0 before the thread's first call */
+    unsigned depth;
+    struct dm_log_line *undelivered; /* newest first */
+    bool delivering;
+};
+
+struct dm_seat {
+    alignas(DM_CACHE_LINE) atomic_uint inside;
+    atomic_bool taken;
+};
+
+extern _Thread_local struct dm_call dm_this_call;
+extern struct dm_seat dm_seats[DM_SEATS];
+extern atomic_bool dm_calls_paused;
+
+void dm_call_begin_slowly(struct dm_call *call);
+void dm_call_end_slowly(struct dm_call *call, devmem_status status);
+
+/*
+ * Waits until no thread is inside a call, and keeps them out until the resume. Both do nothing
+ * inside a call, where the driver may fork and the runtime may exit: other threads could be waiting
+ * for a lock that this one holds.
+ */
+void dm_calls_pause(void);
+void dm_calls_resume(void);
+
+/* Whether this call runs in an exit handler, because the runtime called exit() under another one.
+ */
+static inline bool dm_call_is_nested(const struct dm_call *call)
+{
+    return call->depth > 1;
+}
+
+static inline struct dm_call *dm_call_begin(const char *function)
+{
+    struct dm_call *call = &dm_this_call;
+    /* Hides where the pointer came from; the compiler would repeat the TLS look-up at each use. */
+    __asm__("" : "+r"(call));
+    call->function = function;
+    if (call->depth++ == 0 && call->seat > DM_SHARED_SEAT) {
+        /* Sequentially consistent: a pausing thread sees this store, or this thread the pause. */
+        atomic_store(&dm_seats[call->seat].inside, 1);
+        if (!atomic_load(&dm_calls_paused)) {
+            return call;
+        }
+        atomic_store(&dm_seats[call->seat].inside, 0);
+    }
+    dm_call_begin_slowly(call);
+    return call;
+}
+
+/* Returns `status`. */
+static inline devmem_status dm_call_end(struct dm_call *call, devmem_status status)
+{
+    if (status == DEVMEM_OK && call->depth == 1 && call->seat > DM_SHARED_SEAT &&
+        !call->undelivered) {
+        call->depth = 0;
+        atomic_store_explicit(&dm_seats[call->seat].inside, 0, memory_order_release);
+    } else {
+        dm_call_end_slowly(call, status);
+    }
+    return status;
+}
+
+#endif

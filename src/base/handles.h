@@ -1,0 +1,98 @@
+/*
+ * A table of objects behind checked handles.
+ *
+ * A handle is a tag, a generation and a slot index. Slots never move and are never freed, so any
+ * handle, however stale, can be looked up with no table lock and then compared under the slot's.
+ */
+#ifndef DM_BASE_HANDLES_H
+#define DM_BASE_HANDLES_H
+
+#include "base/lock.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+_Static_assert(sizeof(void *) == 8, "handles need 64-bit pointers");
+
+enum {
+    DM_HANDLE_INDEX_BITS = 26,
+    DM_HANDLE_TAG_SHIFT = 56,
+    DM_HANDLES_MAX = 1 << DM_HANDLE_INDEX_BITS,
+    DM_HANDLE_CHUNK_SLOTS = 1024,
+};
+
+/* The first member of every object in a table. */
+struct dm_slot {
+    struct dm_lock lock;
+    uint32_t next_free;          /* an index plus one; guarded by the table's lock */
+    _Atomic(uintptr_t) valid_as; /* the handle that finds the object now, or 0 */
+    uintptr_t handle;            /* the handle that the object was given */
+};
+
+/* Define one as a zeroed static, and describe it with a constant dm_handle_kind. */
+struct dm_handle_table {
+    struct dm_lock lock;
+    uint32_t first_free; /* an index plus one */
+    uint32_t used;
+    _Atomic(unsigned char *) chunks[DM_HANDLES_MAX / DM_HANDLE_CHUNK_SLOTS];
+    void *allocations[DM_HANDLES_MAX / DM_HANDLE_CHUNK_SLOTS];
+};
+
+struct dm_handle_kind {
+    struct dm_handle_table *table;
+    size_t object_size;
+    /* From 1 to 127. It makes a handle an address that faults, and tells the kinds apart. */
+    uintptr_t tag;
+};
+
+/*
+ * A slot with a new `handle`, which finds nothing until dm_handle_publish(). The rest of the object
+ * is zero, or as its last user left it. NULL when the table or the host's memory is exhausted.
+ */
+struct dm_slot *dm_handle_allocate(const struct dm_handle_kind *kind);
+
+/* Gives back a slot that was revoked or never published. Allocates nothing. */
+void dm_handle_free(const struct dm_handle_kind *kind, struct dm_slot *slot);
+
+static inline void *dm_handle_publish(struct dm_slot *slot)
+{
+    const uintptr_t handle = slot->handle;
+    atomic_store_explicit(&slot->valid_as, handle, memory_order_release);
+    return (void *)handle;
+}
+
+/* The caller holds the slot's lock. */
+static inline void dm_handle_revoke(struct dm_slot *slot)
+{
+    atomic_store_explicit(&slot->valid_as, 0, memory_order_relaxed);
+}
+
+static inline bool dm_handle_has_tag(const struct dm_handle_kind *kind, const void *handle)
+{
+    return (uintptr_t)handle >> DM_HANDLE_TAG_SHIFT == kind->tag;
+}
+
+static inline struct dm_slot *dm_handle_slot(const struct dm_handle_kind *kind, size_t index)
+{
+    unsigned char *chunk = atomic_load_explicit(&kind->table->chunks[index / DM_HANDLE_CHUNK_SLOTS],
+                                                memory_order_acquire);
+    return chunk ? (void *)(chunk + index % DM_HANDLE_CHUNK_SLOTS * kind->object_size) : NULL;
+}
+
+/* The live object that `handle` names, with its slot locked, or NULL. */
+static inline struct dm_slot *dm_handle_lock(const struct dm_handle_kind *kind, const void *handle)
+{
+    struct dm_slot *slot = dm_handle_slot(kind, (uintptr_t)handle % DM_HANDLES_MAX);
+    if (!slot || !dm_handle_has_tag(kind, handle)) {
+        return NULL;
+    }
+    dm_lock(&slot->lock);
+    if (atomic_load_explicit(&slot->valid_as, memory_order_acquire) != (uintptr_t)handle) {
+        dm_unlock(&slot->lock);
+        return NULL;
+    }
+    return slot;
+}
+
+#endif

@@ -1,0 +1,48 @@
+/*
+ * A four-byte mutex whose uncontended lock and unlock cost one atomic operation together.
+ * All zero is unlocked, so it needs no set-up and no tear-down.
+ */
+#ifndef DM_BASE_LOCK_H
+#define DM_BASE_LOCK_H
+
+#include <stdatomic.h>
+
+enum {
+    DM_UNLOCKED,
+    DM_LOCKED,
+    DM_CONTENDED
+};
+
+struct dm_lock {
+    atomic_int state;
+};
+
+void dm_lock_wait(struct dm_lock *lock);
+void dm_lock_wake(struct dm_lock *lock);
+
+/* One step of waiting for a rare event by polling. Start `*round` at 0. */
+void dm_back_off(unsigned *round);
+
+static inline void dm_lock(struct dm_lock *lock)
+{
+    int expected = DM_UNLOCKED;
+    if (!atomic_compare_exchange_strong_explicit(&lock->state, &expected, DM_LOCKED,
+                                                 memory_order_acquire, memory_order_relaxed)) {
+        dm_lock_wait(lock);
+    }
+}
+
+/*
+ * A load and a store stand in for an exchange. A waiter that arrives between the two misses its
+ * wake-up, which only delays it: waiters sleep with a short timeout.
+ */
+static inline void dm_unlock(struct dm_lock *lock)
+{
+    const int state = atomic_load_explicit(&lock->state, memory_order_relaxed);
+    atomic_store_explicit(&lock->state, DM_UNLOCKED, memory_order_release);
+    if (state == DM_CONTENDED) {
+        dm_lock_wake(lock);
+    }
+}
+
+#endif

@@ -1,0 +1,156 @@
+#include "base/log.h"
+
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "base/lock.h"
+#include "base/parse.h"
+#include "base/text.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    UNREAD = INT_MAX,
+    LINE_MAX_BYTES = DM_MESSAGE_MAX + 64
+};
+
+struct sink {
+    devmem_log_fn callback;
+    void *context;
+};
+
+struct dm_log_line {
+    struct dm_log_line *next;
+    struct sink sink;
+    devmem_log_level level;
+    char text[];
+};
+
+static const char *const level_names[] = {"off", "error", "warning", "info", "debug"};
+
+atomic_int dm_log_threshold = UNREAD;
+
+static struct dm_lock sink_lock;
+static struct sink sink;
+
+static void print(devmem_log_level level, const char *text)
+{
+    fprintf(stderr, "devmem: %s: %s\n", level_names[level], text);
+}
+
+static void enqueue(devmem_log_level level, const char *text)
+{
+    const size_t bytes = strlen(text) + 1;
+    struct dm_log_line *line = dm_malloc(sizeof *line + bytes);
+    if (!line) {
+        print(level, text);
+        return;
+    }
+    dm_lock(&sink_lock);
+    line->sink = sink;
+    dm_unlock(&sink_lock);
+    line->level = level;
+    memcpy(line->text, text, bytes);
+    line->next = dm_this_call.undelivered;
+    dm_this_call.undelivered = line;
+}
+
+static bool parse_level(const char *text, int *level)
+{
+    for (int named = DEVMEM_LOG_OFF; named <= DEVMEM_LOG_DEBUG; named++) {
+        if (dm_parse_is_word(text, level_names[named])) {
+            *level = named;
+            return true;
+        }
+    }
+    bool on = false;
+    if (dm_parse_switch(text, &on)) {
+        *level = on ? DEVMEM_LOG_INFO : DEVMEM_LOG_OFF;
+        return true;
+    }
+    return dm_parse_is_word(text, "warn");
+}
+
+static void read_level(void)
+{
+    const char *text = getenv("DEVMEM_LOG");
+    int level = DEVMEM_LOG_WARNING;
+    const bool readable = dm_parse_is_blank(text) || parse_level(text, &level);
+    int unread = UNREAD;
+    if (atomic_compare_exchange_strong(&dm_log_threshold, &unread, level) && !readable) {
+        char message[LINE_MAX_BYTES];
+        snprintf(message, sizeof message,
+                 "DEVMEM_LOG=%s is ignored: it takes off, error, warning, info (or on) or debug",
+                 dm_quote(text).text);
+        enqueue(DEVMEM_LOG_ERROR, message);
+    }
+}
+
+void dm_log_write(devmem_log_level level, const char *format, ...)
+{
+    if (atomic_load(&dm_log_threshold) == UNREAD) {
+        read_level();
+    }
+    if ((int)level > atomic_load(&dm_log_threshold) || dm_this_call.delivering) {
+        return;
+    }
+    char text[LINE_MAX_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    enqueue(level, text);
+}
+
+void dm_log_deliver(struct dm_call *call)
+{
+    struct dm_log_line *oldest = NULL;
+    while (call->undelivered) {
+        struct dm_log_line *line = call->undelivered;
+        call->undelivered = line->next;
+        line->next = oldest;
+        oldest = line;
+    }
+    if (!oldest) {
+        return;
+    }
+    /* The callback's own calls must not overwrite the error that this call is about to return. */
+    const struct dm_error error = dm_this_error;
+    call->delivering = true;
+    while (oldest) {
+        struct dm_log_line *line = oldest;
+        oldest = line->next;
+        if (line->sink.callback) {
+            line->sink.callback(line->level, line->text, line->sink.context);
+        } else {
+            print(line->level, line->text);
+        }
+        dm_free(line);
+    }
+    call->delivering = false;
+    dm_this_error = error;
+}
+
+devmem_status devmem_log_set_level(devmem_log_level level)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    if ((unsigned)level > DEVMEM_LOG_DEBUG) {
+        return dm_call_end(call, dm_fail(DEVMEM_ERR_ARGUMENT,
+                                         "%d is not a log level; they run from DEVMEM_LOG_OFF (0) "
+                                         "to DEVMEM_LOG_DEBUG (4)",
+                                         (int)level));
+    }
+    atomic_store(&dm_log_threshold, (int)level);
+    return dm_call_end(call, DEVMEM_OK);
+}
+
+void devmem_log_set_callback(devmem_log_fn callback, void *context)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    dm_lock(&sink_lock);
+    sink = (struct sink){callback, context};
+    dm_unlock(&sink_lock);
+    dm_call_end(call, DEVMEM_OK);
+}

@@ -1,0 +1,24 @@
+/* The log. Write to it only inside a call frame; a line is delivered when the frame ends. */
+#ifndef DM_BASE_LOG_H
+#define DM_BASE_LOG_H
+
+#include "base/call.h"
+
+/* The most detailed level that is logged; above every level until DEVMEM_LOG has been read. */
+extern atomic_int dm_log_threshold;
+
+void dm_log_write(devmem_log_level level, const char *format, ...)
+    __attribute__((cold, format(printf, 2, 3)));
+
+/* Evaluates its arguments only when the level is logged. */
+#define dm_log(level, ...)                                                                         \
+    do {                                                                                           \
+        if ((int)(level) <= atomic_load_explicit(&dm_log_threshold, memory_order_relaxed)) {       \
+            dm_log_write(level, __VA_ARGS__);                                                      \
+        }                                                                                          \
+    } while (0)
+
+/* Hands the call's lines to the callback or to standard error. No lock may be held. */
+void dm_log_deliver(struct dm_call *call);
+
+#endif

@@ -1,0 +1,19 @@
+/*
+ * Environment variables. One that is unset or blank gives `fallback`. One that cannot be read gives
+ * it too, and logs an error that says what the variable takes.
+ */
+#ifndef DM_BASE_SETTINGS_H
+#define DM_BASE_SETTINGS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+bool dm_setting_switch(const char *variable, bool fallback);
+
+/* A size of at least `least` bytes. "none" and "unlimited" give the fallback. */
+size_t dm_setting_size(const char *variable, size_t least, size_t fallback);
+
+/* A number from 0 to `most`, or a switch, which counts as 0 or 1. The fallback is 0. */
+size_t dm_setting_count(const char *variable, size_t most);
+
+#endif

@@ -1,0 +1,80 @@
+/* What buffers are called, by the user and in messages. */
+#include "base/host_memory.h"
+#include "base/log.h"
+#include "buffer/buffer.h"
+
+#include <string.h>
+
+/* Lets a message read the name of a buffer that its thread has not locked. Taken last. */
+static struct dm_lock names_lock;
+
+struct dm_phrase dm_buffer_describe(const struct dm_buffer *buffer)
+{
+    dm_lock(&names_lock);
+    const struct dm_phrase name =
+        buffer->name ? dm_quote(buffer->name) : dm_phrase("%p", (void *)buffer->slot.handle);
+    dm_unlock(&names_lock);
+    return dm_phrase("buffer %s (%zu bytes)", name.text, buffer->size);
+}
+
+void dm_buffer_swap_name(struct dm_buffer *buffer, char *name)
+{
+    dm_lock(&names_lock);
+    char *old = buffer->name;
+    buffer->name = name;
+    dm_unlock(&names_lock);
+    dm_free(old);
+}
+
+void dm_buffer_report_bad_handle(const devmem_buffer *handle)
+{
+    if (!handle) {
+        dm_error_set(DEVMEM_ERR_HANDLE, "the buffer is NULL");
+    } else if (dm_handle_has_tag(&dm_buffers, handle)) {
+        dm_error_set(DEVMEM_ERR_HANDLE, "buffer %p has been destroyed", (const void *)handle);
+    } else {
+        dm_error_set(DEVMEM_ERR_HANDLE,
+                     "%p is not a buffer handle; make one with devmem_buffer_create or "
+                     "devmem_buffer_wrap",
+                     (const void *)handle);
+    }
+}
+
+void dm_buffer_add_to_error(const struct dm_call *call, const devmem_buffer *handle)
+{
+    struct dm_buffer *buffer =
+        dm_call_is_nested(call) ? NULL : (struct dm_buffer *)dm_handle_lock(&dm_buffers, handle);
+    if (buffer) {
+        dm_error_add_subject(dm_buffer_describe(buffer).text);
+        dm_buffer_unlock(buffer);
+    }
+}
+
+static devmem_status set_name(struct dm_buffer *buffer, const char *name)
+{
+    char *copy = NULL;
+    if (name && name[0]) {
+        const size_t bytes = strlen(name) + 1;
+        copy = dm_malloc(bytes);
+        if (!copy) {
+            return dm_fail_bookkeeping();
+        }
+        memcpy(copy, name, bytes);
+    }
+    dm_log(DEVMEM_LOG_INFO, "named %s %s", dm_buffer_describe(buffer).text,
+           dm_quote(copy ? copy : "").text);
+    dm_buffer_swap_name(buffer, copy);
+    return DEVMEM_OK;
+}
+
+devmem_status devmem_buffer_set_name(devmem_buffer *buffer, const char *name)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    struct dm_buffer *found = NULL;
+    devmem_status status = dm_buffer_lock(call, buffer, &found);
+    if (status == DEVMEM_OK) {
+        status = set_name(found, name);
+        dm_buffer_unlock(found);
+    }
+    return dm_buffer_call_end(call, buffer, status);
+}

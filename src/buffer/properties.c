@@ -1,0 +1,61 @@
+/* A buffer's getters. */
+#include "buffer/buffer.h"
+
+struct properties {
+    void *data;
+    size_t size, element_size;
+    const char *name;
+    bool read_only;
+};
+
+/* All zero for a bad handle. */
+static struct properties read_properties(const char *function, const devmem_buffer *handle)
+{
+    struct dm_call *call = dm_call_begin(function);
+    struct properties properties = {0};
+    struct dm_buffer *buffer = NULL;
+    const devmem_status status = dm_buffer_lock(call, handle, &buffer);
+    if (status == DEVMEM_OK) {
+        properties = (struct properties){
+            .data = buffer->host,
+            .size = buffer->size,
+            .element_size = buffer->element_size,
+            .name = buffer->name ? buffer->name : "",
+            .read_only = buffer->read_only,
+        };
+        dm_buffer_unlock(buffer);
+    }
+    dm_call_end(call, status);
+    return properties;
+}
+
+void *devmem_buffer_data(const devmem_buffer *buffer)
+{
+    return read_properties(__func__, buffer).data;
+}
+
+size_t devmem_buffer_size(const devmem_buffer *buffer)
+{
+    return read_properties(__func__, buffer).size;
+}
+
+size_t devmem_buffer_count(const devmem_buffer *buffer)
+{
+    const struct properties properties = read_properties(__func__, buffer);
+    return properties.size ? properties.size / properties.element_size : 0;
+}
+
+size_t devmem_buffer_element_size(const devmem_buffer *buffer)
+{
+    return read_properties(__func__, buffer).element_size;
+}
+
+const char *devmem_buffer_name(const devmem_buffer *buffer)
+{
+    return read_properties(__func__, buffer).name;
+}
+
+bool devmem_buffer_is_read_only(const devmem_buffer *buffer)
+{
+    return read_properties(__func__, buffer).read_only;
+}

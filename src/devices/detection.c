@@ -1,0 +1,66 @@
+#include "devices/detection.h"
+
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "base/log.h"
+#include "devices/runtime.h"
+
+#include <omp.h>
+
+const struct dm_module *const dm_modules[] = {
+    &dm_module_host,    &dm_module_emulated, &dm_module_nvidia_gpu,
+    &dm_module_amd_gpu, &dm_module_generic,  NULL,
+};
+
+/* An empty copy fails only on a device that libgomp has finalised. */
+static devmem_status fail_probe(int id)
+{
+    char byte = 0;
+    if (omp_target_memcpy(&byte, &byte, 0, 0, 0, id, omp_get_initial_device()) != 0) {
+        return dm_fail(DEVMEM_ERR_EXITING,
+                       "the OpenMP runtime has shut device %d down, as the process is exiting", id);
+    }
+    return dm_fail(DEVMEM_ERR_DEVICE_MEMORY,
+                   "device %d has no free memory at all; free some, and try again", id);
+}
+
+static devmem_status examine(struct dm_device *device)
+{
+    /* Nothing can have mapped this byte, so it is present only where all memory is. */
+    device->own_memory = !device->is_host && !dm_runtime_is_present(device, &device->id);
+    device->directives_may_be_skipped = omp_get_cancellation();
+    void *probe = device->own_memory ? dm_runtime_allocate(device, 1) : NULL;
+    if (device->own_memory && !probe) {
+        return fail_probe(device->id);
+    }
+    const struct dm_module *const *module = dm_modules;
+    while (!(*module)->recognise(device, probe)) { /* NOLINT: the last recognises any device */
+        module++;
+    }
+    device->hardware = device->module = *module;
+    if (probe) {
+        dm_runtime_free(device, probe);
+    }
+    return DEVMEM_OK;
+}
+
+devmem_status dm_device_detect(int id, bool is_host, struct dm_device **out)
+{
+    void *allocation = NULL;
+    struct dm_device *device = dm_alloc_aligned(sizeof *device, true, &allocation);
+    if (!device) {
+        return dm_fail_bookkeeping();
+    }
+    device->allocation = allocation;
+    device->id = id;
+    device->is_host = is_host;
+    const devmem_status status = examine(device);
+    if (status != DEVMEM_OK) {
+        dm_free(allocation);
+        return status;
+    }
+    dm_log(DEVMEM_LOG_INFO, "registered device %d: %s, module %s, %s", id, device->name,
+           device->module->name, device->own_memory ? "own memory" : "shares the host's memory");
+    *out = device;
+    return DEVMEM_OK;
+}

@@ -1,0 +1,109 @@
+/* A device, and the module that serves it. */
+#ifndef DM_DEVICES_DEVICE_H
+#define DM_DEVICES_DEVICE_H
+
+#include "base/call.h"
+#include "base/intervals.h"
+#include "base/lock.h"
+
+#include <stdint.h>
+
+enum dm_action {
+    DM_ENTER,
+    DM_UPDATE,
+    DM_EXIT,
+    DM_ACTIONS
+};
+enum dm_way {
+    DM_UPLOAD,
+    DM_DOWNLOAD,
+    DM_WAYS
+};
+
+struct dm_device;
+struct dm_pool;
+
+/* Runs one OpenMP directive on `host[0:bytes]`. The caller has checked that it cannot fail. */
+typedef void (*dm_directive)(int device, unsigned char *host, size_t bytes);
+
+struct dm_module {
+    const char *name;
+    /* The matrix, by action and direction. */
+    dm_directive directives[DM_ACTIONS][DEVMEM_DELETE + 1];
+    /* Whether it may be bound only to devices that it recognised. */
+    bool own_kind_only;
+
+    /* The rest describes hardware, and is taken from the module that recognised the device. */
+
+    /*
+     * Whether the device is this module's kind; if so, fills in its name, driver and headroom.
+     * `probe` is an allocation on it, or NULL if it shares the host's memory.
+     */
+    bool (*recognise)(struct dm_device *device, void *probe);
+    /* Optional. False if the device does not say. */
+    bool (*query_memory)(const struct dm_device *device, size_t *free_bytes, size_t *total_bytes);
+    /* Optional. Makes recycled storage look as fresh storage does. */
+    void (*freshen)(void *address, size_t bytes);
+    /* What omp_target_alloc is known to align to; 0 if nothing is known. */
+    size_t alignment;
+};
+
+extern const struct dm_module dm_module_nvidia_gpu, dm_module_amd_gpu, dm_module_generic,
+    dm_module_emulated, dm_module_host;
+
+struct dm_traffic {
+    _Atomic(uint64_t) bytes[DM_WAYS];
+    _Atomic(uint64_t) copies[DM_WAYS];
+    char padding[DM_CACHE_LINE - sizeof(uint64_t[2][DM_WAYS])];
+};
+
+struct dm_device {
+    /* First, so that each seat's counters fill one cache line. */
+    struct dm_traffic traffic[DM_SEATS];
+
+    /* Constant once the registry has handed the device out. */
+    int id;
+    bool is_host;
+    bool own_memory;
+    bool directives_may_be_skipped; /* cancellation is on */
+    const struct dm_module *hardware;
+    uintptr_t driver; /* the hardware module's handle on it */
+    size_t headroom;  /* what a kernel launch may need to allocate */
+    void *allocation;
+    char name[128];
+
+    _Atomic(struct dm_pool *) pool; /* made and owned by the layer above */
+
+    struct dm_lock lock;            /* guards the rest */
+    const struct dm_module *module; /* constant while `mappings` is not 0 */
+    size_t mappings;
+    struct dm_intervals mapped; /* the host ranges of those that are not empty */
+};
+
+static inline void dm_counter_add(const struct dm_call *call, _Atomic(uint64_t) *counter,
+                                  uint64_t amount)
+{
+    if (call->seat == DM_SHARED_SEAT) {
+        atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+    } else {
+        const uint64_t old = atomic_load_explicit(counter, memory_order_relaxed);
+        atomic_store_explicit(counter, old + amount, memory_order_relaxed);
+    }
+}
+
+static inline void dm_device_count_copy(const struct dm_call *call, struct dm_device *device,
+                                        enum dm_way way, size_t bytes)
+{
+    struct dm_traffic *traffic = &device->traffic[call->seat];
+    dm_counter_add(call, &traffic->bytes[way], bytes);
+    dm_counter_add(call, &traffic->copies[way], 1);
+}
+
+static inline bool dm_device_query_memory(const struct dm_device *device, size_t *free_bytes,
+                                          size_t *total_bytes)
+{
+    return device->hardware->query_memory &&
+           device->hardware->query_memory(device, free_bytes, total_bytes);
+}
+
+#endif

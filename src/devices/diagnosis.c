@@ -1,0 +1,123 @@
+#include "devices/diagnosis.h"
+
+#include "base/parse.h"
+#include "base/text.h"
+#include "devices/cuda_driver.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool mandatory, disabled;
+
+/* libgomp reads the variable as it loads, so a later change must not count here either. */
+__attribute__((constructor(101))) static void read_offload_policy(void)
+{
+    const char *policy = getenv("OMP_TARGET_OFFLOAD");
+    mandatory = policy && dm_parse_is_word(policy, "mandatory");
+    disabled = policy && dm_parse_is_word(policy, "disabled");
+}
+
+bool dm_offload_is_mandatory(void)
+{
+    return mandatory;
+}
+
+__attribute__((format(printf, 1, 2))) static struct dm_diagnosis say(const char *format, ...)
+{
+    struct dm_diagnosis diagnosis;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(diagnosis.text, sizeof diagnosis.text, format, arguments);
+    va_end(arguments);
+    return diagnosis;
+}
+
+/* A libgomp built without offloading lacks the prefix of its plugins' file names. */
+static int find_libgomp_without_loader(struct dl_phdr_info *object, size_t size, void *path)
+{
+    static const char prefix[] = "libgomp-plugin-";
+    (void)size;
+    if (!strstr(object->dlpi_name, "/libgomp.so")) {
+        return 0;
+    }
+    for (int number = 0; number < object->dlpi_phnum; number++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[number];
+        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R &&
+            memmem((const void *)(object->dlpi_addr + segment->p_vaddr), segment->p_filesz, prefix,
+                   strlen(prefix))) {
+            return 1;
+        }
+    }
+    *(const char **)path = object->dlpi_name;
+    return 1;
+}
+
+struct dm_diagnosis dm_diagnose_runtime(void)
+{
+    if (disabled) {
+        return say("OMP_TARGET_OFFLOAD=disabled turns every device off; unset it");
+    }
+    const char *path = NULL;
+    dl_iterate_phdr(find_libgomp_without_loader, &path);
+    if (path) {
+        return say("the OpenMP runtime in use, %s, was built without offloading, as conda's is; "
+                   "use the system's libgomp.so.1 instead, for example through LD_PRELOAD",
+                   path);
+    }
+    return (struct dm_diagnosis){""};
+}
+
+static bool has_plugin(const char *name)
+{
+    void *plugin = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+    if (plugin) {
+        dlclose(plugin);
+    }
+    return plugin != NULL;
+}
+
+static struct dm_diagnosis diagnose_nvidia(const struct dm_cuda *cuda)
+{
+    const int result = cuda->init(0);
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (result == DM_CUDA_ERROR_NO_DEVICE && visible) {
+        return say(
+            "the NVIDIA driver finds no GPU with CUDA_VISIBLE_DEVICES=%s; unset or correct it",
+            dm_quote(visible).text);
+    }
+    if (result != DM_CUDA_SUCCESS) {
+        const char *text = NULL;
+        cuda->get_error_string(result, &text);
+        return say("the NVIDIA driver does not start (error %d: %s); check it with nvidia-smi",
+                   result, text ? text : "unknown");
+    }
+    if (!has_plugin("libgomp-plugin-nvptx.so.1")) {
+        return say("libgomp's NVIDIA plugin is missing; install it (on Debian and Ubuntu, "
+                   "libgomp-plugin-nvptx1)");
+    }
+    return say("the NVIDIA driver works, but libgomp offers none of its GPUs; check that libgomp "
+               "and its nvptx plugin are of one GCC version, and the program's `omp requires`");
+}
+
+struct dm_diagnosis dm_diagnose_no_device(void)
+{
+    const struct dm_diagnosis obstacle = dm_diagnose_runtime();
+    if (obstacle.text[0]) {
+        return obstacle;
+    }
+    const struct dm_cuda *cuda = dm_cuda_load_driver();
+    if (cuda) {
+        return diagnose_nvidia(cuda);
+    }
+    if (access("/dev/kfd", F_OK) == 0) {
+        return say("there is an AMD GPU driver, but libgomp offers no device; install libgomp's "
+                   "gcn plugin and the HSA runtime, and check your access to /dev/kfd");
+    }
+    return say(
+        "no GPU driver was found (libcuda.so.1 or /dev/kfd); install one, or use a GPU node");
+}

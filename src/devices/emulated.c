@@ -1,0 +1,45 @@
+/* EMULATED: a device of devmem's own libgomp plugin. */
+#include "devices/directives.h"
+#include "devices/emulation.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* libgomp numbers the devices of its nvptx plugin first, and the emulator takes that place. */
+static bool recognise(struct dm_device *device, void *probe)
+{
+    if (!probe || device->id >= dm_emulator.offered) {
+        return false;
+    }
+    snprintf(device->name, sizeof device->name, "devmem emulated device %d", device->id);
+    /* A launch allocates only its arguments and firstprivate data here. */
+    const size_t share = dm_emulator.capacity / 64;
+    device->headroom = share < 1 << 20 ? share : 1 << 20;
+    return true;
+}
+
+static bool query_memory(const struct dm_device *device, size_t *free_bytes, size_t *total_bytes)
+{
+    const size_t used = dm_emulator.used[device->id];
+    *total_bytes = dm_emulator.capacity;
+    *free_bytes = used < *total_bytes ? *total_bytes - used : 0;
+    return true;
+}
+
+/* A recycled block may hold the very bytes that the program forgot to upload. */
+static void freshen(void *address, size_t bytes)
+{
+    if (atomic_load_explicit(&dm_emulator.poison, memory_order_relaxed)) {
+        memset(address, DM_EMULATOR_POISON, bytes);
+    }
+}
+
+const struct dm_module dm_module_emulated = {
+    .name = "EMULATED",
+    .directives = DM_DIRECTIVES,
+    .own_kind_only = true,
+    .recognise = recognise,
+    .query_memory = query_memory,
+    .freshen = freshen,
+    .alignment = DM_EMULATOR_ALIGNMENT,
+};

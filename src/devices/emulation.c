@@ -1,0 +1,166 @@
+#include "devices/emulation.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "devices/diagnosis.h"
+#include "devices/registry.h"
+#include "devices/symbols.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    LEAST_CAPACITY = 4096
+};
+
+struct dm_emulator_state dm_emulator;
+
+static struct dm_lock lock; /* guards `attached` and changes to dm_emulator.requested */
+static bool attached;
+static char directory[PATH_MAX]; /* this library's */
+static pthread_once_t settings_once = PTHREAD_ONCE_INIT;
+
+static void read_settings(void)
+{
+    const size_t host = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    const size_t half = host / 2 >> 20 << 20;
+    dm_emulator.capacity = dm_setting_size("DEVMEM_EMULATE_MEMORY", LEAST_CAPACITY, half);
+    dm_emulator.poison = dm_setting_switch("DEVMEM_EMULATE_POISON", true);
+}
+
+/* libgomp asks the loader for its nvptx plugin by SONAME, and so gets the emulator once loaded. */
+static devmem_status attach(void)
+{
+    if (attached) {
+        return DEVMEM_OK;
+    }
+    pthread_once(&settings_once, read_settings);
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "%s/devmem/emulator.so", directory);
+    void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!plugin) {
+        return dm_fail(DEVMEM_ERR_UNSUPPORTED,
+                       "the emulator cannot be loaded (%s); it belongs in the folder `devmem` "
+                       "beside libdevmem.so",
+                       dlerror());
+    }
+    bool (*attach_state)(int, struct dm_emulator_state *) = NULL;
+    attached = dm_find_function(plugin, "devmem_emulator_attach", &attach_state) &&
+               attach_state(DM_EMULATOR_INTERFACE, &dm_emulator);
+    if (!attached) {
+        dlclose(plugin);
+        return dm_fail(DEVMEM_ERR_UNSUPPORTED,
+                       "%s belongs to another version of devmem; install both together", path);
+    }
+    return DEVMEM_OK;
+}
+
+static devmem_status request(int count)
+{
+    dm_lock(&lock);
+    const devmem_status status = attach();
+    if (status == DEVMEM_OK) {
+        dm_emulator.requested = count;
+    }
+    dm_unlock(&lock);
+    return status;
+}
+
+static const char too_late[] =
+    "the OpenMP runtime had already chosen its devices. Ask for emulation before the first OpenMP "
+    "device call: link or load libdevmem earlier, and set DEVMEM_EMULATE or call devmem_emulate() "
+    "first";
+
+void dm_emulation_check(void)
+{
+    if (dm_emulator.requested > 0 && dm_emulator.offered == 0) {
+        const struct dm_diagnosis obstacle = dm_diagnose_runtime();
+        dm_log(DEVMEM_LOG_WARNING, "there is no emulated device: %s",
+               obstacle.text[0] ? obstacle.text : too_late);
+    }
+}
+
+static devmem_status emulate(const struct dm_call *call, int count)
+{
+    if (count < 1 || count > DEVMEM_EMULATE_MAX) {
+        return dm_fail(DEVMEM_ERR_ARGUMENT, "cannot emulate %d devices; ask for 1 to %d", count,
+                       DEVMEM_EMULATE_MAX);
+    }
+    const struct dm_diagnosis obstacle = dm_diagnose_runtime();
+    if (obstacle.text[0]) {
+        return dm_fail(DEVMEM_ERR_UNSUPPORTED, "%s", obstacle.text);
+    }
+    devmem_status status = dm_registry_check_usable(call);
+    if (status == DEVMEM_OK) {
+        status = request(count);
+    }
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    /* Only making the runtime choose shows whether it had chosen before. */
+    dm_registry_start_runtime();
+    const int offered = dm_emulator.offered;
+    dm_emulator.requested = offered;
+    if (offered == 0) {
+        return dm_fail(DEVMEM_ERR_BUSY, "%s", too_late);
+    }
+    if (offered != count) {
+        return dm_fail(DEVMEM_ERR_BUSY,
+                       "cannot emulate %d devices: the process has started with %d, and the OpenMP "
+                       "runtime keeps that number",
+                       count, offered);
+    }
+    return DEVMEM_OK;
+}
+
+devmem_status devmem_emulate(int count)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    return dm_call_end(call, emulate(call, count));
+}
+
+devmem_status devmem_emulate_set_memory(size_t bytes)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    if (bytes < LEAST_CAPACITY) {
+        return dm_call_end(call, dm_fail(DEVMEM_ERR_ARGUMENT,
+                                         "a capacity of %zu bytes is below the least, %d", bytes,
+                                         LEAST_CAPACITY));
+    }
+    pthread_once(&settings_once, read_settings);
+    dm_emulator.capacity = bytes;
+    return dm_call_end(call, DEVMEM_OK);
+}
+
+void devmem_emulate_set_poison(bool poison)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    pthread_once(&settings_once, read_settings);
+    dm_emulator.poison = poison;
+    dm_call_end(call, DEVMEM_OK);
+}
+
+/* The loader's path may be relative, so it is resolved before the program can change directory. */
+static void find_directory(void)
+{
+    Dl_info library;
+    if (dladdr(&dm_emulator, &library) && realpath(library.dli_fname, directory)) {
+        *strrchr(directory, '/') = '\0';
+    }
+}
+
+__attribute__((constructor)) static void emulate_from_environment(void)
+{
+    find_directory();
+    struct dm_call *call = dm_call_begin("DEVMEM_EMULATE");
+    const int count = (int)dm_setting_count("DEVMEM_EMULATE", DEVMEM_EMULATE_MAX);
+    if (count > 0 && request(count) != DEVMEM_OK) {
+        dm_log(DEVMEM_LOG_ERROR, "%s", devmem_last_error());
+        devmem_clear_error();
+    }
+    dm_call_end(call, DEVMEM_OK);
+}

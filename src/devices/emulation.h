@@ -1,0 +1,12 @@
+/* Switching the emulator on, and its settings. */
+#ifndef DM_DEVICES_EMULATION_H
+#define DM_DEVICES_EMULATION_H
+
+#include "devices/emulator_state.h"
+
+extern struct dm_emulator_state dm_emulator;
+
+/* Warns if DEVMEM_EMULATE asked for devices that the runtime, which has started, did not take. */
+void dm_emulation_check(void);
+
+#endif

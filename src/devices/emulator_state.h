@@ -1,0 +1,28 @@
+/* What libdevmem shares with the emulator, the libgomp plugin in src/emulator. */
+#ifndef DM_DEVICES_EMULATOR_STATE_H
+#define DM_DEVICES_EMULATOR_STATE_H
+
+#include <devmem.h>
+
+#include <stdatomic.h>
+
+enum {
+    DM_EMULATOR_INTERFACE = 1, /* raise it with any change to this file */
+    DM_EMULATOR_ALIGNMENT = 256,
+    DM_EMULATOR_POISON = 0xFF,
+};
+
+struct dm_emulator_state {
+    /* Written by libdevmem. */
+    atomic_int requested;
+    atomic_size_t capacity;
+    atomic_bool poison;
+    /* Written by the emulator. */
+    atomic_int offered; /* the devices that libgomp took; 0 until it asks */
+    atomic_size_t used[DEVMEM_EMULATE_MAX];
+};
+
+/* The emulator's entry point for libdevmem. False if `interface` is not its own. */
+bool devmem_emulator_attach(int interface, struct dm_emulator_state *state);
+
+#endif

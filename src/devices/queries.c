@@ -1,0 +1,112 @@
+/* The public calls on one device: what it is, and which module serves it. */
+#include "base/error.h"
+#include "base/log.h"
+#include "base/parse.h"
+#include "base/text.h"
+#include "devices/detection.h"
+#include "devices/registry.h"
+
+static const struct dm_module *find_module(const char *name)
+{
+    const struct dm_module *const *module = dm_modules;
+    while (*module && !dm_parse_is_word(name, (*module)->name)) {
+        module++;
+    }
+    return *module;
+}
+
+static devmem_status bind(struct dm_device *device, const char *name)
+{
+    if (!name) {
+        return dm_fail_null("module");
+    }
+    const struct dm_module *module = find_module(name);
+    if (!module) {
+        return dm_fail(DEVMEM_ERR_MODULE,
+                       "there is no module %s; they are NVIDIA_GPU, AMD_GPU, GENERIC, EMULATED and "
+                       "HOST",
+                       dm_quote(name).text);
+    }
+    if (module->own_kind_only && module != device->hardware) {
+        return dm_fail(DEVMEM_ERR_MODULE,
+                       "%s serves only its own kind of device, and device %d was detected as %s",
+                       module->name, device->id, device->hardware->name);
+    }
+    devmem_status status = DEVMEM_OK;
+    dm_lock(&device->lock);
+    if (module != device->module && device->mappings > 0) {
+        status = dm_fail(DEVMEM_ERR_MODULE,
+                         "device %d has %zu buffer(s) mapped under %s; exit them before binding %s",
+                         device->id, device->mappings, device->module->name, module->name);
+    } else if (module != device->module) {
+        device->module = module;
+        dm_log(DEVMEM_LOG_INFO, "bound device %d to module %s", device->id, module->name);
+    }
+    dm_unlock(&device->lock);
+    return status;
+}
+
+devmem_status devmem_device_bind(int device, const char *module)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    struct dm_device *found = NULL;
+    const devmem_status status = dm_device_get(call, device, &found);
+    return dm_call_end(call, status == DEVMEM_OK ? bind(found, module) : status);
+}
+
+const char *devmem_device_module(int device)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    struct dm_device *found = NULL;
+    const char *name = NULL;
+    const devmem_status status = dm_device_get(call, device, &found);
+    if (status == DEVMEM_OK) {
+        dm_lock(&found->lock);
+        name = found->module->name;
+        dm_unlock(&found->lock);
+    }
+    dm_call_end(call, status);
+    return name;
+}
+
+/* For reading a device's constant fields. */
+static const struct dm_device *look_up(const char *function, int id)
+{
+    struct dm_call *call = dm_call_begin(function);
+    struct dm_device *device = NULL;
+    dm_call_end(call, dm_device_get(call, id, &device));
+    return device;
+}
+
+const char *devmem_device_name(int device)
+{
+    const struct dm_device *found = look_up(__func__, device);
+    return found ? found->name : NULL;
+}
+
+bool devmem_device_has_own_memory(int device)
+{
+    const struct dm_device *found = look_up(__func__, device);
+    return found && found->own_memory;
+}
+
+devmem_status devmem_device_memory(int device, size_t *free_bytes, size_t *total_bytes)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    struct dm_device *found = NULL;
+    size_t available = 0;
+    size_t total = 0;
+    devmem_status status = dm_device_get(call, device, &found);
+    if (status == DEVMEM_OK && !dm_device_query_memory(found, &available, &total)) {
+        available = total = 0;
+        status = dm_fail(DEVMEM_ERR_UNSUPPORTED, "device %d (%s) does not report its memory",
+                         device, found->name);
+    }
+    if (free_bytes) {
+        *free_bytes = available;
+    }
+    if (total_bytes) {
+        *total_bytes = total;
+    }
+    return dm_call_end(call, status);
+}

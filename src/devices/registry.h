@@ -1,0 +1,48 @@
+/* The table from device ids to devices, and whether this process may still use them. */
+#ifndef DM_DEVICES_REGISTRY_H
+#define DM_DEVICES_REGISTRY_H
+
+#include "devices/device.h"
+
+enum {
+    DM_DEVICES_MAX = 1024
+};
+
+enum dm_phase {
+    DM_NOT_STARTED,
+    DM_RUNNING,
+    DM_FORKED,
+    DM_EXITING
+};
+
+extern _Atomic(enum dm_phase) dm_registry_phase;
+extern _Atomic(struct dm_device *) dm_registry[DM_DEVICES_MAX];
+
+/* Whether devices that were handed out may be used. It cannot change during a call. */
+static inline bool dm_registry_is_running(void)
+{
+    return atomic_load_explicit(&dm_registry_phase, memory_order_relaxed) == DM_RUNNING;
+}
+
+/* Fails in a forked child and during exit. */
+devmem_status dm_registry_check_usable(const struct dm_call *call);
+
+/* Has the OpenMP runtime choose its devices, without using any. Gives their number. */
+int dm_registry_start_runtime(void);
+
+devmem_status dm_device_get_slowly(const struct dm_call *call, int id, struct dm_device **out);
+
+/* The device with this id, which is detected on first use. It is never freed. */
+static inline devmem_status dm_device_get(const struct dm_call *call, int id,
+                                          struct dm_device **out)
+{
+    if ((unsigned)id < DM_DEVICES_MAX && dm_registry_is_running() && !dm_call_is_nested(call)) {
+        *out = atomic_load_explicit(&dm_registry[id], memory_order_acquire);
+        if (*out) {
+            return DEVMEM_OK;
+        }
+    }
+    return dm_device_get_slowly(call, id, out);
+}
+
+#endif

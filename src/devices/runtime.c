@@ -1,0 +1,69 @@
+#include "devices/runtime.h"
+
+#include "base/error.h"
+
+#include <omp.h>
+
+void *dm_runtime_allocate(const struct dm_device *device, size_t bytes)
+{
+    return omp_target_alloc(bytes, device->id);
+}
+
+void dm_runtime_free(const struct dm_device *device, void *address)
+{
+    omp_target_free(address, device->id);
+}
+
+bool dm_runtime_associate(const struct dm_device *device, const void *host, size_t bytes,
+                          void *address)
+{
+    return omp_target_associate_ptr(host, address, bytes, 0, device->id) == 0;
+}
+
+void dm_runtime_disassociate(const struct dm_device *device, const void *host)
+{
+    omp_target_disassociate_ptr(host, device->id);
+}
+
+/*
+ * omp_target_is_present tests one byte, but an association tests the range. It is undone before
+ * anything can use it, so any address serves that no real mapping has.
+ */
+bool dm_runtime_is_unmapped(const struct dm_device *device, const void *host, size_t bytes)
+{
+    if (!dm_runtime_associate(device, host, bytes, (void *)1)) {
+        return false;
+    }
+    dm_runtime_disassociate(device, host);
+    return true;
+}
+
+bool dm_runtime_is_present(const struct dm_device *device, const void *host)
+{
+    return omp_target_is_present(host, device->id);
+}
+
+/* libgomp 12 has no omp_get_mapped_ptr. */
+void *dm_runtime_translate(const struct dm_device *device, void *host)
+{
+    void *address = NULL;
+#pragma omp target data device(device->id) use_device_ptr(host)
+    address = host;
+    return address;
+}
+
+devmem_status dm_runtime_copy(const struct dm_device *device, enum dm_way way, void *host,
+                              void *address, size_t bytes)
+{
+    const int initial = omp_get_initial_device();
+    const int error = way == DM_UPLOAD
+                          ? omp_target_memcpy(address, host, bytes, 0, 0, device->id, initial)
+                          : omp_target_memcpy(host, address, bytes, 0, 0, initial, device->id);
+    if (error) {
+        return dm_fail(DEVMEM_ERR_DEVICE,
+                       "the OpenMP runtime failed to copy %zu bytes %s device %d (error %d); its "
+                       "own message is on standard error",
+                       bytes, way == DM_UPLOAD ? "to" : "from", device->id, error);
+    }
+    return DEVMEM_OK;
+}

@@ -1,0 +1,30 @@
+/*
+ * OpenMP's device memory routines, for the layers above. The device must be usable: in a forked
+ * child and during exit none of these may be called.
+ */
+#ifndef DM_DEVICES_RUNTIME_H
+#define DM_DEVICES_RUNTIME_H
+
+#include "devices/device.h"
+
+/* NULL if the device has no room. `bytes` is not 0. */
+void *dm_runtime_allocate(const struct dm_device *device, size_t bytes);
+void dm_runtime_free(const struct dm_device *device, void *address);
+
+/* Makes `address` the device copy of the host range. False if any of the range is mapped. */
+bool dm_runtime_associate(const struct dm_device *device, const void *host, size_t bytes,
+                          void *address);
+void dm_runtime_disassociate(const struct dm_device *device, const void *host);
+
+/* Whether none of the host range is mapped. */
+bool dm_runtime_is_unmapped(const struct dm_device *device, const void *host, size_t bytes);
+
+bool dm_runtime_is_present(const struct dm_device *device, const void *host);
+
+/* The device copy of a host byte, which must be present. */
+void *dm_runtime_translate(const struct dm_device *device, void *host);
+
+devmem_status dm_runtime_copy(const struct dm_device *device, enum dm_way way, void *host,
+                              void *address, size_t bytes);
+
+#endif

@@ -1,0 +1,68 @@
+/*
+ * Running a kernel. Each gets a new thread, which to libgomp is a new initial thread: it is in no
+ * team, so its loops are not shared with the caller's, and it has fresh control variables, so a
+ * `thread_limit` on one kernel reaches neither the host nor the next kernel.
+ */
+#include "emulator/plugin.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+/* How libgomp encodes the clauses of a target construct: a list of words that ends with NULL. */
+enum {
+    ARGUMENT_DEVICE_MASK = 0x7F, /* 0 means every kind of device */
+    ARGUMENT_VALUE_FOLLOWS = 0x80,
+    ARGUMENT_ID_MASK = 0xFF00,
+    ARGUMENT_THREAD_LIMIT = 0x200,
+    ARGUMENT_VALUE_SHIFT = 16,
+};
+
+struct launch {
+    void (*kernel)(void *);
+    void *variables;
+    intptr_t thread_limit;
+};
+
+static intptr_t find_thread_limit(void **arguments)
+{
+    while (arguments && *arguments) {
+        const intptr_t word = (intptr_t)*arguments++;
+        const intptr_t value =
+            word & ARGUMENT_VALUE_FOLLOWS ? (intptr_t)*arguments++ : word >> ARGUMENT_VALUE_SHIFT;
+        if ((word & (ARGUMENT_DEVICE_MASK | ARGUMENT_ID_MASK)) == ARGUMENT_THREAD_LIMIT) {
+            return value;
+        }
+    }
+    return 0;
+}
+
+static void *run_kernel(void *argument)
+{
+    const struct launch *launch = argument;
+    if (launch->thread_limit > 0 && launch->thread_limit < omp_get_max_threads()) {
+        omp_set_num_threads((int)launch->thread_limit);
+    }
+    launch->kernel(launch->variables);
+    return NULL;
+}
+
+void GOMP_OFFLOAD_run(int device, void *kernel, void *variables, void **arguments)
+{
+    struct launch launch = {.variables = variables, .thread_limit = find_thread_limit(arguments)};
+    memcpy(&launch.kernel, &kernel, sizeof kernel);
+    pthread_t thread;
+    const int error = pthread_create(&thread, NULL, run_kernel, &launch);
+    if (error == 0) {
+        pthread_join(thread, NULL);
+        return;
+    }
+    /* A launch has no way to fail, and skipping the kernel would be worse. */
+    fprintf(stderr,
+            "devmem: warning: emulated device %d cannot start a thread (%s); the kernel runs on "
+            "its caller's, and is wrong if that is inside a parallel region\n",
+            device, strerror(error));
+    launch.kernel(variables);
+}

@@ -1,0 +1,66 @@
+/* The emulated devices' memory. libgomp holds a device's lock round each of these calls. */
+#include "emulator/plugin.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Stands just before each device address. */
+struct header {
+    void *allocation;
+    size_t bytes;
+};
+
+static void set_used(int device, size_t bytes)
+{
+    atomic_store_explicit(&dm_state->used[device], bytes, memory_order_relaxed);
+}
+
+void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
+{
+    const size_t used = dm_state->used[device];
+    const size_t capacity = dm_state->capacity;
+    if (used > capacity || bytes > capacity - used || bytes > PTRDIFF_MAX / 2) {
+        return NULL;
+    }
+    /* Aligned as a GPU aligns. malloc's own alignment leaves room for the header. */
+    void *allocation = malloc(bytes + DM_EMULATOR_ALIGNMENT);
+    if (!allocation) {
+        return NULL;
+    }
+    struct header *address = (void *)(((uintptr_t)allocation | (DM_EMULATOR_ALIGNMENT - 1)) + 1);
+    address[-1] = (struct header){allocation, bytes};
+    set_used(device, used + bytes);
+    if (dm_state->poison) {
+        memset(address, DM_EMULATOR_POISON, bytes);
+    }
+    return address; /* NOLINT(clang-analyzer-unix.Malloc): the header keeps the allocation */
+}
+
+bool GOMP_OFFLOAD_free(int device, void *address)
+{
+    const struct header header = ((struct header *)address)[-1];
+    set_used(device, dm_state->used[device] - header.bytes);
+    free(header.allocation);
+    return true;
+}
+
+bool GOMP_OFFLOAD_host2dev(int device, void *to, const void *from, size_t bytes)
+{
+    (void)device;
+    memmove(to, from, bytes);
+    return true;
+}
+
+bool GOMP_OFFLOAD_dev2host(int device, void *to, const void *from, size_t bytes)
+    __attribute__((alias("GOMP_OFFLOAD_host2dev")));
+
+bool GOMP_OFFLOAD_dev2dev(int device, void *to, const void *from, size_t bytes)
+    __attribute__((alias("GOMP_OFFLOAD_host2dev")));
+
+bool GOMP_OFFLOAD_memset(int device, void *address, int value, size_t bytes)
+{
+    (void)device;
+    memset(address, value, bytes);
+    return true;
+}

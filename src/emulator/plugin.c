@@ -1,0 +1,80 @@
+/* What the emulator tells libgomp about itself. */
+#include "emulator/plugin.h"
+
+#include <dlfcn.h>
+
+enum {
+    CAPABILITY_NATIVE_EXEC = 1 << 1,
+    CAPABILITY_OPENMP_400 = 1 << 2,
+    /* No compiler makes images of this type, so libgomp offers the emulator none. */
+    TYPE_HOST = 2,
+    REQUIRES_UNIFIED_ADDRESS = 0x10,
+};
+
+static struct dm_emulator_state unattached;
+struct dm_emulator_state *dm_state = &unattached;
+
+bool devmem_emulator_attach(int interface, struct dm_emulator_state *state)
+{
+    if (interface != DM_EMULATOR_INTERFACE) {
+        return false;
+    }
+    dm_state = state;
+    return true;
+}
+
+/* libgomp takes only its own interface version, which shows in the symbols that it exports. */
+unsigned GOMP_OFFLOAD_version(void)
+{
+    if (dlsym(RTLD_DEFAULT, "GOMP_target_map_indirect_ptr")) {
+        return 3; /* GCC 14 and later */
+    }
+    return dlsym(RTLD_DEFAULT, "GOMP_PLUGIN_target_rev") ? 2 : 1;
+}
+
+const char *GOMP_OFFLOAD_get_name(void)
+{
+    return "devmem";
+}
+
+unsigned GOMP_OFFLOAD_get_caps(void)
+{
+    return CAPABILITY_NATIVE_EXEC | CAPABILITY_OPENMP_400;
+}
+
+int GOMP_OFFLOAD_get_type(void)
+{
+    return TYPE_HOST;
+}
+
+/* Version 1 passes no argument. Later ones take -1 for "cannot meet the program's `requires`". */
+int GOMP_OFFLOAD_get_num_devices(unsigned requirements)
+{
+    if (GOMP_OFFLOAD_version() > 1 && (requirements & ~(unsigned)REQUIRES_UNIFIED_ADDRESS)) {
+        return -1;
+    }
+    const int count = dm_state->requested;
+    dm_state->offered = count;
+    return count;
+}
+
+bool GOMP_OFFLOAD_init_device(int device)
+{
+    return device < dm_state->offered;
+}
+
+bool GOMP_OFFLOAD_fini_device(int device)
+{
+    return device < dm_state->offered;
+}
+
+/* libgomp insists on these two, and never calls them for this type. Their arguments vary. */
+int GOMP_OFFLOAD_load_image(void)
+{
+    return -1;
+}
+
+bool GOMP_OFFLOAD_unload_image(void)
+{
+    return false;
+}

@@ -1,0 +1,373 @@
+#include "memory/pool.h"
+
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "devices/runtime.h"
+
+#define MIB ((size_t)1 << 20)
+
+static const size_t SMALL_BLOCK_MAX = MIB;
+static const size_t SLAB_STEP = 2 * MIB; /* a GPU's page size */
+static const size_t SHARED_SLAB_MAX = 64 * MIB;
+static const size_t REQUEST_MAX = SIZE_MAX / 4; /* sums of a few sizes cannot overflow */
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static size_t surplus(size_t have, size_t need)
+{
+    return have > need ? have - need : 0;
+}
+
+/* ---- The books. The caller holds `lock`. ---- */
+
+static void count_use(struct dm_pool *pool, size_t size)
+{
+    pool->in_use += size;
+    pool->peak_in_use = larger(pool->peak_in_use, pool->in_use);
+}
+
+static void count_reservation(struct dm_pool *pool, size_t size)
+{
+    pool->reserved += size;
+    pool->peak_reserved = larger(pool->peak_reserved, pool->reserved);
+    pool->device_allocations++;
+}
+
+static void count_return(struct dm_pool *pool, size_t size)
+{
+    pool->reserved -= size;
+    pool->device_frees++;
+}
+
+static void mark_idle(struct dm_pool *pool, struct dm_block *block)
+{
+    struct dm_slab *slab = block->slab;
+    slab->idle_block = block;
+    pool->idle += block->size;
+    /* One that can never be kept goes first, so that it does not push out the others. */
+    if (block->size > pool->idle_limit) {
+        TAILQ_INSERT_HEAD(&pool->idle_slabs, slab, idle_link);
+    } else {
+        TAILQ_INSERT_TAIL(&pool->idle_slabs, slab, idle_link);
+    }
+}
+
+static void mark_busy(struct dm_pool *pool, struct dm_slab *slab, size_t size)
+{
+    pool->idle -= size;
+    TAILQ_REMOVE(&pool->idle_slabs, slab, idle_link);
+}
+
+static bool has_too_much_idle(const struct dm_pool *pool, size_t keep)
+{
+    return pool->idle > 0 &&
+           (pool->idle > smaller(keep, pool->idle_limit) || pool->reserved > pool->limit ||
+            !atomic_load_explicit(&pool->enabled, memory_order_relaxed));
+}
+
+/* Slabs grow with their arena, so that there are few of them and at most a 16th is unused. */
+static size_t usual_slab_size(const struct dm_arena *arena)
+{
+    return smaller(dm_round_up(arena->reserved / 16 + 1, SLAB_STEP), SHARED_SLAB_MAX);
+}
+
+/* Whether using the block would tie up a much larger slab that could otherwise go back. */
+static bool is_wasteful(const struct dm_arena *arena, const struct dm_block *block, size_t size)
+{
+    return dm_block_is_whole_slab(block) && block->size / 2 > size &&
+           block->size > usual_slab_size(arena);
+}
+
+static bool take(struct dm_pool *pool, struct dm_block *block, size_t size)
+{
+    struct dm_slab *slab = block->slab;
+    const size_t idle_size = dm_block_is_whole_slab(block) ? block->size : 0;
+    if (!dm_heap_take(&slab->arena->heap, block, size)) {
+        return false;
+    }
+    if (idle_size) {
+        mark_busy(pool, slab, idle_size);
+    }
+    count_use(pool, size);
+    return true;
+}
+
+/* ---- Dealing with the device. The caller holds `growth`. ---- */
+
+void dm_pool_shed(struct dm_pool *pool, size_t keep)
+{
+    dm_lock(&pool->lock);
+    while (has_too_much_idle(pool, keep)) {
+        struct dm_slab *slab = TAILQ_FIRST(&pool->idle_slabs);
+        struct dm_arena *arena =
+            slab->arena; /* NOLINT: mark_busy() unlinks a slab before its free */
+        const size_t size = slab->idle_block->size;
+        mark_busy(pool, slab, size);
+        dm_heap_remove(&arena->heap, slab->idle_block);
+        count_return(pool, size);
+        arena->reserved -= size;
+        if (arena->reserved == 0) {
+            dm_heap_shrink(&arena->heap);
+        }
+        dm_unlock(&pool->lock);
+        dm_runtime_free(pool->device, slab->allocation);
+        dm_free(slab);
+        dm_log(DEVMEM_LOG_DEBUG, "device %d: returned a slab of %s", pool->device->id,
+               dm_size(size).text);
+        dm_lock(&pool->lock);
+    }
+    dm_unlock(&pool->lock);
+}
+
+/* The host's free memory says little, as it leaves out the caches that it would drop. */
+static bool query_free(const struct dm_pool *pool, size_t *free_bytes)
+{
+    size_t total = 0;
+    return !pool->device->is_host && dm_device_query_memory(pool->device, free_bytes, &total);
+}
+
+/* What the limit and the headroom still allow. */
+struct room {
+    size_t bytes;
+    bool includes_headroom; /* false if the device does not report its free memory */
+};
+
+static struct room measure_room(struct dm_pool *pool)
+{
+    dm_lock(&pool->lock);
+    struct room room = {.bytes = surplus(pool->limit, pool->reserved)};
+    dm_unlock(&pool->lock);
+    size_t free_bytes = 0;
+    room.includes_headroom = query_free(pool, &free_bytes);
+    if (room.includes_headroom) {
+        room.bytes = smaller(room.bytes, surplus(free_bytes, pool->headroom));
+    }
+    return room;
+}
+
+static bool can_allocate(const struct dm_device *device, size_t bytes)
+{
+    void *trial = dm_runtime_allocate(device, bytes);
+    if (trial) {
+        dm_runtime_free(device, trial);
+    }
+    return trial != NULL;
+}
+
+/* An allocation with `size` aligned bytes in it, or NULL if there is no room. */
+static void *reserve(struct dm_pool *pool, struct room room, size_t size)
+{
+    const struct dm_device *device = pool->device;
+    const size_t padding = device->hardware->alignment >= DM_GRANULE ? 0 : DM_GRANULE - 1;
+    void *allocation = size <= room.bytes ? dm_runtime_allocate(device, size + padding) : NULL;
+    if (allocation && !room.includes_headroom && pool->headroom > 0 &&
+        !can_allocate(device, pool->headroom)) {
+        dm_runtime_free(device, allocation);
+        return NULL;
+    }
+    return allocation;
+}
+
+static devmem_status fail_full(struct dm_pool *pool, size_t bytes)
+{
+    dm_lock(&pool->lock);
+    const size_t in_use = pool->in_use;
+    const size_t reserved = pool->reserved;
+    dm_unlock(&pool->lock);
+    if (pool->limit != SIZE_MAX &&
+        dm_round_up(smaller(bytes, REQUEST_MAX), DM_GRANULE) > surplus(pool->limit, reserved)) {
+        return dm_fail(
+            DEVMEM_ERR_DEVICE_MEMORY,
+            "%zu bytes would take device %d past its pool limit of %s, with %s in use and "
+            "%s reserved; exit other buffers, or raise the limit (DEVMEM_POOL_LIMIT, "
+            "devmem_pool_set_limit)",
+            bytes, pool->device->id, dm_size(pool->limit).text, dm_size(in_use).text,
+            dm_size(reserved).text);
+    }
+    size_t free_bytes = 0;
+    const bool known = query_free(pool, &free_bytes);
+    return dm_fail(
+        DEVMEM_ERR_DEVICE_MEMORY,
+        "device %d has no room for %zu bytes: %s is free, %s must stay free for kernel "
+        "launches, and devmem has %s in use and %s reserved; exit other buffers, or map a "
+        "smaller range",
+        pool->device->id, bytes, known ? dm_size(free_bytes).text : "too little",
+        dm_size(pool->headroom).text, dm_size(in_use).text, dm_size(reserved).text);
+}
+
+/* Makes a slab of the allocation, and takes `size` bytes of it. A failure frees the allocation. */
+static devmem_status adopt(struct dm_pool *pool, struct dm_arena *arena, void *allocation,
+                           size_t slab_size, size_t size, struct dm_block **out)
+{
+    struct dm_slab *slab = dm_malloc(sizeof *slab);
+    struct dm_block *block = NULL;
+    if (slab) {
+        *slab = (struct dm_slab){.arena = arena, .allocation = allocation};
+        const uintptr_t address = dm_round_up((uintptr_t)allocation, DM_GRANULE);
+        dm_lock(&pool->lock);
+        block = dm_heap_add(&arena->heap, slab, address, slab_size);
+        if (block && dm_heap_take(&arena->heap, block, size)) {
+            arena->reserved += slab_size;
+            count_reservation(pool, slab_size);
+            count_use(pool, size);
+        } else if (block) {
+            dm_heap_remove(&arena->heap, block);
+            block = NULL;
+        }
+        dm_unlock(&pool->lock);
+    }
+    if (!block) {
+        dm_free(slab);
+        dm_runtime_free(pool->device, allocation);
+        return dm_fail_bookkeeping();
+    }
+    dm_log(DEVMEM_LOG_DEBUG, "device %d: reserved a slab of %s", pool->device->id,
+           dm_size(slab_size).text);
+    *out = block;
+    return DEVMEM_OK;
+}
+
+/* Sets `*out` if the arena has a suitable block. When `pressed`, any that fits is suitable. */
+static devmem_status search(struct dm_pool *pool, struct dm_arena *arena, size_t size, bool pressed,
+                            struct dm_block **out)
+{
+    devmem_status status = DEVMEM_OK;
+    dm_lock(&pool->lock);
+    struct dm_block *block = dm_heap_find_exactly(&arena->heap, size);
+    if (block && pool->in_use + size <= pool->limit &&
+        (pressed || !is_wasteful(arena, block, size))) {
+        if (take(pool, block, size)) {
+            *out = block;
+        } else {
+            status = dm_fail_bookkeeping();
+        }
+    }
+    dm_unlock(&pool->lock);
+    return status;
+}
+
+/* A slab with room to spare, but never more than half of what is left. */
+static size_t choose_slab_size(const struct dm_arena *arena, struct room room, size_t size)
+{
+    const size_t generous = larger(dm_round_up(size, SLAB_STEP), usual_slab_size(arena));
+    return larger(size, smaller(generous, room.bytes / 2 / DM_GRANULE * DM_GRANULE));
+}
+
+static devmem_status grow(struct dm_pool *pool, struct dm_arena *arena, size_t bytes,
+                          struct dm_block **out)
+{
+    const size_t size = dm_round_up(bytes, DM_GRANULE);
+    devmem_status status = DEVMEM_OK;
+    if (pool->enabled) {
+        status = search(pool, arena, size, false, out);
+        if (status != DEVMEM_OK || *out) {
+            return status;
+        }
+        const struct room room = measure_room(pool);
+        const size_t slab_size = choose_slab_size(arena, room, size);
+        void *allocation = reserve(pool, room, slab_size);
+        if (allocation) {
+            return adopt(pool, arena, allocation, slab_size, size, out);
+        }
+    }
+    dm_pool_shed(pool, 0);
+    void *allocation = reserve(pool, measure_room(pool), size);
+    if (allocation) {
+        return adopt(pool, arena, allocation, size, size, out);
+    }
+    status = search(pool, &pool->small, size, true, out);
+    if (status == DEVMEM_OK && !*out) {
+        status = search(pool, &pool->large, size, true, out);
+    }
+    return status != DEVMEM_OK || *out ? status : fail_full(pool, bytes);
+}
+
+/* ---- Blocks ---- */
+
+devmem_status dm_pool_allocate(struct dm_pool *pool, size_t bytes, struct dm_block **out)
+{
+    const size_t size = dm_round_up(bytes, DM_GRANULE);
+    struct dm_arena *arena = size <= SMALL_BLOCK_MAX ? &pool->small : &pool->large;
+    if (bytes <= REQUEST_MAX && atomic_load_explicit(&pool->enabled, memory_order_relaxed)) {
+        dm_lock(&pool->lock);
+        struct dm_block *block = dm_heap_find(&arena->heap, size);
+        const bool taken = block && pool->in_use + size <= pool->limit &&
+                           !is_wasteful(arena, block, size) && take(pool, block, size);
+        dm_unlock(&pool->lock);
+        if (taken) {
+            *out = block;
+            return DEVMEM_OK;
+        }
+    }
+    *out = NULL;
+    dm_lock(&pool->growth);
+    const devmem_status status =
+        bytes <= REQUEST_MAX ? grow(pool, arena, bytes, out) : fail_full(pool, bytes);
+    dm_unlock(&pool->growth);
+    return status;
+}
+
+void dm_pool_free(struct dm_pool *pool, struct dm_block *block)
+{
+    const struct dm_slab *slab = block->slab;
+    bool shed = false;
+    dm_lock(&pool->lock);
+    pool->in_use -= block->size;
+    block = dm_heap_give_back(&slab->arena->heap, block);
+    if (dm_block_is_whole_slab(block)) {
+        mark_idle(pool, block);
+        shed = has_too_much_idle(pool, SIZE_MAX);
+    }
+    dm_unlock(&pool->lock);
+    if (shed) {
+        dm_lock(&pool->growth);
+        dm_pool_shed(pool, SIZE_MAX);
+        dm_unlock(&pool->growth);
+    }
+}
+
+/* ---- Storage that the directives own ---- */
+
+devmem_status dm_pool_admit(struct dm_pool *pool, size_t bytes)
+{
+    const size_t size = dm_round_up(bytes, DM_GRANULE);
+    dm_lock(&pool->growth);
+    const struct room room = measure_room(pool);
+    /* The extra granule covers the directive's own padding. */
+    const size_t trial = size + DM_GRANULE + (room.includes_headroom ? 0 : pool->headroom);
+    if (bytes > REQUEST_MAX || size > room.bytes || trial < size ||
+        !can_allocate(pool->device, trial)) {
+        const devmem_status status = fail_full(pool, bytes);
+        dm_unlock(&pool->growth);
+        return status;
+    }
+    dm_lock(&pool->lock);
+    count_reservation(pool, size);
+    count_use(pool, size);
+    dm_unlock(&pool->lock);
+    return DEVMEM_OK;
+}
+
+void dm_pool_admitted(struct dm_pool *pool)
+{
+    dm_unlock(&pool->growth);
+}
+
+void dm_pool_discharge(struct dm_pool *pool, size_t bytes)
+{
+    const size_t size = dm_round_up(bytes, DM_GRANULE);
+    dm_lock(&pool->lock);
+    pool->in_use -= size;
+    count_return(pool, size);
+    dm_unlock(&pool->lock);
+}

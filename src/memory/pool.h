@@ -1,0 +1,74 @@
+/*
+ * A device's pool: slabs from the runtime, and blocks of them for buffers.
+ *
+ * Small and large blocks live in separate arenas, so that a small, long-lived block cannot keep a
+ * huge slab from going back to the device.
+ */
+#ifndef DM_MEMORY_POOL_H
+#define DM_MEMORY_POOL_H
+
+#include "devices/device.h"
+#include "memory/heap.h"
+
+#include <sys/queue.h>
+
+struct dm_arena {
+    struct dm_heap heap;
+    size_t reserved;
+};
+
+struct dm_slab {
+    struct dm_arena *arena;
+    void *allocation;
+    struct dm_block *idle_block; /* covers the slab, while it is idle */
+    TAILQ_ENTRY(dm_slab) idle_link;
+};
+
+struct dm_pool {
+    struct dm_device *device;
+
+    /*
+     * Held while memory is taken from or returned to the device, so that what one thread has
+     * checked stays true, and while a setting changes. Taken before `lock`.
+     */
+    struct dm_lock growth;
+    atomic_bool enabled;
+    size_t limit, idle_limit, headroom; /* written under both locks */
+
+    struct dm_lock lock; /* guards the rest; never held across a call to the runtime */
+    size_t in_use, peak_in_use;
+    size_t reserved, peak_reserved;
+    size_t idle;
+    TAILQ_HEAD(, dm_slab) idle_slabs; /* in the order in which they go back */
+    uint64_t device_allocations, device_frees;
+    struct dm_arena small, large;
+};
+
+devmem_status dm_pool_create(struct dm_device *device, struct dm_pool **out);
+
+/* The device's pool, which is made on first use and never freed. */
+static inline devmem_status dm_pool_get(struct dm_device *device, struct dm_pool **out)
+{
+    *out = atomic_load_explicit(&device->pool, memory_order_acquire);
+    return *out ? DEVMEM_OK : dm_pool_create(device, out);
+}
+
+/* A block of at least `bytes`, which is not 0. */
+devmem_status dm_pool_allocate(struct dm_pool *pool, size_t bytes, struct dm_block **out);
+
+/* Allocates nothing. */
+void dm_pool_free(struct dm_pool *pool, struct dm_block *block);
+
+/*
+ * For storage that a directive is about to allocate, which ends the process if it cannot. Succeeds
+ * only if the device has the room, counts it as in use, and keeps other threads from taking it
+ * until dm_pool_admitted(). dm_pool_discharge() takes it off the books once it has been freed.
+ */
+devmem_status dm_pool_admit(struct dm_pool *pool, size_t bytes);
+void dm_pool_admitted(struct dm_pool *pool);
+void dm_pool_discharge(struct dm_pool *pool, size_t bytes);
+
+/* Returns idle slabs beyond `keep` and those that the settings forbid. Hold `growth`. */
+void dm_pool_shed(struct dm_pool *pool, size_t keep);
+
+#endif
