@@ -37,10 +37,10 @@ __attribute__((format(printf, 1, 2))) static struct dm_diagnosis say(const char 
     return diagnosis;
 }
 
-/* A libgomp built without offloading lacks the prefix of its plugins' file names. */
+/* A libgomp built without offloading lacks the names that it would look up in a plugin. */
 static int find_libgomp_without_loader(struct dl_phdr_info *object, size_t size, void *path)
 {
-    static const char prefix[] = "libgomp-plugin-";
+    static const char symbol[] = "GOMP_OFFLOAD_version";
     (void)size;
     if (!strstr(object->dlpi_name, "/libgomp.so")) {
         return 0;
@@ -48,8 +48,8 @@ static int find_libgomp_without_loader(struct dl_phdr_info *object, size_t size,
     for (int number = 0; number < object->dlpi_phnum; number++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[number];
         if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R &&
-            memmem((const void *)(object->dlpi_addr + segment->p_vaddr), segment->p_filesz, prefix,
-                   strlen(prefix))) {
+            memmem((const void *)(object->dlpi_addr + segment->p_vaddr), segment->p_filesz, symbol,
+                   strlen(symbol))) {
             return 1;
         }
     }

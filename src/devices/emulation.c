@@ -90,10 +90,6 @@ static devmem_status emulate(const struct dm_call *call, int count)
         return dm_fail(DEVMEM_ERR_ARGUMENT, "cannot emulate %d devices; ask for 1 to %d", count,
                        DEVMEM_EMULATE_MAX);
     }
-    const struct dm_diagnosis obstacle = dm_diagnose_runtime();
-    if (obstacle.text[0]) {
-        return dm_fail(DEVMEM_ERR_UNSUPPORTED, "%s", obstacle.text);
-    }
     devmem_status status = dm_registry_check_usable(call);
     if (status == DEVMEM_OK) {
         status = request(count);
@@ -106,7 +102,9 @@ static devmem_status emulate(const struct dm_call *call, int count)
     const int offered = dm_emulator.offered;
     dm_emulator.requested = offered;
     if (offered == 0) {
-        return dm_fail(DEVMEM_ERR_BUSY, "%s", too_late);
+        const struct dm_diagnosis obstacle = dm_diagnose_runtime();
+        return obstacle.text[0] ? dm_fail(DEVMEM_ERR_UNSUPPORTED, "%s", obstacle.text)
+                                : dm_fail(DEVMEM_ERR_BUSY, "%s", too_late);
     }
     if (offered != count) {
         return dm_fail(DEVMEM_ERR_BUSY,

@@ -27,12 +27,12 @@ target_link_libraries(standin_cuda PRIVATE Threads::Threads)
 
 _devmem_standin(standin_plugin gomp-plugin-nvptx plugin.c setting.c)
 _devmem_standin(standin_hsa hsa-runtime64 hsa.c)
+target_link_libraries(standin_hsa PRIVATE standin_plugin)
 
 # Other tests trust the stand-in driver to refuse what a real one refuses, so that is tested too.
-find_package(cmocka CONFIG REQUIRED)
 add_executable(test_standin_cuda test_standin_cuda.c)
 _devmem_own_code(test_standin_cuda)
-target_link_libraries(test_standin_cuda PRIVATE standin_cuda ${CMOCKA_LIBRARIES} Threads::Threads)
+target_link_libraries(test_standin_cuda PRIVATE standin_cuda PkgConfig::CMOCKA Threads::Threads)
 add_test(NAME standin_cuda COMMAND test_standin_cuda)
 set_tests_properties(standin_cuda PROPERTIES
     LABELS unit

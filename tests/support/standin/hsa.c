@@ -101,7 +101,6 @@ STANDIN_EXPORT hsa_status_t hsa_agent_get_info(hsa_agent_t agent, int attribute,
 {
     static const uint32_t device_type = HSA_DEVICE_TYPE_GPU;
     static const char name[64] = "Stand-in AMD GPU";
-    static const uint64_t available = (uint64_t)768 << 20;
 
     if (agent.handle != GPU_AGENT) {
         return HSA_STATUS_ERROR_INVALID_AGENT;
@@ -112,7 +111,7 @@ STANDIN_EXPORT hsa_status_t hsa_agent_get_info(hsa_agent_t agent, int attribute,
     case HSA_AMD_AGENT_INFO_PRODUCT_NAME:
         return answer(value, name, sizeof name);
     case HSA_AMD_AGENT_INFO_MEMORY_AVAIL:
-        return answer(value, &available, sizeof available);
+        return answer(value, &(uint64_t){standin_plugin_available()}, sizeof(uint64_t));
     default:
         return HSA_STATUS_ERROR_INVALID_ARGUMENT;
     }

@@ -32,6 +32,11 @@ enum {
 
 static atomic_size_t available;
 
+size_t standin_plugin_available(void)
+{
+    return available;
+}
+
 STANDIN_EXPORT unsigned GOMP_OFFLOAD_version(void)
 {
     return PLUGIN_VERSION;
@@ -91,7 +96,8 @@ STANDIN_EXPORT void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
         return NULL;
     }
     *(size_t *)header = bytes;
-    return memset((char *)header + HEADER, STANDIN_GARBAGE, bytes);
+    /* The start is enough to show a missing upload, and trial allocations stay cheap. */
+    return memset((char *)header + HEADER, STANDIN_GARBAGE, bytes < 65536 ? bytes : 65536);
 }
 
 STANDIN_EXPORT bool GOMP_OFFLOAD_free(int device, void *block)

@@ -15,4 +15,7 @@
  * else, or a number above `max`, aborts: the test would not be testing what its author meant. */
 size_t standin_setting(const char *variable, size_t fallback, size_t max);
 
+/* The free memory of the stand-in plugin's device. */
+STANDIN_EXPORT size_t standin_plugin_available(void);
+
 #endif

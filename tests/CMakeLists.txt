@@ -1,0 +1,105 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+add_subdirectory(support/standin)
+
+add_library(test_support STATIC support/child.c support/fixture.c)
+_devmem_own_code(test_support)
+target_include_directories(test_support PUBLIC support)
+target_link_libraries(test_support PUBLIC devmem::devmem PkgConfig::CMOCKA OpenMP::OpenMP_C
+                                          Threads::Threads ${CMAKE_DL_LIBS})
+
+function(add_test_program name)
+    add_executable(${name} ${ARGN})
+    _devmem_own_code(${name})
+    target_link_libraries(${name} PRIVATE test_support)
+endfunction()
+
+# ---- The devices that the tests run on, each as its environment ----
+
+set(on_emulated DEVMEM_TEST_MODULE=EMULATED DEVMEM_EMULATE=2 DEVMEM_EMULATE_MEMORY=256M
+    "DEVMEM_TEST_NAME=devmem emulated device 0" DEVMEM_TEST_TOTAL_MIB=256)
+set(on_emulated_unpooled ${on_emulated} DEVMEM_POOL=off)
+set(on_emulated_cancellable ${on_emulated} OMP_CANCELLATION=true)
+set(on_emulated_cancellable_unpooled ${on_emulated_cancellable} DEVMEM_POOL=off)
+set(on_host DEVMEM_TEST_MODULE=HOST OMP_TARGET_OFFLOAD=disabled)
+set(on_standin_cuda DEVMEM_TEST_MODULE=NVIDIA_GPU LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>
+    "DEVMEM_TEST_NAME=Stand-in GPU 0" DEVMEM_TEST_TOTAL_MIB=256)
+set(on_standin_cuda_unpooled ${on_standin_cuda} DEVMEM_POOL=off)
+set(standin_plugin LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_plugin>)
+set(on_generic DEVMEM_TEST_MODULE=GENERIC ${standin_plugin})
+set(on_generic_unpooled ${on_generic} DEVMEM_POOL=off)
+set(on_shared_memory ${on_generic} STANDIN_PLUGIN_SHARED=1)
+set(on_standin_hsa DEVMEM_TEST_MODULE=AMD_GPU ${standin_plugin} STANDIN_PLUGIN_MEMORY=1073741824
+    DEVMEM_TEST_LOAD=$<TARGET_FILE:standin_hsa> "DEVMEM_TEST_NAME=Stand-in AMD GPU"
+    DEVMEM_TEST_TOTAL_MIB=1024)
+set(on_gpu DEVMEM_TEST_MODULE=GPU)
+set(on_gpu_unpooled ${on_gpu} DEVMEM_POOL=off)
+
+# The user's own settings must not reach a test.
+set(user_settings DEVMEM_EMULATE DEVMEM_EMULATE_MEMORY DEVMEM_EMULATE_POISON DEVMEM_POOL
+    DEVMEM_POOL_LIMIT DEVMEM_LOG OMP_TARGET_OFFLOAD OMP_CANCELLATION OMP_NUM_THREADS
+    OMP_THREAD_LIMIT OMP_DEFAULT_DEVICE)
+list(TRANSFORM user_settings PREPEND --unset=)
+
+# Adds the test <program>.<device> for each device that is named.
+function(run_on_devices program label)
+    foreach(device ${ARGN})
+        add_test(NAME ${program}.${device}
+                 COMMAND ${CMAKE_COMMAND} -E env ${user_settings} ${on_${device}}
+                         $<TARGET_FILE:${program}>)
+        set_tests_properties(${program}.${device} PROPERTIES LABELS ${label})
+        if(device MATCHES "^gpu")
+            set_tests_properties(${program}.${device} PROPERTIES
+                LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
+        endif()
+    endforeach()
+endfunction()
+
+# ---- Unit tests, compiled with the sources that they test ----
+
+function(add_unit_test name)
+    list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
+    add_test_program(unit_${name} unit/${name}.c ${ARGN})
+    target_include_directories(unit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    add_test(NAME unit.${name} COMMAND unit_${name})
+    set_tests_properties(unit.${name} PROPERTIES LABELS unit)
+endfunction()
+
+add_unit_test(heap memory/heap.c)
+add_unit_test(intervals base/intervals.c)
+add_unit_test(parse base/parse.c base/text.c)
+
+# ---- Tests of the public API ----
+
+add_test_program(api api/suite.c api/buffers.c api/devices.c api/log.c api/matrix.c api/overlap.c
+                 api/pool.c)
+target_compile_definitions(api PRIVATE PROJECT_VERSION="${PROJECT_VERSION}")
+run_on_devices(api api emulated emulated_unpooled emulated_cancellable
+               emulated_cancellable_unpooled host standin_cuda standin_cuda_unpooled generic
+               generic_unpooled shared_memory standin_hsa gpu gpu_unpooled)
+
+add_test_program(kernels api/kernels.c)
+devmem_enable_offload(kernels)
+run_on_devices(kernels api emulated emulated_unpooled gpu gpu_unpooled)
+
+add_test_program(startup api/startup.c)
+target_compile_definitions(startup PRIVATE STANDIN_CUDA_DIR="$<TARGET_FILE_DIR:standin_cuda>")
+run_on_devices(startup api any)
+
+add_test_program(fork_and_exit api/fork_and_exit.c)
+run_on_devices(fork_and_exit api emulated emulated_unpooled host standin_cuda gpu)
+
+add_test_program(threads stress/threads.c)
+run_on_devices(threads stress emulated emulated_unpooled host standin_cuda gpu)
+
+add_subdirectory(consumers)
+
+# ---- Benchmarks, which ctest does not run ----
+
+foreach(name core)
+    add_executable(bench_${name} bench/${name}.c bench/harness.c)
+    _devmem_own_code(bench_${name})
+    target_include_directories(bench_${name} PRIVATE support)
+    target_link_libraries(bench_${name} PRIVATE devmem::devmem OpenMP::OpenMP_C Threads::Threads)
+endforeach()

@@ -1,0 +1,178 @@
+/* Loading, settings, switching the emulator on, and having no device. Each runs in a child. */
+#include "child.h"
+
+#include <devmem.h>
+#include <devmem/pool.h>
+
+#include <dlfcn.h>
+#include <omp.h>
+#include <stdio.h>
+
+#define STANDIN_CUDA "LD_LIBRARY_PATH=" STANDIN_CUDA_DIR
+#define NO_GPU STANDIN_CUDA, "STANDIN_CUDA_INIT_ERROR=100"
+
+/* Prints, on standard error, what the process has ended up with. */
+static void report(void)
+{
+    fprintf(stderr, "count=%d;", devmem_device_count());
+    devmem_pool_stats stats = {.struct_size = sizeof stats};
+    size_t total = 0;
+    devmem_buffer *buffer = NULL;
+    child_require(devmem_buffer_create(1, 1, 0, &buffer) == DEVMEM_OK);
+    if (devmem_enter(buffer, 0, DEVMEM_ALLOC) != DEVMEM_OK) {
+        fprintf(stderr, "%s: %s\n", devmem_status_name(devmem_last_status()), devmem_last_error());
+    }
+    devmem_pool_get_stats(0, &stats);
+    devmem_device_memory(0, NULL, &total);
+    devmem_exit(buffer, 0, DEVMEM_FROM);
+    const char *module = devmem_device_module(0);
+    fprintf(stderr, "module=%s;total=%zu;limit=%zu;reserved=%zu;byte=%u;", module ? module : "none",
+            total, stats.limit, stats.reserved, *(unsigned char *)devmem_buffer_data(buffer));
+    devmem_buffer_destroy(buffer);
+}
+
+static void use_no_device(void)
+{
+    devmem_buffer *buffer = NULL;
+    child_require(devmem_buffer_create(1, 1, 0, &buffer) == DEVMEM_OK);
+    child_require(devmem_buffer_destroy(buffer) == DEVMEM_OK);
+    child_require(!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
+    child_require(!dlopen("libgomp-plugin-nvptx.so.1", RTLD_LAZY | RTLD_NOLOAD));
+}
+
+static void loading_touches_no_device(void **state)
+{
+    (void)state;
+    assert_string_equal(run_child(use_no_device, STANDIN_CUDA), "");
+}
+
+static void the_fall_back_to_the_host_is_announced_once(void **state)
+{
+    (void)state;
+    const char *text = run_child(report, NO_GPU);
+    assert_contains(text, "count=1;module=HOST;");
+    assert_int_equal(count_occurrences(text, "devmem: warning: no offload device"), 1);
+    assert_contains(text, "DEVMEM_EMULATE=1");
+    assert_contains(run_child(report, NO_GPU, "CUDA_VISIBLE_DEVICES=-1"),
+                    "CUDA_VISIBLE_DEVICES=\"-1\"");
+    assert_contains(run_child(report, STANDIN_CUDA, "STANDIN_CUDA_INIT_ERROR=803"), "error 803");
+    assert_contains(run_child(report, STANDIN_CUDA, "OMP_TARGET_OFFLOAD=Disabled"),
+                    "OMP_TARGET_OFFLOAD=disabled");
+}
+
+static void mandatory_offload_forbids_the_host(void **state)
+{
+    (void)state;
+    const char *text = run_child(report, NO_GPU, "OMP_TARGET_OFFLOAD=MANDATORY");
+    assert_contains(text, "count=0;DEVMEM_ERR_NO_DEVICE");
+    assert_contains(text, "mandatory");
+    assert_contains(run_child(report, "DEVMEM_EMULATE=1", "OMP_TARGET_OFFLOAD=mandatory"),
+                    "count=1;module=EMULATED;");
+}
+
+static void settings_are_read_as_people_type_them(void **state)
+{
+    (void)state;
+    const char *text = run_child(report, "DEVMEM_EMULATE= 3 ", "DEVMEM_EMULATE_MEMORY=1.5g",
+                                 "DEVMEM_POOL_LIMIT= 512 MiB\r", "DEVMEM_POOL=OFF");
+    assert_string_equal(
+        text, "count=3;module=EMULATED;total=1610612736;limit=536870912;reserved=256;byte=255;");
+    text = run_child(report, "DEVMEM_EMULATE=Yes", "DEVMEM_POOL=", "DEVMEM_POOL_LIMIT=none",
+                     "DEVMEM_EMULATE_POISON=no");
+    assert_contains(text, "count=1;module=EMULATED;");
+    assert_contains(text, "limit=18446744073709551615;reserved=2097152;");
+    assert_null(strstr(text, "byte=255;"));
+    assert_null(strstr(text, "devmem:"));
+    assert_contains(run_child(report, "DEVMEM_EMULATE=64"), "count=64;");
+    assert_contains(run_child(report, NO_GPU, "DEVMEM_EMULATE=off"), "module=HOST;");
+}
+
+static void unreadable_settings_are_named(void **state)
+{
+    (void)state;
+    const char *text = run_child(report, "DEVMEM_EMULATE=1", "DEVMEM_EMULATE_MEMORY=512",
+                                 "DEVMEM_POOL_LIMIT=1,5G", "DEVMEM_POOL=maybe", "DEVMEM_LOG=loud");
+    assert_contains(text, "devmem: error: DEVMEM_EMULATE_MEMORY=\"512\" is ignored: it takes at");
+    assert_contains(text, "DEVMEM_POOL_LIMIT=\"1,5G\" is ignored: it takes a size, such as");
+    assert_contains(text, "DEVMEM_POOL=\"maybe\" is ignored: it takes on or off");
+    assert_contains(text, "DEVMEM_LOG=\"loud\" is ignored: it takes off, error");
+    assert_contains(text, "reserved=2097152;");
+    assert_contains(run_child(report, NO_GPU, "DEVMEM_EMULATE=65"), "from 0 to 64");
+    assert_contains(run_child(report, NO_GPU, "DEVMEM_EMULATE=-1"), "DEVMEM_EMULATE=\"-1\"");
+}
+
+static void the_log_level_comes_from_the_environment(void **state)
+{
+    (void)state;
+    const char *text = run_child(report, "DEVMEM_EMULATE=1", "DEVMEM_LOG=On");
+    assert_contains(text, "devmem: info: registered device 0: devmem emulated device 0");
+    assert_null(strstr(text, "debug"));
+    assert_contains(run_child(report, "DEVMEM_EMULATE=1", "DEVMEM_LOG= DEBUG"),
+                    "devmem: debug: device 0: reserved a slab of 2 MiB");
+    assert_null(strstr(run_child(report, NO_GPU, "DEVMEM_LOG=off"), "devmem:"));
+}
+
+static void emulate_by_call(void)
+{
+    child_require(devmem_emulate(0) == DEVMEM_ERR_ARGUMENT);
+    child_require(devmem_emulate(DEVMEM_EMULATE_MAX + 1) == DEVMEM_ERR_ARGUMENT);
+    child_require(devmem_emulate_set_memory(100) == DEVMEM_ERR_ARGUMENT);
+    child_require(devmem_emulate_set_memory(64 * MIB) == DEVMEM_OK);
+    child_require(devmem_emulate(2) == DEVMEM_OK);
+    child_require(devmem_emulate(2) == DEVMEM_OK);
+    child_require(devmem_emulate(3) == DEVMEM_ERR_BUSY);
+    child_require(omp_get_num_devices() == 2);
+    report();
+}
+
+static void functions_override_the_environment(void **state)
+{
+    (void)state;
+    assert_contains(run_child(emulate_by_call, STANDIN_CUDA),
+                    "count=2;module=EMULATED;total=67108864;");
+    assert_contains(run_child(emulate_by_call, "DEVMEM_EMULATE=5", "DEVMEM_EMULATE_MEMORY=1G"),
+                    "count=2;module=EMULATED;total=67108864;");
+}
+
+static void emulate_after_the_runtime_started(void)
+{
+    const int count = omp_get_num_devices();
+    child_require(devmem_emulate(3) != DEVMEM_OK);
+    fprintf(stderr, "%s: %s\n", devmem_status_name(devmem_last_status()), devmem_last_error());
+    child_require(omp_get_num_devices() == count);
+    report();
+}
+
+static void emulation_that_cannot_work_says_why(void **state)
+{
+    (void)state;
+    const char *text = run_child(emulate_after_the_runtime_started, NO_GPU);
+    assert_contains(text, "DEVMEM_ERR_BUSY: devmem_emulate: the OpenMP runtime had already chosen");
+    assert_contains(text, "module=HOST;");
+    assert_contains(run_child(emulate_after_the_runtime_started, "OMP_TARGET_OFFLOAD=disabled"),
+                    "DEVMEM_ERR_UNSUPPORTED: devmem_emulate: OMP_TARGET_OFFLOAD=disabled");
+    assert_contains(run_child(report, "DEVMEM_EMULATE=1", "OMP_TARGET_OFFLOAD=disabled"),
+                    "devmem: warning: there is no emulated device: OMP_TARGET_OFFLOAD");
+}
+
+int main(int argc, char **argv)
+{
+    static const struct child_role roles[] = {
+        CHILD_ROLE(report),
+        CHILD_ROLE(use_no_device),
+        CHILD_ROLE(emulate_by_call),
+        CHILD_ROLE(emulate_after_the_runtime_started),
+    };
+    child_dispatch(argc, argv, roles, COUNT_OF(roles));
+    const struct CMUnitTest startup[] = {
+        cmocka_unit_test(loading_touches_no_device),
+        cmocka_unit_test(the_fall_back_to_the_host_is_announced_once),
+        cmocka_unit_test(mandatory_offload_forbids_the_host),
+        cmocka_unit_test(settings_are_read_as_people_type_them),
+        cmocka_unit_test(unreadable_settings_are_named),
+        cmocka_unit_test(the_log_level_comes_from_the_environment),
+        cmocka_unit_test(functions_override_the_environment),
+        cmocka_unit_test(emulation_that_cannot_work_says_why),
+    };
+    return cmocka_run_group_tests(startup, NULL, NULL) != 0;
+}

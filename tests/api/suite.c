@@ -1,0 +1,10 @@
+/* The API suite. It has no kernel, so it runs on every kind of device, stand-ins too. */
+#include "suite.h"
+
+int main(void)
+{
+    fixture_start();
+    const int failures = run_buffer_tests() + run_device_tests() + run_matrix_tests() +
+                         run_overlap_tests() + run_pool_tests() + run_log_tests();
+    return failures != 0;
+}

@@ -1,0 +1,14 @@
+/* The API suite's groups, one a file. Each gives its number of failures. */
+#ifndef TESTS_SUITE_H
+#define TESTS_SUITE_H
+
+#include "fixture.h"
+
+int run_buffer_tests(void);
+int run_device_tests(void);
+int run_log_tests(void);
+int run_matrix_tests(void);
+int run_overlap_tests(void);
+int run_pool_tests(void);
+
+#endif

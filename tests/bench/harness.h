@@ -1,0 +1,49 @@
+/* Timing two pieces of work against each other, and printing figures beside their targets. */
+#ifndef BENCH_HARNESS_H
+#define BENCH_HARNESS_H
+
+#include <devmem.h>
+#include <devmem/pool.h>
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
+
+/* Ends the benchmark if the call fails. */
+#define MUST(call) ((call) == DEVMEM_OK ? (void)0 : bench_fail(devmem_last_error()))
+_Noreturn void bench_fail(const char *why);
+
+/*
+ * Prints the heading. It uses two emulated devices with poison off, or with `--gpu` the real ones.
+ * It also starts a thread, since glibc takes short cuts in a process that has never had one.
+ */
+void bench_start(const char *title, int argc, char **argv);
+
+/* The exit status: 1 if a target was missed. */
+int bench_finish(void);
+
+struct bench_work {
+    /* Each does its work `repeats` times. */
+    void (*ours)(size_t repeats);
+    void (*baseline)(size_t repeats);
+    /* Optional, untimed, and called before each pair of samples. */
+    void (*prepare)(size_t sample);
+    size_t repeats;
+    size_t samples;
+};
+
+/*
+ * Takes samples of the two in turn, alternating which goes first, and prints the median time of
+ * each and the median of their ratios. A target of 0 is none.
+ */
+void bench_compare(const char *name, struct bench_work work, double at_most);
+
+/* Prints a figure that is not a time. A negative baseline or target is none. */
+void bench_figure(const char *name, double ours, double baseline, const char *unit, double at_most);
+
+devmem_pool_stats bench_stats(int device);
+
+/* Bytes that malloc has handed out. */
+size_t bench_heap_in_use(void);
+
+#endif

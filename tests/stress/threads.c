@@ -1,0 +1,186 @@
+/* Many threads on their own buffers, and on one. cmocka's assertions stay on the main thread. */
+#include "fixture.h"
+#include "random.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+enum {
+    THREADS = 8,
+    CROWD = 300 /* more threads than have counters of their own */
+};
+
+static atomic_int faults;
+static atomic_size_t moved, successes;
+static pthread_barrier_t barrier;
+
+static void expect(bool condition, int line)
+{
+    if (!condition && faults++ == 0) {
+        fprintf(stderr, "line %d failed; the last error is: %s\n", line, devmem_last_error());
+    }
+}
+#define EXPECT(condition) expect(condition, __LINE__)
+
+static void run_threads(unsigned count, void *(*work)(void *))
+{
+    pthread_t threads[CROWD];
+    faults = 0;
+    moved = successes = 0;
+    pthread_barrier_init(&barrier, NULL, count);
+    for (uintptr_t index = 0; index < count; index++) {
+        require(pthread_create(&threads[index], NULL, work, (void *)index) == 0);
+    }
+    for (unsigned index = 0; index < count; index++) {
+        pthread_join(threads[index], NULL);
+    }
+    pthread_barrier_destroy(&barrier);
+    assert_int_equal(faults, 0);
+}
+
+static void round_trip(size_t size, int value)
+{
+    devmem_buffer *buffer = NULL;
+    EXPECT(devmem_buffer_create(size, 1, 0, &buffer) == DEVMEM_OK);
+    unsigned char *host = memset(devmem_buffer_data(buffer), value, size);
+    EXPECT(devmem_enter(buffer, 0, DEVMEM_TO) == DEVMEM_OK);
+    if (devmem_device_has_own_memory(0)) {
+        memset(host, 0, size);
+        moved += size;
+    }
+    EXPECT(devmem_update(buffer, 0, DEVMEM_FROM) == DEVMEM_OK);
+    EXPECT(size == 0 || (host[0] == value && memcmp(host, host + 1, size - 1) == 0));
+    if (size % 2) {
+        EXPECT(devmem_exit(buffer, 0, DEVMEM_RELEASE) == DEVMEM_OK);
+    }
+    EXPECT(devmem_buffer_destroy(buffer) == DEVMEM_OK);
+}
+
+static void *churn(void *number)
+{
+    uint64_t random = (uintptr_t)number;
+    for (int round = 0; round < 2000; round++) {
+        round_trip(round % 5 ? random_size(&random, 0, 16) : 0, (int)(uintptr_t)number + 1);
+        if (round % 100 == 0) {
+            EXPECT(devmem_pool_trim(0, 0) == DEVMEM_OK);
+        }
+    }
+    return NULL;
+}
+
+static void *join_the_crowd(void *number)
+{
+    round_trip(100, 1);
+    pthread_barrier_wait(&barrier);
+    for (int round = 0; round < 20; round++) {
+        round_trip(100, (int)((uintptr_t)number % 200) + 1);
+    }
+    pthread_barrier_wait(&barrier);
+    return NULL;
+}
+
+static void assert_exact_counters(unsigned count, void *(*work)(void *))
+{
+    const devmem_pool_stats before = stats_of(0);
+    run_threads(count, work);
+    const devmem_pool_stats after = stats_of(0);
+    assert_int_equal(after.bytes_to_device - before.bytes_to_device, moved);
+    assert_int_equal(after.bytes_from_device - before.bytes_from_device, moved);
+}
+
+static void threads_with_their_own_buffers_are_counted_exactly(void **state)
+{
+    (void)state;
+    assert_exact_counters(THREADS, churn);
+    assert_exact_counters(CROWD, join_the_crowd);
+}
+
+enum {
+    RACES = 300
+};
+static devmem_buffer *contested[RACES];
+static unsigned char contested_memory[1024];
+
+static void *race_to_enter_overlaps(void *number)
+{
+    devmem_buffer *buffer = NULL;
+    EXPECT(devmem_buffer_wrap(contested_memory + (uintptr_t)number, 512, 1, 0, &buffer) ==
+           DEVMEM_OK);
+    for (int round = 0; round < RACES; round++) {
+        const devmem_status status = devmem_enter(buffer, 0, DEVMEM_TO);
+        EXPECT(status == DEVMEM_OK || status == DEVMEM_ERR_OVERLAP);
+        pthread_barrier_wait(&barrier);
+        successes += devmem_exit(buffer, 0, DEVMEM_DELETE) == DEVMEM_OK;
+        pthread_barrier_wait(&barrier);
+    }
+    EXPECT(devmem_buffer_destroy(buffer) == DEVMEM_OK);
+    return NULL;
+}
+
+static void exactly_one_overlapping_enter_wins(void **state)
+{
+    (void)state;
+    run_threads(THREADS, race_to_enter_overlaps);
+    assert_int_equal(successes, RACES);
+}
+
+static void *race_to_destroy(void *number)
+{
+    const int device = (int)(uintptr_t)number % devmem_device_count();
+    for (int round = 0; round < RACES; round++) {
+        devmem_buffer *buffer = contested[round];
+        pthread_barrier_wait(&barrier);
+        for (int repeat = 0; repeat < 10; repeat++) {
+            devmem_status status = devmem_enter(buffer, device, DEVMEM_TO);
+            EXPECT(!status || status == DEVMEM_ERR_ALREADY_MAPPED || status == DEVMEM_ERR_HANDLE);
+            devmem_buffer_set_name(buffer, "contested");
+            status = repeat % 2 ? devmem_update(buffer, device, DEVMEM_TO)
+                                : devmem_exit(buffer, device, DEVMEM_RELEASE);
+            EXPECT(!status || status == DEVMEM_ERR_NOT_MAPPED || status == DEVMEM_ERR_HANDLE);
+        }
+        successes += devmem_buffer_destroy(buffer) == DEVMEM_OK;
+    }
+    return NULL;
+}
+
+static void a_buffer_can_be_destroyed_under_other_calls(void **state)
+{
+    (void)state;
+    for (int round = 0; round < RACES; round++) {
+        contested[round] = patterned_buffer(20000, 1);
+    }
+    run_threads(THREADS, race_to_destroy);
+    assert_int_equal(successes, RACES);
+    assert_int_equal(stats_of(devmem_device_count() - 1).in_use, 0);
+}
+
+static void *fail_in_my_own_way(void *number)
+{
+    const int device = 1000 + (int)(uintptr_t)number;
+    EXPECT(devmem_last_status() == DEVMEM_OK);
+    EXPECT(devmem_pool_trim(device, 0) == DEVMEM_ERR_NO_DEVICE);
+    pthread_barrier_wait(&barrier);
+    char expected[32];
+    snprintf(expected, sizeof expected, "no device %d;", device);
+    EXPECT(strstr(devmem_last_error(), expected) != NULL);
+    return NULL;
+}
+
+static void each_thread_has_its_own_last_error(void **state)
+{
+    (void)state;
+    run_threads(THREADS, fail_in_my_own_way);
+}
+
+int main(void)
+{
+    fixture_start();
+    const struct CMUnitTest threads[] = {
+        DEVICE_TEST(threads_with_their_own_buffers_are_counted_exactly),
+        DEVICE_TEST(exactly_one_overlapping_enter_wins),
+        DEVICE_TEST(a_buffer_can_be_destroyed_under_other_calls),
+        DEVICE_TEST(each_thread_has_its_own_last_error),
+    };
+    return cmocka_run_group_tests(threads, NULL, NULL) != 0;
+}

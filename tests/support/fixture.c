@@ -1,0 +1,177 @@
+#include "fixture.h"
+
+#include <dlfcn.h>
+#include <omp.h>
+#include <stdio.h>
+
+enum {
+    SKIPPED = 77
+};
+
+static bool pooled;
+static devmem_pool_stats at_start;
+
+bool is_module(const char *name)
+{
+    const char *module = devmem_device_module(0);
+    return module && strcmp(module, name) == 0;
+}
+
+void fixture_start(void)
+{
+    const char *library = getenv("DEVMEM_TEST_LOAD");
+    if (library && !dlopen(library, RTLD_NOW)) {
+        fprintf(stderr, "%s\n", dlerror());
+        exit(EXIT_FAILURE);
+    }
+    const char *expected = getenv("DEVMEM_TEST_MODULE");
+    if (expected && strcmp(expected, "GPU") == 0) {
+        if (!is_module("NVIDIA_GPU") && !is_module("AMD_GPU")) {
+            puts("skipped: device 0 is not a GPU");
+            exit(SKIPPED);
+        }
+    } else if (!expected || !is_module(expected)) {
+        fprintf(stderr, "DEVMEM_TEST_MODULE is %s, but device 0 is %s; run this through ctest\n",
+                expected ? expected : "not set", devmem_device_name(0));
+        exit(EXIT_FAILURE);
+    }
+    printf("device 0: %s\n", devmem_device_name(0));
+    pooled = !getenv("DEVMEM_POOL");
+}
+
+int fixture_setup(void **state)
+{
+    (void)state;
+    assert_ok(devmem_pool_trim(0, 0));
+    at_start = stats_of(0);
+    return 0;
+}
+
+int fixture_teardown(void **state)
+{
+    (void)state;
+    devmem_log_set_callback(NULL, NULL);
+    assert_ok(devmem_log_set_level(DEVMEM_LOG_WARNING));
+    assert_ok(devmem_pool_set_limit(0, at_start.limit));
+    assert_ok(devmem_pool_set_idle_limit(0, at_start.idle_limit));
+    assert_ok(devmem_pool_set_headroom(0, at_start.headroom));
+    assert_ok(devmem_pool_set_enabled(0, pooled));
+    assert_ok(devmem_pool_trim(0, 0));
+    const devmem_pool_stats now = stats_of(0);
+    assert_int_equal(now.in_use, at_start.in_use);
+    assert_int_equal(now.reserved, at_start.reserved);
+    assert_int_equal(now.mappings, at_start.mappings);
+    return 0;
+}
+
+bool has_own_memory(void)
+{
+    return !is_module("HOST") && !getenv("STANDIN_PLUGIN_SHARED");
+}
+
+bool is_pooled(void)
+{
+    return pooled && has_own_memory();
+}
+
+void need_own_memory(void)
+{
+    if (!has_own_memory()) {
+        skip();
+    }
+}
+
+void need_pool(void)
+{
+    if (!is_pooled()) {
+        skip();
+    }
+}
+
+void need_two_devices(void)
+{
+    if (devmem_device_count() < 2) {
+        skip();
+    }
+}
+
+devmem_pool_stats stats_of(int device)
+{
+    devmem_pool_stats stats = {.struct_size = sizeof stats};
+    assert_ok(devmem_pool_get_stats(device, &stats));
+    return stats;
+}
+
+unsigned char pattern_at(unsigned seed, size_t index)
+{
+    return (unsigned char)((index * UINT64_C(0x9E3779B97F4A7C15) >> 56) + (size_t)seed * 37);
+}
+
+void fill_pattern(void *bytes, size_t size, unsigned seed)
+{
+    for (size_t index = 0; index < size; index++) {
+        ((unsigned char *)bytes)[index] = pattern_at(seed, index);
+    }
+}
+
+void check_pattern(const void *bytes, size_t first, size_t end, unsigned seed, const char *file,
+                   int line)
+{
+    for (size_t index = first; index < end; index++) {
+        const unsigned char actual = ((const unsigned char *)bytes)[index];
+        if (actual != pattern_at(seed, index)) {
+            print_error("byte %zu is %u, not pattern %u's %u\n", index, actual, seed,
+                        pattern_at(seed, index));
+            _fail(file, line);
+        }
+    }
+}
+
+devmem_buffer *patterned_buffer(size_t size, unsigned seed)
+{
+    devmem_buffer *buffer = NULL;
+    assert_ok(devmem_buffer_create(size, 1, DEVMEM_UNINITIALIZED, &buffer));
+    fill_pattern(devmem_buffer_data(buffer), size, seed);
+    return buffer;
+}
+
+void *runtime_address(const void *host, int device)
+{
+    require(omp_target_is_present(host, device));
+    void *address = (void *)host;
+    void *translated = NULL;
+#pragma omp target data device(device) use_device_ptr(address)
+    translated = address;
+    return translated;
+}
+
+void peek_device(const void *host, int device, void *copy, size_t size)
+{
+    require(omp_target_memcpy(copy, runtime_address(host, device), size, 0, 0,
+                              omp_get_initial_device(), device) == 0);
+}
+
+void poke_device(const void *host, int device, const void *contents, size_t size)
+{
+    require(omp_target_memcpy(runtime_address(host, device), contents, size, 0, 0, device,
+                              omp_get_initial_device()) == 0);
+}
+
+void poke_pattern(const void *host, int device, size_t first, size_t end, unsigned seed)
+{
+    unsigned char *contents = malloc(end);
+    require(contents);
+    fill_pattern(contents, end, seed);
+    poke_device((const char *)host + first, device, contents + first, end - first);
+    free(contents);
+}
+
+void check_device_pattern(const void *host, int device, size_t first, size_t end, unsigned seed,
+                          const char *file, int line)
+{
+    unsigned char *copy = calloc(end, 1);
+    require(copy);
+    peek_device((const char *)host + first, device, copy + first, end - first);
+    check_pattern(copy, first, end, seed, file, line);
+    free(copy);
+}
