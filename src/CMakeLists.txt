@@ -5,8 +5,8 @@ add_library(devmem SHARED
     devices/cuda_driver.c devices/detection.c devices/diagnosis.c devices/emulation.c
     devices/queries.c devices/registry.c devices/runtime.c
     memory/heap.c memory/pool.c memory/pool_control.c
-    buffer/lifetime.c buffer/mapping.c buffer/matrix.c buffer/names.c buffer/properties.c
-    buffer/whereabouts.c)
+    buffer/claims.c buffer/lifetime.c buffer/mapping.c buffer/matrix.c buffer/names.c
+    buffer/properties.c buffer/whereabouts.c)
 add_library(devmem::devmem ALIAS devmem)
 target_include_directories(devmem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(devmem PROPERTIES
@@ -36,7 +36,7 @@ foreach(target devmem devmem_emulator)
     _devmem_own_code(${target})
     target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
     target_link_libraries(${target} PRIVATE OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
-    target_compile_options(${target} PRIVATE -Wmissing-prototypes)
+    target_compile_options(${target} PRIVATE -Wmissing-prototypes -fno-plt)
     # Handlers and libgomp's threads outlive a dlclose, so the code must stay loaded.
     target_link_options(${target} PRIVATE LINKER:-z,nodelete)
 endforeach()

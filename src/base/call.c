@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-_Thread_local struct dm_call dm_this_call;
+DM_THREAD_LOCAL struct dm_call dm_this_call;
 struct dm_seat dm_seats[DM_SEATS];
 atomic_bool dm_calls_paused;
 
@@ -37,6 +37,7 @@ static unsigned take_seat(void)
 
 void dm_call_begin_slowly(struct dm_call *call)
 {
+    call->depth++;
     if (dm_call_is_nested(call)) {
         return;
     }

@@ -8,6 +8,8 @@
 #ifndef DM_BASE_CALL_H
 #define DM_BASE_CALL_H
 
+#include "base/compiler.h"
+
 #include <devmem.h>
 
 #include <stdalign.h>
@@ -35,12 +37,12 @@ struct dm_seat {
     atomic_bool taken;
 };
 
-extern _Thread_local struct dm_call dm_this_call;
+extern DM_THREAD_LOCAL struct dm_call dm_this_call;
 extern struct dm_seat dm_seats[DM_SEATS];
 extern atomic_bool dm_calls_paused;
 
-void dm_call_begin_slowly(struct dm_call *call);
-void dm_call_end_slowly(struct dm_call *call, devmem_status status);
+DM_COLD void dm_call_begin_slowly(struct dm_call *call);
+DM_COLD void dm_call_end_slowly(struct dm_call *call, devmem_status status);
 
 /*
  * Waits until no thread is inside a call, and keeps them out until the resume. Both do nothing
@@ -57,31 +59,45 @@ static inline bool dm_call_is_nested(const struct dm_call *call)
     return call->depth > 1;
 }
 
-static inline struct dm_call *dm_call_begin(const char *function)
+/* Begins a call that will neither fail nor log, if that needs no waiting; else gives NULL. */
+DM_INLINE struct dm_call *dm_call_try_begin(void)
 {
     struct dm_call *call = &dm_this_call;
-    /* Hides where the pointer came from; the compiler would repeat the TLS look-up at each use. */
-    __asm__("" : "+r"(call));
-    call->function = function;
-    if (call->depth++ == 0 && call->seat > DM_SHARED_SEAT) {
+    if (dm_likely(call->depth == 0 && call->seat > DM_SHARED_SEAT)) {
         /* Sequentially consistent: a pausing thread sees this store, or this thread the pause. */
         atomic_store(&dm_seats[call->seat].inside, 1);
-        if (!atomic_load(&dm_calls_paused)) {
+        if (dm_likely(!atomic_load(&dm_calls_paused))) {
+            call->depth = 1;
             return call;
         }
         atomic_store(&dm_seats[call->seat].inside, 0);
     }
-    dm_call_begin_slowly(call);
+    return NULL;
+}
+
+/* Ends a call that dm_call_try_begin() began. */
+DM_INLINE void dm_call_end_quietly(struct dm_call *call)
+{
+    call->depth = 0;
+    atomic_store_explicit(&dm_seats[call->seat].inside, 0, memory_order_release);
+}
+
+DM_INLINE struct dm_call *dm_call_begin(const char *function)
+{
+    struct dm_call *call = &dm_this_call;
+    call->function = function;
+    if (!dm_call_try_begin()) {
+        dm_call_begin_slowly(call);
+    }
     return call;
 }
 
 /* Returns `status`. */
-static inline devmem_status dm_call_end(struct dm_call *call, devmem_status status)
+DM_INLINE devmem_status dm_call_end(struct dm_call *call, devmem_status status)
 {
     if (status == DEVMEM_OK && call->depth == 1 && call->seat > DM_SHARED_SEAT &&
         !call->undelivered) {
-        call->depth = 0;
-        atomic_store_explicit(&dm_seats[call->seat].inside, 0, memory_order_release);
+        dm_call_end_quietly(call);
     } else {
         dm_call_end_slowly(call, status);
     }

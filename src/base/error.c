@@ -1,45 +1,86 @@
 #include "base/error.h"
 
 #include "base/call.h"
+#include "base/host_memory.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-_Thread_local struct dm_error dm_this_error;
+static DM_THREAD_LOCAL devmem_status last_status;
+static DM_THREAD_LOCAL char *last_text; /* allocated at the thread's first failure */
+
+static pthread_key_t text_key;
+static bool have_text_key;
+
+static void free_text(void *text)
+{
+    last_text = NULL;
+    dm_free(text);
+}
+
+__attribute__((constructor(101))) static void prepare_errors(void)
+{
+    have_text_key = pthread_key_create(&text_key, free_text) == 0;
+}
+
+struct dm_error dm_error_save(void)
+{
+    struct dm_error error = {.status = last_status};
+    snprintf(error.text, sizeof error.text, "%s", devmem_last_error());
+    return error;
+}
+
+void dm_error_restore(const struct dm_error *error)
+{
+    last_status = error->status;
+    if (!last_text && error->status != DEVMEM_OK) {
+        last_text = dm_malloc(DM_MESSAGE_MAX);
+        if (have_text_key) {
+            pthread_setspecific(text_key, last_text);
+        }
+    }
+    if (last_text) {
+        memcpy(last_text, error->text, strlen(error->text) + 1);
+    }
+}
 
 void dm_error_set(devmem_status status, const char *format, ...)
 {
-    char *text = dm_this_error.text;
-    const size_t used = (size_t)snprintf(text, DM_MESSAGE_MAX, "%s: ", dm_this_call.function);
+    struct dm_error error = {.status = status};
+    const size_t used = (size_t)snprintf(error.text, DM_MESSAGE_MAX, "%s: ", dm_this_call.function);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text + used, DM_MESSAGE_MAX - used, format, arguments);
+    vsnprintf(error.text + used, DM_MESSAGE_MAX - used, format, arguments);
     va_end(arguments);
-    dm_this_error.status = status;
+    dm_error_restore(&error);
 }
 
 void dm_error_add_subject(const char *subject)
 {
-    const struct dm_error error = dm_this_error;
-    dm_error_set(error.status, "%s: %s", subject,
-                 error.text + strlen(dm_this_call.function) + strlen(": "));
+    if (last_text) {
+        dm_error_set(last_status, "%s: %s", subject,
+                     last_text + strlen(dm_this_call.function) + strlen(": "));
+    }
 }
 
 const char *devmem_last_error(void)
 {
-    return dm_this_error.text;
+    if (last_status == DEVMEM_OK) {
+        return "";
+    }
+    return last_text ? last_text : "a devmem call failed, and the host has no memory to say more";
 }
 
 devmem_status devmem_last_status(void)
 {
-    return dm_this_error.status;
+    return last_status;
 }
 
 void devmem_clear_error(void)
 {
-    dm_this_error.status = DEVMEM_OK;
-    dm_this_error.text[0] = '\0';
+    last_status = DEVMEM_OK;
 }
 
 /* With no default case, the compiler reports a status that is missing here. */

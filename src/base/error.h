@@ -13,7 +13,9 @@ struct dm_error {
     char text[DM_MESSAGE_MAX];
 };
 
-extern _Thread_local struct dm_error dm_this_error;
+/* For keeping an error across other calls. */
+struct dm_error dm_error_save(void);
+void dm_error_restore(const struct dm_error *error);
 
 void dm_error_set(devmem_status status, const char *format, ...)
     __attribute__((cold, format(printf, 2, 3)));

@@ -80,19 +80,31 @@ static inline struct dm_slot *dm_handle_slot(const struct dm_handle_kind *kind, 
     return chunk ? (void *)(chunk + index % DM_HANDLE_CHUNK_SLOTS * kind->object_size) : NULL;
 }
 
-/* The live object that `handle` names, with its slot locked, or NULL. */
-static inline struct dm_slot *dm_handle_lock(const struct dm_handle_kind *kind, const void *handle)
+/* Whether `handle` finds the slot's object now. The caller has ruled out NULL. */
+static inline bool dm_handle_names(const struct dm_slot *slot, const void *handle)
+{
+    return atomic_load_explicit(&slot->valid_as, memory_order_acquire) == (uintptr_t)handle;
+}
+
+/* The live object that `handle` names, or NULL. With no lock, it may be destroyed at any time. */
+DM_INLINE struct dm_slot *dm_handle_peek(const struct dm_handle_kind *kind, const void *handle)
 {
     struct dm_slot *slot = dm_handle_slot(kind, (uintptr_t)handle % DM_HANDLES_MAX);
-    if (!slot || !dm_handle_has_tag(kind, handle)) {
-        return NULL;
-    }
-    dm_lock(&slot->lock);
-    if (atomic_load_explicit(&slot->valid_as, memory_order_acquire) != (uintptr_t)handle) {
+    return slot && handle && dm_handle_names(slot, handle) ? slot : NULL;
+}
+
+/* The same, with its slot locked. */
+DM_INLINE struct dm_slot *dm_handle_lock(const struct dm_handle_kind *kind, const void *handle)
+{
+    struct dm_slot *slot = dm_handle_peek(kind, handle);
+    if (slot) {
+        dm_lock(&slot->lock);
+        if (dm_likely(dm_handle_names(slot, handle))) {
+            return slot;
+        }
         dm_unlock(&slot->lock);
-        return NULL;
     }
-    return slot;
+    return NULL;
 }
 
 #endif

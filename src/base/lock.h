@@ -5,6 +5,8 @@
 #ifndef DM_BASE_LOCK_H
 #define DM_BASE_LOCK_H
 
+#include "base/compiler.h"
+
 #include <stdatomic.h>
 
 enum {
@@ -17,13 +19,13 @@ struct dm_lock {
     atomic_int state;
 };
 
-void dm_lock_wait(struct dm_lock *lock);
-void dm_lock_wake(struct dm_lock *lock);
+DM_COLD void dm_lock_wait(struct dm_lock *lock);
+DM_COLD void dm_lock_wake(struct dm_lock *lock);
 
 /* One step of waiting for a rare event by polling. Start `*round` at 0. */
 void dm_back_off(unsigned *round);
 
-static inline void dm_lock(struct dm_lock *lock)
+DM_INLINE void dm_lock(struct dm_lock *lock)
 {
     int expected = DM_UNLOCKED;
     if (!atomic_compare_exchange_strong_explicit(&lock->state, &expected, DM_LOCKED,
@@ -36,7 +38,7 @@ static inline void dm_lock(struct dm_lock *lock)
  * A load and a store stand in for an exchange. A waiter that arrives between the two misses its
  * wake-up, which only delays it: waiters sleep with a short timeout.
  */
-static inline void dm_unlock(struct dm_lock *lock)
+DM_INLINE void dm_unlock(struct dm_lock *lock)
 {
     const int state = atomic_load_explicit(&lock->state, memory_order_relaxed);
     atomic_store_explicit(&lock->state, DM_UNLOCKED, memory_order_release);

@@ -117,7 +117,7 @@ void dm_log_deliver(struct dm_call *call)
         return;
     }
     /* The callback's own calls must not overwrite the error that this call is about to return. */
-    const struct dm_error error = dm_this_error;
+    const struct dm_error error = dm_error_save();
     call->delivering = true;
     while (oldest) {
         struct dm_log_line *line = oldest;
@@ -130,7 +130,7 @@ void dm_log_deliver(struct dm_call *call)
         dm_free(line);
     }
     call->delivering = false;
-    dm_this_error = error;
+    dm_error_restore(&error);
 }
 
 devmem_status devmem_log_set_level(devmem_log_level level)

@@ -10,10 +10,15 @@ extern atomic_int dm_log_threshold;
 void dm_log_write(devmem_log_level level, const char *format, ...)
     __attribute__((cold, format(printf, 2, 3)));
 
+static inline bool dm_log_wants(devmem_log_level level)
+{
+    return (int)level <= atomic_load_explicit(&dm_log_threshold, memory_order_relaxed);
+}
+
 /* Evaluates its arguments only when the level is logged. */
 #define dm_log(level, ...)                                                                         \
     do {                                                                                           \
-        if ((int)(level) <= atomic_load_explicit(&dm_log_threshold, memory_order_relaxed)) {       \
+        if (dm_log_wants(level)) {                                                                 \
             dm_log_write(level, __VA_ARGS__);                                                      \
         }                                                                                          \
     } while (0)

@@ -4,28 +4,58 @@
  *   the host's   the device shares the host's memory
  *   a block      from the pool, and associated with the window
  *   its own      allocated and freed by the directives, while the pool is off
+ *
+ * To the runtime an associated block is present for good, so all that `enter data` and `exit data`
+ * could do for it is copy. `update` does that in a third of the time, and allocates nothing.
  */
 #include "buffer/mapping.h"
 
 #include "base/host_memory.h"
 #include "base/log.h"
-#include "devices/runtime.h"
+#include "buffer/claims.h"
 #include "memory/pool.h"
 
-struct dm_mapping *dm_mapping_add(struct dm_buffer *buffer, struct dm_device *device)
+static struct dm_mapping *add_record(struct dm_buffer *buffer, struct dm_device *device)
 {
     struct dm_mapping *first = &buffer->first_mapping;
-    struct dm_mapping *mapping = first->device ? dm_calloc(sizeof *mapping) : first;
+    struct dm_mapping *mapping = first->serves ? dm_calloc(sizeof *mapping) : first;
     if (!mapping) {
         return NULL;
     }
     mapping->device = device;
     mapping->buffer = buffer;
+    atomic_store_explicit(&mapping->serves, device, memory_order_release);
     if (mapping != first) {
         mapping->next = first->next;
         first->next = mapping;
     }
     return mapping;
+}
+
+devmem_status dm_mapping_lock(const struct dm_call *call, const devmem_buffer *handle,
+                              struct dm_device *device, bool add, struct dm_mapping **out)
+{
+    *out = dm_mapping_lock_first(handle, device->id);
+    if (*out) {
+        return DEVMEM_OK;
+    }
+    struct dm_buffer *buffer = NULL;
+    const devmem_status status = dm_buffer_lock(call, handle, &buffer);
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    *out = dm_mapping_find(buffer, device);
+    if (!*out && add) {
+        *out = add_record(buffer, device);
+    }
+    if (*out) {
+        dm_lock(&(*out)->lock);
+    }
+    dm_buffer_unlock(buffer);
+    if (!*out) {
+        return add ? dm_fail_bookkeeping() : dm_fail_not_mapped(device);
+    }
+    return DEVMEM_OK;
 }
 
 static unsigned char *window_start(const struct dm_mapping *mapping)
@@ -38,21 +68,6 @@ static bool directives_own_storage(const struct dm_mapping *mapping)
     return !mapping->block && mapping->device->own_memory && dm_mapping_bytes(mapping) > 0;
 }
 
-/* ---- The device's table of mapped host ranges ---- */
-
-static devmem_status fail_overlap(const struct dm_mapping *mapping,
-                                  const struct dm_interval *window)
-{
-    const struct dm_mapping *other =
-        (const void *)((const char *)window - offsetof(struct dm_mapping, window));
-    return dm_fail(DEVMEM_ERR_OVERLAP,
-                   "its host bytes %p to %p overlap %s, which has %p to %p mapped on device %d; "
-                   "exit that buffer first, or use it for both",
-                   (void *)mapping->window.start, (void *)mapping->window.end,
-                   dm_buffer_describe(other->buffer).text, (void *)window->start,
-                   (void *)window->end, mapping->device->id);
-}
-
 static devmem_status fail_foreign_overlap(const struct dm_mapping *mapping)
 {
     return dm_fail(DEVMEM_ERR_OVERLAP,
@@ -61,65 +76,26 @@ static devmem_status fail_foreign_overlap(const struct dm_mapping *mapping)
                    (void *)mapping->window.start, (void *)mapping->window.end, mapping->device->id);
 }
 
-static devmem_status claim(struct dm_mapping *mapping)
+/* Runs a cell of the matrix on storage that is no block, and so is the directives' business. */
+static void run_directive(const struct dm_call *call, const struct dm_mapping *mapping,
+                          enum dm_action action, devmem_direction direction)
 {
     struct dm_device *device = mapping->device;
-    dm_lock(&device->lock);
-    const struct dm_interval *other = dm_mapping_bytes(mapping) > 0
-                                          ? dm_intervals_insert(&device->mapped, &mapping->window)
-                                          : NULL;
-    const devmem_status status = other ? fail_overlap(mapping, other) : DEVMEM_OK;
-    device->mappings += !other;
-    dm_unlock(&device->lock);
-    return status;
-}
-
-static void unclaim(struct dm_mapping *mapping)
-{
-    struct dm_device *device = mapping->device;
-    dm_lock(&device->lock);
-    if (dm_mapping_bytes(mapping) > 0) {
-        dm_intervals_remove(&device->mapped, &mapping->window);
-    }
-    device->mappings--;
-    dm_unlock(&device->lock);
-}
-
-/* ---- Directives ---- */
-
-/* Runs one cell of the matrix on part of the window, and counts what it copies. */
-static inline devmem_status run(const struct dm_call *call, const struct dm_mapping *mapping,
-                                enum dm_action action, devmem_direction direction,
-                                unsigned char *host, size_t bytes)
-{
+    const size_t bytes = dm_mapping_bytes(mapping);
     if (bytes == 0) {
-        return DEVMEM_OK;
+        return;
     }
-    struct dm_device *device = mapping->device;
-    const bool copies = direction <= DEVMEM_TOFROM && device->own_memory;
-    const enum dm_way way = action == DM_ENTER || direction == DEVMEM_TO ? DM_UPLOAD : DM_DOWNLOAD;
-    if (!device->directives_may_be_skipped) {
-        device->module->directives[action][direction](device->id, host, bytes);
-    } else if (copies) {
-        unsigned char *address = mapping->address + (host - window_start(mapping));
-        const devmem_status status = dm_runtime_copy(device, way, host, address, bytes);
-        if (status != DEVMEM_OK) {
-            return status;
-        }
+    device->module->directives[action][direction](device->id, window_start(mapping), bytes);
+    if (device->own_memory && dm_direction_copies(direction)) {
+        dm_device_count_copy(call, device, action == DM_ENTER ? DM_UPLOAD : DM_DOWNLOAD, bytes);
     }
-    if (copies) {
-        dm_device_count_copy(call, device, way, bytes);
-    }
-    return DEVMEM_OK;
 }
 
-static devmem_status run_on_window(const struct dm_call *call, const struct dm_mapping *mapping,
-                                   enum dm_action action, devmem_direction direction)
+static devmem_status copy_window(const struct dm_call *call, const struct dm_mapping *mapping,
+                                 enum dm_way way)
 {
-    return run(call, mapping, action, direction, window_start(mapping), dm_mapping_bytes(mapping));
+    return dm_mapping_copy(call, mapping, way, window_start(mapping), dm_mapping_bytes(mapping));
 }
-
-/* ---- Storage ---- */
 
 static void detach_block(struct dm_mapping *mapping)
 {
@@ -144,10 +120,11 @@ static devmem_status enter_on_block(const struct dm_call *call, struct dm_mappin
         return fail_foreign_overlap(mapping);
     }
     mapping->block = block;
-    if (direction == DEVMEM_ALLOC && device->hardware->freshen) {
+    if (dm_direction_copies(direction)) {
+        status = copy_window(call, mapping, DM_UPLOAD);
+    } else if (device->hardware->freshen) {
         device->hardware->freshen(mapping->address, bytes);
     }
-    status = run_on_window(call, mapping, DM_ENTER, direction);
     if (status != DEVMEM_OK) {
         detach_block(mapping);
     }
@@ -161,9 +138,9 @@ static devmem_status enter_unpooled(const struct dm_call *call, struct dm_mappin
     if (!dm_runtime_is_unmapped(mapping->device, window_start(mapping), bytes)) {
         return fail_foreign_overlap(mapping);
     }
-    devmem_status status = dm_pool_admit(pool, bytes);
+    const devmem_status status = dm_pool_admit(pool, bytes);
     if (status == DEVMEM_OK) {
-        status = run_on_window(call, mapping, DM_ENTER, direction);
+        run_directive(call, mapping, DM_ENTER, direction);
         dm_pool_admitted(pool);
         mapping->address = dm_runtime_translate(mapping->device, window_start(mapping));
     }
@@ -180,7 +157,8 @@ static devmem_status enter_claimed(const struct dm_call *call, struct dm_mapping
     }
     if (!device->own_memory) {
         mapping->address = window_start(mapping);
-        return run_on_window(call, mapping, DM_ENTER, direction);
+        run_directive(call, mapping, DM_ENTER, direction);
+        return DEVMEM_OK;
     }
     struct dm_pool *pool = NULL;
     const devmem_status status = dm_pool_get(device, &pool);
@@ -198,9 +176,8 @@ static devmem_status enter_claimed(const struct dm_call *call, struct dm_mapping
 devmem_status dm_mapping_enter(const struct dm_call *call, struct dm_mapping *mapping,
                                devmem_direction direction, size_t offset, size_t bytes)
 {
-    mapping->window.start = (uintptr_t)mapping->buffer->host + offset;
-    mapping->window.end = mapping->window.start + bytes;
-    devmem_status status = claim(mapping);
+    const uintptr_t start = (uintptr_t)mapping->buffer->host + offset;
+    devmem_status status = dm_claim(mapping, start, start + bytes);
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -208,7 +185,7 @@ devmem_status dm_mapping_enter(const struct dm_call *call, struct dm_mapping *ma
     if (status == DEVMEM_OK) {
         atomic_store_explicit(&mapping->mapped, true, memory_order_release);
     } else {
-        unclaim(mapping);
+        dm_claim_park(mapping);
     }
     return status;
 }
@@ -221,12 +198,11 @@ static void forget(struct dm_mapping *mapping)
     } else if (directives_own_storage(mapping)) {
         dm_pool_discharge(mapping->device->pool, dm_mapping_bytes(mapping));
     }
-    unclaim(mapping);
+    dm_claim_park(mapping);
     atomic_store_explicit(&mapping->mapped, false, memory_order_release);
 }
 
-/* The program's own exit data can end a mapping that the directives own, behind devmem's back. */
-static devmem_status check_still_present(struct dm_mapping *mapping)
+devmem_status dm_mapping_check_present(struct dm_mapping *mapping)
 {
     if (!directives_own_storage(mapping) ||
         dm_runtime_is_present(mapping->device, window_start(mapping))) {
@@ -239,22 +215,17 @@ static devmem_status check_still_present(struct dm_mapping *mapping)
                    mapping->device->id);
 }
 
-devmem_status dm_mapping_update(const struct dm_call *call, struct dm_mapping *mapping,
-                                devmem_direction direction, size_t offset, size_t bytes)
-{
-    const devmem_status status = mapping->block ? DEVMEM_OK : check_still_present(mapping);
-    if (status != DEVMEM_OK || bytes == 0) {
-        return status;
-    }
-    return run(call, mapping, DM_UPDATE, direction, mapping->buffer->host + offset, bytes);
-}
-
 devmem_status dm_mapping_exit(const struct dm_call *call, struct dm_mapping *mapping,
                               devmem_direction direction)
 {
-    devmem_status status = mapping->block ? DEVMEM_OK : check_still_present(mapping);
-    if (status == DEVMEM_OK) {
-        status = run_on_window(call, mapping, DM_EXIT, direction);
+    devmem_status status = DEVMEM_OK;
+    if (!mapping->block) {
+        status = dm_mapping_check_present(mapping);
+        if (status == DEVMEM_OK) {
+            run_directive(call, mapping, DM_EXIT, direction);
+        }
+    } else if (dm_direction_copies(direction)) {
+        status = copy_window(call, mapping, DM_DOWNLOAD);
     }
     if (status == DEVMEM_OK) {
         forget(mapping);
@@ -268,16 +239,20 @@ static void destroy(const struct dm_call *call, struct dm_mapping *mapping)
     if (dm_mapping_is_mapped(mapping)) {
         /* In a forked child and during exit the device is out of reach, and its pool with it. */
         if (dm_registry_is_running()) {
-            run_on_window(call, mapping, DM_EXIT, DEVMEM_DELETE);
+            if (!mapping->block) {
+                run_directive(call, mapping, DM_EXIT, DEVMEM_DELETE);
+            }
             forget(mapping);
         } else {
-            unclaim(mapping);
+            dm_claim_park(mapping);
             mapping->block = NULL;
             mapping->mapped = false;
         }
         dm_log(DEVMEM_LOG_INFO, "unmapped %s from device %d, copying nothing back",
                dm_buffer_describe(mapping->buffer).text, mapping->device->id);
     }
+    dm_claim_drop(mapping);
+    atomic_store_explicit(&mapping->serves, NULL, memory_order_relaxed);
     dm_unlock(&mapping->lock);
 }
 
@@ -290,8 +265,7 @@ void dm_mappings_destroy(const struct dm_call *call, struct dm_buffer *buffer)
         first->next = mapping->next;
         dm_free(mapping);
     }
-    if (first->device) {
+    if (first->serves) {
         destroy(call, first);
-        first->device = NULL;
     }
 }

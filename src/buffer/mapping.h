@@ -7,6 +7,7 @@
 
 #include "buffer/buffer.h"
 #include "devices/registry.h"
+#include "devices/runtime.h"
 
 static inline bool dm_mapping_is_mapped(const struct dm_mapping *mapping)
 {
@@ -29,49 +30,67 @@ static inline struct dm_mapping *dm_mapping_find(struct dm_buffer *buffer,
                                                  const struct dm_device *device)
 {
     struct dm_mapping *mapping = &buffer->first_mapping;
-    while (mapping && mapping->device != device) {
+    while (mapping && mapping->serves != device) {
         mapping = mapping->next;
     }
     return mapping;
 }
 
-/* Makes the record. NULL if the host is out of memory. Hold the buffer. */
-struct dm_mapping *dm_mapping_add(struct dm_buffer *buffer, struct dm_device *device);
-
 #define dm_fail_not_mapped(device)                                                                 \
     dm_fail(DEVMEM_ERR_NOT_MAPPED, "it is not mapped on device %d; call devmem_enter first",       \
             (device)->id)
 
-/* Succeeds with the buffer's mapping on the device locked, and the buffer unlocked. */
-static inline devmem_status dm_mapping_lock(const struct dm_call *call, const devmem_buffer *handle,
-                                            struct dm_device *device, bool add,
-                                            struct dm_mapping **out)
+/*
+ * The buffer's first mapping, locked, if the handle is live and that mapping is on the device; else
+ * NULL. The record lies in the slot, which is never freed, so it can be locked first and checked
+ * afterwards, without the buffer's lock.
+ */
+DM_INLINE struct dm_mapping *dm_mapping_lock_first(const devmem_buffer *handle, int id)
 {
-    struct dm_buffer *buffer = NULL;
-    const devmem_status status = dm_buffer_lock(call, handle, &buffer);
-    if (status != DEVMEM_OK) {
-        return status;
+    struct dm_buffer *buffer = (struct dm_buffer *)dm_handle_peek(&dm_buffers, handle);
+    const struct dm_device *device = buffer ? buffer->first_mapping.serves : NULL;
+    if (dm_likely(device && device->id == id)) {
+        dm_lock(&buffer->first_mapping.lock);
+        if (dm_likely(dm_handle_names(&buffer->slot, handle))) {
+            return &buffer->first_mapping;
+        }
+        dm_unlock(&buffer->first_mapping.lock);
     }
-    struct dm_mapping *mapping = dm_mapping_find(buffer, device);
-    if (!mapping && add) {
-        mapping = dm_mapping_add(buffer, device);
-    }
-    if (mapping) {
-        dm_lock(&mapping->lock);
-    }
-    dm_buffer_unlock(buffer);
-    if (!mapping) {
-        return add ? dm_fail_bookkeeping() : dm_fail_not_mapped(device);
-    }
-    *out = mapping;
-    return DEVMEM_OK;
+    return NULL;
 }
+
+/* Succeeds with the buffer's mapping on the device locked; `add` makes the record if need be. */
+devmem_status dm_mapping_lock(const struct dm_call *call, const devmem_buffer *handle,
+                              struct dm_device *device, bool add, struct dm_mapping **out);
+
+static inline bool dm_direction_copies(devmem_direction direction)
+{
+    return direction <= DEVMEM_TOFROM;
+}
+
+/* Copies a part of the window that is not empty, and counts it. */
+DM_INLINE devmem_status dm_mapping_copy(const struct dm_call *call,
+                                        const struct dm_mapping *mapping, enum dm_way way,
+                                        unsigned char *host, size_t bytes)
+{
+    struct dm_device *device = mapping->device;
+    if (dm_likely(!device->directives_may_be_skipped)) {
+        if (dm_likely(device->own_memory)) {
+            dm_device_count_copy(call, device, way, bytes);
+        }
+        const devmem_direction direction = way == DM_UPLOAD ? DEVMEM_TO : DEVMEM_FROM;
+        device->module->directives[DM_UPDATE][direction](device->id, host, bytes);
+        return DEVMEM_OK;
+    }
+    return dm_runtime_copy(call, device, way, host,
+                           mapping->address + ((uintptr_t)host - mapping->window.start), bytes);
+}
+
+/* The program's own `exit data` can end a mapping that has no block. If it has, ours ends too. */
+devmem_status dm_mapping_check_present(struct dm_mapping *mapping);
 
 devmem_status dm_mapping_enter(const struct dm_call *call, struct dm_mapping *mapping,
                                devmem_direction direction, size_t offset, size_t bytes);
-
-devmem_status dm_mapping_update(const struct dm_call *call, struct dm_mapping *mapping,
-                                devmem_direction direction, size_t offset, size_t bytes);
 
 devmem_status dm_mapping_exit(const struct dm_call *call, struct dm_mapping *mapping,
                               devmem_direction direction);

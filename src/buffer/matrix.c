@@ -24,7 +24,7 @@ static const struct {
                  "from, tofrom, release or delete"},
 };
 
-static struct dm_phrase direction_name(devmem_direction direction)
+DM_COLD static struct dm_phrase direction_name(devmem_direction direction)
 {
     static const char *const names[] = {"to", "from", "tofrom", "alloc", "release", "delete"};
     return direction >= DEVMEM_TO && direction <= DEVMEM_DELETE
@@ -32,7 +32,12 @@ static struct dm_phrase direction_name(devmem_direction direction)
                : dm_phrase("%d", (int)direction);
 }
 
-static inline devmem_status check_direction(const struct request *request)
+static inline enum dm_way way_of(devmem_direction update)
+{
+    return update == DEVMEM_TO ? DM_UPLOAD : DM_DOWNLOAD;
+}
+
+DM_INLINE devmem_status check_direction(const struct request *request)
 {
     if ((unsigned)request->direction > DEVMEM_DELETE ||
         !(actions[request->action].directions & BIT(request->direction))) {
@@ -43,8 +48,8 @@ static inline devmem_status check_direction(const struct request *request)
     return DEVMEM_OK;
 }
 
-static inline devmem_status check_inside_buffer(const struct dm_buffer *buffer,
-                                                const struct request *request)
+DM_INLINE devmem_status check_inside_buffer(const struct dm_buffer *buffer,
+                                            const struct request *request)
 {
     if (request->offset > buffer->size || request->bytes > buffer->size - request->offset) {
         return dm_fail(DEVMEM_ERR_RANGE,
@@ -55,8 +60,8 @@ static inline devmem_status check_inside_buffer(const struct dm_buffer *buffer,
     return DEVMEM_OK;
 }
 
-static inline devmem_status enter(const struct dm_call *call, struct dm_mapping *mapping,
-                                  struct request *request)
+DM_INLINE devmem_status enter(const struct dm_call *call, struct dm_mapping *mapping,
+                              struct request *request)
 {
     if (!request->has_range) {
         request->bytes = mapping->buffer->size;
@@ -74,8 +79,8 @@ static inline devmem_status enter(const struct dm_call *call, struct dm_mapping 
     return dm_mapping_enter(call, mapping, request->direction, request->offset, request->bytes);
 }
 
-static inline devmem_status update_or_exit(const struct dm_call *call, struct dm_mapping *mapping,
-                                           struct request *request)
+DM_INLINE devmem_status update_or_exit(const struct dm_call *call, struct dm_mapping *mapping,
+                                       struct request *request)
 {
     if (mapping->buffer->read_only &&
         (request->direction == DEVMEM_FROM || request->direction == DEVMEM_TOFROM)) {
@@ -103,14 +108,22 @@ static inline devmem_status update_or_exit(const struct dm_call *call, struct dm
         request->offset = first;
         request->bytes = bytes;
     }
-    return request->action == DM_EXIT ? dm_mapping_exit(call, mapping, request->direction)
-                                      : dm_mapping_update(call, mapping, request->direction,
-                                                          request->offset, request->bytes);
+    if (request->action == DM_EXIT) {
+        return dm_mapping_exit(call, mapping, request->direction);
+    }
+    const devmem_status status =
+        dm_likely(mapping->block) ? DEVMEM_OK : dm_mapping_check_present(mapping);
+    if (status != DEVMEM_OK || request->bytes == 0) {
+        return status;
+    }
+    return dm_mapping_copy(call, mapping, way_of(request->direction),
+                           (unsigned char *)mapping->window.start + (request->offset - first),
+                           request->bytes);
 }
 
-/* Inlined into each public function, which then keeps only its own action's checks. */
-__attribute__((always_inline)) static inline devmem_status
-perform(const char *function, devmem_buffer *handle, int id, struct request request)
+/* Inlined into each caller, which then keeps only its own action's checks. */
+DM_INLINE devmem_status perform(const char *function, devmem_buffer *handle, int id,
+                                struct request request)
 {
     struct dm_call *call = dm_call_begin(function);
     struct dm_device *device = NULL;
@@ -147,16 +160,60 @@ devmem_status devmem_enter_range(devmem_buffer *buffer, int device, devmem_direc
                    (struct request){DM_ENTER, direction, true, offset, bytes});
 }
 
+/*
+ * The usual update: of a pool block, on the buffer's first device, with nothing to log or refuse.
+ * A small one costs the runtime so little that the general path's frame alone would show.
+ */
+DM_INLINE bool update_plainly(const devmem_buffer *handle, int id, devmem_direction direction,
+                              bool has_range, size_t offset, size_t bytes)
+{
+    struct dm_call *call = dm_call_try_begin();
+    if (!call) {
+        return false;
+    }
+    const bool plain = (direction == DEVMEM_TO || direction == DEVMEM_FROM) &&
+                       dm_registry_is_running() && !dm_log_wants(DEVMEM_LOG_INFO);
+    struct dm_mapping *mapping = dm_likely(plain) ? dm_mapping_lock_first(handle, id) : NULL;
+    bool done = false;
+    if (dm_likely(mapping)) {
+        const size_t window = dm_mapping_bytes(mapping);
+        const size_t skip = has_range ? offset - dm_mapping_offset(mapping) : 0;
+        done = mapping->block && !mapping->device->directives_may_be_skipped &&
+               (direction == DEVMEM_TO || !mapping->buffer->read_only) &&
+               (!has_range || (skip < window && bytes > 0 && bytes <= window - skip));
+        if (dm_likely(done)) {
+            dm_mapping_copy(call, mapping, way_of(direction),
+                            (unsigned char *)mapping->window.start + skip,
+                            has_range ? bytes : window);
+        }
+        dm_unlock(&mapping->lock);
+    }
+    dm_call_end_quietly(call);
+    return done;
+}
+
+__attribute__((noinline)) static devmem_status update(const char *function, devmem_buffer *handle,
+                                                      int id, devmem_direction direction,
+                                                      const size_t *range)
+{
+    return perform(function, handle, id,
+                   (struct request){DM_UPDATE, direction, range != NULL, range ? range[0] : 0,
+                                    range ? range[1] : 0});
+}
+
 devmem_status devmem_update(devmem_buffer *buffer, int device, devmem_direction direction)
 {
-    return perform(__func__, buffer, device, (struct request){DM_UPDATE, direction, false, 0, 0});
+    return update_plainly(buffer, device, direction, false, 0, 0)
+               ? DEVMEM_OK
+               : update(__func__, buffer, device, direction, NULL);
 }
 
 devmem_status devmem_update_range(devmem_buffer *buffer, int device, devmem_direction direction,
                                   size_t offset, size_t bytes)
 {
-    return perform(__func__, buffer, device,
-                   (struct request){DM_UPDATE, direction, true, offset, bytes});
+    return update_plainly(buffer, device, direction, true, offset, bytes)
+               ? DEVMEM_OK
+               : update(__func__, buffer, device, direction, (const size_t[]){offset, bytes});
 }
 
 devmem_status devmem_exit(devmem_buffer *buffer, int device, devmem_direction direction)

@@ -28,7 +28,7 @@ static devmem_status examine(struct dm_device *device)
 {
     /* Nothing can have mapped this byte, so it is present only where all memory is. */
     device->own_memory = !device->is_host && !dm_runtime_is_present(device, &device->id);
-    device->directives_may_be_skipped = omp_get_cancellation();
+    device->directives_may_be_skipped = device->own_memory && omp_get_cancellation();
     void *probe = device->own_memory ? dm_runtime_allocate(device, 1) : NULL;
     if (device->own_memory && !probe) {
         return fail_probe(device->id);

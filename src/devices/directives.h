@@ -1,7 +1,7 @@
 /*
  * The nine directives of the matrix. Each module's file includes this, and so compiles its own.
  *
- * A copy says `always`, because associated storage counts as present and would not be copied.
+ * A copy says `always`, because a range that the program's directives hold too would not be copied.
  * GCC 12 has no `tofrom` on enter data or exit data, where it means `to` and `from`.
  */
 #ifndef DM_DEVICES_DIRECTIVES_H

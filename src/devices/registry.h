@@ -30,11 +30,11 @@ devmem_status dm_registry_check_usable(const struct dm_call *call);
 /* Has the OpenMP runtime choose its devices, without using any. Gives their number. */
 int dm_registry_start_runtime(void);
 
-devmem_status dm_device_get_slowly(const struct dm_call *call, int id, struct dm_device **out);
+DM_COLD devmem_status dm_device_get_slowly(const struct dm_call *call, int id,
+                                           struct dm_device **out);
 
 /* The device with this id, which is detected on first use. It is never freed. */
-static inline devmem_status dm_device_get(const struct dm_call *call, int id,
-                                          struct dm_device **out)
+DM_INLINE devmem_status dm_device_get(const struct dm_call *call, int id, struct dm_device **out)
 {
     if ((unsigned)id < DM_DEVICES_MAX && dm_registry_is_running() && !dm_call_is_nested(call)) {
         *out = atomic_load_explicit(&dm_registry[id], memory_order_acquire);
@@ -42,7 +42,10 @@ static inline devmem_status dm_device_get(const struct dm_call *call, int id,
             return DEVMEM_OK;
         }
     }
-    return dm_device_get_slowly(call, id, out);
+    struct dm_device *device = NULL; /* so that the caller's variable can stay in a register */
+    const devmem_status status = dm_device_get_slowly(call, id, &device);
+    *out = device;
+    return status;
 }
 
 #endif

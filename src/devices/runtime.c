@@ -52,8 +52,8 @@ void *dm_runtime_translate(const struct dm_device *device, void *host)
     return address;
 }
 
-devmem_status dm_runtime_copy(const struct dm_device *device, enum dm_way way, void *host,
-                              void *address, size_t bytes)
+devmem_status dm_runtime_copy(const struct dm_call *call, struct dm_device *device, enum dm_way way,
+                              void *host, void *address, size_t bytes)
 {
     const int initial = omp_get_initial_device();
     const int error = way == DM_UPLOAD
@@ -65,5 +65,6 @@ devmem_status dm_runtime_copy(const struct dm_device *device, enum dm_way way, v
                        "own message is on standard error",
                        bytes, way == DM_UPLOAD ? "to" : "from", device->id, error);
     }
+    dm_device_count_copy(call, device, way, bytes);
     return DEVMEM_OK;
 }

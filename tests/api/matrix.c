@@ -305,7 +305,7 @@ static void empty_buffers_and_ranges_move_nothing(void **state)
     assert_ok(devmem_buffer_create(0, 8, 0, &empty[0]));
     assert_ok(devmem_buffer_wrap(NULL, 0, 8, 0, &empty[1]));
     assert_ok(devmem_buffer_wrap(host + 10, 0, 8, 0, &empty[2]));
-    for (size_t index = 0; index < COUNT_OF(empty); index++) {
+    for (size_t index = 0; index < 3; index++) {
         void *address = &address;
         assert_int_equal(devmem_buffer_count(empty[index]), 0);
         assert_moves(devmem_enter(empty[index], 0, DEVMEM_TO), 0, 0);

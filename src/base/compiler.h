@@ -1,0 +1,15 @@
+/* Hints for the hot paths, whose whole cost is a few dozen instructions. */
+#ifndef DM_BASE_COMPILER_H
+#define DM_BASE_COMPILER_H
+
+#define DM_INLINE static inline __attribute__((always_inline))
+#define DM_COLD __attribute__((cold, noinline))
+#define dm_likely(condition) __builtin_expect(!!(condition), 1)
+
+/*
+ * Thread-local data that costs no call to reach. A library that is loaded by dlopen shares a few
+ * hundred bytes of such space with all others, so keep it to a few words.
+ */
+#define DM_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
+
+#endif

@@ -1,0 +1,62 @@
+#include "buffer/claims.h"
+
+static void take_out(struct dm_mapping *mapping)
+{
+    if (mapping->in_table) {
+        dm_intervals_remove(&mapping->device->mapped, &mapping->window);
+        mapping->in_table = false;
+    }
+}
+
+static devmem_status put_in(struct dm_mapping *mapping)
+{
+    struct dm_interval *window = NULL;
+    while ((window = dm_intervals_insert(&mapping->device->mapped, &mapping->window))) {
+        struct dm_mapping *other = (void *)((char *)window - offsetof(struct dm_mapping, window));
+        if (other->claimed) {
+            return dm_fail(DEVMEM_ERR_OVERLAP,
+                           "its host bytes %p to %p overlap %s, which has %p to %p mapped on "
+                           "device %d; exit that buffer first, or use it for both",
+                           (void *)mapping->window.start, (void *)mapping->window.end,
+                           dm_buffer_describe(other->buffer).text, (void *)window->start,
+                           (void *)window->end, mapping->device->id);
+        }
+        take_out(other);
+    }
+    mapping->in_table = true;
+    return DEVMEM_OK;
+}
+
+devmem_status dm_claim(struct dm_mapping *mapping, uintptr_t start, uintptr_t end)
+{
+    struct dm_device *device = mapping->device;
+    devmem_status status = DEVMEM_OK;
+    dm_lock(&device->lock);
+    if (!mapping->in_table || mapping->window.start != start || mapping->window.end != end) {
+        take_out(mapping);
+        mapping->window.start = start;
+        mapping->window.end = end;
+        status = start < end ? put_in(mapping) : DEVMEM_OK;
+    }
+    mapping->claimed = status == DEVMEM_OK;
+    device->mappings += mapping->claimed;
+    dm_unlock(&device->lock);
+    return status;
+}
+
+void dm_claim_park(struct dm_mapping *mapping)
+{
+    struct dm_device *device = mapping->device;
+    dm_lock(&device->lock);
+    mapping->claimed = false;
+    device->mappings--;
+    dm_unlock(&device->lock);
+}
+
+void dm_claim_drop(struct dm_mapping *mapping)
+{
+    struct dm_device *device = mapping->device;
+    dm_lock(&device->lock);
+    take_out(mapping);
+    dm_unlock(&device->lock);
+}

@@ -1,0 +1,20 @@
+/*
+ * Each device's table of mapped host ranges, which finds overlaps before the runtime can.
+ *
+ * A window stays in the table after its exit, parked, until its buffer goes or another window needs
+ * the place. So entering it again costs no search.
+ */
+#ifndef DM_BUFFER_CLAIMS_H
+#define DM_BUFFER_CLAIMS_H
+
+#include "buffer/buffer.h"
+
+/* Sets the mapping's window, unless it overlaps another's. The caller holds the mapping. */
+devmem_status dm_claim(struct dm_mapping *mapping, uintptr_t start, uintptr_t end);
+
+void dm_claim_park(struct dm_mapping *mapping);
+
+/* Takes a parked window out of the table, before its record goes. */
+void dm_claim_drop(struct dm_mapping *mapping);
+
+#endif
