@@ -301,10 +301,11 @@ DEVMEM_API devmem_status devmem_device_memory(int device, size_t *free_bytes, si
 DEVMEM_API devmem_status devmem_emulate(int count);
 
 /**
- * Sets each emulated device's capacity, like `DEVMEM_EMULATE_MEMORY`, from now on. The default is
+ * Sets each emulated device's capacity, like `DEVMEM_EMULATE_MEMORY`. The default is
  * half of the host's memory.
  *
  * @retval DEVMEM_ERR_ARGUMENT `bytes` is below 4096.
+ * @retval DEVMEM_ERR_BUSY devmem has already used them.
  */
 DEVMEM_API devmem_status devmem_emulate_set_memory(size_t bytes);
 
@@ -339,9 +340,24 @@ DEVMEM_API devmem_status devmem_log_set_level(devmem_log_level level);
  * Sends the log to `callback` instead of standard error; NULL undoes that. The callback runs on the
  * thread whose call logged the line, just before that call returns, so several threads may be in it
  * at once, and one may still be in a callback that has been replaced. Calls that it makes itself
- * are not logged.
+ * log only warnings and errors.
  */
 DEVMEM_API void devmem_log_set_callback(devmem_log_fn callback, void *context);
+
+/**
+ * The same for this thread's lines alone, which then do not reach the other callback. It suits an
+ * interpreter, whose callbacks must not run on other threads.
+ */
+DEVMEM_API void devmem_log_set_thread_callback(devmem_log_fn callback, void *context);
+
+/* ---- Settings -------------------------------------------------------------------------------- */
+
+/**
+ * Reads a size as devmem's settings are read: "65536", "512M", "512 MiB", "1.5g".
+ *
+ * @retval DEVMEM_ERR_ARGUMENT `text` is no size.
+ */
+DEVMEM_API devmem_status devmem_parse_size(const char *text, size_t *bytes);
 
 #ifdef __cplusplus
 }

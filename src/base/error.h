@@ -24,7 +24,7 @@ void dm_error_set(devmem_status status, const char *format, ...)
  * Records "function: message" and gives `status`, for `return dm_fail(...)`. It is a macro so that
  * the compiler and the analyser see that the result is not DEVMEM_OK.
  */
-#define dm_fail(status, ...) (dm_error_set(status, __VA_ARGS__), status)
+#define dm_fail(status, ...) (dm_error_set(status, __VA_ARGS__), (devmem_status)(status))
 
 /* Turns the recorded "function: message" into "function: subject: message". */
 void dm_error_add_subject(const char *subject);

@@ -34,6 +34,7 @@ atomic_int dm_log_threshold = UNREAD;
 
 static struct dm_lock sink_lock;
 static struct sink sink;
+static DM_THREAD_LOCAL struct sink thread_sink;
 
 static void print(devmem_log_level level, const char *text)
 {
@@ -49,7 +50,7 @@ static void enqueue(devmem_log_level level, const char *text)
         return;
     }
     dm_lock(&sink_lock);
-    line->sink = sink;
+    line->sink = thread_sink.callback ? thread_sink : sink;
     dm_unlock(&sink_lock);
     line->level = level;
     memcpy(line->text, text, bytes);
@@ -93,7 +94,8 @@ void dm_log_write(devmem_log_level level, const char *format, ...)
     if (atomic_load(&dm_log_threshold) == UNREAD) {
         read_level();
     }
-    if ((int)level > atomic_load(&dm_log_threshold) || dm_this_call.delivering) {
+    if ((int)level > atomic_load(&dm_log_threshold) ||
+        (dm_this_call.delivering && level > DEVMEM_LOG_WARNING)) {
         return;
     }
     char text[LINE_MAX_BYTES];
@@ -118,6 +120,7 @@ void dm_log_deliver(struct dm_call *call)
     }
     /* The callback's own calls must not overwrite the error that this call is about to return. */
     const struct dm_error error = dm_error_save();
+    const bool was_delivering = call->delivering;
     call->delivering = true;
     while (oldest) {
         struct dm_log_line *line = oldest;
@@ -129,7 +132,7 @@ void dm_log_deliver(struct dm_call *call)
         }
         dm_free(line);
     }
-    call->delivering = false;
+    call->delivering = was_delivering;
     dm_error_restore(&error);
 }
 
@@ -153,4 +156,9 @@ void devmem_log_set_callback(devmem_log_fn callback, void *context)
     sink = (struct sink){callback, context};
     dm_unlock(&sink_lock);
     dm_call_end(call, DEVMEM_OK);
+}
+
+void devmem_log_set_thread_callback(devmem_log_fn callback, void *context)
+{
+    thread_sink = (struct sink){callback, context};
 }

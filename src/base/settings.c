@@ -1,10 +1,13 @@
 #include "base/settings.h"
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/text.h"
 
 #include <stdlib.h>
+
+static const char a_size[] = "a size, such as 65536, 512M, 512 MiB or 1.5G";
 
 static void refuse(const char *variable, const char *text, const char *accepted)
 {
@@ -31,7 +34,7 @@ size_t dm_setting_size(const char *variable, size_t least, size_t fallback)
     }
     size_t bytes = 0;
     if (!dm_parse_size(text, &bytes)) {
-        refuse(variable, text, "a size, such as 65536, 512M, 512 MiB or 1.5G");
+        refuse(variable, text, a_size);
         return fallback;
     }
     if (bytes < least) {
@@ -57,4 +60,24 @@ size_t dm_setting_count(const char *variable, size_t most)
         return 0;
     }
     return count;
+}
+
+static devmem_status parse_size(const char *text, size_t *bytes)
+{
+    if (!bytes) {
+        return dm_fail_null("bytes");
+    }
+    *bytes = 0;
+    if (!text) {
+        return dm_fail_null("text");
+    }
+    return dm_parse_size(text, bytes)
+               ? DEVMEM_OK
+               : dm_fail(DEVMEM_ERR_ARGUMENT, "%s is not %s", dm_quote(text).text, a_size);
+}
+
+devmem_status devmem_parse_size(const char *text, size_t *bytes)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    return dm_call_end(call, parse_size(text, bytes));
 }

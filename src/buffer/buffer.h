@@ -21,7 +21,7 @@ struct dm_mapping {
     struct dm_device *device;
     struct dm_mapping *next;
     struct dm_lock lock;
-    atomic_bool mapped;        /* also read under the buffer's lock alone */
+    bool mapped;
     bool claimed, in_table;    /* guarded by the device's lock */
     struct dm_interval window; /* host addresses; written under the device's lock too */
     unsigned char *address;    /* of the window on the device */

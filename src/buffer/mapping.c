@@ -32,32 +32,6 @@ static struct dm_mapping *add_record(struct dm_buffer *buffer, struct dm_device 
     return mapping;
 }
 
-devmem_status dm_mapping_lock(const struct dm_call *call, const devmem_buffer *handle,
-                              struct dm_device *device, bool add, struct dm_mapping **out)
-{
-    *out = dm_mapping_lock_first(handle, device->id);
-    if (*out) {
-        return DEVMEM_OK;
-    }
-    struct dm_buffer *buffer = NULL;
-    const devmem_status status = dm_buffer_lock(call, handle, &buffer);
-    if (status != DEVMEM_OK) {
-        return status;
-    }
-    *out = dm_mapping_find(buffer, device);
-    if (!*out && add) {
-        *out = add_record(buffer, device);
-    }
-    if (*out) {
-        dm_lock(&(*out)->lock);
-    }
-    dm_buffer_unlock(buffer);
-    if (!*out) {
-        return add ? dm_fail_bookkeeping() : dm_fail_not_mapped(device);
-    }
-    return DEVMEM_OK;
-}
-
 static unsigned char *window_start(const struct dm_mapping *mapping)
 {
     return (unsigned char *)mapping->window.start;
@@ -183,7 +157,7 @@ devmem_status dm_mapping_enter(const struct dm_call *call, struct dm_mapping *ma
     }
     status = enter_claimed(call, mapping, direction);
     if (status == DEVMEM_OK) {
-        atomic_store_explicit(&mapping->mapped, true, memory_order_release);
+        mapping->mapped = true;
     } else {
         dm_claim_park(mapping);
     }
@@ -199,20 +173,57 @@ static void forget(struct dm_mapping *mapping)
         dm_pool_discharge(mapping->device->pool, dm_mapping_bytes(mapping));
     }
     dm_claim_park(mapping);
-    atomic_store_explicit(&mapping->mapped, false, memory_order_release);
+    mapping->mapped = false;
 }
 
-devmem_status dm_mapping_check_present(struct dm_mapping *mapping)
+static bool is_in_place(const struct dm_mapping *mapping, size_t offset)
 {
-    if (!directives_own_storage(mapping) ||
-        dm_runtime_is_present(mapping->device, window_start(mapping))) {
-        return DEVMEM_OK;
+    unsigned char *host = window_start(mapping) + offset;
+    return dm_runtime_is_present(mapping->device, host) &&
+           dm_runtime_translate(mapping->device, host) == mapping->address + offset;
+}
+
+/* The program's own `exit data` can end a mapping that has no block. If it has, ours ends too. */
+static void reconcile(struct dm_mapping *mapping)
+{
+    if (mapping->mapped && directives_own_storage(mapping) &&
+        !(is_in_place(mapping, 0) && is_in_place(mapping, dm_mapping_bytes(mapping) - 1))) {
+        dm_log(DEVMEM_LOG_WARNING,
+               "the program's own `target exit data` has unmapped %s from device %d; use "
+               "devmem_exit instead",
+               dm_buffer_describe(mapping->buffer).text, mapping->device->id);
+        forget(mapping);
     }
-    forget(mapping);
-    return dm_fail(DEVMEM_ERR_NOT_MAPPED,
-                   "the program's own `target exit data` has unmapped it from device %d; use "
-                   "devmem_exit instead",
-                   mapping->device->id);
+}
+
+static devmem_status lock_any(const struct dm_call *call, const devmem_buffer *handle,
+                              struct dm_device *device, bool add, struct dm_mapping **out)
+{
+    struct dm_buffer *buffer = NULL;
+    const devmem_status status = dm_buffer_lock(call, handle, &buffer);
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    *out = dm_mapping_find(buffer, device);
+    if (!*out && add) {
+        *out = add_record(buffer, device);
+    }
+    if (*out) {
+        dm_lock(&(*out)->lock);
+    }
+    dm_buffer_unlock(buffer);
+    return !*out && add ? dm_fail_bookkeeping() : DEVMEM_OK;
+}
+
+devmem_status dm_mapping_lock(const struct dm_call *call, const devmem_buffer *handle,
+                              struct dm_device *device, bool add, struct dm_mapping **out)
+{
+    *out = dm_mapping_lock_first(handle, device->id);
+    const devmem_status status = *out ? DEVMEM_OK : lock_any(call, handle, device, add, out);
+    if (*out && !(*out)->block) {
+        reconcile(*out);
+    }
+    return status;
 }
 
 devmem_status dm_mapping_exit(const struct dm_call *call, struct dm_mapping *mapping,
@@ -220,10 +231,7 @@ devmem_status dm_mapping_exit(const struct dm_call *call, struct dm_mapping *map
 {
     devmem_status status = DEVMEM_OK;
     if (!mapping->block) {
-        status = dm_mapping_check_present(mapping);
-        if (status == DEVMEM_OK) {
-            run_directive(call, mapping, DM_EXIT, direction);
-        }
+        run_directive(call, mapping, DM_EXIT, direction);
     } else if (dm_direction_copies(direction)) {
         status = copy_window(call, mapping, DM_DOWNLOAD);
     }
@@ -236,7 +244,10 @@ devmem_status dm_mapping_exit(const struct dm_call *call, struct dm_mapping *map
 static void destroy(const struct dm_call *call, struct dm_mapping *mapping)
 {
     dm_lock(&mapping->lock);
-    if (dm_mapping_is_mapped(mapping)) {
+    if (dm_registry_is_running()) {
+        reconcile(mapping);
+    }
+    if (mapping->mapped) {
         /* In a forked child and during exit the device is out of reach, and its pool with it. */
         if (dm_registry_is_running()) {
             if (!mapping->block) {

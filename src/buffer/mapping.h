@@ -9,11 +9,6 @@
 #include "devices/registry.h"
 #include "devices/runtime.h"
 
-static inline bool dm_mapping_is_mapped(const struct dm_mapping *mapping)
-{
-    return atomic_load_explicit(&mapping->mapped, memory_order_acquire);
-}
-
 /* The window, counted from the start of the buffer. */
 static inline size_t dm_mapping_offset(const struct dm_mapping *mapping)
 {
@@ -59,7 +54,10 @@ DM_INLINE struct dm_mapping *dm_mapping_lock_first(const devmem_buffer *handle, 
     return NULL;
 }
 
-/* Succeeds with the buffer's mapping on the device locked; `add` makes the record if need be. */
+/*
+ * Locks the buffer's record for the device. If there is none, `add` makes it; otherwise the call
+ * succeeds with NULL.
+ */
 devmem_status dm_mapping_lock(const struct dm_call *call, const devmem_buffer *handle,
                               struct dm_device *device, bool add, struct dm_mapping **out);
 
@@ -85,9 +83,6 @@ DM_INLINE devmem_status dm_mapping_copy(const struct dm_call *call,
     return dm_runtime_copy(call, device, way, host,
                            mapping->address + ((uintptr_t)host - mapping->window.start), bytes);
 }
-
-/* The program's own `exit data` can end a mapping that has no block. If it has, ours ends too. */
-devmem_status dm_mapping_check_present(struct dm_mapping *mapping);
 
 devmem_status dm_mapping_enter(const struct dm_call *call, struct dm_mapping *mapping,
                                devmem_direction direction, size_t offset, size_t bytes);

@@ -70,7 +70,7 @@ DM_INLINE devmem_status enter(const struct dm_call *call, struct dm_mapping *map
     if (status != DEVMEM_OK) {
         return status;
     }
-    if (dm_mapping_is_mapped(mapping)) {
+    if (mapping->mapped) {
         return dm_fail(DEVMEM_ERR_ALREADY_MAPPED,
                        "it is already mapped on device %d; use devmem_update to send new contents, "
                        "or devmem_exit first",
@@ -87,7 +87,7 @@ DM_INLINE devmem_status update_or_exit(const struct dm_call *call, struct dm_map
         return dm_fail(DEVMEM_ERR_DIRECTION,
                        "it is read-only, so nothing can be downloaded into it; exit with release");
     }
-    if (!dm_mapping_is_mapped(mapping)) {
+    if (!mapping->mapped) {
         return dm_fail_not_mapped(mapping->device);
     }
     const size_t first = dm_mapping_offset(mapping);
@@ -111,10 +111,8 @@ DM_INLINE devmem_status update_or_exit(const struct dm_call *call, struct dm_map
     if (request->action == DM_EXIT) {
         return dm_mapping_exit(call, mapping, request->direction);
     }
-    const devmem_status status =
-        dm_likely(mapping->block) ? DEVMEM_OK : dm_mapping_check_present(mapping);
-    if (status != DEVMEM_OK || request->bytes == 0) {
-        return status;
+    if (request->bytes == 0) {
+        return DEVMEM_OK;
     }
     return dm_mapping_copy(call, mapping, way_of(request->direction),
                            (unsigned char *)mapping->window.start + (request->offset - first),
@@ -134,6 +132,9 @@ DM_INLINE devmem_status perform(const char *function, devmem_buffer *handle, int
     }
     if (status == DEVMEM_OK) {
         status = dm_mapping_lock(call, handle, device, request.action == DM_ENTER, &mapping);
+    }
+    if (status == DEVMEM_OK && !mapping) {
+        status = dm_fail_not_mapped(device);
     }
     if (status == DEVMEM_OK) {
         status = request.action == DM_ENTER ? enter(call, mapping, &request)

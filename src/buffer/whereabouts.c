@@ -1,32 +1,15 @@
 /* Asking where a buffer is mapped. */
 #include "buffer/mapping.h"
 
-bool devmem_is_mapped(const devmem_buffer *buffer, int device)
-{
-    struct dm_call *call = dm_call_begin(__func__);
-    struct dm_device *place = NULL;
-    struct dm_buffer *found = NULL;
-    bool mapped = false;
-    devmem_status status = dm_device_get(call, device, &place);
-    if (status == DEVMEM_OK) {
-        status = dm_buffer_lock(call, buffer, &found);
-    }
-    if (status == DEVMEM_OK) {
-        const struct dm_mapping *mapping = dm_mapping_find(found, place);
-        mapped = mapping && dm_mapping_is_mapped(mapping);
-        dm_buffer_unlock(found);
-    }
-    dm_buffer_call_end(call, buffer, status);
-    return mapped;
-}
-
 struct window {
+    bool mapped;
     size_t offset, bytes;
     unsigned char *address;
 };
 
+/* Leaves `*out` alone if the buffer is not mapped, which is an error if it is `required` to be. */
 static devmem_status read_window(const struct dm_call *call, const devmem_buffer *handle, int id,
-                                 struct window *out)
+                                 bool required, struct window *out)
 {
     struct dm_device *device = NULL;
     struct dm_mapping *mapping = NULL;
@@ -34,17 +17,22 @@ static devmem_status read_window(const struct dm_call *call, const devmem_buffer
     if (status == DEVMEM_OK) {
         status = dm_mapping_lock(call, handle, device, false, &mapping);
     }
-    if (status != DEVMEM_OK) {
-        return status;
+    if (mapping) {
+        if (mapping->mapped) {
+            *out = (struct window){true, dm_mapping_offset(mapping), dm_mapping_bytes(mapping),
+                                   mapping->address};
+        }
+        dm_unlock(&mapping->lock);
     }
-    if (dm_mapping_is_mapped(mapping)) {
-        *out = (struct window){dm_mapping_offset(mapping), dm_mapping_bytes(mapping),
-                               mapping->address};
-    } else {
-        status = dm_fail_not_mapped(device);
-    }
-    dm_unlock(&mapping->lock);
-    return status;
+    return status == DEVMEM_OK && required && !out->mapped ? dm_fail_not_mapped(device) : status;
+}
+
+bool devmem_is_mapped(const devmem_buffer *buffer, int device)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    struct window window = {0};
+    dm_buffer_call_end(call, buffer, read_window(call, buffer, device, false, &window));
+    return window.mapped;
 }
 
 devmem_status devmem_mapped_range(const devmem_buffer *buffer, int device, size_t *offset,
@@ -52,7 +40,7 @@ devmem_status devmem_mapped_range(const devmem_buffer *buffer, int device, size_
 {
     struct dm_call *call = dm_call_begin(__func__);
     struct window window = {0};
-    const devmem_status status = read_window(call, buffer, device, &window);
+    const devmem_status status = read_window(call, buffer, device, true, &window);
     if (offset) {
         *offset = window.offset;
     }
@@ -70,7 +58,7 @@ static devmem_status device_pointer(const struct dm_call *call, const devmem_buf
     }
     *out = NULL;
     struct window window = {0};
-    const devmem_status status = read_window(call, handle, id, &window);
+    const devmem_status status = read_window(call, handle, id, true, &window);
     if (status != DEVMEM_OK || (window.bytes == 0 && offset == window.offset)) {
         return status;
     }

@@ -130,6 +130,13 @@ devmem_status devmem_emulate_set_memory(size_t bytes)
                                          LEAST_CAPACITY));
     }
     pthread_once(&settings_once, read_settings);
+    if (dm_emulator.offered > 0 && dm_registry_phase != DM_NOT_STARTED &&
+        bytes != dm_emulator.capacity) {
+        return dm_call_end(call, dm_fail(DEVMEM_ERR_BUSY,
+                                         "the emulated devices are in use, with %zu bytes each; "
+                                         "set their capacity before the first device call",
+                                         (size_t)dm_emulator.capacity));
+    }
     dm_emulator.capacity = bytes;
     return dm_call_end(call, DEVMEM_OK);
 }

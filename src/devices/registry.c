@@ -38,10 +38,15 @@ static void note_exit(void)
     dm_calls_resume();
 }
 
-static void register_handlers(void)
+static void watch_exit(void)
+{
+    atexit(note_exit);
+}
+
+/* At load, because a fork that is already waiting for the first call would skip a later handler. */
+__attribute__((constructor(101))) static void watch_forks(void)
 {
     pthread_atfork(NULL, NULL, note_fork);
-    atexit(note_exit);
 }
 
 /*
@@ -52,7 +57,7 @@ int dm_registry_start_runtime(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const int count = omp_get_num_devices();
-    pthread_once(&once, register_handlers);
+    pthread_once(&once, watch_exit);
     return count;
 }
 

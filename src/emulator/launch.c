@@ -5,7 +5,6 @@
  */
 #include "emulator/plugin.h"
 
-#include <omp.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -19,6 +18,9 @@ enum {
     ARGUMENT_THREAD_LIMIT = 0x200,
     ARGUMENT_VALUE_SHIFT = 16,
 };
+
+/* libgomp's only entry point that sets this thread's limit and nothing else. */
+void GOMP_teams(unsigned teams, unsigned thread_limit);
 
 struct launch {
     void (*kernel)(void *);
@@ -42,8 +44,8 @@ static intptr_t find_thread_limit(void **arguments)
 static void *run_kernel(void *argument)
 {
     const struct launch *launch = argument;
-    if (launch->thread_limit > 0 && launch->thread_limit < omp_get_max_threads()) {
-        omp_set_num_threads((int)launch->thread_limit);
+    if (launch->thread_limit > 0) {
+        GOMP_teams(1, (unsigned)launch->thread_limit);
     }
     launch->kernel(launch->variables);
     return NULL;

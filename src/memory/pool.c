@@ -8,7 +8,6 @@
 
 #define MIB ((size_t)1 << 20)
 
-static const size_t SMALL_BLOCK_MAX = MIB;
 static const size_t SLAB_STEP = 2 * MIB; /* a GPU's page size */
 static const size_t SHARED_SLAB_MAX = 64 * MIB;
 static const size_t REQUEST_MAX = SIZE_MAX / 4; /* sums of a few sizes cannot overflow */
@@ -75,17 +74,13 @@ static bool has_too_much_idle(const struct dm_pool *pool, size_t keep)
             !atomic_load_explicit(&pool->enabled, memory_order_relaxed));
 }
 
-/* Slabs grow with their arena, so that there are few of them and at most a 16th is unused. */
-static size_t usual_slab_size(const struct dm_arena *arena)
+static struct dm_arena *arena_for(struct dm_pool *pool, size_t size)
 {
-    return smaller(dm_round_up(arena->reserved / 16 + 1, SLAB_STEP), SHARED_SLAB_MAX);
-}
-
-/* Whether using the block would tie up a much larger slab that could otherwise go back. */
-static bool is_wasteful(const struct dm_arena *arena, const struct dm_block *block, size_t size)
-{
-    return dm_block_is_whole_slab(block) && block->size / 2 > size &&
-           block->size > usual_slab_size(arena);
+    size_t index = 0;
+    for (size_t most = MIB; size > most && index < DM_ARENAS - 1; most *= 8) {
+        index++;
+    }
+    return &pool->arenas[index];
 }
 
 static bool take(struct dm_pool *pool, struct dm_block *block, size_t size)
@@ -237,15 +232,14 @@ static devmem_status adopt(struct dm_pool *pool, struct dm_arena *arena, void *a
     return DEVMEM_OK;
 }
 
-/* Sets `*out` if the arena has a suitable block. When `pressed`, any that fits is suitable. */
-static devmem_status search(struct dm_pool *pool, struct dm_arena *arena, size_t size, bool pressed,
+/* Sets `*out` if the arena has a suitable block.  */
+static devmem_status search(struct dm_pool *pool, struct dm_arena *arena, size_t size,
                             struct dm_block **out)
 {
     devmem_status status = DEVMEM_OK;
     dm_lock(&pool->lock);
     struct dm_block *block = dm_heap_find_exactly(&arena->heap, size);
-    if (block && pool->in_use + size <= pool->limit &&
-        (pressed || !is_wasteful(arena, block, size))) {
+    if (block && pool->in_use + size <= pool->limit) {
         if (take(pool, block, size)) {
             *out = block;
         } else {
@@ -256,11 +250,25 @@ static devmem_status search(struct dm_pool *pool, struct dm_arena *arena, size_t
     return status;
 }
 
-/* A slab with room to spare, but never more than half of what is left. */
-static size_t choose_slab_size(const struct dm_arena *arena, struct room room, size_t size)
+/*
+ * Slabs grow with their arena, so that there are few of them and at most a 16th is unused. One
+ * takes at most half of the room, and holds a whole number of blocks like this one. While memory is
+ * plentiful the size is rounded up instead, so that slightly larger blocks can reuse it.
+ */
+static size_t choose_slab_size(struct dm_pool *pool, const struct dm_arena *arena, struct room room,
+                               size_t size)
 {
-    const size_t generous = larger(dm_round_up(size, SLAB_STEP), usual_slab_size(arena));
-    return larger(size, smaller(generous, room.bytes / 2 / DM_GRANULE * DM_GRANULE));
+    dm_lock(&pool->lock);
+    const bool plentiful = size <= room.bytes / 2 && pool->reserved < room.bytes / 3;
+    dm_unlock(&pool->lock);
+    const size_t usual = smaller(dm_round_up(arena->reserved / 16 + 1, SLAB_STEP), SHARED_SLAB_MAX);
+    const size_t wanted = smaller(usual, room.bytes / 2) / DM_GRANULE * DM_GRANULE;
+    if (plentiful && arena == pool->arenas) {
+        return larger(size, wanted);
+    }
+    const size_t eighth = (size_t)1 << (63 - __builtin_clzll(size) - 3);
+    const size_t unit = plentiful ? dm_round_up(size, eighth) : size;
+    return larger(wanted / unit, 1) * unit;
 }
 
 static devmem_status grow(struct dm_pool *pool, struct dm_arena *arena, size_t bytes,
@@ -269,12 +277,12 @@ static devmem_status grow(struct dm_pool *pool, struct dm_arena *arena, size_t b
     const size_t size = dm_round_up(bytes, DM_GRANULE);
     devmem_status status = DEVMEM_OK;
     if (pool->enabled) {
-        status = search(pool, arena, size, false, out);
+        status = search(pool, arena, size, out);
         if (status != DEVMEM_OK || *out) {
             return status;
         }
         const struct room room = measure_room(pool);
-        const size_t slab_size = choose_slab_size(arena, room, size);
+        const size_t slab_size = choose_slab_size(pool, arena, room, size);
         void *allocation = reserve(pool, room, slab_size);
         if (allocation) {
             return adopt(pool, arena, allocation, slab_size, size, out);
@@ -285,9 +293,8 @@ static devmem_status grow(struct dm_pool *pool, struct dm_arena *arena, size_t b
     if (allocation) {
         return adopt(pool, arena, allocation, size, size, out);
     }
-    status = search(pool, &pool->small, size, true, out);
-    if (status == DEVMEM_OK && !*out) {
-        status = search(pool, &pool->large, size, true, out);
+    for (size_t index = 0; index < DM_ARENAS && status == DEVMEM_OK && !*out; index++) {
+        status = search(pool, &pool->arenas[index], size, out);
     }
     return status != DEVMEM_OK || *out ? status : fail_full(pool, bytes);
 }
@@ -297,12 +304,11 @@ static devmem_status grow(struct dm_pool *pool, struct dm_arena *arena, size_t b
 devmem_status dm_pool_allocate(struct dm_pool *pool, size_t bytes, struct dm_block **out)
 {
     const size_t size = dm_round_up(bytes, DM_GRANULE);
-    struct dm_arena *arena = size <= SMALL_BLOCK_MAX ? &pool->small : &pool->large;
+    struct dm_arena *arena = arena_for(pool, size);
     if (bytes <= REQUEST_MAX && atomic_load_explicit(&pool->enabled, memory_order_relaxed)) {
         dm_lock(&pool->lock);
         struct dm_block *block = dm_heap_find(&arena->heap, size);
-        const bool taken = block && pool->in_use + size <= pool->limit &&
-                           !is_wasteful(arena, block, size) && take(pool, block, size);
+        const bool taken = block && pool->in_use + size <= pool->limit && take(pool, block, size);
         dm_unlock(&pool->lock);
         if (taken) {
             *out = block;

@@ -1,8 +1,8 @@
 /*
  * A device's pool: slabs from the runtime, and blocks of them for buffers.
  *
- * Small and large blocks live in separate arenas, so that a small, long-lived block cannot keep a
- * huge slab from going back to the device.
+ * Blocks of very different sizes live in separate arenas, so that a small, long-lived block cannot
+ * keep a huge slab from going back to the device.
  */
 #ifndef DM_MEMORY_POOL_H
 #define DM_MEMORY_POOL_H
@@ -11,6 +11,11 @@
 #include "memory/heap.h"
 
 #include <sys/queue.h>
+
+/* For blocks of up to 1, 8, 64 and 512 MiB, and above. */
+enum {
+    DM_ARENAS = 5
+};
 
 struct dm_arena {
     struct dm_heap heap;
@@ -41,7 +46,7 @@ struct dm_pool {
     size_t idle;
     TAILQ_HEAD(, dm_slab) idle_slabs; /* in the order in which they go back */
     uint64_t device_allocations, device_frees;
-    struct dm_arena small, large;
+    struct dm_arena arenas[DM_ARENAS];
 };
 
 devmem_status dm_pool_create(struct dm_device *device, struct dm_pool **out);

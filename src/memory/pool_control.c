@@ -125,20 +125,22 @@ devmem_status devmem_pool_trim(int device, size_t keep_bytes)
 static devmem_pool_stats collect(struct dm_pool *pool)
 {
     dm_lock(&pool->lock);
-    const size_t small = dm_heap_largest_free(&pool->small.heap);
-    const size_t large = dm_heap_largest_free(&pool->large.heap);
     devmem_pool_stats stats = {
         .in_use = pool->in_use,
         .peak_in_use = pool->peak_in_use,
         .reserved = pool->reserved,
         .peak_reserved = pool->peak_reserved,
-        .largest_free_block = small > large ? small : large,
         .limit = pool->limit,
         .idle_limit = pool->idle_limit,
         .headroom = pool->headroom,
         .device_allocations = pool->device_allocations,
         .device_frees = pool->device_frees,
     };
+    for (size_t index = 0; index < DM_ARENAS; index++) {
+        const size_t largest = dm_heap_largest_free(&pool->arenas[index].heap);
+        stats.largest_free_block =
+            largest > stats.largest_free_block ? largest : stats.largest_free_block;
+    }
     dm_unlock(&pool->lock);
 
     struct dm_device *device = pool->device;

@@ -125,6 +125,31 @@ static void exit_among_busy_threads(void)
     pthread_detach(start_busy_thread());
 }
 
+static void *first_use(void *unused)
+{
+    rounds++;
+    devmem_enter(buffer, 0, DEVMEM_TO);
+    return unused;
+}
+
+/* The fork falls before the first call or after it, never inside. */
+static void devices_are_fresh_or_refused(void)
+{
+    child_require(devmem_update(buffer, 0, DEVMEM_TO) != DEVMEM_OK);
+}
+
+static void fork_during_first_use(void)
+{
+    child_require(devmem_buffer_create(SIZE, 1, 0, &buffer) == DEVMEM_OK);
+    pthread_t thread;
+    child_require(pthread_create(&thread, NULL, first_use, NULL) == 0);
+    while (rounds == 0) {
+        sched_yield();
+    }
+    in_forked_child(devices_are_fresh_or_refused);
+    pthread_join(thread, NULL);
+}
+
 static void too_late_for_devices(void)
 {
     child_require(devmem_update(buffer, 0, DEVMEM_FROM) == DEVMEM_ERR_EXITING);
@@ -186,6 +211,9 @@ static void forked_children(void **state)
     run_child(fork_after_use, NULL);
     run_child(fork_before_use, NULL);
     run_child(fork_among_busy_threads, NULL);
+    for (int round = 0; round < 10; round++) {
+        run_child(fork_during_first_use, NULL);
+    }
 }
 
 static void exit_handlers_and_destructors(void **state)
@@ -209,10 +237,15 @@ static void a_device_that_was_shut_down_before_devmem_saw_it(void **state)
 int main(int argc, char **argv)
 {
     static const struct child_role roles[] = {
-        CHILD_ROLE(fork_after_use),          CHILD_ROLE(fork_before_use),
-        CHILD_ROLE(fork_among_busy_threads), CHILD_ROLE(exit_among_busy_threads),
-        CHILD_ROLE(handler_registered_late), CHILD_ROLE(handler_registered_early),
-        CHILD_ROLE(call_from_destructor),    CHILD_ROLE(runtime_used_without_devmem),
+        CHILD_ROLE(fork_after_use),
+        CHILD_ROLE(fork_during_first_use),
+        CHILD_ROLE(fork_before_use),
+        CHILD_ROLE(fork_among_busy_threads),
+        CHILD_ROLE(exit_among_busy_threads),
+        CHILD_ROLE(handler_registered_late),
+        CHILD_ROLE(handler_registered_early),
+        CHILD_ROLE(call_from_destructor),
+        CHILD_ROLE(runtime_used_without_devmem),
     };
     child_dispatch(argc, argv, roles, COUNT_OF(roles));
     fixture_start();

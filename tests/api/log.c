@@ -1,6 +1,7 @@
 /* The log callback and its levels. */
 #include "suite.h"
 
+#include <pthread.h>
 #include <stdio.h>
 
 struct journal {
@@ -78,12 +79,39 @@ static void a_callback_may_call_devmem(void **state)
     assert_ok(devmem_buffer_destroy(journal.watched));
 }
 
+static void *create_and_destroy(void *unused)
+{
+    devmem_buffer *buffer = NULL;
+    devmem_buffer_create(1, 1, 0, &buffer);
+    devmem_buffer_destroy(buffer);
+    return unused;
+}
+
+static void a_threads_callback_gets_only_its_own_lines(void **state)
+{
+    (void)state;
+    static struct journal mine;
+    static struct journal others;
+    devmem_log_set_callback(record, &others);
+    devmem_log_set_thread_callback(record, &mine);
+    assert_ok(devmem_log_set_level(DEVMEM_LOG_INFO));
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, create_and_destroy, NULL) == 0);
+    pthread_join(thread, NULL);
+    size_t bytes = 1;
+    assert_refused(devmem_parse_size("1,5G", &bytes), ARGUMENT, "\"1,5G\" is not a size");
+    devmem_log_set_thread_callback(NULL, NULL);
+    assert_int_equal(mine.count, 1);
+    assert_int_equal(others.count, 2);
+}
+
 int run_log_tests(void)
 {
     const struct CMUnitTest log[] = {
         DEVICE_TEST(every_event_is_logged_in_order),
         DEVICE_TEST(the_default_level_logs_no_routine_event),
         DEVICE_TEST(a_callback_may_call_devmem),
+        DEVICE_TEST(a_threads_callback_gets_only_its_own_lines),
     };
     return cmocka_run_group_tests(log, NULL, NULL);
 }

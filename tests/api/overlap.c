@@ -98,9 +98,30 @@ static void a_stray_exit_directive_never_makes_an_update_silent(void **state)
         assert_ok(devmem_update(buffer, 0, DEVMEM_FROM));
         assert_pattern(memory, 0, SIZE, 1);
     } else {
-        assert_refused(devmem_update(buffer, 0, DEVMEM_FROM), NOT_MAPPED, "target exit data");
+#pragma omp target enter data map(alloc : memory [0:FIRST]) device(0)
+        assert_refused(devmem_update(buffer, 0, DEVMEM_FROM), NOT_MAPPED, "not mapped");
+#pragma omp target exit data map(delete : memory [0:FIRST]) device(0)
+        assert_ok(devmem_enter(buffer, 0, DEVMEM_TO));
+#pragma omp target exit data map(delete : memory [0:SIZE]) device(0)
+        assert_false(devmem_is_mapped(buffer, 0));
         assert_ok(devmem_enter(buffer, 0, DEVMEM_TO));
     }
+    assert_ok(devmem_buffer_destroy(buffer));
+}
+
+static void exit_downloads_while_the_program_holds_a_reference(void **state)
+{
+    (void)state;
+    need_own_memory();
+    fill_pattern(memory, SIZE, 1);
+    devmem_buffer *buffer = wrap(0, SIZE);
+    assert_ok(devmem_enter(buffer, 0, DEVMEM_TO));
+#pragma omp target enter data map(alloc : memory [0:SIZE]) device(0)
+    fill_pattern(memory, SIZE, 2);
+    assert_ok(devmem_exit(buffer, 0, DEVMEM_FROM));
+#pragma omp target exit data map(release : memory [0:SIZE]) device(0)
+    assert_pattern(memory, 0, SIZE, 1);
+    assert_false(omp_target_is_present(memory, 0));
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
@@ -127,6 +148,7 @@ int run_overlap_tests(void)
         DEVICE_TEST(the_programs_own_mapping_is_never_joined),
         DEVICE_TEST(directives_inside_a_mapping_find_it_present),
         DEVICE_TEST(a_stray_exit_directive_never_makes_an_update_silent),
+        DEVICE_TEST(exit_downloads_while_the_program_holds_a_reference),
         DEVICE_TEST(a_new_buffer_at_a_dead_ones_address_gets_its_own_bytes),
     };
     return cmocka_run_group_tests(overlap, NULL, NULL);

@@ -91,7 +91,8 @@ static void statistics_follow_each_step(void **state)
     assert_ok(devmem_buffer_destroy(second));
     assert_int_equal(stats_of(0).largest_free_block, 2 * MIB);
 
-    const size_t record = before.peak_reserved + 2 * MIB;
+    const size_t record = 32 * MIB;
+    require(before.peak_reserved < record);
     assert_ok(devmem_buffer_destroy(resident_buffer(record)));
     stats = stats_of(0);
     assert_int_equal(stats.peak_in_use, record);
@@ -176,6 +177,42 @@ static void the_limit_holds_and_can_be_used_in_full(void **state)
     assert_ok(devmem_enter(refused, 0, DEVMEM_ALLOC));
     assert_ok(devmem_buffer_destroy(refused));
     assert_ok(devmem_buffer_destroy(last));
+}
+
+static void awkward_sizes_fill_the_limit(void **state)
+{
+    (void)state;
+    need_pool();
+    assert_ok(devmem_pool_set_limit(0, 64 * MIB));
+    devmem_buffer *buffers[30];
+    for (size_t index = 0; index < 30; index++) {
+        buffers[index] = resident_buffer(2 * MIB + 10 * KIB);
+    }
+    for (size_t index = 0; index < 30; index++) {
+        assert_ok(devmem_buffer_destroy(buffers[index]));
+    }
+}
+
+static void alternating_sizes_warm_up(void **state)
+{
+    (void)state;
+    need_pool();
+    const uint64_t before = stats_of(0).device_allocations;
+    for (int round = 0; round < 6; round++) {
+        assert_ok(devmem_buffer_destroy(resident_buffer(round % 2 ? 20 * MIB : 48 * MIB)));
+    }
+    assert_int_equal(stats_of(0).device_allocations, before + 1);
+}
+
+static void the_last_room_can_be_in_any_slab(void **state)
+{
+    (void)state;
+    need_pool();
+    assert_ok(devmem_buffer_destroy(resident_buffer(16 * MIB)));
+    devmem_buffer *tenant = resident_buffer(9 * MIB);
+    assert_ok(devmem_pool_set_limit(0, 16 * MIB));
+    assert_ok(devmem_buffer_destroy(resident_buffer(100)));
+    assert_ok(devmem_buffer_destroy(tenant));
 }
 
 static void a_lowered_limit_spares_what_is_in_use(void **state)
@@ -273,6 +310,9 @@ int run_pool_tests(void)
         DEVICE_TEST(idle_memory_is_bounded),
         DEVICE_TEST(a_small_buffer_does_not_tie_up_a_large_slab),
         DEVICE_TEST(the_limit_holds_and_can_be_used_in_full),
+        DEVICE_TEST(awkward_sizes_fill_the_limit),
+        DEVICE_TEST(alternating_sizes_warm_up),
+        DEVICE_TEST(the_last_room_can_be_in_any_slab),
         DEVICE_TEST(a_lowered_limit_spares_what_is_in_use),
         DEVICE_TEST(more_than_the_device_holds_is_a_status),
         DEVICE_TEST(a_full_device_still_has_its_headroom),

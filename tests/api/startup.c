@@ -46,6 +46,19 @@ static void loading_touches_no_device(void **state)
     assert_string_equal(run_child(use_no_device, STANDIN_CUDA), "");
 }
 
+static void ask_for_devices(devmem_log_level level, const char *message, void *context)
+{
+    (void)level, (void)context;
+    fprintf(stderr, "%s, with %d device\n", message, devmem_device_count());
+}
+
+static void start_from_a_log_callback(void)
+{
+    devmem_log_set_callback(ask_for_devices, NULL);
+    devmem_log_set_level(DEVMEM_LOG_INFO);
+    devmem_update(NULL, 0, 0);
+}
+
 static void the_fall_back_to_the_host_is_announced_once(void **state)
 {
     (void)state;
@@ -53,6 +66,7 @@ static void the_fall_back_to_the_host_is_announced_once(void **state)
     assert_contains(text, "count=1;module=HOST;");
     assert_int_equal(count_occurrences(text, "devmem: warning: no offload device"), 1);
     assert_contains(text, "DEVMEM_EMULATE=1");
+    assert_contains(run_child(start_from_a_log_callback, NO_GPU), "no offload device");
     assert_contains(run_child(report, NO_GPU, "CUDA_VISIBLE_DEVICES=-1"),
                     "CUDA_VISIBLE_DEVICES=\"-1\"");
     assert_contains(run_child(report, STANDIN_CUDA, "STANDIN_CUDA_INIT_ERROR=803"), "error 803");
@@ -123,6 +137,7 @@ static void emulate_by_call(void)
     child_require(devmem_emulate(3) == DEVMEM_ERR_BUSY);
     child_require(omp_get_num_devices() == 2);
     report();
+    child_require(devmem_emulate_set_memory(MIB) == DEVMEM_ERR_BUSY);
 }
 
 static void functions_override_the_environment(void **state)
@@ -159,6 +174,7 @@ int main(int argc, char **argv)
 {
     static const struct child_role roles[] = {
         CHILD_ROLE(report),
+        CHILD_ROLE(start_from_a_log_callback),
         CHILD_ROLE(use_no_device),
         CHILD_ROLE(emulate_by_call),
         CHILD_ROLE(emulate_after_the_runtime_started),
