@@ -94,6 +94,7 @@ add_test_program(threads stress/threads.c)
 run_on_devices(threads stress emulated emulated_unpooled host standin_cuda gpu)
 
 add_subdirectory(consumers)
+add_subdirectory(${PROJECT_SOURCE_DIR}/src/perl perl)
 
 # ---- Benchmarks, which ctest does not run ----
 

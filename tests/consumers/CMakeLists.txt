@@ -23,7 +23,7 @@ if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage"
 endif()
 
 # Each function test_CASE in a script is the test consumer.SCRIPT.CASE.
-foreach(script IN ITEMS package offload)
+foreach(script IN ITEMS package offload perl)
     set(path "${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
     file(STRINGS "${path}" cases REGEX "^test_[a-z_]+\\(\\)")

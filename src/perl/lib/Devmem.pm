@@ -1,0 +1,165 @@
+package Devmem;
+
+use 5.020;
+use warnings;
+
+use Devmem::Buffer;
+use Devmem::Check qw(byte_size options refuse whole);
+use Devmem::Device;
+use Devmem::FFI qw(:all);
+use Devmem::Log;
+
+our $VERSION = '0.1.0';
+
+sub import {
+    my ( $class, @pairs ) = @_;
+    return $class->configure(@pairs);
+}
+
+sub configure {
+    my ( undef, @pairs ) = @_;
+    my %option = options( 'Devmem', \@pairs, qw(emulate emulate_memory log poison) );
+    Devmem::Log::set_level( $option{log} )               if exists $option{log};
+    devmem_emulate_set_poison( $option{poison} ? 1 : 0 ) if exists $option{poison};
+    if ( exists $option{emulate_memory} ) {
+        devmem_emulate_set_memory( byte_size( $option{emulate_memory}, 'emulate_memory' ) ) and fail();
+    }
+    if ( exists $option{emulate} ) {
+        my $count = whole( $option{emulate}, 'emulate' );
+        refuse("cannot emulate $count devices") if $count > Devmem::Check::INT_MAX;
+        $count and devmem_emulate($count) and fail();
+    }
+    return;
+}
+
+sub version      { return devmem_version() }
+sub library_path { return Devmem::FFI::library_path() }
+sub device_count { return devmem_device_count() }
+sub device       { return Devmem::Device->new( @_ > 1 ? $_[1] : 0 ) }
+sub devices      { return map { Devmem::Device->new($_) } 0 .. devmem_device_count() - 1 }
+sub on_log       { return Devmem::Log::set_callback( $_[1] ) }
+
+1;
+
+__END__
+
+=head1 NAME
+
+Devmem - device memory for OpenMP offload kernels
+
+=head1 SYNOPSIS
+
+    use Devmem;    # or, with no GPU: use Devmem emulate => 1;
+    use Devmem::Kernel;
+
+    my $twice = Devmem::Kernel->compile(
+        function => 'twice',
+        args     => [ 'buffer', 'int' ],
+        source   => q{
+            void twice(double *x, int n) {
+                #pragma omp target teams distribute parallel for
+                for (int i = 0; i < n; i++) x[i] *= 2;
+            }
+        },
+    );
+
+    my $buffer = Devmem::Buffer->from_bytes( pack 'd*', 1 .. 5 );
+    $buffer->enter('to');
+    $twice->( $buffer, 5 );
+    $buffer->exit('from');
+    print join( ' ', unpack 'd*', $buffer->read ), "\n";
+
+=head1 DESCRIPTION
+
+Devmem is the Perl binding of libdevmem, which moves buffers between the host and OpenMP devices.
+A full device, a bad range or a wrong call order is an exception, a L<Devmem::Error>. So is an unknown
+option, or a number that is fractional, negative or no number. Loading it needs no compiler.
+
+=over
+
+=item L<Devmem::Buffer>
+
+Buffers; enter, update and exit; strings and PDL ndarrays.
+
+=item L<Devmem::Device>
+
+Devices, their pools and their statistics.
+
+=item L<Devmem::Kernel>
+
+Kernels from C source, and flags for L<Inline::C>.
+
+=item L<Devmem::Compat>
+
+Running scripts that were written for Task::MemManager.
+
+=back
+
+=head1 CLASS METHODS
+
+=over
+
+=item use Devmem %options
+
+=item configure(%options)
+
+=over
+
+=item emulate => $count
+
+Uses emulated devices, which have their own memory and run kernels on the host's cores; 0 changes
+nothing (C<devmem_emulate>). It must come before the process's first device call.
+
+=item emulate_memory => $size
+
+Each emulated device's capacity, such as C<'512M'> (C<devmem_emulate_set_memory>).
+
+=item poison => $on
+
+Whether fresh emulated memory is filled with 0xFF (C<devmem_emulate_set_poison>).
+
+=item log => $level
+
+C<off>, C<error>, C<warning>, C<info> or C<debug> (C<devmem_log_set_level>).
+
+=back
+
+=item device_count
+
+The number of device ids that work (C<devmem_device_count>). With no device it is 1, and id 0 is the
+host.
+
+=item device($id = 0), devices
+
+One L<Devmem::Device>, or all of them.
+
+=item on_log(sub { my ($level, $message) = @_; ... })
+
+Receives the log's lines in place of standard error; undef undoes that
+(C<devmem_log_set_thread_callback>). It is C<UNSUPPORTED> in a program that uses ithreads.
+
+=item version, library_path
+
+The version and the file of the libdevmem that was loaded.
+
+=back
+
+=head1 ENVIRONMENT
+
+C<DEVMEM_LIBRARY> names libdevmem, or its folder. Without it Devmem looks under the prefix that it is
+itself installed in, then where the system's loader looks, then asks C<pkg-config>. The library's own
+variables, such as C<DEVMEM_EMULATE> and C<DEVMEM_LOG>, work as they do for C programs.
+
+=head1 THREADS AND FORK
+
+A buffer belongs to the thread that made it. A new ithread gets none of its parent's buffers or
+views, and can make its own.
+
+A child that is forked after a device was used keeps its buffers' host bytes, and gets C<FORKED> from
+device calls. On a GPU it should end with C<POSIX::_exit>.
+
+=head1 LICENSE
+
+MIT.
+
+=cut

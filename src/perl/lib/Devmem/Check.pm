@@ -1,0 +1,83 @@
+package Devmem::Check;
+
+# Argument checks. Perl would turn 1.7 into 1, and "gpu" into 0. Private to the distribution.
+
+use 5.020;
+use warnings;
+
+use Devmem::FFI  qw(:all);
+use Exporter     qw(import);
+use Scalar::Util qw(looks_like_number);
+
+our $VERSION   = '0.1.0';
+our @EXPORT_OK = qw(whole byte_size device_id options shown refuse bytes_of);
+
+use constant { INT_MAX => 2**31 - 1, EXACT_FLOAT_MAX => 2**53 };
+
+sub refuse { Devmem::Error->throw( ARGUMENT => $_[0] ) }
+
+sub shown {
+    my ($value) = @_;
+    return 'undef' if !defined $value;
+    return length $value > 60 ? q{'} . substr( $value, 0, 60 ) . q{...'} : "'$value'";
+}
+
+sub _is_whole {
+    my ($value) = @_;
+    my $text = "$value";
+    if ( $text =~ /\A[0-9]+\z/ ) {    # a float prints only 15 digits, so its value is checked too
+        return ref $value || length $text < 16
+            ? length $text < 16 && $value == int $value
+            : $text <= ~0 && ( $text + 0 ) eq $text;
+    }
+    return looks_like_number($text) && $text >= 0 && $text <= EXACT_FLOAT_MAX && $value == int $value;
+}
+
+sub whole {
+    my ( $value, $what ) = @_;
+    return ref $value ? 0 + "$value" : int $value if defined $value && _is_whole($value);
+    return refuse( "$what must be a whole number from 0 up, not " . shown($value) );
+}
+
+# A number of bytes, or a size with a unit, such as '512M'.
+sub byte_size {
+    my ( $value, $what ) = @_;
+    return whole( $value, $what ) if !defined $value || looks_like_number($value);
+    my $bytes = 0;
+    return $bytes if $value !~ /\0/ && !devmem_parse_size( "$value", \$bytes );
+    return refuse( "$what must be a size, such as 65536, '512M' or '1.5 GiB', not " . shown($value) );
+}
+
+# Whole numbers go on to the library, which knows whether they are devices.
+sub device_id {
+    my ($value) = @_;
+    return 0 + "$value" if defined $value && $value =~ /\A-?[0-9]{1,10}\z/ && abs "$value" <= INT_MAX;
+    my $last  = checked( \&devmem_device_count ) - 1;
+    my $valid = $last ? "the valid ids are 0 to $last" : 'the only valid id is 0';
+    Devmem::Error->throw( NO_DEVICE => 'there is no device ' . shown($value) . "; $valid" );
+}
+
+sub options {
+    my ( $what, $pairs, @allowed ) = @_;
+    my $choices = @allowed ? 'the options are ' . join( ', ', @allowed ) : 'it takes none';
+    refuse("$what takes options as name => value pairs; $choices") if @{$pairs} % 2;
+    for my $index ( grep { $_ % 2 == 0 } 0 .. $#{$pairs} ) {
+        my $name = $pairs->[$index];
+        next if defined $name && grep { $_ eq $name } @allowed;
+        refuse( "$what has no option " . shown($name) . "; $choices" );
+    }
+    return @{$pairs};
+}
+
+# A reference to the bytes of the string that `$string` refers to; copies only if it must.
+sub bytes_of {
+    my ( $string, $what ) = @_;
+    if ( !defined ${$string} || ref ${$string} ) {
+        refuse( "$what must be a string of bytes, not " . shown( ${$string} ) );
+    }
+    my $bytes = "${$string}";    # shares its storage, where Perl can
+    utf8::downgrade( $bytes, 1 ) or refuse("$what has characters above 255; encode it first");
+    return \$bytes;
+}
+
+1;

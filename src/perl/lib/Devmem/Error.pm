@@ -1,0 +1,66 @@
+package Devmem::Error;
+
+use 5.020;
+use warnings;
+
+use overload q{""} => \&as_string, bool => sub { 1 }, fallback => 1;
+
+our $VERSION = '0.1.0';
+
+sub throw {
+    my ( $class, $status, $message ) = @_;
+    my $level = 0;
+    $level++ while caller( $level + 1 ) && ( caller $level )[0] =~ /\ADevmem(?:::|\z)/;
+    my ( undef, $file, $line ) = caller $level;
+    die bless { status => $status, message => $message, file => $file, line => $line }, $class;
+}
+
+sub status  { return $_[0]{status} }
+sub message { return $_[0]{message} }
+sub file    { return $_[0]{file} }
+sub line    { return $_[0]{line} }
+
+sub as_string {
+    my ($self) = @_;
+    return "$self->{message} at $self->{file} line $self->{line}.\n";
+}
+
+1;
+
+__END__
+
+=head1 NAME
+
+Devmem::Error - what Devmem dies with
+
+=head1 SYNOPSIS
+
+    eval { $buffer->enter('to'); 1 } or do {
+        die $@ unless ref $@ && $@->status eq 'DEVICE_MEMORY';
+        warn "working in smaller pieces: $@";
+    };
+
+=head1 DESCRIPTION
+
+As a string, an error is its message followed by the file and line of your call.
+
+=head1 METHODS
+
+=over
+
+=item status
+
+The name of the C status without C<DEVMEM_ERR_>, such as C<RANGE>, C<NOT_MAPPED> or
+C<DEVICE_MEMORY>. L<Devmem::Kernel> adds C<COMPILE>.
+
+=item message, file, line, as_string
+
+The parts of the string, and the whole.
+
+=item Devmem::Error->throw($status, $message)
+
+Dies with a new error.
+
+=back
+
+=cut

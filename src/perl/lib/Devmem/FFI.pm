@@ -1,0 +1,109 @@
+package Devmem::FFI;
+
+# The C functions under their own names, with no checks. Private to the distribution.
+
+use 5.020;
+use warnings;
+
+use Devmem::Error;
+use Devmem::Library;
+use Exporter qw(import);
+use FFI::Platypus 2.00;
+
+our $VERSION = '0.1.0';
+
+# Each is its result, then its arguments.
+my %SIGNATURE;
+
+BEGIN {
+    %SIGNATURE = (
+        version     => 'string',
+        status_name => 'string status',
+        last_error  => 'string',
+        last_status => 'status',
+        clear_error => 'void',
+        parse_size  => 'status string size_t*',
+
+        buffer_create       => 'status size_t size_t uint handle*',
+        buffer_wrap         => 'status opaque size_t size_t uint handle*',
+        buffer_wrap_const   => 'status opaque size_t size_t uint handle*',
+        buffer_destroy      => 'status handle',
+        buffer_set_name     => 'status handle string',
+        buffer_name         => 'string handle',
+        buffer_data         => 'address handle',
+        buffer_size         => 'size_t handle',
+        buffer_count        => 'size_t handle',
+        buffer_element_size => 'size_t handle',
+        buffer_is_read_only => 'bool handle',
+
+        enter          => 'status handle int int',
+        enter_range    => 'status handle int int size_t size_t',
+        update         => 'status handle int int',
+        update_range   => 'status handle int int size_t size_t',
+        exit           => 'status handle int int',
+        is_mapped      => 'bool handle int',
+        mapped_range   => 'status handle int size_t* size_t*',
+        device_pointer => 'status handle int size_t address*',
+
+        device_count          => 'int',
+        device_bind           => 'status int string',
+        device_module         => 'string int',
+        device_name           => 'string int',
+        device_has_own_memory => 'bool int',
+        device_memory         => 'status int size_t* size_t*',
+
+        emulate            => 'status int',
+        emulate_set_memory => 'status size_t',
+        emulate_set_poison => 'void bool',
+
+        log_set_level           => 'status int',
+        log_set_thread_callback => 'void log_fn opaque',
+
+        pool_get_stats      => 'status int uint64[]',
+        pool_set_limit      => 'status int size_t',
+        pool_set_idle_limit => 'status int size_t',
+        pool_set_headroom   => 'status int size_t',
+        pool_set_enabled    => 'status int bool',
+        pool_trim           => 'status int size_t',
+    );
+}
+
+our @EXPORT_OK   = ( qw(fail checked), map { "devmem_$_" } keys %SIGNATURE );
+our %EXPORT_TAGS = ( all => \@EXPORT_OK );
+
+my $path = Devmem::Library::find();
+my $ffi  = FFI::Platypus->new( api => 2, lib => $path );
+$ffi->type( int                         => 'status' );
+$ffi->type( uint64                      => $_ ) for qw(handle address);
+$ffi->type( '(int,string,opaque)->void' => 'log_fn' );
+
+for my $name ( sort keys %SIGNATURE ) {
+    my ( $result, @arguments ) = split q{ }, $SIGNATURE{$name};
+    my $function = $ffi->find_symbol("devmem_$name")
+        // die "Devmem: $path does not load, or has no devmem_$name; "
+        . "Devmem $VERSION needs libdevmem $VERSION or later.\n";
+    $ffi->attach( [ $function => "devmem_$name" ] => \@arguments => $result );
+}
+
+sub library_path { return $path }
+
+sub closure { return $ffi->closure(@_) }
+
+# Throws this thread's last error.
+sub fail {
+    my $message = devmem_last_error();
+    utf8::decode($message);
+    Devmem::Error->throw( devmem_status_name( devmem_last_status() ) =~ s/\ADEVMEM_ERR_//r,
+        $message );
+}
+
+# Calls a getter whose failure looks like an answer.
+sub checked {
+    my ( $getter, @arguments ) = @_;
+    devmem_clear_error();
+    my $answer = $getter->(@arguments);
+    fail() if !$answer && devmem_last_status();
+    return $answer;
+}
+
+1;
