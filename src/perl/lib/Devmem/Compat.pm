@@ -1,0 +1,228 @@
+package Devmem::Compat;
+
+use 5.020;
+use warnings;
+
+use Devmem                       ();
+use Devmem::Compat::Accessors    ();
+use Devmem::Compat::Allocators   ();
+use Devmem::Compat::CMalloc      ();
+use Devmem::Compat::Constructors ();
+use Devmem::Compat::Devices      ();
+use Devmem::Compat::Imports      ();
+use Devmem::Compat::Lifetime     ();
+use Devmem::Compat::Movement     ();
+use Devmem::Compat::PDLView      ();
+use Devmem::Compat::PerlAlloc    ();
+use Devmem::Compat::Plugins      ();
+use Devmem::Compat::Report       qw(raise);
+use Devmem::Compat::Views        ();
+
+our $VERSION = '0.1.0';
+
+sub _from {
+    my ( $module, @names ) = @_;
+    return %{ Devmem::Compat::Plugins::functions( "Devmem::Compat::$module", @names ) };
+}
+
+my @ALLOCATOR = qw(malloc free get_buffer_address consume);
+
+my %SYMBOLS_OF = (
+    'Task::MemManager' => {
+        VERSION                => \( my $core_version = '0.10' ),
+        import                 => \&Devmem::Compat::Imports::core,
+        DESTROY                => \&Devmem::Compat::Lifetime::destroy,
+        get_delayed_gc_objects => \&Devmem::Compat::Lifetime::delayed_identifiers,
+        _from( Constructors => qw(new consume) ),
+        _from( Accessors    => qw(get_buffer get_buffer_size get_element_size) ),
+        _from( Accessors    => qw(get_num_of_elements extract_buffer_region) ),
+        _from( Movement     => qw(device_movement) ),
+        _from( Views        => qw(create_view get_view clone_view delete_view) ),
+    },
+    'Task::MemManager::PerlAlloc' =>
+        { VERSION => \( my $perl_version = '0.10' ), _from( PerlAlloc => @ALLOCATOR ) },
+    'Task::MemManager::CMalloc' =>
+        { VERSION => \( my $c_version = '0.04' ), _from( CMalloc => @ALLOCATOR ) },
+    'Task::MemManager::Device' => {
+        VERSION => \( my $device_version = '0.02' ),
+        import  => \&Devmem::Compat::Devices::install_device_modules,
+        _from( Devices => 'install_device_modules' ),
+    },
+    'Task::MemManager::View' => {
+        VERSION => \( my $view_version = '0.04' ),
+        import  => \&Devmem::Compat::Imports::install_view_modules,
+        _from( Imports => 'install_view_modules' ),
+    },
+    'Task::MemManager::View::PDL' => {
+        VERSION => \( my $pdl_version = '0.02' ),
+        import  => \&Devmem::Compat::Imports::pdl_view,
+        _from( PDLView => qw(create_view clone_view) ),
+    },
+);
+
+for my $package ( sort keys %SYMBOLS_OF ) {
+    raise( BUSY => "$package is already loaded; load Devmem::Compat before it" )
+        if $INC{ Devmem::Compat::Plugins::file_of($package) };
+}
+Devmem::Compat::Plugins::provide( $_, %{ $SYMBOLS_OF{$_} } ) for keys %SYMBOLS_OF;
+Devmem::Compat::Allocators::install('PerlAlloc');
+Devmem::Compat::Views::install('PDL');
+
+sub import {
+    my ( undef, @settings ) = @_;
+    return Devmem->import(@settings);
+}
+
+1;
+
+__END__
+
+=head1 NAME
+
+Devmem::Compat - run Task::MemManager scripts on devmem
+
+=head1 SYNOPSIS
+
+    perl -MDevmem::Compat script.pl
+    perl -MDevmem::Compat=emulate,2 script.pl     # on two emulated devices
+
+or, in the script:
+
+    use Devmem::Compat;
+    use Task::MemManager Device => 'NVIDIA_GPU', View => 'PDL';
+
+    my $buffer = Task::MemManager->new( 1000, 8 );
+    my $x      = $buffer->create_view( 'PDL', { pdl_type => 'double' } );
+    $x .= 21;
+    $buffer->device_movement( action => 'enter', direction => 'to' );
+    # ... run a kernel on $buffer->get_buffer ...
+    $buffer->device_movement( action => 'exit', direction => 'from' );
+
+=head1 DESCRIPTION
+
+This module supplies Task::MemManager, its C<::Device>, C<::View> and C<::View::PDL> extensions,
+and its C<::PerlAlloc> and C<::CMalloc> allocators. It compiles nothing and installs no file under
+those names. Load it before them, and it takes the place of any that are installed. Its import list
+is that of L<Devmem>.
+
+Errors are L<Devmem::Error> objects, which read as ordinary messages. F<docs/task-memmanager.md> in
+the devmem sources lists every difference from the original modules.
+
+=head1 IMPORTS
+
+    use Task::MemManager Allocator => 'CMalloc', Device => ['AMD_GPU'], View => 'PDL';
+    use Task::MemManager::Device qw(AMD_GPU);
+    use Task::MemManager::View qw(PDL);
+
+Keys may have any letter case, and imports add up. C<PerlAlloc> and C<PDL> are always loaded, and
+any device import adds C<NVIDIA_GPU>. A device name is only a label: C<device_id> picks the
+hardware. The class methods C<install_device_modules> and C<install_view_modules> of the two
+extensions do the same at run time.
+
+=head1 CONSTRUCTORS
+
+=head2 new
+
+    Task::MemManager->new( $count, $item_size, \%options )
+
+=over
+
+=item C<allocator>
+
+A loaded allocator. The default is C<PerlAlloc>.
+
+=item C<init_value>
+
+The byte to fill with: a number, capped at 255, a character, or C<zero>, the default.
+
+=item C<delayed_gc>
+
+If true, the buffer lives until global destruction.
+
+=item C<death_stub>
+
+Called once, after the buffer is unmapped and before its memory is freed, with a hash reference of
+C<buffer_address>, C<buffer_size>, C<element_size>, C<num_of_elements> and C<identifier>.
+
+=back
+
+The allocator receives the whole hash, with any other keys.
+
+=head2 consume
+
+    Task::MemManager->consume( \$source, $count, $item_size, \%options )
+
+C<PerlAlloc> copies the bytes of C<$source>. C<CMalloc> takes over the address from C<malloc> that
+it holds, and sets it to 0. C<delayed_gc> defaults to true.
+
+=head1 METHODS
+
+=head2 get_buffer, get_buffer_size, get_element_size, get_num_of_elements
+
+The host address, which is also what kernels take, the size in bytes, the item size and the count.
+
+=head2 extract_buffer_region
+
+    $buffer->extract_buffer_region( $first, $last )
+
+A copy of those host bytes, both ends included, or undef if they are not inside the buffer.
+
+=head2 get_delayed_gc_objects
+
+An array reference of the identifiers (reference addresses) of the C<delayed_gc> buffers.
+
+=head2 device_movement
+
+    $buffer->device_movement( action => 'update', direction => 'to', start => 1000, end => 2000 )
+
+    action   direction
+    enter    to, tofrom, alloc
+    update   to, from
+    exit     from, tofrom, release, delete
+
+C<device> defaults to C<NVIDIA_GPU> and C<device_id> to 0. C<start> and C<end> are byte offsets,
+C<end> is exclusive, and they default to the whole buffer. An exit copies back only its range, and
+removes the whole mapping.
+
+=head2 create_view, get_view, clone_view, delete_view
+
+    $buffer->create_view( 'PDL', { view_name => 'x', pdl_type => 'float', dims => [ 10, 10 ] } )
+    $buffer->get_view('x')
+
+A view shares the buffer's host bytes and keeps them alive. Its name defaults to its type followed
+by C<_default>. A PDL view's size must divide the buffer's. C<clone_view> gives an independent copy.
+
+=head1 PLUG-INS
+
+These are found in C<@INC> when an import names them. All are plain functions.
+
+=over
+
+=item Task::MemManager::I<NAME>
+
+An allocator: C<malloc($count, $item_size, $byte, \%options)>, which returns a scalar reference,
+C<get_buffer_address($scalar)>, C<free($address)>, and optionally
+C<consume(\$source, $bytes, \%options)>.
+
+=item Task::MemManager::View::I<NAME>
+
+A view type: C<create_view($address, $bytes, \%options)> and C<clone_view($view)>.
+
+=item Task::MemManager::Device::I<NAME>
+
+A device: C<NAME_action_direction_gpu($address, $offset, $bytes, $device_id)> for each of the nine
+pairs above. They are called directly, and devmem's pool plays no part. Without such a module,
+devmem supplies the package, and exports the nine on request.
+
+=back
+
+=head1 ENVIRONMENT
+
+A true C<DEBUG>, read at load, traces to standard output. It also makes a constructor die when it
+is called on a buffer or consumes an empty string, and makes view methods warn when they give undef.
+
+=head1 SEE ALSO
+
+L<Devmem> and L<Devmem::Buffer>, for new code.
+
+=cut
