@@ -105,6 +105,7 @@ PERL
     skip 'PDL is not installed' if !$has_pdl;
     prints 'views and threads', 'use threads;' . $LABELLED . <<'PERL', 'thread,7main,';
 our $view = labelled('main,')->pdl;
+our $wrapped = Devmem::Buffer->wrap( our $ndarray = PDL->zeroes(100) );
 { no warnings 'once'; $PDL::no_clone_skip_warning = 1 }
 $view .= 7;
 threads->create( sub { our $own = labelled('thread,')->pdl; return } )->join;

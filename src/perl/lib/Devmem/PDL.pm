@@ -10,8 +10,8 @@ use Devmem::Check qw(refuse shown whole);
 use Devmem::Lifetime;
 use Devmem::Pin;
 use FFI::Platypus::Buffer qw(scalar_to_buffer window);
-use Hash::Util::FieldHash qw(fieldhash);
 use List::Util            qw(product);
+use Scalar::Util          qw(weaken);
 
 our $VERSION = '0.1.0';
 
@@ -20,7 +20,15 @@ eval { require PDL::Lite; 1 }
 
 my @TYPES = PDL::Types::types();
 
-fieldhash my %data_of;    # of each ndarray that has been wrapped; PDL will not give it out again
+# Weak references to the data scalars of ndarrays that have been wrapped, since PDL will not give
+# them out again. The key is an address: a weak reference to an ndarray crashes a new thread.
+my %data_of;
+my $sweep_at = 0;
+
+sub CLONE {
+    %data_of = ();
+    return;
+}
 
 sub _type {
     my ($name) = @_;
@@ -70,6 +78,19 @@ sub view {
     return $ndarray;
 }
 
+sub _take_data {
+    my ( $ndarray, $size ) = @_;
+    my $data = $ndarray->get_dataref;
+    Devmem::Pin::make_private($data);
+    _fix_storage( $ndarray, $data, $ndarray->nelem * $size );
+    if ( keys %data_of > $sweep_at ) {
+        delete @data_of{ grep { !$data_of{$_} } keys %data_of };
+        $sweep_at = 2 * keys %data_of;
+    }
+    weaken( $data_of{ $ndarray->address } = $data );
+    return $data;
+}
+
 # Gives the address, the number of elements, their size, and code that lets go of the storage.
 sub pin {
     my ($ndarray) = @_;
@@ -80,18 +101,12 @@ sub pin {
     }
     my $size = PDL::Core::howbig( $ndarray->get_datatype );
     return ( 0, 0, $size, undef ) if $ndarray->isempty;
-    my $data = $data_of{$ndarray} //= do {
-        refuse('the ndarray is memory-mapped, or is already a view of a buffer; wrap a copy')
-            if $ndarray->donttouch;
-        my $scalar = $ndarray->get_dataref;
-        Devmem::Pin::make_private($scalar);
-        _fix_storage( $ndarray, $scalar, $ndarray->nelem * $size );
-        $scalar;
-    };
+    my $data = $ndarray->donttouch ? $data_of{ $ndarray->address } : _take_data( $ndarray, $size );
+    refuse('the ndarray is memory-mapped, or is already a view of a buffer; wrap a copy') if !$data;
     my ( $address, $bytes ) = scalar_to_buffer( ${$data} );
     refuse('the ndarray no longer fits its storage, after a reshape that failed')
         if $ndarray->nelem * $size > $bytes;
-    return ( $address, $ndarray->nelem, $size, sub { undef $data } );
+    return ( $address, $ndarray->nelem, $size, sub { ( $ndarray, $data ) = () } );
 }
 
 1;
