@@ -116,8 +116,13 @@ DEVMEM_API devmem_status devmem_buffer_wrap_const(const void *host, size_t count
 
 /**
  * Unmaps the buffer from every device, copying nothing back, then frees the bytes that it owns or
- * calls its release callback. Waits for calls that other threads are making on it. NULL is fine.
- * It needs no memory, and works in a forked child and during exit.
+ * calls its release callback. Where a slice or another thread's call still uses the buffer, that
+ * happens when they end. NULL is fine. It needs no memory, and works in a forked child and during
+ * exit.
+ *
+ * Wrapped memory with no release callback is never touched after this returns.
+ *
+ * @retval DEVMEM_ERR_BUSY Such memory still has slices, or mappings on it.
  */
 DEVMEM_API devmem_status devmem_buffer_destroy(devmem_buffer *buffer);
 
@@ -125,10 +130,10 @@ DEVMEM_API devmem_status devmem_buffer_destroy(devmem_buffer *buffer);
 typedef void (*devmem_release_fn)(void *data, void *context);
 
 /**
- * Has `release(data, context)` called once, when a wrapped buffer is destroyed and no longer
- * mapped anywhere. It replaces an earlier callback, which is not called. NULL removes it.
+ * Has `release(data, context)` called once, when a wrapped or adopted buffer has ended and is no
+ * longer mapped anywhere. It replaces an earlier callback, which is not called. NULL removes it.
  *
- * @retval DEVMEM_ERR_UNSUPPORTED The buffer owns its memory.
+ * @retval DEVMEM_ERR_UNSUPPORTED The buffer owns its memory, or is a slice.
  */
 DEVMEM_API devmem_status devmem_buffer_set_release(devmem_buffer *buffer, devmem_release_fn release,
                                                    void *context);

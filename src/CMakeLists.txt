@@ -1,12 +1,13 @@
 add_library(devmem SHARED
     base/call.c base/error.c base/handles.c base/intervals.c base/lock.c base/log.c base/parse.c
-    base/settings.c base/text.c base/version.c
-    devices/amd_gpu.c devices/emulated.c devices/generic.c devices/host.c devices/nvidia_gpu.c
-    devices/cuda_driver.c devices/detection.c devices/diagnosis.c devices/emulation.c
-    devices/queries.c devices/registry.c devices/runtime.c
+    base/settings.c base/spans.c base/text.c base/version.c
+    devices/amd_gpu.c devices/cuda_driver.c devices/detection.c devices/diagnosis.c
+    devices/emulated.c devices/emulation.c devices/generic.c devices/host.c devices/nvidia_gpu.c
+    devices/queries.c devices/registry.c devices/runtime.c devices/transfer.c
     memory/heap.c memory/pool.c memory/pool_control.c
-    buffer/claims.c buffer/lifetime.c buffer/mapping.c buffer/matrix.c buffer/names.c
-    buffer/properties.c buffer/whereabouts.c)
+    buffer/claims.c buffer/creation.c buffer/index.c buffer/lifetime.c buffer/mapping.c
+    buffer/matrix.c buffer/names.c buffer/properties.c buffer/whereabouts.c buffer/windows.c
+    transfer/copy.c transfer/endpoint.c transfer/rectangle.c transfer/resize.c transfer/shape.c)
 add_library(devmem::devmem ALIAS devmem)
 target_include_directories(devmem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(devmem PROPERTIES

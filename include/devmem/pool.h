@@ -21,22 +21,24 @@ extern "C" {
 
 /** A pool's counters and settings. Sizes are in bytes. Later versions add fields at the end. */
 typedef struct devmem_pool_stats {
-    size_t struct_size;          /**< Set this to `sizeof(devmem_pool_stats)` before the call. */
-    size_t in_use;               /**< Held by buffers, each rounded up to 256 bytes. */
-    size_t peak_in_use;          /**< The most that has been in use. */
-    size_t reserved;             /**< Taken from the device: in use, or kept for reuse. */
-    size_t peak_reserved;        /**< The most that has been reserved. */
-    size_t largest_free_block;   /**< The largest run of reserved memory that is not in use. */
-    size_t limit;                /**< See devmem_pool_set_limit(). */
-    size_t idle_limit;           /**< See devmem_pool_set_idle_limit(). */
-    size_t headroom;             /**< See devmem_pool_set_headroom(). */
-    size_t mappings;             /**< Buffers that are mapped on the device now. */
-    uint64_t device_allocations; /**< Times that storage was taken from the device. */
-    uint64_t device_frees;       /**< Times that storage was given back to it. */
-    uint64_t bytes_to_device;    /**< Bytes uploaded by devmem. */
-    uint64_t bytes_from_device;  /**< Bytes downloaded by devmem. */
-    uint64_t copies_to_device;   /**< The number of uploads. */
-    uint64_t copies_from_device; /**< The number of downloads. */
+    size_t struct_size;            /**< Set this to `sizeof(devmem_pool_stats)` before the call. */
+    size_t in_use;                 /**< Held by buffers, each rounded up to 256 bytes. */
+    size_t peak_in_use;            /**< The most that has been in use. */
+    size_t reserved;               /**< Taken from the device: in use, or kept for reuse. */
+    size_t peak_reserved;          /**< The most that has been reserved. */
+    size_t largest_free_block;     /**< The largest run of reserved memory that is not in use. */
+    size_t limit;                  /**< See devmem_pool_set_limit(). */
+    size_t idle_limit;             /**< See devmem_pool_set_idle_limit(). */
+    size_t headroom;               /**< See devmem_pool_set_headroom(). */
+    size_t mappings;               /**< Buffers that are mapped on the device now. */
+    uint64_t device_allocations;   /**< Times that storage was taken from the device. */
+    uint64_t device_frees;         /**< Times that storage was given back to it. */
+    uint64_t bytes_to_device;      /**< Bytes uploaded by devmem. */
+    uint64_t bytes_from_device;    /**< Bytes downloaded by devmem. */
+    uint64_t copies_to_device;     /**< The number of uploads. */
+    uint64_t copies_from_device;   /**< The number of downloads. */
+    uint64_t bytes_within_device;  /**< Bytes copied from one address on the device to another. */
+    uint64_t copies_within_device; /**< The number of those copies. */
 } devmem_pool_stats;
 
 /**

@@ -1,5 +1,6 @@
 #include "base/call.h"
 
+#include "base/error.h"
 #include "base/lock.h"
 #include "base/log.h"
 
@@ -52,6 +53,28 @@ void dm_call_begin_slowly(struct dm_call *call)
     }
 }
 
+static void run_deferred(struct dm_call *call)
+{
+    struct dm_deferred *oldest = NULL;
+    while (call->deferred) {
+        struct dm_deferred *work = call->deferred;
+        call->deferred = work->next;
+        work->next = oldest;
+        oldest = work;
+    }
+    if (!oldest) {
+        return;
+    }
+    /* A callback's own calls must not overwrite the error that this call is about to return. */
+    const struct dm_error error = dm_error_save();
+    while (oldest) {
+        struct dm_deferred *work = oldest;
+        oldest = work->next;
+        work->run(work);
+    }
+    dm_error_restore(&error);
+}
+
 void dm_call_end_slowly(struct dm_call *call, devmem_status status)
 {
     if (status != DEVMEM_OK) {
@@ -59,7 +82,7 @@ void dm_call_end_slowly(struct dm_call *call, devmem_status status)
     }
     if (--call->depth == 0) {
         atomic_fetch_sub(&dm_seats[call->seat].inside, 1);
-        dm_log_deliver(call);
+        run_deferred(call);
     }
 }
 

@@ -1,7 +1,7 @@
 /*
  * The frame round every public function: dm_call_begin(), the work, dm_call_end().
  *
- * It names the call for error messages, delivers log lines once no lock is held, and lets fork and
+ * It names the call for error messages, runs callbacks once no lock is held, and lets fork and
  * exit wait until no thread is inside devmem. So a child never inherits a held lock or a half-made
  * change, and the runtime is never shut down under a copy.
  */
@@ -23,13 +23,18 @@ enum {
     DM_SHARED_SEAT = 1,
 };
 
+/* Work for the moment when the call has ended and no lock is held, such as a user's callback. */
+struct dm_deferred {
+    struct dm_deferred *next;
+    void (*run)(struct dm_deferred *self);
+};
+
 /* The calling thread's state. */
 struct dm_call {
     const char *function;
     unsigned seat; /* 0 before the thread's first call */
     unsigned depth;
-    struct dm_log_line *undelivered; /* newest first */
-    bool delivering;
+    struct dm_deferred *deferred; /* newest first */
 };
 
 struct dm_seat {
@@ -57,6 +62,13 @@ void dm_calls_resume(void);
 static inline bool dm_call_is_nested(const struct dm_call *call)
 {
     return call->depth > 1;
+}
+
+static inline void dm_call_defer(struct dm_call *call, struct dm_deferred *work,
+                                 void (*run)(struct dm_deferred *))
+{
+    *work = (struct dm_deferred){call->deferred, run};
+    call->deferred = work;
 }
 
 /* Begins a call that will neither fail nor log, if that needs no waiting; else gives NULL. */
@@ -95,8 +107,7 @@ DM_INLINE struct dm_call *dm_call_begin(const char *function)
 /* Returns `status`. */
 DM_INLINE devmem_status dm_call_end(struct dm_call *call, devmem_status status)
 {
-    if (status == DEVMEM_OK && call->depth == 1 && call->seat > DM_SHARED_SEAT &&
-        !call->undelivered) {
+    if (status == DEVMEM_OK && call->depth == 1 && call->seat > DM_SHARED_SEAT && !call->deferred) {
         dm_call_end_quietly(call);
     } else {
         dm_call_end_slowly(call, status);

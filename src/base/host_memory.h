@@ -25,6 +25,16 @@ static inline void dm_free(void *memory)
     free(memory);
 }
 
+static inline size_t dm_min(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t dm_max(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
 /* `alignment` is a power of two, and the caller has ruled out overflow. */
 static inline size_t dm_round_up(size_t value, size_t alignment)
 {

@@ -65,6 +65,15 @@ struct dm_interval *dm_intervals_insert(struct dm_intervals *set, struct dm_inte
     return NULL;
 }
 
+struct dm_interval *dm_intervals_find(struct dm_intervals *set, uintptr_t address)
+{
+    if (!set->root) {
+        return NULL;
+    }
+    set->root = splay(set->root, &(struct dm_interval){.start = address, .end = address + 1});
+    return set->root->start <= address && address < set->root->end ? set->root : NULL;
+}
+
 void dm_intervals_remove(struct dm_intervals *set, struct dm_interval *interval)
 {
     if (set->root != interval) {

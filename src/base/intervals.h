@@ -20,6 +20,9 @@ struct dm_intervals {
 /* Adds `interval` and gives NULL, or gives a member that overlaps it and adds nothing. */
 struct dm_interval *dm_intervals_insert(struct dm_intervals *set, struct dm_interval *interval);
 
+/* The member that holds the address, or NULL. */
+struct dm_interval *dm_intervals_find(struct dm_intervals *set, uintptr_t address);
+
 /* `interval` must be a member. */
 void dm_intervals_remove(struct dm_intervals *set, struct dm_interval *interval);
 

@@ -22,7 +22,7 @@ struct sink {
 };
 
 struct dm_log_line {
-    struct dm_log_line *next;
+    struct dm_deferred delivery;
     struct sink sink;
     devmem_log_level level;
     char text[];
@@ -35,10 +35,25 @@ atomic_int dm_log_threshold = UNREAD;
 static struct dm_lock sink_lock;
 static struct sink sink;
 static DM_THREAD_LOCAL struct sink thread_sink;
+static DM_THREAD_LOCAL bool delivering;
 
 static void print(devmem_log_level level, const char *text)
 {
     fprintf(stderr, "devmem: %s: %s\n", level_names[level], text);
+}
+
+static void deliver(struct dm_deferred *delivery)
+{
+    struct dm_log_line *line = (struct dm_log_line *)delivery;
+    const bool was_delivering = delivering;
+    delivering = true;
+    if (line->sink.callback) {
+        line->sink.callback(line->level, line->text, line->sink.context);
+    } else {
+        print(line->level, line->text);
+    }
+    delivering = was_delivering;
+    dm_free(line);
 }
 
 static void enqueue(devmem_log_level level, const char *text)
@@ -54,8 +69,7 @@ static void enqueue(devmem_log_level level, const char *text)
     dm_unlock(&sink_lock);
     line->level = level;
     memcpy(line->text, text, bytes);
-    line->next = dm_this_call.undelivered;
-    dm_this_call.undelivered = line;
+    dm_call_defer(&dm_this_call, &line->delivery, deliver);
 }
 
 static bool parse_level(const char *text, int *level)
@@ -94,8 +108,7 @@ void dm_log_write(devmem_log_level level, const char *format, ...)
     if (atomic_load(&dm_log_threshold) == UNREAD) {
         read_level();
     }
-    if ((int)level > atomic_load(&dm_log_threshold) ||
-        (dm_this_call.delivering && level > DEVMEM_LOG_WARNING)) {
+    if ((int)level > atomic_load(&dm_log_threshold) || (delivering && level > DEVMEM_LOG_WARNING)) {
         return;
     }
     char text[LINE_MAX_BYTES];
@@ -104,36 +117,6 @@ void dm_log_write(devmem_log_level level, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     enqueue(level, text);
-}
-
-void dm_log_deliver(struct dm_call *call)
-{
-    struct dm_log_line *oldest = NULL;
-    while (call->undelivered) {
-        struct dm_log_line *line = call->undelivered;
-        call->undelivered = line->next;
-        line->next = oldest;
-        oldest = line;
-    }
-    if (!oldest) {
-        return;
-    }
-    /* The callback's own calls must not overwrite the error that this call is about to return. */
-    const struct dm_error error = dm_error_save();
-    const bool was_delivering = call->delivering;
-    call->delivering = true;
-    while (oldest) {
-        struct dm_log_line *line = oldest;
-        oldest = line->next;
-        if (line->sink.callback) {
-            line->sink.callback(line->level, line->text, line->sink.context);
-        } else {
-            print(line->level, line->text);
-        }
-        dm_free(line);
-    }
-    call->delivering = was_delivering;
-    dm_error_restore(&error);
 }
 
 devmem_status devmem_log_set_level(devmem_log_level level)

@@ -23,7 +23,4 @@ static inline bool dm_log_wants(devmem_log_level level)
         }                                                                                          \
     } while (0)
 
-/* Hands the call's lines to the callback or to standard error. No lock may be held. */
-void dm_log_deliver(struct dm_call *call);
-
 #endif

@@ -3,43 +3,73 @@
  *
  * The buffer's lock is held only briefly. A mapping's lock is held for a whole enter, update or
  * exit, so calls on one buffer run in parallel when they name different devices. It is taken after
- * the buffer's, and keeps the buffer alive by itself, because a destroy locks every mapping in
- * turn.
+ * the buffer's, and keeps the buffer alive by itself, because a buffer's end locks every mapping in
+ * turn. A slice is locked before its parent.
  */
 #ifndef DM_BUFFER_BUFFER_H
 #define DM_BUFFER_BUFFER_H
 
 #include "base/error.h"
 #include "base/handles.h"
+#include "base/spans.h"
 #include "base/text.h"
 #include "devices/device.h"
+
+enum dm_storage {
+    DM_UNMAPPED,
+    DM_NO_STORAGE,  /* the window is empty, or the device uses the host's bytes */
+    DM_ASSOCIATED,  /* a block or a lender's memory, which the runtime knows as the window's */
+    DM_DIRECTIVES,  /* allocated and freed by the directives, while the pool is off */
+    DM_DEVICE_ONLY, /* a block or adopted memory, with no host bytes; the window starts at 0 */
+};
 
 /* A buffer's place on one device. Once made it stays with the buffer, mapped or not. */
 struct dm_mapping {
     /* `device`, for finding the record with no lock; NULL while the first record is unused. */
     _Atomic(struct dm_device *) serves;
     struct dm_device *device;
-    struct dm_mapping *next;
-    struct dm_lock lock;
-    bool mapped;
-    bool claimed, in_table;    /* guarded by the device's lock */
-    struct dm_interval window; /* host addresses; written under the device's lock too */
-    unsigned char *address;    /* of the window on the device */
-    struct dm_block *block;    /* NULL where the pool does not own the storage */
     struct dm_buffer *buffer;
+    struct dm_lock lock;
+    unsigned char storage;  /* an enum dm_storage */
+    bool claimed, in_table; /* guarded by the device's lock */
+    unsigned char *address; /* of the window on the device */
+    struct dm_block *block; /* NULL where the pool does not own the storage */
+    struct dm_mapping *next;
+    struct dm_buffer *lender;  /* the device-only buffer that it was entered onto */
+    struct dm_interval window; /* host addresses; written under the device's lock too */
 };
 
+/* What keeps a buffer alive. Each is counted in its own bits of dm_buffer.uses. */
+#define DM_USE_HOLD UINT64_C(1)        /* a slice, or a mapping on its storage */
+#define DM_USE_PIN (UINT64_C(1) << 32) /* a call that is working on it with no lock */
+#define DM_USE_OWNER (UINT64_C(1) << 63)
+
 struct dm_buffer {
-    struct dm_slot slot;
-    unsigned char *host;
+    alignas(DM_CACHE_LINE) struct dm_slot slot;
+    unsigned char *host; /* NULL if it is device-only */
     size_t size;
     size_t element_size;
+    _Atomic(uint64_t) uses; /* raised only under the buffer's lock, or by another use */
     bool read_only;
-    bool wrapped;
+    bool foreign; /* wrapped or adopted */
+    bool device_only;
     struct dm_mapping first_mapping;
+
+    struct dm_buffer *parent; /* of a slice; never a slice itself */
     devmem_release_fn release;
-    void *context; /* the callback's, or the allocation that the buffer owns */
+    void *context; /* the callback's, or the host allocation that the buffer owns */
     char *name;    /* written under both the buffer's lock and the lock of all names */
+    union {
+        size_t origin;               /* of a slice in its parent */
+        struct dm_span indexed;      /* while it has its handle */
+        struct dm_deferred farewell; /* once it has ended */
+    };
+};
+
+/* The bytes that a handle names: all of a buffer that is no slice, or a part. */
+struct dm_view {
+    struct dm_buffer *buffer;
+    size_t origin, size, element_size;
 };
 
 extern struct dm_handle_table dm_buffer_table;
@@ -48,6 +78,7 @@ static const struct dm_handle_kind dm_buffers = {&dm_buffer_table, sizeof(struct
 
 DM_COLD void dm_buffer_report_bad_handle(const devmem_buffer *handle);
 
+/* Locks the handle's own object, which may be a slice. */
 DM_INLINE devmem_status dm_buffer_lock(const struct dm_call *call, const devmem_buffer *handle,
                                        struct dm_buffer **out)
 {
@@ -67,12 +98,49 @@ static inline void dm_buffer_unlock(struct dm_buffer *buffer)
     dm_unlock(&buffer->slot.lock);
 }
 
+static inline struct dm_view dm_view_of(struct dm_buffer *buffer)
+{
+    return buffer->parent ? (struct dm_view){buffer->parent, buffer->origin, buffer->size,
+                                             buffer->element_size}
+                          : (struct dm_view){buffer, 0, buffer->size, buffer->element_size};
+}
+
+/* Succeeds with `out->buffer` locked. */
+devmem_status dm_view_lock(const struct dm_call *call, const devmem_buffer *handle,
+                           struct dm_view *out);
+
+/* Succeeds with a use added to `out->buffer`, whose size and bytes then stay as they are. */
+devmem_status dm_view_use(const struct dm_call *call, const devmem_buffer *handle, uint64_t use,
+                          struct dm_view *out);
+
+/* Ends a use, and the buffer with its last. Neither it nor its mappings may be locked. */
+void dm_buffer_let_go(struct dm_call *call, struct dm_buffer *buffer, uint64_t use);
+
+DM_INLINE devmem_status dm_view_check_range(const struct dm_view *view, size_t offset, size_t bytes)
+{
+    if (offset > view->size || bytes > view->size - offset) {
+        return dm_fail(DEVMEM_ERR_RANGE,
+                       "%zu bytes at offset %zu reach past its end; a range is an offset and a "
+                       "length, both in bytes",
+                       bytes, offset);
+    }
+    return DEVMEM_OK;
+}
+
+#define dm_fail_device_only()                                                                      \
+    dm_fail(DEVMEM_ERR_UNSUPPORTED, "it is device-only, and has no host bytes; use devmem_read, "  \
+                                    "devmem_write or devmem_copy with its device as the place")
+
 /* The buffer in messages: its name or else its handle, and its size. */
 struct dm_phrase dm_buffer_describe(const struct dm_buffer *buffer);
+
+/* Hold the buffer and all its mappings. */
+void dm_buffer_set_size(struct dm_buffer *buffer, size_t size);
 
 /* Replaces the name with `name`, which may be NULL, and frees the old one. Hold the buffer. */
 void dm_buffer_swap_name(struct dm_buffer *buffer, char *name);
 
+/* Names the buffer in the last error. Nothing may be locked. */
 DM_COLD void dm_buffer_add_to_error(const struct dm_call *call, const devmem_buffer *handle);
 
 /* Ends a call on a buffer that is no longer locked, naming the buffer if the call failed. */

@@ -1,5 +1,10 @@
 #include "buffer/claims.h"
 
+static struct dm_mapping *mapping_of(struct dm_interval *window)
+{
+    return (void *)((char *)window - offsetof(struct dm_mapping, window));
+}
+
 static void take_out(struct dm_mapping *mapping)
 {
     if (mapping->in_table) {
@@ -12,7 +17,7 @@ static devmem_status put_in(struct dm_mapping *mapping)
 {
     struct dm_interval *window = NULL;
     while ((window = dm_intervals_insert(&mapping->device->mapped, &mapping->window))) {
-        struct dm_mapping *other = (void *)((char *)window - offsetof(struct dm_mapping, window));
+        struct dm_mapping *other = mapping_of(window);
         if (other->claimed) {
             return dm_fail(DEVMEM_ERR_OVERLAP,
                            "its host bytes %p to %p overlap %s, which has %p to %p mapped on "
@@ -27,7 +32,8 @@ static devmem_status put_in(struct dm_mapping *mapping)
     return DEVMEM_OK;
 }
 
-devmem_status dm_claim(struct dm_mapping *mapping, uintptr_t start, uintptr_t end)
+DM_INLINE devmem_status claim(struct dm_mapping *mapping, uintptr_t start, uintptr_t end,
+                              bool regardless)
 {
     struct dm_device *device = mapping->device;
     devmem_status status = DEVMEM_OK;
@@ -38,10 +44,29 @@ devmem_status dm_claim(struct dm_mapping *mapping, uintptr_t start, uintptr_t en
         mapping->window.end = end;
         status = start < end ? put_in(mapping) : DEVMEM_OK;
     }
-    mapping->claimed = status == DEVMEM_OK;
+    mapping->claimed = status == DEVMEM_OK || regardless;
     device->mappings += mapping->claimed;
     dm_unlock(&device->lock);
     return status;
+}
+
+devmem_status dm_claim(struct dm_mapping *mapping, uintptr_t start, uintptr_t end)
+{
+    return claim(mapping, start, end, false);
+}
+
+void dm_claim_fresh_memory(struct dm_mapping *mapping, uintptr_t start, uintptr_t end)
+{
+    claim(mapping, start, end, true);
+}
+
+bool dm_is_claimed(struct dm_device *device, uintptr_t address)
+{
+    dm_lock(&device->lock);
+    struct dm_interval *window = dm_intervals_find(&device->mapped, address);
+    const bool claimed = window && mapping_of(window)->claimed;
+    dm_unlock(&device->lock);
+    return claimed;
 }
 
 void dm_claim_park(struct dm_mapping *mapping)

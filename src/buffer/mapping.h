@@ -9,6 +9,11 @@
 #include "devices/registry.h"
 #include "devices/runtime.h"
 
+static inline bool dm_mapping_is_mapped(const struct dm_mapping *mapping)
+{
+    return mapping && mapping->storage != DM_UNMAPPED;
+}
+
 /* The window, counted from the start of the buffer. */
 static inline size_t dm_mapping_offset(const struct dm_mapping *mapping)
 {
@@ -19,6 +24,20 @@ static inline size_t dm_mapping_bytes(const struct dm_mapping *mapping)
 {
     return mapping->window.end - mapping->window.start;
 }
+
+/* The device address of the byte at `offset` in the buffer. */
+static inline unsigned char *dm_mapping_address(const struct dm_mapping *mapping, size_t offset)
+{
+    return (unsigned char *)((uintptr_t)mapping->address + offset - dm_mapping_offset(mapping));
+}
+
+/* The part of the window that lies in the view, counted from the start of the view. */
+void dm_mapping_clip(const struct dm_mapping *mapping, const struct dm_view *view, size_t *offset,
+                     size_t *bytes);
+
+/* Whether a range of the view is inside it and, unless it is empty, inside the window. */
+devmem_status dm_mapping_check_range(const struct dm_mapping *mapping, const struct dm_view *view,
+                                     size_t offset, size_t bytes);
 
 /* The buffer's record for the device, or NULL. Hold the buffer. */
 static inline struct dm_mapping *dm_mapping_find(struct dm_buffer *buffer,
@@ -31,9 +50,9 @@ static inline struct dm_mapping *dm_mapping_find(struct dm_buffer *buffer,
     return mapping;
 }
 
-#define dm_fail_not_mapped(device)                                                                 \
-    dm_fail(DEVMEM_ERR_NOT_MAPPED, "it is not mapped on device %d; call devmem_enter first",       \
-            (device)->id)
+DM_COLD void dm_report_not_mapped(const struct dm_view *view, const struct dm_device *device);
+#define dm_fail_not_mapped(view, device)                                                           \
+    (dm_report_not_mapped(view, device), (devmem_status)DEVMEM_ERR_NOT_MAPPED)
 
 /*
  * The buffer's first mapping, locked, if the handle is live and that mapping is on the device; else
@@ -55,11 +74,23 @@ DM_INLINE struct dm_mapping *dm_mapping_lock_first(const devmem_buffer *handle, 
 }
 
 /*
- * Locks the buffer's record for the device. If there is none, `add` makes it; otherwise the call
- * succeeds with NULL.
+ * Locks the handle's record for the device. If there is none, an `enter` makes it; anything else is
+ * DEVMEM_ERR_NOT_MAPPED if the mapping is `required`, and otherwise succeeds with NULL.
  */
-devmem_status dm_mapping_lock(const struct dm_call *call, const devmem_buffer *handle,
-                              struct dm_device *device, bool add, struct dm_mapping **out);
+enum dm_need {
+    DM_FOR_ENTER,
+    DM_REQUIRED,
+    DM_OPTIONAL
+};
+devmem_status dm_mapping_lock(struct dm_call *call, const devmem_buffer *handle,
+                              struct dm_device *device, enum dm_need need, struct dm_view *view,
+                              struct dm_mapping **out);
+
+/* The program's own `exit data` can end a mapping that the directives own. If so, ours ends too. */
+void dm_mapping_reconcile(struct dm_call *call, struct dm_mapping *mapping);
+
+/* Whether the matrix has this cell. */
+devmem_status dm_check_direction(enum dm_action action, devmem_direction direction);
 
 static inline bool dm_direction_copies(devmem_direction direction)
 {
@@ -80,17 +111,25 @@ DM_INLINE devmem_status dm_mapping_copy(const struct dm_call *call,
         device->module->directives[DM_UPDATE][direction](device->id, host, bytes);
         return DEVMEM_OK;
     }
-    return dm_runtime_copy(call, device, way, host,
-                           mapping->address + ((uintptr_t)host - mapping->window.start), bytes);
+    unsigned char *address = mapping->address + ((uintptr_t)host - mapping->window.start);
+    return way == DM_UPLOAD ? dm_runtime_copy(call, device, way, address, host, bytes)
+                            : dm_runtime_copy(call, device, way, host, address, bytes);
 }
 
-devmem_status dm_mapping_enter(const struct dm_call *call, struct dm_mapping *mapping,
-                               devmem_direction direction, size_t offset, size_t bytes);
+/* With `onto`, which is held, that is the storage; a mapping that needs it takes a hold of its own.
+ */
+devmem_status dm_mapping_enter(struct dm_call *call, struct dm_mapping *mapping,
+                               devmem_direction direction, size_t offset, size_t bytes,
+                               const struct dm_view *onto);
 
-devmem_status dm_mapping_exit(const struct dm_call *call, struct dm_mapping *mapping,
+devmem_status dm_mapping_exit(struct dm_call *call, struct dm_mapping *mapping,
                               devmem_direction direction);
 
-/* Ends every mapping of a buffer whose handle has been revoked, and frees their records. */
-void dm_mappings_destroy(const struct dm_call *call, struct dm_buffer *buffer);
+/* Tells the runtime that `address` is the device copy of the host range. */
+devmem_status dm_associate(const struct dm_device *device, unsigned char *host, size_t bytes,
+                           void *address);
+
+/* Ends every mapping of a buffer that nothing uses any more, and frees their records. */
+void dm_mappings_destroy(struct dm_call *call, struct dm_buffer *buffer);
 
 #endif

@@ -7,6 +7,7 @@ struct request {
     devmem_direction direction;
     bool has_range;
     size_t offset, bytes;
+    const struct dm_view *onto;
 };
 
 #define BIT(direction) (1U << (direction))
@@ -37,128 +38,150 @@ static inline enum dm_way way_of(devmem_direction update)
     return update == DEVMEM_TO ? DM_UPLOAD : DM_DOWNLOAD;
 }
 
-DM_INLINE devmem_status check_direction(const struct request *request)
+DM_INLINE devmem_status check_direction(enum dm_action action, devmem_direction direction)
 {
-    if ((unsigned)request->direction > DEVMEM_DELETE ||
-        !(actions[request->action].directions & BIT(request->direction))) {
+    if ((unsigned)direction > DEVMEM_DELETE || !(actions[action].directions & BIT(direction))) {
         return dm_fail(DEVMEM_ERR_DIRECTION, "%s takes the direction %s, not %s",
-                       actions[request->action].name, actions[request->action].accepted,
-                       direction_name(request->direction).text);
+                       actions[action].name, actions[action].accepted,
+                       direction_name(direction).text);
     }
     return DEVMEM_OK;
 }
 
-DM_INLINE devmem_status check_inside_buffer(const struct dm_buffer *buffer,
-                                            const struct request *request)
+devmem_status dm_check_direction(enum dm_action action, devmem_direction direction)
 {
-    if (request->offset > buffer->size || request->bytes > buffer->size - request->offset) {
-        return dm_fail(DEVMEM_ERR_RANGE,
-                       "%zu bytes at offset %zu reach past its end; a range is an offset and a "
-                       "length, both in bytes",
-                       request->bytes, request->offset);
-    }
-    return DEVMEM_OK;
+    return check_direction(action, direction);
 }
 
-DM_INLINE devmem_status enter(const struct dm_call *call, struct dm_mapping *mapping,
-                              struct request *request)
+DM_INLINE devmem_status enter(struct dm_call *call, struct dm_mapping *mapping,
+                              const struct dm_view *view, struct request *request)
 {
     if (!request->has_range) {
-        request->bytes = mapping->buffer->size;
+        request->bytes = view->size;
     }
-    const devmem_status status = check_inside_buffer(mapping->buffer, request);
+    const devmem_status status = dm_view_check_range(view, request->offset, request->bytes);
     if (status != DEVMEM_OK) {
         return status;
     }
-    if (mapping->mapped) {
+    if (dm_mapping_is_mapped(mapping)) {
         return dm_fail(DEVMEM_ERR_ALREADY_MAPPED,
-                       "it is already mapped on device %d; use devmem_update to send new contents, "
-                       "or devmem_exit first",
-                       mapping->device->id);
+                       "it is already mapped on device %d%s; use devmem_update to send new "
+                       "contents, or devmem_exit first",
+                       mapping->device->id,
+                       view->size < view->buffer->size ? ", where all slices share one mapping"
+                                                       : "");
     }
-    return dm_mapping_enter(call, mapping, request->direction, request->offset, request->bytes);
+    if (request->onto && request->onto->size < request->bytes) {
+        return dm_fail(DEVMEM_ERR_RANGE, "the storage has only %zu bytes", request->onto->size);
+    }
+    return dm_mapping_enter(call, mapping, request->direction, view->origin + request->offset,
+                            request->bytes, request->onto);
 }
 
-DM_INLINE devmem_status update_or_exit(const struct dm_call *call, struct dm_mapping *mapping,
-                                       struct request *request)
+DM_INLINE devmem_status update_or_exit(struct dm_call *call, struct dm_mapping *mapping,
+                                       const struct dm_view *view, struct request *request)
 {
-    if (mapping->buffer->read_only &&
+    if (view->buffer->read_only &&
         (request->direction == DEVMEM_FROM || request->direction == DEVMEM_TOFROM)) {
         return dm_fail(DEVMEM_ERR_DIRECTION,
                        "it is read-only, so nothing can be downloaded into it; exit with release");
     }
-    if (!mapping->mapped) {
-        return dm_fail_not_mapped(mapping->device);
-    }
-    const size_t first = dm_mapping_offset(mapping);
-    const size_t bytes = dm_mapping_bytes(mapping);
-    if (request->has_range) {
-        const devmem_status status = check_inside_buffer(mapping->buffer, request);
-        if (status != DEVMEM_OK) {
-            return status;
-        }
-        if (request->bytes > 0 &&
-            (request->offset < first || request->offset + request->bytes > first + bytes)) {
-            return dm_fail(DEVMEM_ERR_RANGE,
-                           "%zu bytes at offset %zu are not inside its window on device %d, which "
-                           "is %zu bytes at offset %zu; enter a larger range",
-                           request->bytes, request->offset, mapping->device->id, bytes, first);
-        }
-    } else {
-        request->offset = first;
-        request->bytes = bytes;
+    const size_t window = dm_mapping_bytes(mapping);
+    if (!request->has_range) {
+        dm_mapping_clip(mapping, view, &request->offset, &request->bytes);
     }
     if (request->action == DM_EXIT) {
-        return dm_mapping_exit(call, mapping, request->direction);
+        return request->bytes == window
+                   ? dm_mapping_exit(call, mapping, request->direction)
+                   : dm_fail(
+                         DEVMEM_ERR_RANGE,
+                         "it covers only %zu of the %zu bytes that are mapped on device %d, and "
+                         "an exit takes them all; exit through the parent",
+                         request->bytes, window, mapping->device->id);
     }
-    if (request->bytes == 0) {
-        return DEVMEM_OK;
+    /* An update through a slice that lies outside the window must not pass for one that worked. */
+    if (!request->has_range && request->bytes == 0 && window > 0) {
+        request->offset = 0;
+        request->bytes = view->size;
+    }
+    const devmem_status status =
+        dm_mapping_check_range(mapping, view, request->offset, request->bytes);
+    if (status != DEVMEM_OK || request->bytes == 0) {
+        return status;
     }
     return dm_mapping_copy(call, mapping, way_of(request->direction),
-                           (unsigned char *)mapping->window.start + (request->offset - first),
-                           request->bytes);
+                           view->buffer->host + view->origin + request->offset, request->bytes);
 }
 
 /* Inlined into each caller, which then keeps only its own action's checks. */
-DM_INLINE devmem_status perform(const char *function, devmem_buffer *handle, int id,
-                                struct request request)
+DM_INLINE devmem_status apply(struct dm_call *call, devmem_buffer *handle, int id,
+                              struct request request)
 {
-    struct dm_call *call = dm_call_begin(function);
     struct dm_device *device = NULL;
     struct dm_mapping *mapping = NULL;
-    devmem_status status = check_direction(&request);
+    struct dm_view view;
+    devmem_status status = check_direction(request.action, request.direction);
     if (status == DEVMEM_OK) {
         status = dm_device_get(call, id, &device);
     }
     if (status == DEVMEM_OK) {
-        status = dm_mapping_lock(call, handle, device, request.action == DM_ENTER, &mapping);
+        const enum dm_need need = request.action == DM_ENTER ? DM_FOR_ENTER : DM_REQUIRED;
+        status = dm_mapping_lock(call, handle, device, need, &view, &mapping);
     }
-    if (status == DEVMEM_OK && !mapping) {
-        status = dm_fail_not_mapped(device);
+    if (status != DEVMEM_OK) {
+        return status;
     }
+    status = mapping->storage == DM_DEVICE_ONLY ? dm_fail_device_only()
+             : request.action == DM_ENTER       ? enter(call, mapping, &view, &request)
+                                                : update_or_exit(call, mapping, &view, &request);
     if (status == DEVMEM_OK) {
-        status = request.action == DM_ENTER ? enter(call, mapping, &request)
-                                            : update_or_exit(call, mapping, &request);
-        if (status == DEVMEM_OK) {
-            dm_log(DEVMEM_LOG_INFO, "%s %s: %s, device %d, %zu bytes at offset %zu",
-                   actions[request.action].name, direction_name(request.direction).text,
-                   dm_buffer_describe(mapping->buffer).text, id, request.bytes, request.offset);
-        }
-        dm_unlock(&mapping->lock);
+        dm_log(DEVMEM_LOG_INFO, "%s %s: %s, device %d, %zu bytes at offset %zu",
+               actions[request.action].name, direction_name(request.direction).text,
+               dm_buffer_describe(view.buffer).text, id, request.bytes,
+               view.origin + request.offset);
     }
-    return dm_buffer_call_end(call, handle, status);
+    dm_unlock(&mapping->lock);
+    return status;
+}
+
+DM_INLINE devmem_status perform(const char *function, devmem_buffer *handle, int id,
+                                struct request request)
+{
+    struct dm_call *call = dm_call_begin(function);
+    return dm_buffer_call_end(call, handle, apply(call, handle, id, request));
+}
+
+devmem_status devmem_enter_onto(devmem_buffer *buffer, devmem_buffer *storage,
+                                devmem_direction direction)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    struct dm_view onto;
+    devmem_status status = dm_view_use(call, storage, DM_USE_HOLD, &onto);
+    if (status != DEVMEM_OK) {
+        dm_error_add_subject("the storage");
+        return dm_call_end(call, status);
+    }
+    if (onto.buffer->device_only) {
+        status = apply(call, buffer, onto.buffer->first_mapping.device->id,
+                       (struct request){.action = DM_ENTER, .direction = direction, .onto = &onto});
+    } else {
+        status = dm_fail(DEVMEM_ERR_ARGUMENT, "the storage is not a device-only buffer");
+    }
+    dm_buffer_let_go(call, onto.buffer, DM_USE_HOLD);
+    return dm_buffer_call_end(call, buffer, status);
 }
 
 devmem_status devmem_enter(devmem_buffer *buffer, int device, devmem_direction direction)
 {
-    return perform(__func__, buffer, device, (struct request){DM_ENTER, direction, false, 0, 0});
+    return perform(__func__, buffer, device,
+                   (struct request){DM_ENTER, direction, false, 0, 0, NULL});
 }
 
 devmem_status devmem_enter_range(devmem_buffer *buffer, int device, devmem_direction direction,
                                  size_t offset, size_t bytes)
 {
     return perform(__func__, buffer, device,
-                   (struct request){DM_ENTER, direction, true, offset, bytes});
+                   (struct request){DM_ENTER, direction, true, offset, bytes, NULL});
 }
 
 /*
@@ -179,7 +202,7 @@ DM_INLINE bool update_plainly(const devmem_buffer *handle, int id, devmem_direct
     if (dm_likely(mapping)) {
         const size_t window = dm_mapping_bytes(mapping);
         const size_t skip = has_range ? offset - dm_mapping_offset(mapping) : 0;
-        done = mapping->block && !mapping->device->directives_may_be_skipped &&
+        done = mapping->storage == DM_ASSOCIATED && !mapping->device->directives_may_be_skipped &&
                (direction == DEVMEM_TO || !mapping->buffer->read_only) &&
                (!has_range || (skip < window && bytes > 0 && bytes <= window - skip));
         if (dm_likely(done)) {
@@ -199,7 +222,7 @@ __attribute__((noinline)) static devmem_status update(const char *function, devm
 {
     return perform(function, handle, id,
                    (struct request){DM_UPDATE, direction, range != NULL, range ? range[0] : 0,
-                                    range ? range[1] : 0});
+                                    range ? range[1] : 0, NULL});
 }
 
 devmem_status devmem_update(devmem_buffer *buffer, int device, devmem_direction direction)
@@ -219,5 +242,6 @@ devmem_status devmem_update_range(devmem_buffer *buffer, int device, devmem_dire
 
 devmem_status devmem_exit(devmem_buffer *buffer, int device, devmem_direction direction)
 {
-    return perform(__func__, buffer, device, (struct request){DM_EXIT, direction, false, 0, 0});
+    return perform(__func__, buffer, device,
+                   (struct request){DM_EXIT, direction, false, 0, 0, NULL});
 }

@@ -11,10 +11,20 @@ static struct dm_lock names_lock;
 struct dm_phrase dm_buffer_describe(const struct dm_buffer *buffer)
 {
     dm_lock(&names_lock);
+    const struct dm_buffer *named = buffer->parent && !buffer->name ? buffer->parent : buffer;
     const struct dm_phrase name =
-        buffer->name ? dm_quote(buffer->name) : dm_phrase("%p", (void *)buffer->slot.handle);
+        named->name ? dm_quote(named->name) : dm_phrase("%p", (void *)named->slot.handle);
+    const size_t size = buffer->size;
     dm_unlock(&names_lock);
-    return dm_phrase("buffer %s (%zu bytes)", name.text, buffer->size);
+    return dm_phrase("%sbuffer %s (%zu bytes)", named == buffer ? "" : "a slice of ", name.text,
+                     size);
+}
+
+void dm_buffer_set_size(struct dm_buffer *buffer, size_t size)
+{
+    dm_lock(&names_lock);
+    buffer->size = size;
+    dm_unlock(&names_lock);
 }
 
 void dm_buffer_swap_name(struct dm_buffer *buffer, char *name)

@@ -2,7 +2,6 @@
 #include "buffer/buffer.h"
 
 struct properties {
-    void *data;
     size_t size, element_size;
     const char *name;
     bool read_only;
@@ -17,7 +16,6 @@ static struct properties read_properties(const char *function, const devmem_buff
     const devmem_status status = dm_buffer_lock(call, handle, &buffer);
     if (status == DEVMEM_OK) {
         properties = (struct properties){
-            .data = buffer->host,
             .size = buffer->size,
             .element_size = buffer->element_size,
             .name = buffer->name ? buffer->name : "",
@@ -27,11 +25,6 @@ static struct properties read_properties(const char *function, const devmem_buff
     }
     dm_call_end(call, status);
     return properties;
-}
-
-void *devmem_buffer_data(const devmem_buffer *buffer)
-{
-    return read_properties(__func__, buffer).data;
 }
 
 size_t devmem_buffer_size(const devmem_buffer *buffer)

@@ -1,37 +1,47 @@
-/* Asking where a buffer is mapped. */
+/* Asking where a buffer's bytes are. */
+#include "buffer/claims.h"
 #include "buffer/mapping.h"
 
+#include <devmem/copy.h>
+
+/* The mapped part of a handle. */
 struct window {
     bool mapped;
+    bool is_empty; /* as opposed to lying elsewhere in a slice's parent */
     size_t offset, bytes;
+    size_t size; /* of the handle */
     unsigned char *address;
 };
 
-/* Leaves `*out` alone if the buffer is not mapped, which is an error if it is `required` to be. */
-static devmem_status read_window(const struct dm_call *call, const devmem_buffer *handle, int id,
-                                 bool required, struct window *out)
+/* Leaves `*out` alone if the buffer is not mapped. */
+static devmem_status read_window(struct dm_call *call, const devmem_buffer *handle, int id,
+                                 enum dm_need need, struct window *out)
 {
     struct dm_device *device = NULL;
     struct dm_mapping *mapping = NULL;
+    struct dm_view view;
     devmem_status status = dm_device_get(call, id, &device);
     if (status == DEVMEM_OK) {
-        status = dm_mapping_lock(call, handle, device, false, &mapping);
+        status = dm_mapping_lock(call, handle, device, need, &view, &mapping);
+    }
+    if (dm_mapping_is_mapped(mapping)) {
+        out->mapped = true;
+        out->size = view.size;
+        out->is_empty = view.size == 0 || dm_mapping_bytes(mapping) == 0;
+        dm_mapping_clip(mapping, &view, &out->offset, &out->bytes);
+        out->address = out->bytes ? dm_mapping_address(mapping, view.origin + out->offset) : NULL;
     }
     if (mapping) {
-        if (mapping->mapped) {
-            *out = (struct window){true, dm_mapping_offset(mapping), dm_mapping_bytes(mapping),
-                                   mapping->address};
-        }
         dm_unlock(&mapping->lock);
     }
-    return status == DEVMEM_OK && required && !out->mapped ? dm_fail_not_mapped(device) : status;
+    return status;
 }
 
 bool devmem_is_mapped(const devmem_buffer *buffer, int device)
 {
     struct dm_call *call = dm_call_begin(__func__);
     struct window window = {0};
-    dm_buffer_call_end(call, buffer, read_window(call, buffer, device, false, &window));
+    dm_buffer_call_end(call, buffer, read_window(call, buffer, device, DM_OPTIONAL, &window));
     return window.mapped;
 }
 
@@ -40,7 +50,7 @@ devmem_status devmem_mapped_range(const devmem_buffer *buffer, int device, size_
 {
     struct dm_call *call = dm_call_begin(__func__);
     struct window window = {0};
-    const devmem_status status = read_window(call, buffer, device, true, &window);
+    const devmem_status status = read_window(call, buffer, device, DM_REQUIRED, &window);
     if (offset) {
         *offset = window.offset;
     }
@@ -50,7 +60,7 @@ devmem_status devmem_mapped_range(const devmem_buffer *buffer, int device, size_
     return dm_buffer_call_end(call, buffer, status);
 }
 
-static devmem_status device_pointer(const struct dm_call *call, const devmem_buffer *handle, int id,
+static devmem_status device_pointer(struct dm_call *call, const devmem_buffer *handle, int id,
                                     size_t offset, void **out)
 {
     if (!out) {
@@ -58,8 +68,8 @@ static devmem_status device_pointer(const struct dm_call *call, const devmem_buf
     }
     *out = NULL;
     struct window window = {0};
-    const devmem_status status = read_window(call, handle, id, true, &window);
-    if (status != DEVMEM_OK || (window.bytes == 0 && offset == window.offset)) {
+    const devmem_status status = read_window(call, handle, id, DM_REQUIRED, &window);
+    if (status != DEVMEM_OK || (window.is_empty && offset == window.offset)) {
         return status;
     }
     if (offset < window.offset || offset - window.offset >= window.bytes) {
@@ -77,4 +87,78 @@ devmem_status devmem_device_pointer(const devmem_buffer *buffer, int device, siz
 {
     struct dm_call *call = dm_call_begin(__func__);
     return dm_buffer_call_end(call, buffer, device_pointer(call, buffer, device, offset, out));
+}
+
+static devmem_status host_address(const struct dm_call *call, const devmem_buffer *handle,
+                                  void **out)
+{
+    struct dm_buffer *buffer = NULL;
+    devmem_status status = dm_buffer_lock(call, handle, &buffer);
+    if (status == DEVMEM_OK) {
+        *out = buffer->host;
+        status = buffer->device_only ? dm_fail_device_only() : DEVMEM_OK;
+        dm_buffer_unlock(buffer);
+    }
+    return status;
+}
+
+void *devmem_buffer_data(const devmem_buffer *buffer)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    void *data = NULL;
+    dm_buffer_call_end(call, buffer, host_address(call, buffer, &data));
+    return data;
+}
+
+static devmem_status address_at(struct dm_call *call, const devmem_buffer *handle, int place,
+                                void **out)
+{
+    if (!out) {
+        return dm_fail_null("out");
+    }
+    *out = NULL;
+    if (place == DEVMEM_PLACE_HOST) {
+        return host_address(call, handle, out);
+    }
+    struct window window = {0};
+    const devmem_status status = read_window(call, handle, place, DM_REQUIRED, &window);
+    if (window.bytes != window.size) {
+        return dm_fail(DEVMEM_ERR_RANGE, "device %d has only %zu bytes of it, at offset %zu", place,
+                       window.bytes, window.offset);
+    }
+    *out = window.address;
+    return status;
+}
+
+devmem_status devmem_buffer_address(const devmem_buffer *buffer, int place, void **out)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    return dm_buffer_call_end(call, buffer, address_at(call, buffer, place, out));
+}
+
+devmem_status devmem_buffer_place(const devmem_buffer *buffer, int *out)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    struct dm_view view;
+    const devmem_status status = out ? dm_view_lock(call, buffer, &view) : dm_fail_null("out");
+    if (status == DEVMEM_OK) {
+        *out = view.buffer->device_only ? view.buffer->first_mapping.device->id : DEVMEM_PLACE_HOST;
+        dm_buffer_unlock(view.buffer);
+    } else if (out) {
+        *out = 0;
+    }
+    return dm_buffer_call_end(call, buffer, status);
+}
+
+bool devmem_is_present(const void *host, int device)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    struct dm_device *found = NULL;
+    const devmem_status status = dm_device_get(call, device, &found);
+    /* To the runtime, everything is present where memory is shared. */
+    const bool present = status == DEVMEM_OK && host &&
+                         (found->own_memory ? dm_runtime_is_present(found, host)
+                                            : dm_is_claimed(found, (uintptr_t)host));
+    dm_call_end(call, status);
+    return present;
 }

@@ -17,6 +17,7 @@ enum dm_action {
 enum dm_way {
     DM_UPLOAD,
     DM_DOWNLOAD,
+    DM_WITHIN,
     DM_WAYS
 };
 
@@ -44,6 +45,8 @@ struct dm_module {
     bool (*query_memory)(const struct dm_device *device, size_t *free_bytes, size_t *total_bytes);
     /* Optional. Makes recycled storage look as fresh storage does. */
     void (*freshen)(void *address, size_t bytes);
+    /* Optional. Like memset. */
+    devmem_status (*set_bytes)(struct dm_device *device, void *address, int value, size_t bytes);
     /* What omp_target_alloc is known to align to; 0 if nothing is known. */
     size_t alignment;
 };
@@ -97,6 +100,13 @@ static inline void dm_device_count_copy(const struct dm_call *call, struct dm_de
     struct dm_traffic *traffic = &device->traffic[call->seat];
     dm_counter_add(call, &traffic->bytes[way], bytes);
     dm_counter_add(call, &traffic->copies[way], 1);
+}
+
+static inline void dm_device_freshen(const struct dm_device *device, void *address, size_t bytes)
+{
+    if (device->hardware->freshen) {
+        device->hardware->freshen(address, bytes);
+    }
 }
 
 static inline bool dm_device_query_memory(const struct dm_device *device, size_t *free_bytes,

@@ -34,6 +34,13 @@ static void freshen(void *address, size_t bytes)
     }
 }
 
+static devmem_status set_bytes(struct dm_device *device, void *address, int value, size_t bytes)
+{
+    (void)device;
+    memset(address, value, bytes);
+    return DEVMEM_OK;
+}
+
 const struct dm_module dm_module_emulated = {
     .name = "EMULATED",
     .directives = DM_DIRECTIVES,
@@ -41,5 +48,6 @@ const struct dm_module dm_module_emulated = {
     .recognise = recognise,
     .query_memory = query_memory,
     .freshen = freshen,
+    .set_bytes = set_bytes,
     .alignment = DM_EMULATOR_ALIGNMENT,
 };

@@ -4,6 +4,8 @@
 
 #include "devices/device.h"
 
+#include <devmem/copy.h>
+
 enum {
     DM_DEVICES_MAX = 1024
 };
@@ -46,6 +48,13 @@ DM_INLINE devmem_status dm_device_get(const struct dm_call *call, int id, struct
     const devmem_status status = dm_device_get_slowly(call, id, &device);
     *out = device;
     return status;
+}
+
+/* The same for a place. The host gives NULL, and works in a forked child and during exit. */
+DM_INLINE devmem_status dm_place_get(const struct dm_call *call, int place, struct dm_device **out)
+{
+    *out = NULL;
+    return place == DEVMEM_PLACE_HOST ? DEVMEM_OK : dm_device_get(call, place, out);
 }
 
 #endif

@@ -52,18 +52,39 @@ void *dm_runtime_translate(const struct dm_device *device, void *host)
     return address;
 }
 
-devmem_status dm_runtime_copy(const struct dm_call *call, struct dm_device *device, enum dm_way way,
-                              void *host, void *address, size_t bytes)
+/*
+ * Within an NVIDIA GPU, libgomp 12 and 14 copy in whatever context the thread has, and do not wait.
+ * Downloading one byte beforehand attaches the right context, and another afterwards waits.
+ */
+static int copy_within(const struct dm_device *device, void *to, const void *from, size_t bytes)
 {
-    const int initial = omp_get_initial_device();
-    const int error = way == DM_UPLOAD
-                          ? omp_target_memcpy(address, host, bytes, 0, 0, device->id, initial)
-                          : omp_target_memcpy(host, address, bytes, 0, 0, initial, device->id);
+    const int id = device->id;
+    if (device->hardware != &dm_module_nvidia_gpu) {
+        return omp_target_memcpy(to, from, bytes, 0, 0, id, id);
+    }
+    const int host = omp_get_initial_device();
+    char byte = 0;
+    int error = omp_target_memcpy(&byte, from, 1, 0, 0, host, id);
+    if (!error) {
+        error = omp_target_memcpy(to, from, bytes, 0, 0, id, id);
+    }
+    return error ? error : omp_target_memcpy(&byte, to, 1, 0, 0, host, id);
+}
+
+devmem_status dm_runtime_copy(const struct dm_call *call, struct dm_device *device, enum dm_way way,
+                              void *to, const void *from, size_t bytes)
+{
+    static const char *const prepositions[DM_WAYS] = {"to", "from", "within"};
+    const int host = omp_get_initial_device();
+    const int error = way == DM_WITHIN ? copy_within(device, to, from, bytes)
+                      : way == DM_UPLOAD
+                          ? omp_target_memcpy(to, from, bytes, 0, 0, device->id, host)
+                          : omp_target_memcpy(to, from, bytes, 0, 0, host, device->id);
     if (error) {
         return dm_fail(DEVMEM_ERR_DEVICE,
                        "the OpenMP runtime failed to copy %zu bytes %s device %d (error %d); its "
                        "own message is on standard error",
-                       bytes, way == DM_UPLOAD ? "to" : "from", device->id, error);
+                       bytes, prepositions[way], device->id, error);
     }
     dm_device_count_copy(call, device, way, bytes);
     return DEVMEM_OK;

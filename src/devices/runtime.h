@@ -24,8 +24,8 @@ bool dm_runtime_is_present(const struct dm_device *device, const void *host);
 /* The device copy of a host byte, which must be present. */
 void *dm_runtime_translate(const struct dm_device *device, void *host);
 
-/* Copies and counts. */
+/* Copies between ranges that do not overlap, waits for that, and counts it. */
 devmem_status dm_runtime_copy(const struct dm_call *call, struct dm_device *device, enum dm_way way,
-                              void *host, void *address, size_t bytes);
+                              void *to, const void *from, size_t bytes);
 
 #endif

@@ -131,17 +131,9 @@ struct dm_block *dm_heap_find_exactly(const struct dm_heap *heap, size_t size)
     return first_above(heap, bin);
 }
 
-bool dm_heap_take(struct dm_heap *heap, struct dm_block *block, size_t size)
+/* Makes `rest` the part of the block beyond `size`. */
+static void split(struct dm_block *block, size_t size, struct dm_block *rest)
 {
-    if (block->size == size) {
-        take_from_bin(heap, block);
-        return true;
-    }
-    struct dm_block *rest = get_spare(heap);
-    if (!rest) {
-        return false;
-    }
-    take_from_bin(heap, block);
     rest->address = block->address + size;
     rest->size = block->size - size;
     rest->slab = block->slab;
@@ -152,7 +144,19 @@ bool dm_heap_take(struct dm_heap *heap, struct dm_block *block, size_t size)
     }
     block->after = rest;
     block->size = size;
-    file_in_bin(heap, rest);
+}
+
+bool dm_heap_take(struct dm_heap *heap, struct dm_block *block, size_t size)
+{
+    struct dm_block *rest = block->size > size ? get_spare(heap) : NULL;
+    if (block->size > size && !rest) {
+        return false;
+    }
+    take_from_bin(heap, block);
+    if (rest) {
+        split(block, size, rest);
+        file_in_bin(heap, rest);
+    }
     return true;
 }
 
@@ -181,6 +185,15 @@ struct dm_block *dm_heap_give_back(struct dm_heap *heap, struct dm_block *block)
     }
     file_in_bin(heap, block);
     return block;
+}
+
+void dm_heap_shorten(struct dm_heap *heap, struct dm_block *block, size_t size)
+{
+    struct dm_block *rest = block->size > size ? get_spare(heap) : NULL;
+    if (rest) {
+        split(block, size, rest);
+        dm_heap_give_back(heap, rest);
+    }
 }
 
 size_t dm_heap_largest_free(const struct dm_heap *heap)

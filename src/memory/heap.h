@@ -59,6 +59,9 @@ bool dm_heap_take(struct dm_heap *heap, struct dm_block *block, size_t size);
 /* Frees a block, and gives the free block that it became part of. Allocates nothing. */
 struct dm_block *dm_heap_give_back(struct dm_heap *heap, struct dm_block *block);
 
+/* Frees the end of a block in use, unless the host is out of memory. */
+void dm_heap_shorten(struct dm_heap *heap, struct dm_block *block, size_t size);
+
 size_t dm_heap_largest_free(const struct dm_heap *heap);
 
 /* Frees the records of a heap that has no slab left. It stays usable. */

@@ -12,16 +12,6 @@ static const size_t SLAB_STEP = 2 * MIB; /* a GPU's page size */
 static const size_t SHARED_SLAB_MAX = 64 * MIB;
 static const size_t REQUEST_MAX = SIZE_MAX / 4; /* sums of a few sizes cannot overflow */
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-static size_t larger(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
-
 static size_t surplus(size_t have, size_t need)
 {
     return have > need ? have - need : 0;
@@ -32,13 +22,13 @@ static size_t surplus(size_t have, size_t need)
 static void count_use(struct dm_pool *pool, size_t size)
 {
     pool->in_use += size;
-    pool->peak_in_use = larger(pool->peak_in_use, pool->in_use);
+    pool->peak_in_use = dm_max(pool->peak_in_use, pool->in_use);
 }
 
 static void count_reservation(struct dm_pool *pool, size_t size)
 {
     pool->reserved += size;
-    pool->peak_reserved = larger(pool->peak_reserved, pool->reserved);
+    pool->peak_reserved = dm_max(pool->peak_reserved, pool->reserved);
     pool->device_allocations++;
 }
 
@@ -70,7 +60,7 @@ static void mark_busy(struct dm_pool *pool, struct dm_slab *slab, size_t size)
 static bool has_too_much_idle(const struct dm_pool *pool, size_t keep)
 {
     return pool->idle > 0 &&
-           (pool->idle > smaller(keep, pool->idle_limit) || pool->reserved > pool->limit ||
+           (pool->idle > dm_min(keep, pool->idle_limit) || pool->reserved > pool->limit ||
             !atomic_load_explicit(&pool->enabled, memory_order_relaxed));
 }
 
@@ -145,7 +135,7 @@ static struct room measure_room(struct dm_pool *pool)
     size_t free_bytes = 0;
     room.includes_headroom = query_free(pool, &free_bytes);
     if (room.includes_headroom) {
-        room.bytes = smaller(room.bytes, surplus(free_bytes, pool->headroom));
+        room.bytes = dm_min(room.bytes, surplus(free_bytes, pool->headroom));
     }
     return room;
 }
@@ -180,7 +170,7 @@ static devmem_status fail_full(struct dm_pool *pool, size_t bytes)
     const size_t reserved = pool->reserved;
     dm_unlock(&pool->lock);
     if (pool->limit != SIZE_MAX &&
-        dm_round_up(smaller(bytes, REQUEST_MAX), DM_GRANULE) > surplus(pool->limit, reserved)) {
+        dm_round_up(dm_min(bytes, REQUEST_MAX), DM_GRANULE) > surplus(pool->limit, reserved)) {
         return dm_fail(
             DEVMEM_ERR_DEVICE_MEMORY,
             "%zu bytes would take device %d past its pool limit of %s, with %s in use and "
@@ -261,14 +251,14 @@ static size_t choose_slab_size(struct dm_pool *pool, const struct dm_arena *aren
     dm_lock(&pool->lock);
     const bool plentiful = size <= room.bytes / 2 && pool->reserved < room.bytes / 3;
     dm_unlock(&pool->lock);
-    const size_t usual = smaller(dm_round_up(arena->reserved / 16 + 1, SLAB_STEP), SHARED_SLAB_MAX);
-    const size_t wanted = smaller(usual, room.bytes / 2) / DM_GRANULE * DM_GRANULE;
+    const size_t usual = dm_min(dm_round_up(arena->reserved / 16 + 1, SLAB_STEP), SHARED_SLAB_MAX);
+    const size_t wanted = dm_min(usual, room.bytes / 2) / DM_GRANULE * DM_GRANULE;
     if (plentiful && arena == pool->arenas) {
-        return larger(size, wanted);
+        return dm_max(size, wanted);
     }
     const size_t eighth = (size_t)1 << (63 - __builtin_clzll(size) - 3);
     const size_t unit = plentiful ? dm_round_up(size, eighth) : size;
-    return larger(wanted / unit, 1) * unit;
+    return dm_max(wanted / unit, 1) * unit;
 }
 
 static devmem_status grow(struct dm_pool *pool, struct dm_arena *arena, size_t bytes,
@@ -301,8 +291,13 @@ static devmem_status grow(struct dm_pool *pool, struct dm_arena *arena, size_t b
 
 /* ---- Blocks ---- */
 
-devmem_status dm_pool_allocate(struct dm_pool *pool, size_t bytes, struct dm_block **out)
+devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm_block **out)
 {
+    struct dm_pool *pool = NULL;
+    devmem_status status = dm_pool_get(device, &pool);
+    if (status != DEVMEM_OK) {
+        return status;
+    }
     const size_t size = dm_round_up(bytes, DM_GRANULE);
     struct dm_arena *arena = arena_for(pool, size);
     if (bytes <= REQUEST_MAX && atomic_load_explicit(&pool->enabled, memory_order_relaxed)) {
@@ -317,8 +312,7 @@ devmem_status dm_pool_allocate(struct dm_pool *pool, size_t bytes, struct dm_blo
     }
     *out = NULL;
     dm_lock(&pool->growth);
-    const devmem_status status =
-        bytes <= REQUEST_MAX ? grow(pool, arena, bytes, out) : fail_full(pool, bytes);
+    status = bytes <= REQUEST_MAX ? grow(pool, arena, bytes, out) : fail_full(pool, bytes);
     dm_unlock(&pool->growth);
     return status;
 }
@@ -340,6 +334,16 @@ void dm_pool_free(struct dm_pool *pool, struct dm_block *block)
         dm_pool_shed(pool, SIZE_MAX);
         dm_unlock(&pool->growth);
     }
+}
+
+void dm_pool_shrink(struct dm_pool *pool, struct dm_block *block, size_t bytes)
+{
+    const struct dm_slab *slab = block->slab;
+    dm_lock(&pool->lock);
+    const size_t before = block->size;
+    dm_heap_shorten(&slab->arena->heap, block, dm_round_up(bytes, DM_GRANULE));
+    pool->in_use -= before - block->size;
+    dm_unlock(&pool->lock);
 }
 
 /* ---- Storage that the directives own ---- */

@@ -59,7 +59,10 @@ static inline devmem_status dm_pool_get(struct dm_device *device, struct dm_pool
 }
 
 /* A block of at least `bytes`, which is not 0. */
-devmem_status dm_pool_allocate(struct dm_pool *pool, size_t bytes, struct dm_block **out);
+devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm_block **out);
+
+/* Gives back what lies beyond the first `bytes`, which is not 0, if it can. */
+void dm_pool_shrink(struct dm_pool *pool, struct dm_block *block, size_t bytes);
 
 /* Allocates nothing. */
 void dm_pool_free(struct dm_pool *pool, struct dm_block *block);

@@ -153,6 +153,8 @@ static devmem_pool_stats collect(struct dm_pool *pool)
         stats.bytes_from_device += traffic->bytes[DM_DOWNLOAD];
         stats.copies_to_device += traffic->copies[DM_UPLOAD];
         stats.copies_from_device += traffic->copies[DM_DOWNLOAD];
+        stats.bytes_within_device += traffic->bytes[DM_WITHIN];
+        stats.copies_within_device += traffic->copies[DM_WITHIN];
     }
     return stats;
 }

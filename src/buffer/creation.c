@@ -1,0 +1,271 @@
+#include "buffer/creation.h"
+
+#include "base/host_memory.h"
+#include "base/log.h"
+#include "buffer/index.h"
+#include "buffer/mapping.h"
+#include "devices/transfer.h"
+#include "memory/pool.h"
+
+#include <devmem/copy.h>
+
+struct dm_handle_table dm_buffer_table;
+
+devmem_status dm_check_size(size_t count, size_t element_size, size_t *size)
+{
+    if (element_size == 0) {
+        return dm_fail(DEVMEM_ERR_ARGUMENT, "the element size is 0; use 1 for plain bytes");
+    }
+    if (__builtin_mul_overflow(count, element_size, size)) {
+        return dm_fail(DEVMEM_ERR_ARGUMENT,
+                       "%zu elements of %zu bytes overflow size_t; was a number negative?", count,
+                       element_size);
+    }
+    return DEVMEM_OK;
+}
+
+devmem_status dm_check_new_buffer(size_t count, size_t element_size, unsigned flags,
+                                  unsigned known_flags, devmem_buffer **out, size_t *size)
+{
+    if (!out) {
+        return dm_fail_null("out");
+    }
+    *out = NULL;
+    if (flags & ~known_flags) {
+        return dm_fail(DEVMEM_ERR_ARGUMENT, "the flag bits 0x%x mean nothing to this call",
+                       flags & ~known_flags);
+    }
+    return dm_check_size(count, element_size, size);
+}
+
+devmem_status dm_check_memory(const void *address, size_t size, const char *name)
+{
+    if (!address && size > 0) {
+        return dm_fail_null(name);
+    }
+    if (size > PTRDIFF_MAX || size > UINTPTR_MAX - (uintptr_t)address) {
+        return dm_fail(DEVMEM_ERR_ARGUMENT,
+                       "%zu bytes at %p reach past the end of memory; was a number negative?", size,
+                       address);
+    }
+    return DEVMEM_OK;
+}
+
+/* A buffer with no bytes yet. A slot is left with no name, parent, callback or mapping. */
+DM_INLINE devmem_status allocate(size_t size, size_t element_size, struct dm_buffer **out)
+{
+    struct dm_buffer *buffer = *out = (struct dm_buffer *)dm_handle_allocate(&dm_buffers);
+    if (!buffer) {
+        return dm_fail(DEVMEM_ERR_HOST_MEMORY,
+                       "no room for another handle: the host is out of memory, or %d buffers exist",
+                       DM_HANDLES_MAX);
+    }
+    buffer->host = NULL;
+    buffer->size = size;
+    buffer->element_size = element_size;
+    buffer->foreign = buffer->read_only = buffer->device_only = false;
+    atomic_store_explicit(&buffer->uses, DM_USE_OWNER, memory_order_relaxed);
+    return DEVMEM_OK;
+}
+
+devmem_buffer *dm_buffer_publish(struct dm_buffer *buffer)
+{
+    dm_log(DEVMEM_LOG_INFO, "%s %s %s", buffer->foreign ? "wrapped" : "created",
+           dm_buffer_describe(buffer).text,
+           buffer->device_only
+               ? dm_phrase("on device %d", dm_view_of(buffer).buffer->first_mapping.device->id).text
+               : dm_phrase("at %p", (void *)buffer->host).text);
+    if (dm_index_is_kept && !buffer->parent) {
+        dm_index_add(buffer);
+    }
+    return dm_handle_publish(&buffer->slot);
+}
+
+devmem_status dm_host_bytes_allocate(size_t size, bool zeroed, unsigned char **bytes,
+                                     void **allocation)
+{
+    *bytes = dm_alloc_aligned(size, zeroed, allocation);
+    return *allocation ? DEVMEM_OK
+                       : dm_fail(DEVMEM_ERR_HOST_MEMORY, "the host cannot supply %zu bytes (%s)",
+                                 size, dm_size(size).text);
+}
+
+static struct dm_mapping *make_device_only(struct dm_buffer *buffer, struct dm_device *device,
+                                           void *address)
+{
+    struct dm_mapping *mapping = &buffer->first_mapping;
+    buffer->device_only = true;
+    mapping->device = device;
+    mapping->buffer = buffer;
+    mapping->storage = DM_DEVICE_ONLY;
+    mapping->address = address;
+    mapping->window.start = 0;
+    mapping->window.end = buffer->size;
+    atomic_store_explicit(&mapping->serves, device, memory_order_release);
+    return mapping;
+}
+
+DM_INLINE devmem_status give_device_bytes(const struct dm_call *call, struct dm_buffer *buffer,
+                                          struct dm_device *device, bool zeroed)
+{
+    struct dm_mapping *mapping = make_device_only(buffer, device, NULL);
+    if (buffer->size == 0) {
+        return DEVMEM_OK;
+    }
+    const devmem_status status = dm_pool_allocate(device, buffer->size, &mapping->block);
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    mapping->address = (unsigned char *)mapping->block->address;
+    if (zeroed) {
+        return dm_zero(call, dm_on_device(device, mapping->address), buffer->size);
+    }
+    dm_device_freshen(device, mapping->address, buffer->size);
+    return DEVMEM_OK;
+}
+
+devmem_status dm_buffer_make(struct dm_call *call, struct dm_device *device, size_t size,
+                             size_t element_size, unsigned flags, struct dm_buffer **out)
+{
+    devmem_status status = allocate(size, element_size, out);
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    struct dm_buffer *buffer = *out;
+    const bool zeroed = !(flags & DEVMEM_UNINITIALIZED);
+    status = device ? give_device_bytes(call, buffer, device, zeroed)
+                    : dm_host_bytes_allocate(size, zeroed, &buffer->host, &buffer->context);
+    if (status != DEVMEM_OK) {
+        dm_buffer_let_go(call, buffer, DM_USE_OWNER);
+    }
+    return status;
+}
+
+DM_INLINE devmem_status create(const char *function, int place, size_t count, size_t element_size,
+                               unsigned flags, devmem_buffer **out)
+{
+    struct dm_call *call = dm_call_begin(function);
+    struct dm_device *device = NULL;
+    struct dm_buffer *buffer = NULL;
+    size_t size = 0;
+    devmem_status status =
+        dm_check_new_buffer(count, element_size, flags, DEVMEM_UNINITIALIZED, out, &size);
+    if (status == DEVMEM_OK) {
+        status = dm_place_get(call, place, &device);
+    }
+    if (status == DEVMEM_OK) {
+        status = dm_buffer_make(call, device, size, element_size, flags, &buffer);
+    }
+    if (status == DEVMEM_OK) {
+        *out = dm_buffer_publish(buffer);
+    }
+    return dm_call_end(call, status);
+}
+
+devmem_status devmem_buffer_create(size_t count, size_t element_size, unsigned flags,
+                                   devmem_buffer **out)
+{
+    return create(__func__, DEVMEM_PLACE_HOST, count, element_size, flags, out);
+}
+
+devmem_status devmem_buffer_create_on(int device, size_t count, size_t element_size, unsigned flags,
+                                      devmem_buffer **out)
+{
+    return create(__func__, device, count, element_size, flags, out);
+}
+
+struct foreign_memory {
+    int place;
+    const void *address;
+    bool read_only;
+};
+
+static devmem_status wrap(const char *function, struct foreign_memory memory, size_t count,
+                          size_t element_size, unsigned flags, devmem_buffer **out)
+{
+    struct dm_call *call = dm_call_begin(function);
+    struct dm_device *device = NULL;
+    struct dm_buffer *buffer = NULL;
+    size_t size = 0;
+    devmem_status status = dm_check_new_buffer(count, element_size, flags, 0, out, &size);
+    if (status == DEVMEM_OK) {
+        status = dm_place_get(call, memory.place, &device);
+    }
+    if (status == DEVMEM_OK) {
+        status = dm_check_memory(memory.address, size, device ? "address" : "host");
+    }
+    if (status == DEVMEM_OK) {
+        status = allocate(size, element_size, &buffer);
+    }
+    if (status == DEVMEM_OK) {
+        buffer->foreign = true;
+        buffer->read_only = memory.read_only;
+        if (device) {
+            make_device_only(buffer, device, (void *)memory.address);
+        } else {
+            buffer->host = (unsigned char *)memory.address;
+        }
+        *out = dm_buffer_publish(buffer);
+    }
+    return dm_call_end(call, status);
+}
+
+devmem_status devmem_buffer_wrap(void *host, size_t count, size_t element_size, unsigned flags,
+                                 devmem_buffer **out)
+{
+    const struct foreign_memory memory = {DEVMEM_PLACE_HOST, host, false};
+    return wrap(__func__, memory, count, element_size, flags, out);
+}
+
+devmem_status devmem_buffer_wrap_const(const void *host, size_t count, size_t element_size,
+                                       unsigned flags, devmem_buffer **out)
+{
+    const struct foreign_memory memory = {DEVMEM_PLACE_HOST, host, true};
+    return wrap(__func__, memory, count, element_size, flags, out);
+}
+
+devmem_status devmem_buffer_adopt(int device, void *address, size_t count, size_t element_size,
+                                  unsigned flags, devmem_buffer **out)
+{
+    const struct foreign_memory memory = {device, address, false};
+    return wrap(__func__, memory, count, element_size, flags, out);
+}
+
+static devmem_status slice(struct dm_call *call, const devmem_buffer *handle, size_t offset,
+                           size_t bytes, devmem_buffer **out)
+{
+    if (!out) {
+        return dm_fail_null("out");
+    }
+    *out = NULL;
+    struct dm_view view;
+    devmem_status status = dm_view_use(call, handle, DM_USE_HOLD, &view);
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    struct dm_buffer *parent = view.buffer;
+    struct dm_buffer *buffer = NULL;
+    const bool whole_elements = offset % view.element_size == 0 && bytes % view.element_size == 0;
+    status = dm_view_check_range(&view, offset, bytes);
+    if (status == DEVMEM_OK) {
+        status = allocate(bytes, whole_elements ? view.element_size : 1, &buffer);
+    }
+    if (status != DEVMEM_OK) {
+        dm_buffer_let_go(call, parent, DM_USE_HOLD);
+        return status;
+    }
+    buffer->parent = parent;
+    buffer->origin = view.origin + offset;
+    buffer->host = parent->host ? parent->host + buffer->origin : NULL;
+    buffer->read_only = parent->read_only;
+    buffer->device_only = parent->device_only;
+    *out = dm_buffer_publish(buffer);
+    return DEVMEM_OK;
+}
+
+devmem_status devmem_buffer_slice(devmem_buffer *parent, size_t offset, size_t bytes,
+                                  devmem_buffer **out)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    return dm_buffer_call_end(call, parent, slice(call, parent, offset, bytes, out));
+}

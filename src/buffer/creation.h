@@ -1,0 +1,28 @@
+/* Making buffers. */
+#ifndef DM_BUFFER_CREATION_H
+#define DM_BUFFER_CREATION_H
+
+#include "buffer/buffer.h"
+
+/* Checks what every constructor takes, clears `*out`, and gives the size in bytes. */
+devmem_status dm_check_new_buffer(size_t count, size_t element_size, unsigned flags,
+                                  unsigned known_flags, devmem_buffer **out, size_t *size);
+
+devmem_status dm_check_size(size_t count, size_t element_size, size_t *size);
+
+/* Checks that `size` bytes could lie at `address`, which the argument `name` gave. */
+devmem_status dm_check_memory(const void *address, size_t size, const char *name);
+
+devmem_status dm_host_bytes_allocate(size_t size, bool zeroed, unsigned char **bytes,
+                                     void **allocation);
+
+/*
+ * A buffer with its own bytes, on the host if `device` is NULL. No handle finds it until
+ * dm_buffer_publish(); dm_buffer_let_go() with DM_USE_OWNER ends it instead.
+ */
+devmem_status dm_buffer_make(struct dm_call *call, struct dm_device *device, size_t size,
+                             size_t element_size, unsigned flags, struct dm_buffer **out);
+
+devmem_buffer *dm_buffer_publish(struct dm_buffer *buffer);
+
+#endif

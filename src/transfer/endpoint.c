@@ -1,0 +1,103 @@
+#include "transfer/endpoint.h"
+
+static devmem_status blame(struct dm_endpoint *endpoint, devmem_status status)
+{
+    endpoint->is_at_fault = status != DEVMEM_OK;
+    return status;
+}
+
+static devmem_status pin(const struct dm_call *call, struct dm_endpoint *endpoint)
+{
+    devmem_status status = dm_place_get(call, endpoint->place, &endpoint->device);
+    if (status == DEVMEM_OK) {
+        status = dm_view_lock(call, endpoint->handle, &endpoint->view);
+    }
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    struct dm_buffer *buffer = endpoint->view.buffer;
+    atomic_fetch_add(&buffer->uses, DM_USE_PIN);
+    endpoint->mapping = endpoint->device ? dm_mapping_find(buffer, endpoint->device) : NULL;
+    dm_buffer_unlock(buffer);
+    if (endpoint->is_written && !endpoint->mirrors_host && buffer->read_only) {
+        return dm_fail(DEVMEM_ERR_DIRECTION, "it is read-only, so nothing can be written to it");
+    }
+    return !endpoint->device && buffer->device_only ? dm_fail_device_only() : DEVMEM_OK;
+}
+
+static void lock(struct dm_call *call, struct dm_endpoint *endpoint)
+{
+    if (endpoint->mapping) {
+        dm_lock(&endpoint->mapping->lock);
+        endpoint->is_locked = true;
+        dm_mapping_reconcile(call, endpoint->mapping);
+    }
+}
+
+devmem_status dm_endpoints_open(struct dm_call *call, struct dm_endpoint *first,
+                                struct dm_endpoint *second)
+{
+    devmem_status status = blame(first, pin(call, first));
+    if (status == DEVMEM_OK && second) {
+        status = blame(second, pin(call, second));
+    }
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    if (!second || second->mapping == first->mapping) {
+        lock(call, first);
+    } else {
+        /* By address, so that two copies in opposite directions cannot wait for each other. */
+        const bool in_order = (uintptr_t)first->mapping < (uintptr_t)second->mapping;
+        lock(call, in_order ? first : second);
+        lock(call, in_order ? second : first);
+    }
+    return DEVMEM_OK;
+}
+
+devmem_status dm_endpoint_locate(struct dm_endpoint *endpoint, size_t offset, size_t bytes,
+                                 struct dm_address *out)
+{
+    const struct dm_view *view = &endpoint->view;
+    if (!endpoint->device) {
+        *out = dm_address_plus(dm_on_host(view->buffer->host), view->origin + offset);
+        return blame(endpoint, dm_view_check_range(view, offset, bytes));
+    }
+    if (!dm_mapping_is_mapped(endpoint->mapping)) {
+        return blame(endpoint, dm_fail_not_mapped(view, endpoint->device));
+    }
+    *out = dm_on_device(endpoint->device,
+                        dm_mapping_address(endpoint->mapping, view->origin + offset));
+    return blame(endpoint, dm_mapping_check_range(endpoint->mapping, view, offset, bytes));
+}
+
+struct dm_phrase dm_endpoint_describe(const struct dm_endpoint *endpoint)
+{
+    const struct dm_phrase buffer = dm_buffer_describe(endpoint->view.buffer);
+    return endpoint->device ? dm_phrase("%s on device %d", buffer.text, endpoint->place)
+                            : dm_phrase("%s on the host", buffer.text);
+}
+
+devmem_status dm_endpoints_close(struct dm_call *call, struct dm_endpoint *first,
+                                 struct dm_endpoint *second, devmem_status status)
+{
+    struct dm_endpoint *const ends[] = {first, second};
+    const size_t count = second ? 2 : 1;
+    for (size_t index = 0; index < count; index++) {
+        if (ends[index]->is_locked) {
+            dm_unlock(&ends[index]->mapping->lock);
+        }
+    }
+    for (size_t index = 0; index < count; index++) {
+        if (ends[index]->view.buffer) {
+            dm_buffer_let_go(call, ends[index]->view.buffer, DM_USE_PIN);
+        }
+        if (ends[index]->is_at_fault) {
+            dm_buffer_add_to_error(call, ends[index]->handle);
+            if (second) {
+                dm_error_add_subject(ends[index]->is_written ? "the destination" : "the source");
+            }
+        }
+    }
+    return status;
+}

@@ -1,0 +1,136 @@
+/* Rectangular copies and updates. */
+#include "base/host_memory.h"
+#include "base/log.h"
+#include "transfer/endpoint.h"
+#include "transfer/shape.h"
+
+/* The destination's rows are written in ascending order, or `backwards`. */
+static devmem_status move_rows(const struct dm_call *call, struct dm_address to,
+                               struct dm_address from, const struct dm_shape *shape, bool backwards)
+{
+    size_t position[DEVMEM_RECT_MAX] = {0};
+    size_t offset[DM_SIDES] = {0, 0};
+    for (size_t left = shape->bytes; left > 0; left -= shape->row) {
+        const size_t to_offset = backwards
+                                     ? shape->span[DM_TO_SIDE] - shape->row - offset[DM_TO_SIDE]
+                                     : offset[DM_TO_SIDE];
+        const size_t from_offset = backwards ? to_offset : offset[DM_FROM_SIDE];
+        const devmem_status status = dm_move(call, dm_address_plus(to, to_offset),
+                                             dm_address_plus(from, from_offset), shape->row);
+        if (status != DEVMEM_OK) {
+            return status;
+        }
+        for (size_t index = 0; index < shape->axis_count; index++) {
+            const struct dm_axis *axis = &shape->axes[index];
+            const bool carries = ++position[index] == axis->count;
+            for (int side = 0; side < DM_SIDES; side++) {
+                offset[side] += axis->pitch[side] - (carries ? axis->count * axis->pitch[side] : 0);
+            }
+            if (!carries) {
+                break;
+            }
+            position[index] = 0;
+        }
+    }
+    return DEVMEM_OK;
+}
+
+static bool has_equal_pitches(const struct dm_shape *shape)
+{
+    for (size_t index = 0; index < shape->axis_count; index++) {
+        if (shape->axes[index].pitch[DM_TO_SIDE] != shape->axes[index].pitch[DM_FROM_SIDE]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static devmem_status move_rectangle(const struct dm_call *call, struct dm_address to,
+                                    struct dm_address from, const struct dm_shape *shape)
+{
+    if (!dm_addresses_overlap(to, shape->span[DM_TO_SIDE], from, shape->span[DM_FROM_SIDE])) {
+        return move_rows(call, to, from, shape, false);
+    }
+    /* Every byte then moves the same distance, so an order exists in which none is lost. */
+    if (has_equal_pitches(shape)) {
+        return move_rows(call, to, from, shape, to.pointer > from.pointer);
+    }
+    void *staging = dm_malloc(shape->bytes);
+    if (!staging) {
+        return dm_fail(DEVMEM_ERR_HOST_MEMORY,
+                       "the two sides overlap, and the host cannot supply %zu bytes to stage them",
+                       shape->bytes);
+    }
+    const struct dm_shape gather = dm_shape_packed(shape, DM_TO_SIDE);
+    const struct dm_shape scatter = dm_shape_packed(shape, DM_FROM_SIDE);
+    devmem_status status = move_rows(call, dm_on_host(staging), from, &gather, false);
+    if (status == DEVMEM_OK) {
+        status = move_rows(call, to, dm_on_host(staging), &scatter, false);
+    }
+    dm_free(staging);
+    return status;
+}
+
+struct side {
+    struct dm_endpoint end;
+    size_t offset;
+    const size_t *pitches;
+};
+
+static devmem_status copy_rectangle(struct dm_call *call, struct side target, struct side source,
+                                    size_t dimensions, const size_t *extent)
+{
+    struct dm_shape shape;
+    struct dm_address to = {0};
+    struct dm_address from = {0};
+    target.end.is_written = true;
+    devmem_status status =
+        dm_shape_make(dimensions, extent, target.pitches, source.pitches, &shape);
+    if (status == DEVMEM_OK) {
+        status = dm_endpoints_open(call, &target.end, &source.end);
+    }
+    if (status == DEVMEM_OK) {
+        status = dm_endpoint_locate(&target.end, target.offset, shape.span[DM_TO_SIDE], &to);
+    }
+    if (status == DEVMEM_OK) {
+        status = dm_endpoint_locate(&source.end, source.offset, shape.span[DM_FROM_SIDE], &from);
+    }
+    if (status == DEVMEM_OK) {
+        dm_log(DEVMEM_LOG_INFO, "copy: %zu bytes in rows of %zu from %s to %s", shape.bytes,
+               shape.row, dm_endpoint_describe(&source.end).text,
+               dm_endpoint_describe(&target.end).text);
+        status = move_rectangle(call, to, from, &shape);
+    }
+    return dm_endpoints_close(call, &target.end, &source.end, status);
+}
+
+devmem_status devmem_copy_rect(devmem_buffer *dst, int dst_place, size_t dst_offset,
+                               const size_t *dst_pitches, devmem_buffer *src, int src_place,
+                               size_t src_offset, const size_t *src_pitches, size_t dimensions,
+                               const size_t *extent)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    const struct side target = {{.handle = dst, .place = dst_place}, dst_offset, dst_pitches};
+    const struct side source = {{.handle = src, .place = src_place}, src_offset, src_pitches};
+    return dm_call_end(call, copy_rectangle(call, target, source, dimensions, extent));
+}
+
+devmem_status devmem_update_rect(devmem_buffer *buffer, int device, devmem_direction direction,
+                                 size_t offset, const size_t *pitches, size_t dimensions,
+                                 const size_t *extent)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    const struct side here = {{.handle = buffer, .place = DEVMEM_PLACE_HOST}, offset, pitches};
+    const struct side there = {
+        {.handle = buffer, .place = device, .mirrors_host = true}, offset, pitches};
+    struct dm_device *unused = NULL;
+    devmem_status status = dm_check_direction(DM_UPDATE, direction);
+    if (status == DEVMEM_OK) {
+        status = dm_device_get(call, device, &unused); /* refuses the host's place */
+    }
+    if (status == DEVMEM_OK) {
+        status = direction == DEVMEM_TO ? copy_rectangle(call, there, here, dimensions, extent)
+                                        : copy_rectangle(call, here, there, dimensions, extent);
+    }
+    return dm_call_end(call, status);
+}

@@ -1,0 +1,208 @@
+/*
+ * Resizing. Everything that can fail is done first, beside the old storage, and only then does the
+ * buffer change over.
+ */
+#include <devmem/copy.h>
+
+#include "base/host_memory.h"
+#include "base/log.h"
+#include "buffer/claims.h"
+#include "buffer/creation.h"
+#include "buffer/index.h"
+#include "buffer/mapping.h"
+#include "devices/transfer.h"
+#include "memory/pool.h"
+
+#include <string.h>
+
+/* A mapping's next window and storage. */
+struct move {
+    struct dm_mapping *mapping;
+    size_t offset, bytes;
+    struct dm_block *block; /* its present one, if that is large enough */
+    enum dm_storage storage;
+};
+
+struct plan {
+    size_t size;
+    unsigned char *host;
+    void *allocation;
+    struct move *moves;
+    size_t move_count;
+};
+
+static devmem_status prepare_block(const struct dm_call *call, struct move *move)
+{
+    const struct dm_mapping *mapping = move->mapping;
+    struct dm_device *device = mapping->device;
+    const size_t kept = dm_min(move->bytes, dm_mapping_bytes(mapping));
+    devmem_status status = DEVMEM_OK;
+    if (mapping->block && mapping->block->size >= move->bytes) {
+        move->block = mapping->block;
+    } else {
+        status = dm_pool_allocate(device, move->bytes, &move->block);
+    }
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    const struct dm_address to = dm_on_device(device, (void *)move->block->address);
+    status = dm_move(call, to, dm_on_device(device, mapping->address), kept);
+    return status == DEVMEM_OK ? dm_zero(call, dm_address_plus(to, kept), move->bytes - kept)
+                               : status;
+}
+
+static devmem_status prepare(const struct dm_call *call, struct plan *plan,
+                             struct dm_mapping *mapping)
+{
+    struct move *move = &plan->moves[plan->move_count++];
+    const bool is_whole = dm_mapping_bytes(mapping) == mapping->buffer->size;
+    const bool device_only = mapping->storage == DM_DEVICE_ONLY;
+    move->mapping = mapping;
+    move->offset = dm_min(dm_mapping_offset(mapping), plan->size);
+    move->bytes =
+        is_whole ? plan->size : dm_min(dm_mapping_bytes(mapping), plan->size - move->offset);
+    move->storage = device_only ? DM_DEVICE_ONLY : DM_NO_STORAGE;
+    if (mapping->lender) {
+        return dm_fail(DEVMEM_ERR_BUSY,
+                       "it is mapped onto another buffer's storage on device %d; exit it first",
+                       mapping->device->id);
+    }
+    devmem_status status = dm_registry_check_usable(call);
+    if (status != DEVMEM_OK || move->bytes == 0 || !(device_only || mapping->device->own_memory)) {
+        return status;
+    }
+    status = prepare_block(call, move);
+    if (status == DEVMEM_OK && !device_only) {
+        status = dm_associate(mapping->device, plan->host + move->offset, move->bytes,
+                              (void *)move->block->address);
+        move->storage = status == DEVMEM_OK ? DM_ASSOCIATED : DM_NO_STORAGE;
+    }
+    return status;
+}
+
+static void abandon(const struct plan *plan)
+{
+    for (const struct move *move = plan->moves; move < plan->moves + plan->move_count; move++) {
+        struct dm_device *device = move->mapping->device;
+        if (move->storage == DM_ASSOCIATED) {
+            dm_runtime_disassociate(device, plan->host + move->offset);
+        }
+        if (move->block && move->block != move->mapping->block) {
+            dm_pool_free(device->pool, move->block);
+        }
+    }
+    dm_free(plan->allocation);
+}
+
+static void change_mapping(struct dm_call *call, const struct plan *plan, const struct move *move)
+{
+    struct dm_mapping *mapping = move->mapping;
+    if (move->block && move->block == mapping->block) {
+        dm_pool_shrink(mapping->device->pool, move->block, move->bytes);
+        mapping->block = NULL;
+    }
+    dm_mapping_exit(call, mapping, DEVMEM_DELETE);
+    const uintptr_t start = (uintptr_t)plan->host + move->offset;
+    if (move->storage == DM_DEVICE_ONLY) {
+        mapping->window.end = move->bytes;
+    } else {
+        dm_claim_fresh_memory(mapping, start, start + move->bytes);
+    }
+    mapping->storage = (unsigned char)move->storage;
+    mapping->block = move->block;
+    mapping->address = (unsigned char *)(move->block   ? move->block->address
+                                         : move->bytes ? start
+                                                       : 0);
+}
+
+static void commit(struct dm_call *call, struct dm_buffer *buffer, const struct plan *plan)
+{
+    dm_log(DEVMEM_LOG_INFO, "resized %s to %zu bytes", dm_buffer_describe(buffer).text, plan->size);
+    if (dm_index_is_kept) {
+        dm_index_remove(buffer);
+    }
+    if (plan->host) {
+        memcpy(plan->host, buffer->host, dm_min(plan->size, buffer->size));
+    }
+    for (size_t index = 0; index < plan->move_count; index++) {
+        change_mapping(call, plan, &plan->moves[index]);
+    }
+    dm_free(buffer->context);
+    buffer->context = plan->allocation;
+    buffer->host = plan->host;
+    dm_buffer_set_size(buffer, plan->size);
+    if (dm_index_is_kept) {
+        dm_index_add(buffer);
+    }
+}
+
+/* The buffer and all its `records` are locked. */
+static devmem_status change_size(struct dm_call *call, struct dm_buffer *buffer, size_t size,
+                                 size_t records)
+{
+    struct plan plan = {.size = size, .moves = dm_calloc(records * sizeof *plan.moves)};
+    if (!plan.moves) {
+        return dm_fail_bookkeeping();
+    }
+    devmem_status status = DEVMEM_OK;
+    if (!buffer->device_only) {
+        status = dm_host_bytes_allocate(size, size > buffer->size, &plan.host, &plan.allocation);
+    }
+    for (struct dm_mapping *mapping = &buffer->first_mapping; mapping && status == DEVMEM_OK;
+         mapping = mapping->next) {
+        if (dm_registry_is_running()) {
+            dm_mapping_reconcile(call, mapping);
+        }
+        if (dm_mapping_is_mapped(mapping)) {
+            status = prepare(call, &plan, mapping);
+        }
+    }
+    if (status == DEVMEM_OK) {
+        commit(call, buffer, &plan);
+    } else {
+        abandon(&plan);
+    }
+    dm_free(plan.moves);
+    return status;
+}
+
+static devmem_status resize(struct dm_call *call, struct dm_buffer *buffer, size_t count)
+{
+    if (buffer->foreign || buffer->parent) {
+        return dm_fail(DEVMEM_ERR_UNSUPPORTED,
+                       "%s, so it cannot be resized; devmem_buffer_clone makes a copy that can",
+                       buffer->parent ? "it is a slice" : "its memory is not devmem's");
+    }
+    size_t size = 0;
+    devmem_status status = dm_check_size(count, buffer->element_size, &size);
+    if (status == DEVMEM_OK && buffer->uses != DM_USE_OWNER) {
+        status = dm_fail(DEVMEM_ERR_BUSY, "a slice, a mapping on its storage or another call is "
+                                          "using it; end that first");
+    }
+    if (status != DEVMEM_OK || size == buffer->size) {
+        return status;
+    }
+    /* Only a call that has pinned the buffer holds two of these, so any order will do. */
+    size_t records = 0;
+    for (struct dm_mapping *mapping = &buffer->first_mapping; mapping; mapping = mapping->next) {
+        dm_lock(&mapping->lock);
+        records++;
+    }
+    status = change_size(call, buffer, size, records);
+    for (struct dm_mapping *mapping = &buffer->first_mapping; mapping; mapping = mapping->next) {
+        dm_unlock(&mapping->lock);
+    }
+    return status;
+}
+
+devmem_status devmem_buffer_resize(devmem_buffer *buffer, size_t count)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    struct dm_buffer *found = NULL;
+    devmem_status status = dm_buffer_lock(call, buffer, &found);
+    if (status == DEVMEM_OK) {
+        status = resize(call, found, count);
+        dm_buffer_unlock(found);
+    }
+    return dm_buffer_call_end(call, buffer, status);
+}
