@@ -79,7 +79,7 @@ option, or a number that is fractional, negative or no number. Loading it needs 
 
 =item L<Devmem::Buffer>
 
-Buffers; enter, update and exit; strings and PDL ndarrays.
+Host and device-only buffers; enter, update and exit; slices and copies; strings and PDL ndarrays.
 
 =item L<Devmem::Device>
 

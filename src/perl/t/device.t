@@ -35,6 +35,9 @@ subtest 'the pool' => sub {
         bytes_from_device  => 30,
         copies_to_device   => 1,
         copies_from_device => 2,
+
+        bytes_within_device  => 0,
+        copies_within_device => 0,
         };
     $buffer->exit( 'release', 1 );
     is $device->trim->stats->{reserved}, 0;

@@ -36,6 +36,12 @@ void scale(double *x, size_t n, double factor)
     for (size_t i = 0; i < n; i++)
         x[i] *= factor;
 }
+void scale_on(double *x, size_t n, double factor, int id)
+{
+#pragma omp target teams distribute parallel for is_device_ptr(x) device(id)
+    for (size_t i = 0; i < n; i++)
+        x[i] *= factor;
+}
 double sum_of_logs(const double *x, size_t n)
 {
     double sum = 0;
@@ -211,6 +217,18 @@ subtest 'flags for a build of your own' => sub {
     is system($found->{compiler}, qw(-O2 -fPIC -shared), '-Wl,-z,text', '-Wl,-z,defs',
         '-o', "$cache/own.so", "$cache/own.c", @flags), 0, 'they link';
     ok read_file("$cache/own.so") =~ /GOMP_target_ext/x, 'with OpenMP';
+};
+
+subtest 'device-only buffers' => sub {
+    my $scale_on = kernel('scale_on', [qw(device_buffer size_t double int)], 'void');
+    my $x        = Devmem::Buffer->from_bytes(pack('d*', 1 .. 4), element_size => 8, on => 0);
+    $scale_on->($_, $_->count, 10, $_->place) for $x, $x->slice(8, 16);
+    is [unpack 'd*', $x->read], [10, 200, 300, 40], 'a kernel takes one, or a slice of one';
+    is dies { $scale_on->($_, 1, 10, 0) }, failure(ARGUMENT => qr/must[ ]be[ ]a[ ]device-only/x),
+      'and nothing else'
+      for $x->clone(on => 'host'), $x->address(0);
+    is dies { kernel('scale', [qw(buffer size_t double)], 'void')->($x, 4, 10) },
+      failure(ARGUMENT => qr/has[ ]the[ ]type[ ]device_buffer/x), 'it is not taken for a host buffer';
 };
 
 done_testing;

@@ -79,4 +79,29 @@ subtest 'a wrapped ndarray' => sub {
         for PDL->sequence(9)->slice('1:3'), PDL->null, Devmem::Buffer->new(8)->pdl;
 };
 
+subtest 'views, slices and resizing' => sub {
+    my $buffer = Devmem::Buffer->from_bytes( pack( 'l*', 1 .. 4 ), element_size => 4 );
+    my $view   = $buffer->pdl;
+    is status_of { $buffer->resize(8) }, 'BUSY';
+    ok lives { $buffer->slice(4)->destroy }, q{a slice can end under its parent's view};
+
+    my $slice = $buffer->slice(4)->slice(4);
+    $view = $slice->pdl( type => 'long' );
+    is status_of { $_->destroy }, 'BUSY' for $buffer, $slice;
+    undef $slice;
+    is status_of { $buffer->resize(8) }, 'BUSY';
+    is status_of { $buffer->destroy },   'BUSY';
+    $view += 10;
+    undef $view;
+    is [ $buffer->resize(5)->pdl( type => 'long' )->list ], [ 1, 2, 13, 14, 0 ];
+    is status_of { $_->pdl }, 'UNSUPPORTED' for map { Devmem::Buffer->new( $_, on => 0 ) } 0, 8;
+
+    $buffer = Devmem::Buffer->wrap( PDL->sequence( PDL::double(), 2**20 ) );
+    $slice  = $buffer->slice( 80, 16 );
+    $buffer->destroy;
+    $view = $slice->pdl( type => 'double' );
+    undef $slice;
+    is [ $view->list ], [ 10, 11 ], 'a view of a slice keeps a wrapped ndarray';
+};
+
 done_testing;

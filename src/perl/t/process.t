@@ -35,6 +35,14 @@ prints 'a global buffer that is still mapped at the end', $LABELLED . 'our $b = 
 
 is run_perl( $LABELLED . 'my $b = labelled(""); exit 3' )->{status}, 3, 'the exit status is kept';
 
+prints 'global slices and storage end before the memory under them', $LABELLED . <<'PERL', 'storage,host,';
+my $owner = Devmem::Buffer->new( 8, on => 0 );
+our $storage = Devmem::Buffer->adopt( $owner->address(0), 8, on => 0, on_release => sub { print 'storage,' } );
+our $parent  = labelled('host,')->exit('release');
+our $slice   = $parent->slice( 0, 8 )->enter_onto( $storage, 'alloc' );
+undef $storage;
+PERL
+
 prints 'a destructor leaves $@ alone',
     'use Devmem; eval { my $b = Devmem::Buffer->wrap_address( 0, 0, on_release => sub { eval {1} } ); die "kept\n" }; print $@',
     "kept\n";
@@ -83,6 +91,16 @@ our $main = labelled('main,');
 threads->create( sub { our $own = labelled('thread,'); return } )->join;
 print Devmem->device->stats->{mappings}, ',';
 $main->update('from');
+PERL
+
+    prints 'each thread finds its own buffers', <<'PERL', '0,1,1';
+use threads;
+use Devmem;
+my $buffer = Devmem::Buffer->new(8);
+my ( $address, $slice ) = ( $buffer->address, $buffer->slice(1) );
+sub found { return Devmem::Buffer->find(@_) ? 1 : 0 }
+print threads->create( sub { my $own = Devmem::Buffer->new(8); found($address) . ',' . found( $own->address ) } )->join;
+print ',', found($address);
 PERL
 
     prints 'a thread has its own copy of a wrapped string', <<'PERL', 'ab,a';

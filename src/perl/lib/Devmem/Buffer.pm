@@ -1,124 +1,70 @@
 package Devmem::Buffer;
 
+# The object itself: its life, its properties and its views. Each other job is a parent class.
+
 use 5.020;
 use warnings;
 
-use Devmem::Check qw(bytes_of device_id options refuse shown whole);
+use parent qw(Devmem::Buffer::Mapping Devmem::Buffer::Copy Devmem::Buffer::Creation);
+
+use Devmem::Buffer::Common qw(HANDLE RECORD own_place range_in);
+use Devmem::Buffer::Registry;
+use Devmem::Check qw(PLACE_HOST options place_id refuse whole);
 use Devmem::FFI   qw(:all);
 use Devmem::Lifetime;
-use Devmem::Pin;
-use FFI::Platypus::Buffer qw(buffer_to_scalar scalar_to_buffer);
-use FFI::Platypus::Memory qw(memcpy);
-use Scalar::Util          qw(blessed);
 
 our $VERSION = '0.1.0';
 
-use constant { HANDLE => 0, RECORD => 1, UNINITIALIZED => 1, TO => 1, FROM => 2 };
+# ---- Beginning and ending ----
 
-my %DIRECTION = ( to => TO, from => FROM, tofrom => 3, alloc => 4, release => 5, delete => 6 );
+# Makes the object of a new handle. It may have a `name`, a `parent` record and `release` code.
+sub _own {
+    my ( $class, $handle, %with ) = @_;
+    my $self = bless [ $handle, Devmem::Lifetime::begin( $handle, $with{parent} ) ], $class;
+    Devmem::Buffer::Registry::add( $handle, $self );
+    $self->set_name( $with{name} ) if defined $with{name};
 
-# For the hot methods, one look-up both checks a usual id and converts it.
-my %USUAL_DEVICE = map { $_ => $_ + 0 } 0 .. 63;
-
-# ---- Making and ending ----
-
-sub _adopt {
-    my ( $class, $handle, $name, $release ) = @_;
-    my $self = bless [ $handle, Devmem::Lifetime::begin($handle) ], $class;
-    $self->set_name($name) if defined $name;
-    $self->[RECORD]{release} = $release;    # last, since a constructor that dies takes nothing over
+    # Last, since a constructor that dies takes nothing over.
+    $self->[RECORD]{release} = $with{release} if $with{release};
     return $self;
 }
 
-sub new {
-    my ( $class, $count, @rest ) = @_;
-    my $element_size = @rest % 2 ? shift @rest : 1;
-    my %option       = options( 'new', \@rest, qw(name uninitialized) );
-    my $handle       = 0;
-    devmem_buffer_create(
-        whole( $count,        'the count' ),
-        whole( $element_size, 'the element size' ),
-        $option{uninitialized} ? UNINITIALIZED : 0, \$handle
-    ) and fail();
-    return $class->_adopt( $handle, $option{name} );
+sub _disown {
+    my ($self) = @_;
+    my $record = $self->[RECORD] or return;
+    $self->[RECORD] = undef;
+    Devmem::Buffer::Registry::remove( $self->[HANDLE] );
+    return Devmem::Lifetime::leave($record);
 }
 
-sub _elements_in {
-    my ( $bytes, $element_size ) = @_;
-    $element_size = whole( $element_size // 1, 'element_size' );
-    refuse("$bytes bytes are no whole number of elements of $element_size bytes")
-        if $element_size == 0 || $bytes % $element_size;
-    return ( $bytes / $element_size, $element_size );
+sub _need_no_views {
+    my ( $self, $advice ) = @_;
+    return if !$self->[RECORD] || !$self->[RECORD]{views};
+    Devmem::Error->throw(
+        BUSY => "the buffer or a slice of it has PDL views, which would be left dangling; $advice" );
 }
 
-sub from_bytes {
-    my ( $class, undef, @rest ) = @_;
-    my $bytes  = bytes_of( \$_[1], 'the contents' );
-    my %option = options( 'from_bytes', \@rest, qw(element_size name) );
-    my $self   = $class->new(
-        _elements_in( length ${$bytes}, $option{element_size} ),
-        name          => $option{name},
-        uninitialized => 1
-    );
-    return $self->write( 0, ${$bytes} );
-}
-
-sub _wrap_address {
-    my ( $class, $address, $count, $element_size, $option, $release ) = @_;
-    my $wrap   = $option->{read_only} ? \&devmem_buffer_wrap_const : \&devmem_buffer_wrap;
+sub _destroyed_handle {
     my $handle = 0;
-    $wrap->( $address, $count, $element_size, 0, \$handle ) and fail();
-    return $class->_adopt( $handle, $option->{name}, $release );
-}
-
-sub wrap_address {
-    my ( $class, $address, $count, @rest ) = @_;
-    my $element_size = @rest % 2 ? shift @rest : 1;
-    my %option       = options( 'wrap_address', \@rest, qw(name on_release read_only) );
-    my $callback     = $option{on_release};
-    refuse('on_release must be a code reference') if defined $callback && ref $callback ne 'CODE';
-    $address = whole( $address, 'the address' );
-    return $class->_wrap_address(
-        $address,
-        whole( $count,        'the count' ),
-        whole( $element_size, 'the element size' ),
-        \%option, $callback && sub { $callback->($address) }
-    );
-}
-
-sub wrap {
-    my ( $class, $data, @rest ) = @_;
-    if ( blessed $data && $data->isa('PDL') ) {
-        my %option = options( 'wrap', \@rest, qw(name read_only) );
-        require Devmem::PDL;
-        my ( $address, $count, $element_size, $release ) = Devmem::PDL::pin($data);
-        return $class->_wrap_address( $address, $count, $element_size, \%option, $release );
-    }
-    if ( ref $data ne 'SCALAR' ) {
-        refuse( 'wrap takes a reference to a string, or an ndarray, not ' . shown($data) );
-    }
-    require Devmem::Buffer::String;
-    return Devmem::Buffer::String->wrap_string( $data,
-        options( 'wrap', \@rest, qw(element_size name read_only) ) );
+    devmem_buffer_wrap( undef, 0, 1, 0, \$handle ) or devmem_buffer_destroy($handle);
+    return $handle;
 }
 
 sub destroy {
     my ($self) = @_;
     my $record = $self->[RECORD] or return;
-    if ( $record->{users} > 1 ) {
-        Devmem::Error->throw( BUSY => 'the buffer has PDL views, which would be left dangling; '
-                . 'let go of them first, or just let go of the buffer' );
-    }
-    $self->[RECORD] = undef;
-    Devmem::Lifetime::leave($record);
+    $self->_need_no_views('let go of them first, or just let go of the buffer');
+    _disown($self);
+
+    # A slice or a mapping keeps the real handle valid, so this object gets one that C refuses.
+    state $destroyed;
+    $self->[HANDLE] = $destroyed ||= _destroyed_handle() if $record->{handle};
     return;
 }
 
 sub DESTROY {
-    my $record = $_[0][RECORD] or return;
-    $_[0][RECORD] = undef;
     local ( $@, $!, $? );    ## no critic (RequireInitializationForLocalVars)
-    Devmem::Lifetime::leave($record);
+    _disown( $_[0] );
     return;
 }
 
@@ -130,7 +76,6 @@ sub STORABLE_freeze { return refuse('a buffer cannot be stored or cloned; store 
 # ---- Properties ----
 
 sub handle       { return $_[0][HANDLE] }
-sub address      { return checked( \&devmem_buffer_data,           $_[0][HANDLE] ) }
 sub size         { return checked( \&devmem_buffer_size,           $_[0][HANDLE] ) }
 sub count        { return checked( \&devmem_buffer_count,          $_[0][HANDLE] ) }
 sub element_size { return checked( \&devmem_buffer_element_size,   $_[0][HANDLE] ) }
@@ -151,145 +96,56 @@ sub set_name {
     return $self;
 }
 
-# ---- The host's bytes ----
-
-# Gives the address of a range, and its length, which is the rest of the buffer if undefined.
-sub _locate {
-    my ( $self, $offset, $bytes ) = @_;
-    my $size = $self->size;
-    $offset = whole( $offset // 0, 'the offset' );
-    $bytes  = defined $bytes ? whole( $bytes, 'the length' ) : $offset < $size ? $size - $offset : 0;
-    if ( $offset > $size || $bytes > $size - $offset ) {
-        Devmem::Error->throw(
-            RANGE => "$bytes bytes at offset $offset reach past the end of a buffer of $size bytes" );
-    }
-    return ( $self->address + $offset, $bytes );
-}
-
-sub _need_writable {
-    my ( $self, $consequence ) = @_;
-    return if !$self->is_read_only;
-    Devmem::Error->throw( DIRECTION => "the buffer is read-only, so $consequence" );
-}
-
-sub read {
-    my ( $self, @range ) = @_;
-    refuse('read takes an offset and a length') if @range > 2;
-    my ( $address, $bytes ) = $self->_locate(@range);
-    return $bytes ? buffer_to_scalar( $address, $bytes ) : q{};
-}
-
-sub write {
-    my ( $self, $offset ) = @_;
-    refuse('write takes an offset and a string') if @_ != 3 || !defined $offset;
-    my $contents = bytes_of( \$_[2], 'the contents' );
-    $self->_need_writable('it cannot be written');
-    my ( $from, $bytes ) = scalar_to_buffer( ${$contents} );
-    my ($to) = $self->_locate( $offset, $bytes );
-    memcpy( $to, $from, $bytes ) if $bytes;
+sub resize {
+    my ( $self, $count ) = @_;
+    refuse('resize takes a number of elements') if @_ != 2;
+    $count = whole( $count, 'the count' );
+    $self->_need_no_views('let go of them before resizing it');
+    devmem_buffer_resize( $self->[HANDLE], $count ) and fail();
     return $self;
+}
+
+# ---- Where the bytes are ----
+
+# The handle for a call that reaches the bytes. A subclass that must check first overrides this,
+# and enter, update and exit, which have no time to call it.
+sub _handle_for_access { return $_[0][HANDLE] }
+
+sub place {
+    my $place = own_place( $_[0] );
+    return $place == PLACE_HOST ? 'host' : $place;
+}
+
+sub address {
+    my ( $self, @place ) = @_;
+    return checked( \&devmem_buffer_data, $self->_handle_for_access ) if !@place;
+    refuse('address takes one place') if @place > 1;
+    my $address = 0;
+    devmem_buffer_address( $self->_handle_for_access, place_id(@place), \$address ) and fail();
+    return $address;
+}
+
+sub find {
+    my ( undef, $address, @rest ) = @_;
+    my %option = ( on => 'host', options( 'find', \@rest, 'on' ) );
+    my ( $handle, $offset ) = ( 0, 0 );
+    devmem_buffer_find( whole( $address, 'the address' ), place_id( $option{on} ), \$handle, \$offset )
+        and fail();
+    my $buffer = Devmem::Buffer::Registry::object_of($handle) // return;
+    return wantarray ? ( $buffer, $offset ) : $buffer;
 }
 
 sub pdl {
     my ( $self, @rest ) = @_;
     my %option = options( 'pdl', \@rest, qw(dims offset type) );
-    $self->_need_writable('it has no view: PDL cannot be kept from writing');
-    my @place = $self->_locate( $option{offset} );
+    if ( $self->is_read_only ) {
+        Devmem::Error->throw(
+            DIRECTION => 'the buffer is read-only, so it has no view: PDL cannot be kept from writing' );
+    }
+    my ( $offset, $bytes ) = range_in( $self, $option{offset} );
+    my $address = $self->address + $offset;
     require Devmem::PDL;
-    return Devmem::PDL::view( $self->[RECORD], @place, $option{type} // 'byte', $option{dims} );
-}
-
-# ---- Enter, update, exit ----
-
-sub _direction {
-    my ($name) = @_;
-    return $DIRECTION{ lc( $name // q{} ) } // Devmem::Error->throw( DIRECTION => shown($name)
-            . ' is no direction; they are to, from, tofrom, alloc, release and delete' );
-}
-
-# Reads (device, offset, bytes), by position or by name. Gives the device, and the range if any.
-sub _where {
-    my ( $self, $what, $given, @names ) = @_;
-    my $by_name = @{$given} > 1 && ( $given->[0] // q{} ) =~ /\A[[:alpha:]_]/;
-    my %where;
-    if ($by_name) {
-        %where = options( $what, $given, @names );
-    }
-    else {
-        refuse( "$what takes a direction, then at most: " . join ', ', @names ) if @{$given} > @names;
-        @where{ @names[ 0 .. $#{$given} ] } = @{$given};
-    }
-    my $device = exists $where{device} ? device_id( $where{device} ) : 0;
-    return $device if !exists $where{offset} && !exists $where{bytes};
-    my $offset = exists $where{offset} ? whole( $where{offset}, 'the offset' ) : 0;
-    return ( $device, $offset, whole( $where{bytes}, 'the length' ) ) if exists $where{bytes};
-    my $size = $self->size;
-    return ( $device, $offset, $offset < $size ? $size - $offset : 0 );
-}
-
-sub _move {
-    my ( $what, $whole, $ranged, $self, $direction, @given ) = @_;
-    $direction = _direction($direction);
-    my ( $device, @range ) = $self->_where( $what, \@given, 'device', $ranged ? qw(offset bytes) : () );
-    ( @range ? $ranged : $whole )->( $self->[HANDLE], $device, $direction, @range ) and fail();
-    return $self;
-}
-
-sub _enter  { return _move( 'enter',  \&devmem_enter,  \&devmem_enter_range,  @_ ) }
-sub _update { return _move( 'update', \&devmem_update, \&devmem_update_range, @_ ) }
-sub _exit   { return _move( 'exit',   \&devmem_exit,   undef,                 @_ ) }
-
-# The usual arguments take the fewest operations, and anything else leaves for the general path.
-## no critic (ProhibitNoWarnings, RequireFinalReturn)
-no warnings 'uninitialized';
-
-sub enter {
-    devmem_enter(
-        $_[0][HANDLE],
-        @_ == 3 ? $USUAL_DEVICE{ $_[2] } // ( return &_enter ) : @_ == 2 ? 0 : ( return &_enter ),
-        $_[1] eq 'to' ? TO : $DIRECTION{ $_[1] } // ( return &_enter )
-    ) ? fail() : $_[0];
-}
-
-sub update {
-    devmem_update(
-        $_[0][HANDLE],
-        @_ == 3 ? $USUAL_DEVICE{ $_[2] } // ( return &_update ) : @_ == 2 ? 0 : ( return &_update ),
-        $_[1] eq 'to' ? TO : $DIRECTION{ $_[1] } // ( return &_update )
-    ) ? fail() : $_[0];
-}
-
-sub exit {
-    devmem_exit(
-        $_[0][HANDLE],
-        @_ == 3 ? $USUAL_DEVICE{ $_[2] } // ( return &_exit ) : @_ == 2 ? 0 : ( return &_exit ),
-        $_[1] eq 'from' ? FROM : $DIRECTION{ $_[1] } // ( return &_exit )
-    ) ? fail() : $_[0];
-}
-
-use warnings;
-## use critic
-
-sub is_mapped {
-    my ( $self, @given ) = @_;
-    my ($device) = $self->_where( 'is_mapped', \@given, 'device' );
-    return !!checked( \&devmem_is_mapped, $self->[HANDLE], $device );
-}
-
-sub mapped_range {
-    my ( $self, @given ) = @_;
-    my ($device) = $self->_where( 'mapped_range', \@given, 'device' );
-    my ( $offset, $bytes ) = ( 0, 0 );
-    devmem_mapped_range( $self->[HANDLE], $device, \$offset, \$bytes ) and fail();
-    return ( $offset, $bytes );
-}
-
-sub device_pointer {
-    my ( $self,   @given )  = @_;
-    my ( $device, $offset ) = $self->_where( 'device_pointer', \@given, qw(device offset) );
-    my $address = 0;
-    devmem_device_pointer( $self->[HANDLE], $device, $offset // 0, \$address ) and fail();
-    return $address;
+    return Devmem::PDL::view( $self->[RECORD], $address, $bytes, $option{type} // 'byte', $option{dims} );
 }
 
 1;
@@ -298,7 +154,7 @@ __END__
 
 =head1 NAME
 
-Devmem::Buffer - bytes on the host, and their copies on devices
+Devmem::Buffer - bytes on the host or a device, and copies between them
 
 =head1 SYNOPSIS
 
@@ -313,11 +169,27 @@ Devmem::Buffer - bytes on the host, and their copies on devices
     $buffer->update( 'from', 0, 800, 80 );    # 80 bytes at offset 800, from device 0
     $buffer->exit('release');
 
+    my $table = Devmem::Buffer->from_bytes( pack( 'd*', 1 .. 100 ), on => 0 );    # device-only
+    $table->slice( 0, 80 )->fill( pack 'd', 0 );
+    $buffer->copy_from( $table, offset => 800 );
+    my @last = unpack 'd*', $table->read(784);
+
 =head1 DESCRIPTION
 
 Offsets and lengths are in bytes. Methods that change something return the buffer. When the last
-reference to a buffer and the last of its views have gone, it is unmapped everywhere, and nothing is
-copied back.
+reference to a buffer and the last of its views and slices have gone, it is unmapped everywhere, and
+nothing is copied back.
+
+=head2 Places
+
+A I<place> is a device id, a L<Devmem::Device> or C<'host'>. An ordinary buffer has bytes on the host,
+and on each device where it is mapped. A I<device-only> buffer has them on one device and nowhere
+else: its host address, C<pdl>, C<enter>, C<update> and C<exit> are C<UNSUPPORTED>, and a kernel takes
+it as a C<device_buffer> (L<Devmem::Kernel/ARGUMENT TYPES>).
+
+A buffer's I<own> place is its device if it is device-only, and otherwise the host. The options C<on>
+and C<from> of a method default to that. Naming a device that the buffer is not on is C<NOT_MAPPED>,
+and bytes outside the buffer or its mapped range are C<RANGE>.
 
 =head1 CONSTRUCTORS
 
@@ -325,13 +197,14 @@ Each takes the option C<name>, which then appears in errors and logs.
 
 =over
 
-=item new($count, $element_size = 1, uninitialized => 0)
+=item new($count, $element_size = 1, on => 'host', uninitialized => 0)
 
-Zeroed, 64-byte aligned memory (C<devmem_buffer_create>).
+Zeroed, 64-byte aligned memory. On a device it is device-only, 256-byte aligned, and comes from the
+pool (C<devmem_buffer_create_on>).
 
-=item from_bytes($string, element_size => 1)
+=item from_bytes($string, on => 'host', element_size => 1)
 
-A copy of the string.
+A copy of the string (C<devmem_buffer_create_from>).
 
 =item wrap(\$string, element_size => 1, read_only => 0)
 
@@ -349,7 +222,34 @@ them afterwards.
 =item wrap_address($address, $count, $element_size = 1, read_only => 0, on_release => sub { ... })
 
 Memory from elsewhere (C<devmem_buffer_wrap>, C<devmem_buffer_wrap_const>). C<on_release> is called
-with the address once the buffer has ended and is unmapped.
+with the address once the buffer and its slices have ended and it is unmapped.
+
+=item adopt($address, $count, $element_size = 1, on => $device, on_release => sub { ... })
+
+A device-only buffer on device memory from elsewhere (C<devmem_buffer_adopt>). C<on> is required, and
+nothing can check the address or the size. C<on_release> is called with the address once the buffer,
+its slices and any mapping onto it have ended. Without it, keep the memory that long yourself.
+
+=back
+
+These two are methods of a buffer:
+
+=over
+
+=item slice($offset = 0, $bytes = the rest)
+
+A buffer on part of this one, with no copy, which works wherever a buffer does
+(C<devmem_buffer_slice>). The arguments can also be named C<offset> and C<bytes>. It shares its
+parent's bytes and its one mapping on each device, and keeps both alive, with any string, ndarray or
+other memory that is wrapped, even if the parent is destroyed.
+
+Entering a slice maps its range. An exit through one that does not cover the mapping is C<RANGE>. It
+has its parent's element size if it is made of whole elements, and otherwise 1.
+
+=item clone(on => $place, from => $place)
+
+An independent buffer C<on> a place, with the bytes that this one has at C<from>
+(C<devmem_buffer_clone>). C<< clone(on => 'host') >> reads a device-only buffer back.
 
 =back
 
@@ -374,32 +274,99 @@ C<devmem_update_range>).
 
 Unmaps. C<from> and C<tofrom> download first; C<release> and C<delete> do not (C<devmem_exit>).
 
+=item enter_onto($storage, $direction)
+
+Enters the buffer on the device of C<$storage>, a device-only buffer or a slice of one, whose first
+bytes become the device's copy (C<devmem_enter_onto>). C<alloc> leaves them as they are. An ordinary
+C<exit> ends the mapping, which keeps the storage alive until then. Where the device has no memory of
+its own, the storage is not touched.
+
+=item update_rect($direction, extent => [...], pitches => [...], offset => 0, device => 0)
+
+Updates a rectangle, as L</RECTANGLES> describes it (C<devmem_update_rect>).
+
 =item is_mapped($device), mapped_range($device), device_pointer($device, $offset)
 
 Whether it is mapped; the mapped offset and length; and a byte's address on the device.
 
 =back
 
-=head1 THE HOST'S BYTES
+=head1 READING, WRITING AND COPYING
+
+Each of these is complete when it returns, and changes the bytes at one place only.
 
 =over
 
-=item read($offset = 0, $bytes = the rest)
+=item read($offset = 0, $bytes = the rest, on => $place)
 
-A copy, as a string.
+A copy, as a string, which C fills directly (C<devmem_read>). Here and in C<fill>, the range can also
+be named: C<offset>, C<bytes>.
 
 =item write
 
-    $buffer->write($offset, $string);
+    $buffer->write($offset, $string, on => $place);
+
+Copies the string in (C<devmem_write>).
+
+=item fill($pattern, $offset = 0, $bytes = the rest, on => $place)
+
+Repeats a string of bytes, such as C<"\0"> or C<pack('d', 1)>, whose length must divide the range's
+(C<devmem_fill>).
+
+=item copy_from($source, on => $place, offset => 0, from => $place, from_offset => 0, bytes => ...)
+
+Copies from a buffer, which may be this one, between any two places (C<devmem_copy>). C<from> and
+C<from_offset> describe the source, and C<bytes> defaults to the rest of it. The ranges may overlap.
+
+=item copy_rect_from($source, extent => [...], pitches => [...], from_pitches => [...])
+
+Copies a rectangle (C<devmem_copy_rect>). C<on>, C<offset>, C<from> and C<from_offset> are as for
+C<copy_from>.
+
+=back
+
+=head1 RECTANGLES
+
+C<extent> has 1 to 8 entries, innermost first: the I<bytes> in a row, the number of rows, the number
+of planes, and so on. A side's offset is that of the rectangle's first byte. Its pitches, one fewer
+than the entries of C<extent>, are the bytes from one row to the next, from one plane to the next, and
+so on; without them it has no gaps. Rows that are contiguous on both sides go as one copy.
+
+    # 3 columns and 2 rows, from column 4 and row 1 of a grid that is 10 doubles wide
+    $tile->copy_rect_from( $grid,
+        extent       => [ 3 * 8, 2 ],
+        from_offset  => ( 1 * 10 + 4 ) * 8,
+        from_pitches => [ 10 * 8 ],
+    );
+
+=head1 WHERE THE BYTES ARE
+
+=over
+
+=item place
+
+The buffer's own place: a device id, or C<'host'> (C<devmem_buffer_place>). Compare it with C<eq>.
+
+=item address($place = 'host')
+
+The address of the first byte at a place, which must have all the bytes (C<devmem_buffer_address>).
+The host address is the pointer that a kernel on a mapped buffer takes. A device address is only
+given when you ask for one, as in C<< $buffer->address($buffer->place) >>.
+
+=item find
+
+    my ( $buffer, $offset ) = Devmem::Buffer->find( $address, on => 'host' );
+
+The buffer whose own bytes hold the address, and in list context the offset too
+(C<devmem_buffer_find>). Of several it is the smallest, and never a slice. It returns nothing if there
+is none, or if this thread has no object for it. To ask whether an address is mapped, use
+C<is_present> of L<Devmem::Device>.
 
 =item pdl(type => 'byte', dims => [...], offset => 0)
 
-An ndarray on the buffer's bytes, with no copy, of any PDL type. Without C<dims> it has one dimension
-and covers the rest of the buffer. It and its slices keep the buffer alive. Assign to it with C<.=>.
-
-=item address
-
-The host address, which is the pointer that a kernel takes.
+An ndarray on the buffer's host bytes, with no copy, of any PDL type. Without C<dims> it has one
+dimension and covers the rest of the buffer. It and its slices keep the buffer alive. Assign to it
+with C<.=>.
 
 =back
 
@@ -409,13 +376,22 @@ The host address, which is the pointer that a kernel takes.
 
 =item size, count, element_size, is_read_only, name, set_name($name)
 
+=item resize($count)
+
+Changes the number of elements (C<devmem_buffer_resize>). What remains keeps its contents on the host
+and on each device, new bytes are zero, and every address changes. It is C<UNSUPPORTED> for a slice
+and for wrapped or adopted memory, and C<BUSY> while there is a view or a slice, or on either side of
+an C<enter_onto>.
+
 =item handle
 
-The C<devmem_buffer *>, for C code. The Perl object still owns it.
+The C<devmem_buffer *>, for C code. The Perl object still owns it. End any slice that C makes of
+wrapped or adopted memory before the buffer ends, or that memory is never released.
 
 =item destroy
 
-Ends the buffer now; later calls are C<HANDLE>. It is C<BUSY> while a view is alive.
+Ends the buffer now; later calls are C<HANDLE>. Its bytes stay for as long as a slice or a mapping
+onto it uses them. It is C<BUSY> while it or a slice of it has a view.
 
 =back
 

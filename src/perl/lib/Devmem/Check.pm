@@ -10,9 +10,9 @@ use Exporter     qw(import);
 use Scalar::Util qw(looks_like_number);
 
 our $VERSION   = '0.1.0';
-our @EXPORT_OK = qw(whole byte_size device_id options shown refuse bytes_of);
+our @EXPORT_OK = qw(whole byte_size device_id place_id options shown refuse bytes_of PLACE_HOST);
 
-use constant { INT_MAX => 2**31 - 1, EXACT_FLOAT_MAX => 2**53 };
+use constant { INT_MAX => 2**31 - 1, EXACT_FLOAT_MAX => 2**53, PLACE_HOST => -2**31 };
 
 sub refuse { Devmem::Error->throw( ARGUMENT => $_[0] ) }
 
@@ -57,6 +57,11 @@ sub device_id {
     Devmem::Error->throw( NO_DEVICE => 'there is no device ' . shown($value) . "; $valid" );
 }
 
+sub place_id {
+    my ($value) = @_;
+    return defined $value && lc $value eq 'host' ? PLACE_HOST : device_id($value);
+}
+
 sub options {
     my ( $what, $pairs, @allowed ) = @_;
     my $choices = @allowed ? 'the options are ' . join( ', ', @allowed ) : 'it takes none';
@@ -72,11 +77,12 @@ sub options {
 # A reference to the bytes of the string that `$string` refers to; copies only if it must.
 sub bytes_of {
     my ( $string, $what ) = @_;
-    if ( !defined ${$string} || ref ${$string} ) {
+    if ( !defined ${$string} || ref ${$string} || ref $string eq 'GLOB' ) {
         refuse( "$what must be a string of bytes, not " . shown( ${$string} ) );
     }
-    my $bytes = "${$string}";    # shares its storage, where Perl can
+    my $bytes = ${$string};    # shares its storage, where Perl can
     utf8::downgrade( $bytes, 1 ) or refuse("$what has characters above 255; encode it first");
+    Internals::SvREADONLY( $bytes, 1 );    # or asking for its address would end the sharing
     return \$bytes;
 }
 

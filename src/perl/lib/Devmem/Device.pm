@@ -5,7 +5,7 @@ use warnings;
 
 use overload '0+' => \&id, q{""} => \&id, bool => sub { 1 }, fallback => 1;
 
-use Devmem::Check qw(byte_size device_id);
+use Devmem::Check qw(byte_size device_id whole);
 use Devmem::FFI   qw(:all);
 
 our $VERSION = '0.1.0';
@@ -16,7 +16,7 @@ use constant NO_LIMIT => ~0;
 my @STATISTICS = qw(
     in_use peak_in_use reserved peak_reserved largest_free_block limit idle_limit headroom mappings
     device_allocations device_frees bytes_to_device bytes_from_device
-    copies_to_device copies_from_device
+    copies_to_device copies_from_device bytes_within_device copies_within_device
 );
 
 sub new {
@@ -31,6 +31,11 @@ sub id             { return ${ $_[0] } }
 sub name           { return devmem_device_name( $_[0]->id )   // fail() }
 sub module         { return devmem_device_module( $_[0]->id ) // fail() }
 sub has_own_memory { return !!checked( \&devmem_device_has_own_memory, $_[0]->id ) }
+
+sub is_present {
+    my ( $self, $address ) = @_;
+    return !!checked( \&devmem_is_present, whole( $address, 'the address' ), $self->id );
+}
 
 sub memory {
     my ($self) = @_;
@@ -93,6 +98,11 @@ string such as C<'512M'> or C<'1.5 GiB'>. Methods that change something return t
 The OpenMP device number, the hardware's name, the module that serves it, and whether mappings there
 are copies (C<devmem_device_name>, C<devmem_device_module>, C<devmem_device_has_own_memory>).
 
+=item is_present($address)
+
+Whether the host byte at that address is mapped here, by a buffer or by OpenMP directives
+(C<devmem_is_present>).
+
 =item memory
 
 The free and the total bytes, as a list (C<devmem_device_memory>).
@@ -106,7 +116,8 @@ Chooses another module (C<devmem_device_bind>).
 A hash reference (C<devmem_pool_get_stats>) with C<in_use>, C<peak_in_use>, C<reserved>,
 C<peak_reserved>, C<largest_free_block>, C<limit>, C<idle_limit>, C<headroom>, C<mappings>,
 C<device_allocations>, C<device_frees>, C<bytes_to_device>, C<bytes_from_device>,
-C<copies_to_device> and C<copies_from_device>. An absent limit is undef.
+C<copies_to_device>, C<copies_from_device>, C<bytes_within_device> and C<copies_within_device>. An
+absent limit is undef.
 
 =item set_limit($size), set_idle_limit($size)
 

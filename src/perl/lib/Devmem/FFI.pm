@@ -24,7 +24,6 @@ BEGIN {
         clear_error => 'void',
         parse_size  => 'status string size_t*',
 
-        buffer_create       => 'status size_t size_t uint handle*',
         buffer_wrap         => 'status opaque size_t size_t uint handle*',
         buffer_wrap_const   => 'status opaque size_t size_t uint handle*',
         buffer_destroy      => 'status handle',
@@ -44,6 +43,26 @@ BEGIN {
         is_mapped      => 'bool handle int',
         mapped_range   => 'status handle int size_t* size_t*',
         device_pointer => 'status handle int size_t address*',
+
+        buffer_create_on   => 'status int size_t size_t uint handle*',
+        buffer_create_from => 'status int opaque size_t size_t uint handle*',
+        buffer_clone       => 'status int handle int handle*',
+        buffer_adopt       => 'status int opaque size_t size_t uint handle*',
+        buffer_slice       => 'status handle size_t size_t handle*',
+        buffer_resize      => 'status handle size_t',
+        enter_onto         => 'status handle handle int',
+
+        buffer_place   => 'status handle int*',
+        buffer_address => 'status handle int address*',
+        buffer_find    => 'status opaque int handle* size_t*',
+        is_present     => 'bool opaque int',
+
+        copy        => 'status handle int size_t handle int size_t size_t',
+        write       => 'status handle int size_t size_t opaque',
+        read        => 'status handle int size_t size_t opaque',
+        fill        => 'status handle int size_t size_t opaque size_t',
+        copy_rect   => 'status handle int size_t size_t* handle int size_t size_t* size_t size_t*',
+        update_rect => 'status handle int int size_t size_t* size_t size_t*',
 
         device_count          => 'int',
         device_bind           => 'status int string',

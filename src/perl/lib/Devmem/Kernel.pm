@@ -352,10 +352,11 @@ so ask again for each build.
 
 =head1 ARGUMENT TYPES
 
-C<buffer> is this module's own, and the others are those of L<FFI::Platypus::Type>. Each call is
-checked before any C runs.
+C<buffer> and C<device_buffer> are this module's own, and the others are those of
+L<FFI::Platypus::Type>. Each call is checked before any C runs.
 
     buffer             a Devmem::Buffer; C receives its host address
+    device_buffer      a device-only Devmem::Buffer; C receives its device address
     int, size_t, ...   a whole number that the type can hold
     float, double      a number
     opaque             an address, such as $buffer->device_pointer(0), or undef
@@ -365,6 +366,14 @@ checked before any C runs.
 
 If only a window of the buffer is mapped, pass the index of its first element too, and use a pointer
 into the window in the C<target> region.
+
+Name a C<device_buffer> in C<is_device_ptr>, and run the region on the buffer's device, which you can
+pass as an C<int> from C<< $buffer->place >>:
+
+    #pragma omp target teams distribute parallel for is_device_ptr(x) device(device)
+
+A function that serves both host and device data takes an C<opaque>, from
+C<< $buffer->address($buffer->place) >>.
 
 =head1 HOST-ONLY KERNELS
 

@@ -1,49 +1,109 @@
 package Devmem::Lifetime;
 
-# Ends a C buffer when its Perl object and all its views have gone. Private to the distribution.
+# Ends a C buffer when the last thing that uses it has gone. Private to the distribution.
+#
+# C frees nothing that Perl owns, so it cannot be the one to keep such memory for a slice or a
+# mapping. Each of those holds a record instead, and the C handle stays until they let go.
 #
 # A record is an unblessed hash, because global destruction takes objects in no order, but leaves
 # plain data until they have all gone:
 #   handle   the C handle, until it is destroyed
-#   users    the object and its views
+#   users    the object, its views, its slices, and the buffers that are entered onto it
+#   views    how many views it and its slices have
+#   root     for a slice, the record of the buffer that has the bytes
+#   storage  by device id, the records that it is entered onto
 #   release  code to run once the C buffer is gone
 
 use 5.020;
 use warnings;
 
-use Devmem::FFI  qw(devmem_buffer_destroy);
+use Devmem::FFI  qw(devmem_buffer_destroy devmem_is_mapped);
 use Scalar::Util qw(refaddr);
 
 our $VERSION = '0.1.0';
 
+use constant BUSY => 12;    # from devmem_status
+
+# How many records are held as storage. Public only so that exit can read it without a call.
+our $STORAGE_HOLDS = 0;
+
 my %record_of_scalar;
+my @never_released;
+
+sub root {
+    my ($record) = @_;
+    return $record->{root} // $record;
+}
+
+sub _hold {
+    my ($record) = @_;
+    $record->{users}++;
+    return $record;
+}
 
 sub begin {
-    my ( $handle, $release ) = @_;
-    return { handle => $handle, users => 1, release => $release };
+    my ( $handle, $parent ) = @_;
+    return { handle => $handle, users => 1, $parent ? ( root => _hold( root($parent) ) ) : () };
 }
 
 sub leave {
     my ($record) = @_;
     return if --$record->{users};
-    devmem_buffer_destroy( delete $record->{handle} );
+
+    # C code has a slice of the handle, and there is no telling when that ends.
+    if ( devmem_buffer_destroy( delete $record->{handle} ) == BUSY ) {
+        push @never_released, $record;
+        return;
+    }
+    leave( delete $record->{root} ) if $record->{root};
+    _drop_storage( $record, $_ ) for keys %{ $record->{storage} // {} };
     my $release = delete $record->{release} or return;
     $release->();
     return;
 }
 
+# ---- Storage under enter_onto ----
+
+sub _drop_storage {
+    my ( $root, $device ) = @_;
+    my $storage = delete $root->{storage}{$device} or return;
+    $STORAGE_HOLDS--;
+    return leave($storage);
+}
+
+sub hold_storage {
+    my ( $record, $device, $storage ) = @_;
+    my $root = root($record);
+    $storage = _hold( root($storage) );
+    _drop_storage( $root, $device );    # of a mapping that C code has ended
+    $root->{storage}{$device} = $storage;
+    $STORAGE_HOLDS++;
+    return;
+}
+
+sub drop_unused_storage {
+    my ($record) = @_;
+    my $root     = root( $record // return );
+    my @unused   = grep { !devmem_is_mapped( $root->{handle}, $_ ) } keys %{ $root->{storage} // {} };
+    _drop_storage( $root, $_ ) for @unused;
+    return;
+}
+
+# ---- Views ----
+
 # Keeps the buffer until the scalar goes. An ndarray holds its data scalar by no Perl reference, so
 # even global destruction cannot take the scalar before the ndarray.
 sub keep_for {
     my ( $record, $scalar ) = @_;
-    $record->{users}++;
-    $record_of_scalar{ refaddr bless $scalar } = $record;    ## no critic (ProhibitOneArgBless)
+    $_->{views}++ for $record, $record->{root} // ();
+    $record_of_scalar{ refaddr bless $scalar } = _hold($record);    ## no critic (ProhibitOneArgBless)
     return;
 }
 
 sub DESTROY {
     my $record = delete $record_of_scalar{ refaddr $_[0] } or return;
     local ( $@, $!, $? );    ## no critic (RequireInitializationForLocalVars)
+    $_->{views}-- for $record, $record->{root} // ();
     leave($record);
     return;
 }
@@ -53,6 +113,7 @@ sub CLONE_SKIP { return 1 }
 
 sub CLONE {
     %record_of_scalar = ();
+    $STORAGE_HOLDS    = 0;
     return;
 }
 

@@ -1,12 +1,15 @@
 package Devmem::Buffer::String;
 
-# A buffer on a Perl string, which checks before each use that the string has not moved.
+# A buffer on a Perl string, or a slice of one. It checks before each use that the string has not
+# moved.
 
 use 5.020;
 use warnings;
 
 use parent 'Devmem::Buffer';
 
+use Devmem::Buffer::Common qw(HANDLE RECORD);
+use Devmem::Lifetime;
 use Devmem::Pin;
 
 our $VERSION = '0.1.0';
@@ -15,7 +18,7 @@ sub wrap_string {
     my ( $class, $string, %option ) = @_;
     my ( $address, $bytes, $unpin ) = Devmem::Pin::pin( $string, $option{read_only} );
     my $self = eval {
-        my @elements = Devmem::Buffer::_elements_in( $bytes, $option{element_size} );
+        my @elements = $class->_elements_in( $bytes, $option{element_size} );
         $class->_wrap_address( $address, @elements, \%option, $unpin );
     };
     if ( !$self ) {
@@ -23,21 +26,23 @@ sub wrap_string {
         $unpin->();
         die $error;
     }
-    $self->[Devmem::Buffer::RECORD]{string} = [ $string, $address ];
+    $self->[RECORD]{string} = [ $string, $address ];
     return $self;
 }
 
 sub _need_in_place {
     my ($self) = @_;
-    my $record = $self->[Devmem::Buffer::RECORD];
-    return if !$record || Devmem::Pin::is_in_place( @{ $record->{string} } );
+    my $record = $self->[RECORD];
+    return if !$record || Devmem::Pin::is_in_place( @{ Devmem::Lifetime::root($record)->{string} } );
     Devmem::Error->throw( HANDLE => 'the wrapped string has been upgraded to UTF-8, which moves its '
             . 'bytes; destroy this buffer, and wrap the string again' );
 }
 
-sub address { $_[0]->_need_in_place; return shift->SUPER::address(@_) }
-sub enter   { $_[0]->_need_in_place; return shift->SUPER::enter(@_) }
-sub update  { $_[0]->_need_in_place; return shift->SUPER::update(@_) }
+sub _clone_class { return 'Devmem::Buffer' }
+
+sub _handle_for_access { $_[0]->_need_in_place; return $_[0][HANDLE] }
+sub enter              { $_[0]->_need_in_place; return shift->SUPER::enter(@_) }
+sub update             { $_[0]->_need_in_place; return shift->SUPER::update(@_) }
 
 sub exit {
     $_[0]->_need_in_place if ( $_[1] // q{} ) =~ /from/i;

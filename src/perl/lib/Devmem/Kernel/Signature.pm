@@ -15,6 +15,19 @@ sub _is_buffer {
     return blessed $value && $value->isa('Devmem::Buffer');
 }
 
+# This module's own types: a rule, and the address that C gets. They are two because a kernel that
+# took a device address for a host one, or the reverse, would crash.
+my %BUFFER_TYPE = (
+    buffer => {
+        rule    => ['a Devmem::Buffer', sub { _is_buffer($_[0]) && $_[0]->place eq 'host' }],
+        address => sub { $_[0]->address },
+    },
+    device_buffer => {
+        rule    => ['a device-only Devmem::Buffer', sub { _is_buffer($_[0]) && $_[0]->place ne 'host' }],
+        address => sub { $_[0]->address($_[0]->place) },
+    },
+);
+
 sub _is_number {
     my ($value) = @_;
     return !ref $value && looks_like_number($value);
@@ -22,6 +35,8 @@ sub _is_number {
 
 sub _describe {
     my ($value) = @_;
+    return 'a device-only buffer, which has the type device_buffer'
+      if _is_buffer($value) && $value->place ne 'host';
     return 'an object of ' . ref $value if blessed $value;
     return ref $value ? 'a reference to ' . ref $value : shown($value);
 }
@@ -83,8 +98,8 @@ sub new {
     my (@types, @rules);
     for my $type (@{$args}) {
         push @types, $type;
-        if (($type // q{}) eq 'buffer') {
-            push @rules, ['a Devmem::Buffer', \&_is_buffer];
+        if (my $own = $BUFFER_TYPE{ $type // q{} }) {
+            push @rules, $own->{rule};
             next;
         }
         my $what = 'entry ' . @types . ' of args';
@@ -100,8 +115,8 @@ sub new {
 sub wrap {
     my ($self, $address) = @_;
     my ($name, $types, $rules) = @{$self}{qw(name types rules)};
-    my @buffers  = grep { $types->[$_] eq 'buffer' } 0 .. $#{$types};
-    my @c_types  = map  { $_ eq 'buffer' ? 'opaque' : $_ } @{$types};
+    my @buffers  = grep { $BUFFER_TYPE{ $types->[$_] } } 0 .. $#{$types};
+    my @c_types  = map  { $BUFFER_TYPE{$_} ? 'opaque' : $_ } @{$types};
     my $function = $self->{ffi}->function($address, \@c_types, $self->{returns})->sub_ref;
 
     return sub {
@@ -119,7 +134,7 @@ sub wrap {
 
         # @given keeps the buffers alive during the call.
         my @values = @given;
-        $_ = $_->address for @values[@buffers];
+        $values[$_] = $BUFFER_TYPE{ $types->[$_] }{address}->($given[$_]) for @buffers;
         return $function->(@values);
     };
 }

@@ -1,0 +1,139 @@
+package Devmem::Buffer::Mapping;
+
+# The methods of Devmem::Buffer that enter, update and exit. They are documented there.
+
+use 5.020;
+use warnings;
+
+use Devmem::Buffer::Common    qw(HANDLE RECORD need_buffer own_place);
+use Devmem::Buffer::Rectangle qw(extent_in layout_in);
+use Devmem::Check             qw(device_id options refuse shown whole);
+use Devmem::FFI               qw(:all);
+use Devmem::Lifetime;
+
+our $VERSION = '0.1.0';
+
+use constant { TO => 1, FROM => 2 };
+
+my %DIRECTION = ( to => TO, from => FROM, tofrom => 3, alloc => 4, release => 5, delete => 6 );
+
+# For the hot methods, one look-up both checks a usual id and converts it.
+my %USUAL_DEVICE = map { $_ => $_ + 0 } 0 .. 63;
+
+sub _direction {
+    my ($name) = @_;
+    return $DIRECTION{ lc( $name // q{} ) } // Devmem::Error->throw( DIRECTION => shown($name)
+            . ' is no direction; they are to, from, tofrom, alloc, release and delete' );
+}
+
+# Reads (device, offset, bytes), by position or by name. Gives the device, and the range if any.
+sub _where {
+    my ( $self, $what, $given, @names ) = @_;
+    my $by_name = @{$given} > 1 && ( $given->[0] // q{} ) =~ /\A[[:alpha:]_]/;
+    my %where;
+    if ($by_name) {
+        %where = options( $what, $given, @names );
+    }
+    else {
+        refuse( "$what takes a direction, then at most: " . join ', ', @names ) if @{$given} > @names;
+        @where{ @names[ 0 .. $#{$given} ] } = @{$given};
+    }
+    my $device = exists $where{device} ? device_id( $where{device} ) : 0;
+    return $device if !exists $where{offset} && !exists $where{bytes};
+    my $offset = exists $where{offset} ? whole( $where{offset}, 'the offset' ) : 0;
+    return ( $device, $offset, whole( $where{bytes}, 'the length' ) ) if exists $where{bytes};
+    my $size = $self->size;
+    return ( $device, $offset, $offset < $size ? $size - $offset : 0 );
+}
+
+sub _move {
+    my ( $what, $whole, $ranged, $self, $direction, @given ) = @_;
+    $direction = _direction($direction);
+    my ( $device, @range ) = $self->_where( $what, \@given, 'device', $ranged ? qw(offset bytes) : () );
+    ( @range ? $ranged : $whole )->( $self->[HANDLE], $device, $direction, @range ) and fail();
+    return $self;
+}
+
+sub _enter  { return _move( 'enter',  \&devmem_enter,  \&devmem_enter_range,  @_ ) }
+sub _update { return _move( 'update', \&devmem_update, \&devmem_update_range, @_ ) }
+sub _exit   { return _exited( _move( 'exit', \&devmem_exit, undef, @_ ) ) }
+
+sub _exited {
+    my ($self) = @_;
+    Devmem::Lifetime::drop_unused_storage( $self->[RECORD] );
+    return $self;
+}
+
+# The usual arguments take the fewest operations, and anything else leaves for the general path.
+## no critic (ProhibitNoWarnings, RequireFinalReturn)
+no warnings 'uninitialized';
+
+sub enter {
+    devmem_enter(
+        $_[0][HANDLE],
+        @_ == 3 ? $USUAL_DEVICE{ $_[2] } // ( return &_enter ) : @_ == 2 ? 0 : ( return &_enter ),
+        $_[1] eq 'to' ? TO : $DIRECTION{ $_[1] } // ( return &_enter )
+    ) ? fail() : $_[0];
+}
+
+sub update {
+    devmem_update(
+        $_[0][HANDLE],
+        @_ == 3 ? $USUAL_DEVICE{ $_[2] } // ( return &_update ) : @_ == 2 ? 0 : ( return &_update ),
+        $_[1] eq 'to' ? TO : $DIRECTION{ $_[1] } // ( return &_update )
+    ) ? fail() : $_[0];
+}
+
+sub exit {
+    devmem_exit(
+        $_[0][HANDLE],
+        @_ == 3 ? $USUAL_DEVICE{ $_[2] } // ( return &_exit ) : @_ == 2 ? 0 : ( return &_exit ),
+        $_[1] eq 'from' ? FROM : $DIRECTION{ $_[1] } // ( return &_exit )
+    ) ? fail() : $Devmem::Lifetime::STORAGE_HOLDS ? &_exited : $_[0];
+}
+
+use warnings;
+## use critic
+
+sub enter_onto {
+    my ( $self, $storage, $direction ) = @_;
+    refuse('enter_onto takes a device-only buffer and a direction') if @_ != 3;
+    need_buffer( $storage, 'the storage' );
+    devmem_enter_onto( $self->_handle_for_access, $storage->[HANDLE], _direction($direction) ) and fail();
+    Devmem::Lifetime::hold_storage( $self->[RECORD], own_place($storage), $storage->[RECORD] );
+    return $self;
+}
+
+sub update_rect {
+    my ( $self, $direction, @rest ) = @_;
+    $direction = _direction($direction);
+    my %option = options( 'update_rect', \@rest, qw(extent device offset pitches) );
+    my $device = exists $option{device} ? device_id( $option{device} ) : 0;
+    my @shape  = ( layout_in( \%option, qw(offset pitches) ), extent_in( \%option ) );
+    devmem_update_rect( $self->_handle_for_access, $device, $direction, @shape ) and fail();
+    return $self;
+}
+
+sub is_mapped {
+    my ( $self, @given ) = @_;
+    my ($device) = $self->_where( 'is_mapped', \@given, 'device' );
+    return !!checked( \&devmem_is_mapped, $self->[HANDLE], $device );
+}
+
+sub mapped_range {
+    my ( $self, @given ) = @_;
+    my ($device) = $self->_where( 'mapped_range', \@given, 'device' );
+    my ( $offset, $bytes ) = ( 0, 0 );
+    devmem_mapped_range( $self->[HANDLE], $device, \$offset, \$bytes ) and fail();
+    return ( $offset, $bytes );
+}
+
+sub device_pointer {
+    my ( $self,   @given )  = @_;
+    my ( $device, $offset ) = $self->_where( 'device_pointer', \@given, qw(device offset) );
+    my $address = 0;
+    devmem_device_pointer( $self->[HANDLE], $device, $offset // 0, \$address ) and fail();
+    return $address;
+}
+
+1;
