@@ -1,4 +1,4 @@
-# Each example is one file that can be copied out of this tree.
+# Each example is one file, or one folder, that can be copied out of this tree.
 set(self_checking map_compute_update alloc_only partial_update two_devices)
 
 foreach(example IN LISTS self_checking ITEMS devices histogram)
@@ -11,6 +11,19 @@ foreach(example IN LISTS self_checking ITEMS devices histogram)
         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 endforeach()
 target_link_libraries(example_histogram PRIVATE m)
+
+# The kernel is in a library, and the program that calls it is compiled without OpenMP.
+add_library(example_add_kernel SHARED add/add.c)
+_devmem_own_code(example_add_kernel)
+target_link_libraries(example_add_kernel PUBLIC devmem::devmem)
+devmem_enable_offload(example_add_kernel)
+add_executable(example_add add/main.c)
+_devmem_own_code(example_add)
+target_link_libraries(example_add PRIVATE example_add_kernel)
+set_target_properties(example_add PROPERTIES
+    OUTPUT_NAME add
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+list(APPEND self_checking add)
 
 if(DEVMEM_BUILD_TESTS)
     add_subdirectory(tests)

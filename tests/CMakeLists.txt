@@ -3,7 +3,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 add_subdirectory(support/standin)
 
-add_library(test_support STATIC support/child.c support/fixture.c)
+add_library(test_support STATIC support/child.c support/fixture.c support/places.c)
 _devmem_own_code(test_support)
 target_include_directories(test_support PUBLIC support)
 target_link_libraries(test_support PUBLIC devmem::devmem PkgConfig::CMOCKA OpenMP::OpenMP_C
@@ -73,7 +73,7 @@ add_unit_test(parse base/parse.c base/text.c)
 # ---- Tests of the public API ----
 
 add_test_program(api api/suite.c api/buffers.c api/devices.c api/log.c api/matrix.c api/overlap.c
-                 api/pool.c)
+                 api/pool.c api/copies.c api/device_only.c api/rectangles.c api/slices.c)
 target_compile_definitions(api PRIVATE PROJECT_VERSION="${PROJECT_VERSION}")
 run_on_devices(api api emulated emulated_unpooled emulated_cancellable
                emulated_cancellable_unpooled host standin_cuda standin_cuda_unpooled generic
@@ -93,14 +93,18 @@ run_on_devices(fork_and_exit api emulated emulated_unpooled host standin_cuda gp
 add_test_program(threads stress/threads.c)
 run_on_devices(threads stress emulated emulated_unpooled host standin_cuda gpu)
 
+set(on_emulated_large DEVMEM_TEST_MODULE=EMULATED DEVMEM_EMULATE=1)
+add_test_program(large stress/large.c)
+run_on_devices(large large emulated_large gpu)
+
 add_subdirectory(consumers)
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/perl perl)
 
 # ---- Benchmarks, which ctest does not run ----
 
-foreach(name core)
+foreach(name core arrays)
     add_executable(bench_${name} bench/${name}.c bench/harness.c)
     _devmem_own_code(bench_${name})
     target_include_directories(bench_${name} PRIVATE support)
-    target_link_libraries(bench_${name} PRIVATE devmem::devmem OpenMP::OpenMP_C Threads::Threads)
+    target_link_libraries(bench_${name} PRIVATE devmem::devmem OpenMP::OpenMP_C Threads::Threads m)
 endforeach()

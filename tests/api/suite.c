@@ -5,6 +5,8 @@ int main(void)
 {
     fixture_start();
     const int failures = run_buffer_tests() + run_device_tests() + run_matrix_tests() +
-                         run_overlap_tests() + run_pool_tests() + run_log_tests();
+                         run_overlap_tests() + run_pool_tests() + run_log_tests() +
+                         run_copy_tests() + run_rectangle_tests() + run_slice_tests() +
+                         run_device_only_tests();
     return failures != 0;
 }

@@ -1,5 +1,5 @@
 /* Many threads on their own buffers, and on one. cmocka's assertions stay on the main thread. */
-#include "fixture.h"
+#include "places.h"
 #include "random.h"
 
 #include <pthread.h>
@@ -155,6 +155,43 @@ static void a_buffer_can_be_destroyed_under_other_calls(void **state)
     assert_int_equal(stats_of(devmem_device_count() - 1).in_use, 0);
 }
 
+static devmem_buffer *pair[2];
+
+/* Copies run both ways between two buffers, while they are sliced, searched, resized and mapped. */
+static void *race_to_copy(void *number)
+{
+    const uintptr_t me = (uintptr_t)number;
+    devmem_buffer *mine = pair[me % 2];
+    for (size_t round = 0; round < 1000; round++) {
+        devmem_buffer *slice = NULL;
+        devmem_buffer *found = NULL;
+        EXPECT(devmem_buffer_slice(mine, 0, 1000, &slice) == DEVMEM_OK);
+        devmem_status status = devmem_copy(slice, 0, 0, pair[!(me % 2)], 0, 0, 1000);
+        EXPECT(!status || status == DEVMEM_ERR_NOT_MAPPED);
+        EXPECT(devmem_buffer_find(devmem_buffer_data(slice), HOST, &found, NULL) == DEVMEM_OK);
+        EXPECT(found == mine && devmem_buffer_destroy(slice) == DEVMEM_OK);
+        status = devmem_buffer_resize(mine, 1000 + round % 7 * 500);
+        EXPECT(!status || status == DEVMEM_ERR_BUSY);
+        successes += status == DEVMEM_OK;
+        if (me < 2 && round % 10 == 0) {
+            EXPECT(!devmem_exit(mine, 0, DEVMEM_RELEASE) && !devmem_enter(mine, 0, DEVMEM_ALLOC));
+        }
+    }
+    return NULL;
+}
+
+static void copies_slices_and_resizes_can_race(void **state)
+{
+    (void)state;
+    for (unsigned index = 0; index < 2; index++) {
+        pair[index] = buffer_at((struct site){0, false}, 1000, index);
+    }
+    run_threads(THREADS, race_to_copy);
+    assert_true(successes > 0);
+    assert_ok(devmem_buffer_destroy(pair[0]));
+    assert_ok(devmem_buffer_destroy(pair[1]));
+}
+
 static void *fail_in_my_own_way(void *number)
 {
     const int device = 1000 + (int)(uintptr_t)number;
@@ -180,6 +217,7 @@ int main(void)
         DEVICE_TEST(threads_with_their_own_buffers_are_counted_exactly),
         DEVICE_TEST(exactly_one_overlapping_enter_wins),
         DEVICE_TEST(a_buffer_can_be_destroyed_under_other_calls),
+        DEVICE_TEST(copies_slices_and_resizes_can_race),
         DEVICE_TEST(each_thread_has_its_own_last_error),
     };
     return cmocka_run_group_tests(threads, NULL, NULL) != 0;
