@@ -99,12 +99,5 @@ run_on_devices(large large emulated_large gpu)
 
 add_subdirectory(consumers)
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/perl perl)
-
-# ---- Benchmarks, which ctest does not run ----
-
-foreach(name core arrays)
-    add_executable(bench_${name} bench/${name}.c bench/harness.c)
-    _devmem_own_code(bench_${name})
-    target_include_directories(bench_${name} PRIVATE support)
-    target_link_libraries(bench_${name} PRIVATE devmem::devmem OpenMP::OpenMP_C Threads::Threads m)
-endforeach()
+add_subdirectory(bench)
+add_subdirectory(kit)
