@@ -47,6 +47,15 @@ sub resident_mib {
     return $pages * sysconf(_SC_PAGESIZE) / 2**20;
 }
 
+sub moving_updates {
+    my $wide = Task::MemManager->new( CALLS + 64, 1 );
+    $wide->device_movement( action => 'enter', direction => 'to' );
+    return sub {
+        $wide->device_movement( action => 'update', direction => 'to', start => $_, end => $_ + 64 )
+            for 1 .. CALLS;
+    };
+}
+
 say "\nPerl, on ", Devmem->device->name;
 
 my $buffer = Devmem::Buffer->new(64)->enter('to');
@@ -63,6 +72,9 @@ report 'Compat device_movement, 64 B: the same',
     ratio( SAMPLES, $bare,
     sub { $old->device_movement( action => 'update', direction => 'to' ) for 1 .. CALLS } ),
     'at least', 0.14;
+
+report 'Compat device_movement, a new 64 B range each call: the same',
+    ratio( SAMPLES, $bare, moving_updates() ), 'at least', 0.14;
 
 for my $class (qw(Devmem::Buffer Task::MemManager)) {
     my ( $many, $few ) = map {

@@ -177,6 +177,17 @@ subtest 'a repeated update' => sub {
     is status_of { move( $buffer, qw(update to start 0 end 1) ) }, 'NOT_MAPPED', 'but not after an exit';
     move( $buffer, qw(enter to start 8) );
     is status_of { move( $buffer, qw(update to start 0 end 1) ) }, 'RANGE', 'or outside a new window';
+
+    substr ${$buffer}, 0, 64, 'c' x 64;
+    move( $buffer, qw(update to start 9 end 10) );
+    move( $buffer, qw(update to end 12 start 11) );
+    my @bad = ( -1, 9.5, 'x', '9x', q{}, 'nan', 'inf', [] );
+    is status_of { move( $buffer, qw(update to), @{$_} ) }, 'ARGUMENT', "@{$_}"
+        for map { ( [ start => $_, end => 12 ], [ start => 8, end => $_ ] ) } @bad;
+    is status_of { move( $buffer, qw(update to), start => $_->[0], end => $_->[1] ) }, 'RANGE', "@{$_}"
+        for [ 7, 9 ], [ 9, 65 ], [ 10, 9 ];
+    move( $buffer, qw(update to), start => 13, end => undef );
+    is peek_device( $buffer->get_buffer + 8, 0, 8 ), 'bcbcbccc', 'each range is checked on its own';
 };
 
 subtest 'a device id has one name at a time' => sub {

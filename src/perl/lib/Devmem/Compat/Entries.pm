@@ -31,7 +31,7 @@ sub _is_live {
 sub _forget {
     my ( $state, $id ) = @_;
     my $entry = delete $state->{entries}{$id};
-    delete $state->{plans};
+    delete @{$state}{qw(plans windows)};
     delete $claim_on{$id}{entries}{ refaddr $entry };
     return $entry;
 }
