@@ -64,6 +64,7 @@ sub place_id {
 
 sub options {
     my ( $what, $pairs, @allowed ) = @_;
+    return if !@{$pairs};
     my $choices = @allowed ? 'the options are ' . join( ', ', @allowed ) : 'it takes none';
     refuse("$what takes options as name => value pairs; $choices") if @{$pairs} % 2;
     for my $index ( grep { $_ % 2 == 0 } 0 .. $#{$pairs} ) {
