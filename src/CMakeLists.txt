@@ -19,6 +19,15 @@ set_target_properties(devmem PROPERTIES
 target_link_options(devmem PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libdevmem.map)
 
+# The hot paths cross several small files.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT has_lto LANGUAGES C)
+if(has_lto AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    set_target_properties(devmem PROPERTIES
+        INTERPROCEDURAL_OPTIMIZATION_RELEASE ON
+        INTERPROCEDURAL_OPTIMIZATION_RELWITHDEBINFO ON)
+endif()
+
 # libgomp asks the loader for this SONAME. The file's name and folder keep the linker and ldconfig
 # from ever offering it in place of the real plugin.
 add_library(devmem_emulator MODULE emulator/launch.c emulator/memory.c emulator/plugin.c)

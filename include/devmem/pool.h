@@ -22,7 +22,7 @@ extern "C" {
 /** A pool's counters and settings. Sizes are in bytes. Later versions add fields at the end. */
 typedef struct devmem_pool_stats {
     size_t struct_size;            /**< Set this to `sizeof(devmem_pool_stats)` before the call. */
-    size_t in_use;                 /**< Held by buffers, each rounded up to 256 bytes. */
+    size_t in_use;                 /**< Held by buffers, rounded up to 256 bytes or by 3%. */
     size_t peak_in_use;            /**< The most that has been in use. */
     size_t reserved;               /**< Taken from the device: in use, or kept for reuse. */
     size_t peak_reserved;          /**< The most that has been reserved. */

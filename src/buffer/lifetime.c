@@ -108,6 +108,9 @@ DM_INLINE devmem_status destroy(struct dm_call *call, const devmem_buffer *handl
     if (status != DEVMEM_OK) {
         return status;
     }
+    if (buffer->device_only) {
+        __builtin_prefetch(buffer->first_mapping.block, 1);
+    }
     const uint64_t uses = buffer->uses;
     const uint64_t holds = uses % DM_USE_PIN;
     if (holds > 0 && is_only_lent(buffer)) {
@@ -138,11 +141,22 @@ DM_INLINE devmem_status destroy(struct dm_call *call, const devmem_buffer *handl
     return DEVMEM_OK;
 }
 
+/* The buffer is usually long out of the cache, and its misses would otherwise come one by one. */
+DM_INLINE void prefetch_records(const devmem_buffer *handle)
+{
+    const char *slot = (void *)dm_handle_slot(&dm_buffers, (uintptr_t)handle % DM_HANDLES_MAX);
+    for (size_t line = 0; slot && line < offsetof(struct dm_buffer, indexed);
+         line += DM_CACHE_LINE) {
+        __builtin_prefetch(slot + line, 1);
+    }
+}
+
 devmem_status devmem_buffer_destroy(devmem_buffer *buffer)
 {
     if (!buffer) {
         return DEVMEM_OK;
     }
+    prefetch_records(buffer);
     struct dm_call *call = dm_call_begin(__func__);
     return dm_buffer_call_end(call, buffer, destroy(call, buffer));
 }

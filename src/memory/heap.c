@@ -3,7 +3,6 @@
 #include "base/host_memory.h"
 
 enum {
-    ROW_BITS = 5,
     CHUNK_BLOCKS = 255
 };
 
@@ -39,17 +38,9 @@ static struct dm_block *get_spare(struct dm_heap *heap)
     return record;
 }
 
-/* A size's leading six bits, like a floating-point number: small sizes each have their own bin. */
-static uint32_t bin_of(size_t size)
-{
-    const size_t granules = size / DM_GRANULE;
-    const uint32_t shift = (uint32_t)(63 - __builtin_clzll(granules | DM_HEAP_ROW_BINS) - ROW_BITS);
-    return shift * DM_HEAP_ROW_BINS + (uint32_t)(granules >> shift);
-}
-
 static void file_in_bin(struct dm_heap *heap, struct dm_block *block)
 {
-    const uint32_t bin = bin_of(block->size);
+    const uint32_t bin = dm_heap_bin(block->size);
     block->bin = bin;
     block->is_free = true;
     block->previous = NULL;
@@ -115,14 +106,14 @@ static struct dm_block *first_above(const struct dm_heap *heap, uint32_t bin)
 
 struct dm_block *dm_heap_find(const struct dm_heap *heap, size_t size)
 {
-    const uint32_t bin = bin_of(size);
+    const uint32_t bin = dm_heap_bin(size);
     struct dm_block *first = heap->bins[bin];
     return first && first->size >= size ? first : first_above(heap, bin);
 }
 
 struct dm_block *dm_heap_find_exactly(const struct dm_heap *heap, size_t size)
 {
-    const uint32_t bin = bin_of(size);
+    const uint32_t bin = dm_heap_bin(size);
     for (struct dm_block *block = heap->bins[bin]; block; block = block->next) {
         if (block->size >= size) {
             return block;

@@ -13,7 +13,8 @@
 
 enum {
     DM_GRANULE = 256, /* every address and size is a multiple of this */
-    DM_HEAP_ROW_BINS = 32,
+    DM_HEAP_ROW_BITS = 5,
+    DM_HEAP_ROW_BINS = 1 << DM_HEAP_ROW_BITS,
     DM_HEAP_ROWS = 52,
 };
 
@@ -35,6 +36,19 @@ struct dm_heap {
     struct dm_block_chunk *chunks;
     struct dm_block *bins[DM_HEAP_ROWS * DM_HEAP_ROW_BINS];
 };
+
+/* A bin is a size's leading six bits, as in a floating-point number, whose exponent this is. */
+static inline uint32_t dm_heap_shift(size_t size)
+{
+    return (uint32_t)(63 - __builtin_clzll(size / DM_GRANULE | DM_HEAP_ROW_BINS) -
+                      DM_HEAP_ROW_BITS);
+}
+
+static inline uint32_t dm_heap_bin(size_t size)
+{
+    const uint32_t shift = dm_heap_shift(size);
+    return shift * DM_HEAP_ROW_BINS + (uint32_t)(size / DM_GRANULE >> shift);
+}
 
 static inline bool dm_block_is_whole_slab(const struct dm_block *block)
 {

@@ -9,6 +9,7 @@
 #define MIB ((size_t)1 << 20)
 
 static const size_t SLAB_STEP = 2 * MIB; /* a GPU's page size */
+static const size_t SHELF_USE_MIN = 32 * MIB;
 static const size_t SHARED_SLAB_MAX = 64 * MIB;
 static const size_t REQUEST_MAX = SIZE_MAX / 4; /* sums of a few sizes cannot overflow */
 
@@ -87,11 +88,41 @@ static bool take(struct dm_pool *pool, struct dm_block *block, size_t size)
     return true;
 }
 
+static void give_back(struct dm_pool *pool, struct dm_block *block)
+{
+    const struct dm_slab *slab = block->slab;
+    block = dm_heap_give_back(&slab->arena->heap, block);
+    if (dm_block_is_whole_slab(block)) {
+        mark_idle(pool, block);
+    }
+}
+
+/* Only a large, busy pool gains from the shelf, and in any other it would keep slabs from idling.
+ */
+static bool uses_shelf(const struct dm_pool *pool)
+{
+    return pool->in_use >= dm_max(SHELF_USE_MIN, pool->reserved / 2) &&
+           pool->limit >= pool->reserved &&
+           atomic_load_explicit(&pool->enabled, memory_order_relaxed);
+}
+
+static void clear_shelf(struct dm_pool *pool)
+{
+    for (uint32_t bin = 0; pool->shelf.total > 0; bin++) {
+        while (pool->shelf.counts[bin] > 0) {
+            give_back(pool, dm_shelf_take(&pool->shelf, bin));
+        }
+    }
+}
+
 /* ---- Dealing with the device. The caller holds `growth`. ---- */
 
 void dm_pool_shed(struct dm_pool *pool, size_t keep)
 {
     dm_lock(&pool->lock);
+    if (keep < SIZE_MAX || !uses_shelf(pool)) {
+        clear_shelf(pool);
+    }
     while (has_too_much_idle(pool, keep)) {
         struct dm_slab *slab = TAILQ_FIRST(&pool->idle_slabs);
         struct dm_arena *arena =
@@ -228,6 +259,7 @@ static devmem_status search(struct dm_pool *pool, struct dm_arena *arena, size_t
 {
     devmem_status status = DEVMEM_OK;
     dm_lock(&pool->lock);
+    clear_shelf(pool);
     struct dm_block *block = dm_heap_find_exactly(&arena->heap, size);
     if (block && pool->in_use + size <= pool->limit) {
         if (take(pool, block, size)) {
@@ -241,7 +273,7 @@ static devmem_status search(struct dm_pool *pool, struct dm_arena *arena, size_t
 }
 
 /*
- * Slabs grow with their arena, so that there are few of them and at most a 16th is unused. One
+ * Slabs grow with their arena, so that there are few of them and at most a 32nd is unused. One
  * takes at most half of the room, and holds a whole number of blocks like this one. While memory is
  * plentiful the size is rounded up instead, so that slightly larger blocks can reuse it.
  */
@@ -251,7 +283,7 @@ static size_t choose_slab_size(struct dm_pool *pool, const struct dm_arena *aren
     dm_lock(&pool->lock);
     const bool plentiful = size <= room.bytes / 2 && pool->reserved < room.bytes / 3;
     dm_unlock(&pool->lock);
-    const size_t usual = dm_min(dm_round_up(arena->reserved / 16 + 1, SLAB_STEP), SHARED_SLAB_MAX);
+    const size_t usual = dm_min(dm_round_up(arena->reserved / 32 + 1, SLAB_STEP), SHARED_SLAB_MAX);
     const size_t wanted = dm_min(usual, room.bytes / 2) / DM_GRANULE * DM_GRANULE;
     if (plentiful && arena == pool->arenas) {
         return dm_max(size, wanted);
@@ -298,14 +330,23 @@ devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm
     if (status != DEVMEM_OK) {
         return status;
     }
-    const size_t size = dm_round_up(bytes, DM_GRANULE);
+    size_t size = dm_round_up(bytes, DM_GRANULE);
     struct dm_arena *arena = arena_for(pool, size);
     if (bytes <= REQUEST_MAX && atomic_load_explicit(&pool->enabled, memory_order_relaxed)) {
         dm_lock(&pool->lock);
-        struct dm_block *block = dm_heap_find(&arena->heap, size);
-        const bool taken = block && pool->in_use + size <= pool->limit && take(pool, block, size);
+        struct dm_block *block = NULL;
+        if (size <= DM_SHELF_BLOCK_MAX && uses_shelf(pool)) {
+            size = dm_shelf_round(size);
+            block = dm_shelf_take(&pool->shelf, dm_heap_bin(size));
+        }
+        if (block) {
+            count_use(pool, size);
+        } else if (pool->in_use + size <= pool->limit) {
+            block = dm_heap_find(&arena->heap, size);
+            block = block && take(pool, block, size) ? block : NULL;
+        }
         dm_unlock(&pool->lock);
-        if (taken) {
+        if (block) {
             *out = block;
             return DEVMEM_OK;
         }
@@ -319,15 +360,15 @@ devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm
 
 void dm_pool_free(struct dm_pool *pool, struct dm_block *block)
 {
-    const struct dm_slab *slab = block->slab;
-    bool shed = false;
     dm_lock(&pool->lock);
     pool->in_use -= block->size;
-    block = dm_heap_give_back(&slab->arena->heap, block);
-    if (dm_block_is_whole_slab(block)) {
-        mark_idle(pool, block);
-        shed = has_too_much_idle(pool, SIZE_MAX);
+    if (!uses_shelf(pool)) {
+        clear_shelf(pool);
+        give_back(pool, block);
+    } else if (!dm_shelf_put(&pool->shelf, block)) {
+        give_back(pool, block);
     }
+    const bool shed = has_too_much_idle(pool, SIZE_MAX);
     dm_unlock(&pool->lock);
     if (shed) {
         dm_lock(&pool->growth);

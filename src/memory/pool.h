@@ -8,7 +8,7 @@
 #define DM_MEMORY_POOL_H
 
 #include "devices/device.h"
-#include "memory/heap.h"
+#include "memory/shelf.h"
 
 #include <sys/queue.h>
 
@@ -46,6 +46,7 @@ struct dm_pool {
     size_t idle;
     TAILQ_HEAD(, dm_slab) idle_slabs; /* in the order in which they go back */
     uint64_t device_allocations, device_frees;
+    struct dm_shelf shelf; /* its blocks are neither in use nor free in their heap */
     struct dm_arena arenas[DM_ARENAS];
 };
 

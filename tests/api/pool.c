@@ -3,6 +3,8 @@
 
 #include "random.h"
 
+#include <devmem/copy.h>
+
 #include <omp.h>
 #include <sys/mman.h>
 
@@ -193,6 +195,35 @@ static void awkward_sizes_fill_the_limit(void **state)
     }
 }
 
+static void a_busy_pool_reuses_blocks_and_still_empties(void **state)
+{
+    (void)state;
+    need_pool();
+    assert_ok(devmem_pool_set_idle_limit(0, 0));
+    enum {
+        BUFFERS = 1500
+    };
+    static devmem_buffer *buffers[BUFFERS];
+    uint64_t random = 1;
+    for (size_t step = 0; step < (size_t)5 * BUFFERS; step++) {
+        const size_t slot = step < BUFFERS ? step : random_below(&random, BUFFERS);
+        const size_t count = random_size(&random, 5, 15);
+        assert_ok(devmem_buffer_destroy(buffers[slot]));
+        assert_ok(devmem_buffer_create_on(0, count, 8, DEVMEM_UNINITIALIZED, &buffers[slot]));
+        assert_ok(devmem_fill(buffers[slot], 0, 0, count * 8, &slot, 8));
+    }
+    assert_true(stats_of(0).in_use > 40 * MIB);
+    for (size_t slot = 0; slot < BUFFERS; slot++) {
+        size_t ends[2];
+        assert_ok(devmem_read(buffers[slot], 0, 0, 8, &ends[0]));
+        assert_ok(
+            devmem_read(buffers[slot], 0, devmem_buffer_size(buffers[slot]) - 8, 8, &ends[1]));
+        assert_true(ends[0] == slot && ends[1] == slot);
+        assert_ok(devmem_buffer_destroy(buffers[slot]));
+    }
+    assert_int_equal(stats_of(0).reserved, 0);
+}
+
 static void alternating_sizes_warm_up(void **state)
 {
     (void)state;
@@ -314,6 +345,7 @@ int run_pool_tests(void)
         DEVICE_TEST(alternating_sizes_warm_up),
         DEVICE_TEST(the_last_room_can_be_in_any_slab),
         DEVICE_TEST(a_lowered_limit_spares_what_is_in_use),
+        DEVICE_TEST(a_busy_pool_reuses_blocks_and_still_empties),
         DEVICE_TEST(more_than_the_device_holds_is_a_status),
         DEVICE_TEST(a_full_device_still_has_its_headroom),
         DEVICE_TEST(pooling_can_change_under_live_mappings),
