@@ -1,0 +1,213 @@
+# Makes the kit from a finished build: cmake -D kit=FOLDER -P BUILD/kit-CONFIG.cmake
+#
+# The kit has the build tree's layout, plus runtime/ for the system's libraries and scripts/ for the
+# shell scripts that tests run.
+cmake_policy(VERSION 3.21)
+
+set(limit_mib 40)
+
+function(run)
+    execute_process(COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C ${ARGN} OUTPUT_VARIABLE output
+                    OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+    set(output "${output}" PARENT_SCOPE)
+endfunction()
+
+function(copy from to)
+    get_filename_component(folder "${to}" DIRECTORY)
+    file(MAKE_DIRECTORY "${folder}")
+    file(COPY_FILE "${from}" "${to}")
+endfunction()
+
+# ---- Programs and libraries ----
+
+# Copies the libraries that the binary loads, other than the build's, glibc's and the driver.
+function(carry_dependencies binary)
+    run(ldd "${binary}")
+    string(REGEX MATCHALL "[^\t\n ]+ => /[^\n]+ \\(" found "${output}")
+    list(FILTER found EXCLUDE REGEX "^lib(c|m|dl|rt|pthread|cuda)\\.so")
+    foreach(line IN LISTS found)
+        string(REGEX MATCH "^([^ ]+) => (.+) \\($" line "${line}")
+        cmake_path(IS_PREFIX build "${CMAKE_MATCH_2}" is_ours)
+        if(NOT is_ours)
+            copy("${CMAKE_MATCH_2}" "${kit}/runtime/${CMAKE_MATCH_1}")
+        endif()
+    endforeach()
+endfunction()
+
+function(carry_binary binary)
+    file(RELATIVE_PATH name "${build}" "${binary}")
+    set(packed "${kit}/${name}")
+    copy("${binary}" "${packed}")
+    run("${strip}" --strip-debug "${packed}")
+
+    run("${patchelf}" --print-rpath "${binary}")
+    string(REPLACE ":" ";" folders "${output}")
+    get_filename_component(origin "${binary}" DIRECTORY)
+    set(runpath "")
+    foreach(folder IN LISTS folders ITEMS "${build}/runtime")
+        cmake_path(IS_PREFIX build "${folder}" is_ours)
+        if(is_ours)
+            file(RELATIVE_PATH folder "${origin}" "${folder}")
+            list(APPEND runpath "$ORIGIN/${folder}")
+        endif()
+    endforeach()
+    list(JOIN runpath ":" runpath)
+    run("${patchelf}" --set-rpath "${runpath}" "${packed}")
+
+    # Some tests have a stand-in's folder compiled in. Everything runs in the kit's top folder, so
+    # the build's path becomes ".///", padded to the same length.
+    string(LENGTH "${build}" length)
+    string(REPEAT "/" ${length} padding)
+    string(REGEX REPLACE "[].*^$|\\[]" "\\\\\\0" pattern "${build}")
+    run(sed -i "s|${pattern}/|.${padding}|g" "${packed}")
+endfunction()
+
+# libgomp asks the loader for its plugin by name. Through a RUNPATH the real one comes last: after
+# the emulator, which is loaded already, and after a stand-in in LD_LIBRARY_PATH.
+function(carry_plugin)
+    copy("${plugin}" "${kit}/runtime/libgomp-plugin-nvptx.so.1")
+    run("${patchelf}" --set-rpath "$ORIGIN" "${kit}/runtime/libgomp.so.1")
+    foreach(package IN ITEMS libgomp1 libcmocka0)
+        if(EXISTS /usr/share/doc/${package}/copyright)
+            copy(/usr/share/doc/${package}/copyright "${kit}/runtime/${package}.copyright")
+        endif()
+    endforeach()
+endfunction()
+
+# ---- Tests: the build's CTestTestfile.cmake files are run with these three commands ----
+
+function(subdirs folder)
+    cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY "${directory}" OUTPUT_VARIABLE directory)
+    include("${directory}/CTestTestfile.cmake" OPTIONAL)
+endfunction()
+
+function(add_test name)
+    set_property(GLOBAL APPEND PROPERTY tests ${name})
+    cmake_parse_arguments(PARSE_ARGV 1 call "" "" "")
+    record(add_test ${name})
+endfunction()
+
+function(set_tests_properties name)
+    cmake_parse_arguments(PARSE_ARGV 1 call "" "" "")
+    record(set_tests_properties ${name})
+endfunction()
+
+# Adds the call that was just parsed to the test's text.
+function(record command name)
+    set(text "${command}([[${name}]]")
+    set(previous "")
+    foreach(argument IN LISTS call_UNPARSED_ARGUMENTS)
+        relocate(${name} "${previous}" "${argument}" relocated)
+        string(APPEND text " \"${relocated}\"")
+        set(previous "${argument}")
+    endforeach()
+    set_property(GLOBAL APPEND_STRING PROPERTY text_${name} "${text})\n")
+endfunction()
+
+# Rewrites one argument of a test for the kit, or marks the test as one that cannot travel.
+function(relocate name previous text out)
+    set(obstacle "")
+    if(previous STREQUAL "_BACKTRACE_TRIPLES")
+        set(text "")
+    elseif(previous STREQUAL "LABELS" AND text MATCHES "(^|;)(consumer|perl|kit)(;|$)")
+        set(obstacle "is labelled ${CMAKE_MATCH_2}")
+    elseif(text STREQUAL CMAKE_COMMAND)
+        set(text cmake)
+    elseif(text STREQUAL plugin)
+        set(text "<kit>/runtime/libgomp-plugin-nvptx.so.1")
+    else()
+        string(REPLACE "${build}" "<kit>" text "${text}")
+        cmake_path(IS_PREFIX source "${text}" in_source)
+        if(in_source AND text MATCHES "\\.sh$")
+            file(RELATIVE_PATH script "${source}" "${text}")
+            get_filename_component(folder "${script}" DIRECTORY)
+            set_property(GLOBAL APPEND PROPERTY scripts_${name} "${folder}")
+            set(text "<kit>/scripts/${script}")
+        elseif(text MATCHES "(^|[=:;]|^-[IL])(/[^:;]+)")
+            set(obstacle "needs ${CMAKE_MATCH_2}")
+            string(REPLACE "${source}" "the source tree's ." obstacle "${obstacle}")
+        endif()
+    endif()
+    if(obstacle)
+        set_property(GLOBAL PROPERTY obstacle_${name} "${obstacle}")
+    endif()
+    string(REGEX REPLACE "[\\\"$]" "\\\\\\0" text "${text}")
+    string(REPLACE "<kit>" "\${kit}" text "${text}")
+    set(${out} "${text}" PARENT_SCOPE)
+endfunction()
+
+function(carry_tests)
+    subdirs("${build}")
+    file(WRITE "${kit}/CTestTestfile.cmake" "set(kit \"\$ENV{DEVMEM_KIT}\")\n"
+         "if(NOT kit)\n    message(FATAL_ERROR \"Start the tests with ./run\")\nendif()\n")
+    file(WRITE "${kit}/left-out.txt" "")
+    get_property(tests GLOBAL PROPERTY tests)
+    foreach(name IN LISTS tests)
+        get_property(obstacle GLOBAL PROPERTY obstacle_${name})
+        if(obstacle)
+            file(APPEND "${kit}/left-out.txt" "${name} ${obstacle}\n")
+            continue()
+        endif()
+        get_property(text GLOBAL PROPERTY text_${name})
+        file(APPEND "${kit}/CTestTestfile.cmake" "${text}"
+             "set_tests_properties([[${name}]] PROPERTIES WORKING_DIRECTORY \"\${kit}\")\n")
+        get_property(folders GLOBAL PROPERTY scripts_${name})
+        foreach(folder IN LISTS folders)
+            file(GLOB scripts "${source}/${folder}/*.sh")
+            file(COPY ${scripts} DESTINATION "${kit}/scripts/${folder}")
+        endforeach()
+    endforeach()
+endfunction()
+
+# ---- The whole ----
+
+function(describe)
+    file(GLOB_RECURSE files "${kit}/*")
+    set(glibc "")
+    set(bytes 0)
+    foreach(file IN LISTS files)
+        file(STRINGS "${file}" versions REGEX "^GLIBC_[0-9.]+$")
+        list(APPEND glibc ${versions})
+        file(SIZE "${file}" size)
+        math(EXPR bytes "${bytes} + ${size}")
+    endforeach()
+    list(SORT glibc COMPARE NATURAL)
+    list(GET glibc -1 glibc)
+    string(REPLACE "GLIBC_" "" glibc "${glibc}")
+    math(EXPR mib "${bytes} >> 20")
+    if(mib GREATER_EQUAL limit_mib)
+        message(FATAL_ERROR "The kit has ${mib} MiB, and must stay under ${limit_mib}.")
+    endif()
+
+    execute_process(COMMAND git describe --always --dirty WORKING_DIRECTORY "${source}"
+                    OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    if(commit)
+        string(APPEND version ", commit ${commit}")
+    endif()
+    file(WRITE "${kit}/about.txt" "devmem    ${version}\n"
+         "Compiler  ${compiler}, ${CTEST_CONFIGURATION_TYPE}\n"
+         "Needs     glibc ${glibc} or newer\n")
+    message(STATUS "${kit}: ${mib} MiB, for glibc ${glibc} or newer")
+endfunction()
+
+if(obstacle)
+    message(FATAL_ERROR "This build cannot make a kit: ${obstacle}.")
+endif()
+if(NOT kit)
+    message(FATAL_ERROR "Name the kit's folder with -D kit=FOLDER.")
+endif()
+cmake_path(ABSOLUTE_PATH kit NORMALIZE)
+if(EXISTS "${kit}" AND NOT EXISTS "${kit}/left-out.txt")
+    message(FATAL_ERROR "${kit} exists and is not a kit, so it will not be replaced.")
+endif()
+file(REMOVE_RECURSE "${kit}")
+
+carry_tests()
+foreach(binary IN LISTS binaries)
+    carry_binary("${binary}")
+    carry_dependencies("${binary}")
+endforeach()
+file(COPY "${library}" DESTINATION "${kit}/lib") # the link with the SONAME
+carry_plugin()
+file(COPY "${CMAKE_CURRENT_LIST_DIR}/run" "${source}/LICENSE" DESTINATION "${kit}")
+describe()

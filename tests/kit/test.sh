@@ -1,0 +1,70 @@
+#!/bin/sh
+# test.sh CMAKE KIT_SCRIPT
+# Makes a kit, moves it, and runs a quick part of it. The paths are absolute.
+cmake=$1
+script=$2
+build=$(dirname "$script")
+PATH=$(dirname "$cmake"):$PATH
+# shellcheck source=/dev/null
+. "$(dirname "$0")/../../examples/tests/common.sh"
+
+mkdir precious
+exits 1 "$cmake" -D kit=precious -P "$script"
+has err 'not a kit'
+
+exits 0 "$cmake" -D kit=made -P "$script"
+kit="$PWD/moved elsewhere"
+mv made "$kit"
+
+# Nothing leads back to the build, and the runtime is the kit's even with no help from ./run.
+exits 1 grep -rlF -e "$build/" -e "$PWD/made" "$kit"
+standin=$(dirname "$(find "$kit" -name libcuda.so.1)")
+exits 0 env -u DEVMEM_EMULATE -u OMP_TARGET_OFFLOAD LD_DEBUG=libs LD_LIBRARY_PATH="$standin" \
+    STANDIN_CUDA_DEVICES=0 "$kit/examples/devices"
+for library in libdevmem.so.0 libgomp.so.1 libgomp-plugin-nvptx.so.1; do
+    has err "calling init: .*/moved elsewhere/.*/$library"
+done
+has "$kit/left-out.txt" '^consumer\.package\.install '
+
+# One test for each way of finding a device.
+quick='^(api\.(generic|standin_cuda)|kernels\.emulated|startup\.any|example\.(add|detection))$'
+exits 0 "$kit/run" --emulated --tests "$quick" --benchmarks none --report 'my report'
+has 'my report/report.txt' '^Card +none: EMULATED'
+has 'my report/report.txt' '^Runtime .*/moved elsewhere/runtime/libgomp'
+has 'my report/report.txt' '^PASSED on the emulated device; no GPU was used'
+[ "$(grep -c ' Passed ' 'my report/report.txt')" = 6 ] || fail "not all of the six tests passed"
+
+exits 1 "$kit/run" --emulated --tests no_such_test --benchmarks none
+exits 2 "$kit/run" --no-such-option
+
+# The stand-in driver hides any real GPU from here on.
+export LD_LIBRARY_PATH="$standin" STANDIN_CUDA_DEVICES=0
+exits 1 env DEVMEM_EMULATE=1 "$kit/run"
+has report/report.txt '^FAILED: there is no GPU'
+exits 1 env STANDIN_CUDA_DEVICES=1 "$kit/run"
+has report/report.txt '^FAILED: there is a GPU, but kernels did not run on it'
+
+# pretend PROGRAM COMMANDS
+pretend() {
+    printf '#!/bin/sh\n%s\n' "$2" >"$kit/$1"
+    chmod +x "$kit/$1"
+}
+
+# A GPU that passes the probe and is then gone. Only the want of a second one is excused.
+pretend examples/devices 'exit 0'
+pretend examples/two_devices 'echo "this needs two devices"; exit 77'
+exits 1 "$kit/run" --tests '^(kernels\.gpu|example\.two_devices\.gpu|unit\.parse)$' --benchmarks none
+has report/report.txt '^FAILED: GPU tests were skipped: kernels\.gpu$'
+
+pretend tests/unit_parse 'exit 1'
+exits 1 "$kit/run" --tests '^unit\.parse$' --benchmarks none
+has report/report.txt '^FAILED: some tests failed'
+
+pretend tests/bench_pretend 'echo "given $*: MISSED"; exit 1'
+exits 3 "$kit/run" --tests none --benchmarks pretend
+has report/report.txt '^given --gpu: MISSED'
+pretend tests/bench_pretend 'exit 1'
+exits 1 "$kit/run" --tests none --benchmarks pretend
+pretend tests/bench_pretend 'exec sleep 60'
+exits 1 "$kit/run" --emulated --tests none --benchmarks pretend --seconds 3
+has report/report.txt '^FAILED: bench_pretend ran out of time'
