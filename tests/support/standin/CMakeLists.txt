@@ -15,13 +15,23 @@ endfunction()
 
 _devmem_standin(standin_cuda cuda
     cuda/allocations.c
+    cuda/calls.c
     cuda/context.c
     cuda/copy.c
     cuda/device.c
     cuda/driver.c
     cuda/errors.c
+    cuda/event.c
+    cuda/fill.c
+    cuda/handles.c
+    cuda/host.c
+    cuda/managed.c
     cuda/memory.c
+    cuda/operand.c
+    cuda/pinned.c
+    cuda/stream.c
     cuda/unimplemented.c
+    cuda/work.c
     setting.c)
 target_link_libraries(standin_cuda PRIVATE Threads::Threads)
 

@@ -5,15 +5,27 @@
  *   STANDIN_CUDA_DEVICES     the number of GPUs; 2 by default
  *   STANDIN_CUDA_MEMORY      each GPU's memory in bytes; 256 MiB by default
  *   STANDIN_CUDA_INIT_ERROR  a CUresult for cuInit to fail with
+ *
+ * The first call of any kind reads:
+ *
+ *   STANDIN_CUDA_FAIL=symbol:result  that symbol always fails with that CUresult
+ *   STANDIN_CUDA_CORRUPT=1           asynchronous host-to-device copies silently copy nothing
+ *   STANDIN_CUDA_IGNORE_WAITS=1      cuStreamWaitEvent does nothing
+ *
+ * Work runs as late as it may: when something waits for it or queries it, and then only the work
+ * that the wait covers. Freeing memory covers the work that uses that memory, and what comes before
+ * it. The exception is a legacy stream, which runs its oldest work once more than 1024 items or
+ * 64 MiB of staged uploads are pending.
  */
 #ifndef STANDIN_CUDA_H
 #define STANDIN_CUDA_H
 
 #include "standin.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
-/* What the driver has done on one GPU. Calls that failed are not counted. */
+/* What the driver has done on one GPU. Bytes count on submission; failed calls do not count. */
 struct standin_cuda_counters {
     uint64_t allocations;
     uint64_t frees;           /* Includes allocations that went with their context. */
@@ -24,5 +36,33 @@ struct standin_cuda_counters {
 
 /* Works at any time. A GPU that does not exist has all zeros. */
 STANDIN_EXPORT void standin_cuda_get_counters(int gpu, struct standin_cuda_counters *out);
+
+/* Calls so far, failed ones too; NULL counts every symbol. Here and below, a symbol is spelled as
+ * it is exported, and one that is not implemented aborts, so that a typing error cannot pass. */
+STANDIN_EXPORT uint64_t standin_cuda_calls(const char *symbol);
+
+/* Calls refused as forbidden, each also printed on stderr. These are not: injected failures, lack
+ * of memory, the ALREADY_* results, pointer queries, and calls to an uninitialised driver. */
+STANDIN_EXPORT uint64_t standin_cuda_violations(void);
+
+/* After `skip` more calls of `symbol`, the next `count` give `result` and do nothing. Each symbol
+ * has one such rule, as has NULL, which matches any call. A `count` of 0 clears the symbol's rule,
+ * or with NULL every rule. */
+STANDIN_EXPORT void standin_cuda_fail(const char *symbol, int skip, int count, int result);
+
+/* While held, a wait that covers pending work of a non-legacy stream blocks, without the driver's
+ * lock, and a query of it gives CUDA_ERROR_NOT_READY. A recorded event is such work. Freeing memory
+ * and destroying a context never block. */
+STANDIN_EXPORT void standin_cuda_hold(bool hold);
+
+struct standin_cuda_live {
+    uint64_t streams;
+    uint64_t events;
+    uint64_t registrations;         /* From cuMemHostRegister and cuMemHostAlloc. */
+    uint64_t managed;               /* Allocations, not bytes. */
+    uint64_t pageable_async_copies; /* So far: this one never falls. */
+};
+
+STANDIN_EXPORT void standin_cuda_live(struct standin_cuda_live *out);
 
 #endif

@@ -1,14 +1,12 @@
 /* Addresses only ever rise. So a use after free always fails, and appending keeps the table sorted
  * for binary search. A freed entry stays in the table until the table is next full. */
 #include "allocations.h"
+#include "work.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define ALIGNMENT ((size_t)256)
-
-/* Far above what Linux maps for a process, so the host crashes if it touches a device address. */
-#define FIRST_ADDRESS 0x00D0000000000000ULL
 
 static struct allocation *table;
 static size_t used;
@@ -88,6 +86,7 @@ struct allocation *allocations_find(CUdeviceptr address, size_t bytes)
 void allocations_free(struct allocation *allocation)
 {
     struct standin_cuda_counters *counters = &allocation->context->gpu->counters;
+    work_finish_memory(allocation->storage, allocation->bytes);
     counters->frees++;
     counters->bytes_allocated -= footprint(allocation->bytes);
     free(allocation->storage);

@@ -15,9 +15,16 @@ typedef enum {
     CUDA_ERROR_NO_DEVICE = 100,
     CUDA_ERROR_INVALID_DEVICE = 101,
     CUDA_ERROR_INVALID_CONTEXT = 201,
+    CUDA_ERROR_PEER_ACCESS_UNSUPPORTED = 217,
     CUDA_ERROR_INVALID_HANDLE = 400,
     CUDA_ERROR_NOT_FOUND = 500,
+    CUDA_ERROR_NOT_READY = 600,
+    CUDA_ERROR_ILLEGAL_ADDRESS = 700,
+    CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED = 704,
     CUDA_ERROR_CONTEXT_IS_DESTROYED = 709,
+    CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED = 712,
+    CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED = 713,
+    CUDA_ERROR_LAUNCH_FAILED = 719,
     CUDA_ERROR_NOT_SUPPORTED = 801,
     CUDA_ERROR_SYSTEM_DRIVER_MISMATCH = 803,
     CUDA_ERROR_UNKNOWN = 999
@@ -26,6 +33,7 @@ typedef enum {
 typedef enum {
     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1,
     CU_DEVICE_ATTRIBUTE_WARP_SIZE = 10,
+    CU_DEVICE_ATTRIBUTE_MAX_PITCH = 11,
     CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK = 12,
     CU_DEVICE_ATTRIBUTE_CLOCK_RATE = 13,
     CU_DEVICE_ATTRIBUTE_GPU_OVERLAP = 15,
@@ -38,8 +46,13 @@ typedef enum {
     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR = 39,
     CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT = 40,
     CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING = 41,
+    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
+    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
     CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR = 82,
-    CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS = 88
+    CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY = 83,
+    CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS = 88,
+    CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS = 89,
+    CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED = 113
 } CUdevice_attribute;
 
 typedef enum {
@@ -49,11 +62,74 @@ typedef enum {
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef struct context *CUcontext;
-typedef struct stream *CUstream;
+typedef struct stream_handle *CUstream;
+typedef struct event_handle *CUevent;
 
-/* driver.c, errors.c */
+#define CU_STREAM_LEGACY ((CUstream)1)
+
+enum {
+    CU_CTX_FLAGS_MASK = 0xFF,
+    CU_DEVICE_CPU = -1,
+    CU_STREAM_NON_BLOCKING = 1,
+    CU_EVENT_BLOCKING_SYNC = 1,
+    CU_EVENT_DISABLE_TIMING = 2,
+    CU_EVENT_INTERPROCESS = 4,
+    CU_MEMHOSTALLOC_PORTABLE = 1,
+    CU_MEMHOSTALLOC_DEVICEMAP = 2,
+    CU_MEMHOSTALLOC_WRITECOMBINED = 4,
+    CU_MEMHOSTREGISTER_PORTABLE = 1,
+    CU_MEMHOSTREGISTER_DEVICEMAP = 2,
+    CU_MEMHOSTREGISTER_READ_ONLY = 8,
+    CU_MEM_ATTACH_GLOBAL = 1,
+    CU_MEM_ATTACH_HOST = 2,
+    CU_MEM_LOCATION_TYPE_DEVICE = 1,
+    CU_MEM_LOCATION_TYPE_HOST = 2
+};
+
+typedef enum {
+    CU_MEMORYTYPE_HOST = 1,
+    CU_MEMORYTYPE_DEVICE = 2,
+    CU_MEMORYTYPE_UNIFIED = 4
+} CUmemorytype;
+
+typedef struct {
+    int type, id;
+} CUmemLocation;
+
+/* cuda.h spells out each side's fields, with the same layout. */
+struct side_2d {
+    size_t x, y;
+    CUmemorytype type;
+    const void *host;
+    CUdeviceptr device;
+    void *array;
+    size_t pitch;
+};
+
+struct side_3d {
+    size_t x, y, z, level;
+    CUmemorytype type;
+    const void *host;
+    CUdeviceptr device;
+    void *array, *reserved;
+    size_t pitch, height;
+};
+
+typedef struct {
+    struct side_2d src, dst;
+    size_t width, height;
+} CUDA_MEMCPY2D;
+
+typedef struct {
+    struct side_3d src, dst;
+    size_t width, height, depth;
+} CUDA_MEMCPY3D;
+
+/* driver.c */
 STANDIN_EXPORT CUresult cuInit(unsigned flags);
 STANDIN_EXPORT CUresult cuDriverGetVersion(int *version);
+
+/* errors.c */
 STANDIN_EXPORT CUresult cuGetErrorString(CUresult error, const char **text);
 
 /* device.c */
@@ -63,14 +139,19 @@ STANDIN_EXPORT CUresult cuDeviceGetName(char *name, int length, CUdevice device)
 STANDIN_EXPORT CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute,
                                              CUdevice device);
 STANDIN_EXPORT CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device);
+STANDIN_EXPORT CUresult cuDeviceGetPCIBusId(char *text, int length, CUdevice device);
+STANDIN_EXPORT CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer);
 
 /* context.c */
 STANDIN_EXPORT CUresult cuCtxCreate_v2(CUcontext *out, unsigned flags, CUdevice device);
+STANDIN_EXPORT CUresult cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice device);
 STANDIN_EXPORT CUresult cuCtxDestroy_v2(CUcontext context);
 STANDIN_EXPORT CUresult cuCtxPushCurrent_v2(CUcontext context);
 STANDIN_EXPORT CUresult cuCtxPopCurrent_v2(CUcontext *out);
 STANDIN_EXPORT CUresult cuCtxGetCurrent(CUcontext *out);
 STANDIN_EXPORT CUresult cuCtxGetDevice(CUdevice *device);
+STANDIN_EXPORT CUresult cuCtxSynchronize(void);
+STANDIN_EXPORT CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags);
 
 /* memory.c */
 STANDIN_EXPORT CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes);
@@ -81,11 +162,54 @@ STANDIN_EXPORT CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *bytes
 STANDIN_EXPORT CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute,
                                               CUdeviceptr address);
 
+/* pinned.c */
+STANDIN_EXPORT CUresult cuMemHostRegister_v2(void *host, size_t bytes, unsigned flags);
+STANDIN_EXPORT CUresult cuMemHostUnregister(void *host);
+STANDIN_EXPORT CUresult cuMemHostAlloc(void **host, size_t bytes, unsigned flags);
+STANDIN_EXPORT CUresult cuMemFreeHost(void *host);
+
+/* managed.c */
+STANDIN_EXPORT CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags);
+STANDIN_EXPORT CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t bytes, CUdevice device,
+                                           CUstream stream);
+STANDIN_EXPORT CUresult cuMemPrefetchAsync_v2(CUdeviceptr address, size_t bytes,
+                                              CUmemLocation location, unsigned flags,
+                                              CUstream stream);
+
+/* stream.c */
+STANDIN_EXPORT CUresult cuStreamCreate(CUstream *out, unsigned flags);
+STANDIN_EXPORT CUresult cuStreamDestroy_v2(CUstream name);
+STANDIN_EXPORT CUresult cuStreamSynchronize(CUstream name);
+STANDIN_EXPORT CUresult cuStreamQuery(CUstream name);
+STANDIN_EXPORT CUresult cuStreamWaitEvent(CUstream name, CUevent event_name, unsigned flags);
+
+/* event.c */
+STANDIN_EXPORT CUresult cuEventCreate(CUevent *out, unsigned flags);
+STANDIN_EXPORT CUresult cuEventDestroy_v2(CUevent name);
+STANDIN_EXPORT CUresult cuEventRecord(CUevent name, CUstream stream_name);
+STANDIN_EXPORT CUresult cuEventSynchronize(CUevent name);
+STANDIN_EXPORT CUresult cuEventQuery(CUevent name);
+
 /* copy.c */
 STANDIN_EXPORT CUresult cuMemcpyHtoD_v2(CUdeviceptr dst, const void *src, size_t bytes);
 STANDIN_EXPORT CUresult cuMemcpyDtoH_v2(void *dst, CUdeviceptr src, size_t bytes);
+STANDIN_EXPORT CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr dst, const void *src, size_t bytes,
+                                             CUstream stream);
+STANDIN_EXPORT CUresult cuMemcpyDtoHAsync_v2(void *dst, CUdeviceptr src, size_t bytes,
+                                             CUstream stream);
 STANDIN_EXPORT CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr dst, CUdeviceptr src, size_t bytes,
                                              CUstream stream);
-STANDIN_EXPORT CUresult cuCtxSynchronize(void);
+STANDIN_EXPORT CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dst_context, CUdeviceptr src,
+                                          CUcontext src_context, size_t bytes, CUstream stream);
+STANDIN_EXPORT CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *copy, CUstream stream);
+STANDIN_EXPORT CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *copy, CUstream stream);
+
+/* fill.c */
+STANDIN_EXPORT CUresult cuMemsetD8Async(CUdeviceptr dst, unsigned char value, size_t count,
+                                        CUstream stream);
+STANDIN_EXPORT CUresult cuMemsetD16Async(CUdeviceptr dst, unsigned short value, size_t count,
+                                         CUstream stream);
+STANDIN_EXPORT CUresult cuMemsetD32Async(CUdeviceptr dst, unsigned value, size_t count,
+                                         CUstream stream);
 
 #endif

@@ -1,8 +1,8 @@
 /* Contexts, and each thread's stack of them. */
 #include "allocations.h"
-#include "driver.h"
-
-#include <stdlib.h>
+#include "handles.h"
+#include "host.h"
+#include "work.h"
 
 /* Shallow, so that a push with no matching pop soon fails. */
 enum {
@@ -18,123 +18,147 @@ static struct context *current(void)
     return depth > 0 ? stack[depth - 1] : NULL;
 }
 
-static CUresult check(const struct context *context)
+CUresult context_check(const struct context *context)
 {
     for (const struct context *known = contexts; known != NULL; known = known->next) {
         if (known == context) {
-            return known->destroyed ? CUDA_ERROR_CONTEXT_IS_DESTROYED : CUDA_SUCCESS;
+            return known->destroyed
+                       ? calls_refuse(CUDA_ERROR_CONTEXT_IS_DESTROYED, "a destroyed context")
+                       : CUDA_SUCCESS;
         }
     }
-    return CUDA_ERROR_INVALID_CONTEXT;
+    return calls_refuse(CUDA_ERROR_INVALID_CONTEXT, "no context, or not a context");
 }
 
-/* Like driver_enter(), for a context that the caller names. */
-static CUresult enter_checked(const struct context *context)
+CUresult context_current(struct context **context)
 {
-    CUresult result = driver_enter();
-    if (result != CUDA_SUCCESS) {
-        return result;
-    }
-    result = check(context);
-    return result == CUDA_SUCCESS ? result : driver_leave(result);
+    *context = current();
+    return context_check(*context);
 }
 
-CUresult driver_enter_context(struct context **context)
+static struct context *create(struct gpu *gpu)
 {
-    if (context != NULL) {
-        *context = current();
-    }
-    return enter_checked(current());
+    struct context *context = driver_allocate(sizeof *context);
+    *context = (struct context){.gpu = gpu, .next = contexts};
+    context->legacy = work_add_stream(context, STREAM_LEGACY);
+    contexts = context;
+    return context;
 }
 
 CUresult cuCtxCreate_v2(CUcontext *out, unsigned flags, CUdevice device)
 {
-    (void)flags; /* They choose how a thread waits, and nothing here waits. */
+    ENTER();
     struct gpu *gpu = NULL;
-    CUresult result = driver_enter_gpu(device, &gpu);
-    if (result != CUDA_SUCCESS) {
-        return result;
+    TRY(driver_find_gpu(device, &gpu));
+    REQUIRE(out != NULL && flags <= CU_CTX_FLAGS_MASK);
+    if (depth == MAX_DEPTH) {
+        return calls_refuse(CUDA_ERROR_OUT_OF_MEMORY, "too many pushes without a pop");
     }
-    if (out == NULL) {
-        return driver_leave(CUDA_ERROR_INVALID_VALUE);
+    *out = stack[depth++] = create(gpu);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice device)
+{
+    ENTER();
+    struct gpu *gpu = NULL;
+    TRY(driver_find_gpu(device, &gpu));
+    REQUIRE(out != NULL);
+    if (gpu->primary == NULL) {
+        gpu->primary = create(gpu);
     }
-    struct context *context = depth < MAX_DEPTH ? malloc(sizeof *context) : NULL;
-    if (context == NULL) {
-        return driver_leave(CUDA_ERROR_OUT_OF_MEMORY);
-    }
-    *context = (struct context){.gpu = gpu, .next = contexts};
-    contexts = context;
-    stack[depth++] = context;
-    *out = context;
-    return driver_leave(CUDA_SUCCESS);
+    *out = gpu->primary;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxDestroy_v2(CUcontext context)
 {
-    CUresult result = enter_checked(context);
-    if (result != CUDA_SUCCESS) {
-        return result;
+    ENTER();
+    TRY(context_check(context));
+    if (context == context->gpu->primary) {
+        return calls_refuse(CUDA_ERROR_INVALID_CONTEXT, "the primary context");
     }
+    work_finish_context(context);
+    handles_destroy_context(context);
+    host_free_context(context);
     allocations_free_context(context);
     context->destroyed = true;
     if (current() == context) {
         depth--;
     }
-    return driver_leave(CUDA_SUCCESS);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxPushCurrent_v2(CUcontext context)
 {
-    CUresult result = enter_checked(context);
-    if (result != CUDA_SUCCESS) {
-        return result;
-    }
+    ENTER();
+    TRY(context_check(context));
     if (depth == MAX_DEPTH) {
-        return driver_leave(CUDA_ERROR_OUT_OF_MEMORY);
+        return calls_refuse(CUDA_ERROR_OUT_OF_MEMORY, "too many pushes without a pop");
     }
     stack[depth++] = context;
-    return driver_leave(CUDA_SUCCESS);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxPopCurrent_v2(CUcontext *out)
 {
-    CUresult result = driver_enter();
-    if (result != CUDA_SUCCESS) {
-        return result;
-    }
+    ENTER();
     if (depth == 0) {
-        return driver_leave(CUDA_ERROR_INVALID_CONTEXT);
+        return calls_refuse(CUDA_ERROR_INVALID_CONTEXT, "a pop without a push");
     }
     if (out != NULL) {
         *out = current();
     }
     depth--;
-    return driver_leave(CUDA_SUCCESS);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetCurrent(CUcontext *out)
 {
-    CUresult result = driver_enter();
-    if (result != CUDA_SUCCESS) {
-        return result;
-    }
-    if (out == NULL) {
-        return driver_leave(CUDA_ERROR_INVALID_VALUE);
-    }
+    ENTER();
+    REQUIRE(out != NULL);
     *out = current();
-    return driver_leave(CUDA_SUCCESS);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetDevice(CUdevice *device)
 {
-    struct context *context = NULL;
-    CUresult result = driver_enter_context(&context);
-    if (result != CUDA_SUCCESS) {
-        return result;
+    ENTER();
+    /* This is how libgomp asks whether a thread has a context, so it is no violation. */
+    if (current() == NULL) {
+        return CUDA_ERROR_INVALID_CONTEXT;
     }
-    if (device == NULL) {
-        return driver_leave(CUDA_ERROR_INVALID_VALUE);
+    TRY(context_check(current()));
+    REQUIRE(device != NULL);
+    *device = current()->gpu->ordinal;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    ENTER_CONTEXT(context);
+    work_wait_context(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)
+{
+    ENTER_CONTEXT(context);
+    TRY(context_check(peer));
+    REQUIRE(flags == 0);
+    if (peer == context) {
+        return calls_refuse(CUDA_ERROR_INVALID_CONTEXT, "a context is not its own peer");
     }
-    *device = context->gpu->ordinal;
-    return driver_leave(CUDA_SUCCESS);
+    if (peer->gpu == context->gpu) {
+        return calls_refuse(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, "a GPU is not its own peer");
+    }
+    for (const struct peer *known = context->peers; known != NULL; known = known->next) {
+        if (known->context == peer) {
+            return CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+        }
+    }
+    struct peer *added = driver_allocate(sizeof *added);
+    *added = (struct peer){peer, context->peers};
+    context->peers = added;
+    return CUDA_SUCCESS;
 }

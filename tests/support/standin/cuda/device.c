@@ -23,78 +23,84 @@ static const struct {
     {CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, 1},
     {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 65536},
     {CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 0},
+    {CU_DEVICE_ATTRIBUTE_MAX_PITCH, MAX_PITCH},
+    {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
+    {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
+    {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, 1},
+    {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 1},
+    {CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED, 1},
 };
 
 CUresult cuDeviceGetCount(int *count)
 {
-    CUresult result = driver_enter();
-    if (result != CUDA_SUCCESS) {
-        return result;
-    }
-    if (count == NULL) {
-        return driver_leave(CUDA_ERROR_INVALID_VALUE);
-    }
+    ENTER();
+    REQUIRE(count != NULL);
     *count = driver_gpu_count();
-    return driver_leave(CUDA_SUCCESS);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal)
 {
+    ENTER();
     struct gpu *gpu = NULL;
-    CUresult result = driver_enter_gpu(ordinal, &gpu);
-    if (result != CUDA_SUCCESS) {
-        return result;
-    }
-    if (device == NULL) {
-        return driver_leave(CUDA_ERROR_INVALID_VALUE);
-    }
+    TRY(driver_find_gpu(ordinal, &gpu));
+    REQUIRE(device != NULL);
     *device = gpu->ordinal;
-    return driver_leave(CUDA_SUCCESS);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetName(char *name, int length, CUdevice device)
 {
+    ENTER();
     struct gpu *gpu = NULL;
-    CUresult result = driver_enter_gpu(device, &gpu);
-    if (result != CUDA_SUCCESS) {
-        return result;
-    }
-    if (name == NULL || length <= 0) {
-        return driver_leave(CUDA_ERROR_INVALID_VALUE);
-    }
+    TRY(driver_find_gpu(device, &gpu));
+    REQUIRE(name != NULL && length > 0);
     snprintf(name, (size_t)length, "Stand-in GPU %d", gpu->ordinal);
-    return driver_leave(CUDA_SUCCESS);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
+    ENTER();
     struct gpu *gpu = NULL;
-    CUresult result = driver_enter_gpu(device, &gpu);
-    if (result != CUDA_SUCCESS) {
-        return result;
-    }
-    if (value == NULL) {
-        return driver_leave(CUDA_ERROR_INVALID_VALUE);
-    }
+    TRY(driver_find_gpu(device, &gpu));
+    REQUIRE(value != NULL);
     for (size_t i = 0; i < sizeof attributes / sizeof attributes[0]; i++) {
         if (attributes[i].attribute == attribute) {
             *value = attributes[i].value;
-            return driver_leave(CUDA_SUCCESS);
+            return CUDA_SUCCESS;
         }
     }
-    return driver_leave(CUDA_ERROR_NOT_SUPPORTED);
+    return CUDA_ERROR_NOT_SUPPORTED;
 }
 
 CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
 {
+    ENTER();
     struct gpu *gpu = NULL;
-    CUresult result = driver_enter_gpu(device, &gpu);
-    if (result != CUDA_SUCCESS) {
-        return result;
-    }
-    if (bytes == NULL) {
-        return driver_leave(CUDA_ERROR_INVALID_VALUE);
-    }
+    TRY(driver_find_gpu(device, &gpu));
+    REQUIRE(bytes != NULL);
     *bytes = gpu->capacity;
-    return driver_leave(CUDA_SUCCESS);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetPCIBusId(char *text, int length, CUdevice device)
+{
+    ENTER();
+    struct gpu *gpu = NULL;
+    TRY(driver_find_gpu(device, &gpu));
+    REQUIRE(text != NULL && length > 0);
+    snprintf(text, (size_t)length, "0000:%02X:00.0", 0x10U + (unsigned)gpu->ordinal);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
+{
+    ENTER();
+    struct gpu *gpu = NULL;
+    TRY(driver_find_gpu(device, &gpu));
+    TRY(driver_find_gpu(peer, &gpu));
+    REQUIRE(can != NULL);
+    *can = device != peer;
+    return CUDA_SUCCESS;
 }

@@ -1,8 +1,10 @@
-/* Initialisation, the lock, fork, and the counters. */
+/* Initialisation, the lock, the hold, fork, and the counters. */
 #include "driver.h"
 
 #include <pthread.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 enum {
     MAX_GPUS = 64,
@@ -10,10 +12,14 @@ enum {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t released = PTHREAD_COND_INITIALIZER;
 static bool init_called;
 static CUresult init_result = CUDA_ERROR_NOT_INITIALIZED;
 static struct gpu gpus[MAX_GPUS];
 static int gpu_count;
+static bool held;
+
+struct standin_cuda_live driver_live;
 
 /* The real driver answers NOT_INITIALIZED to a forked child, even to its own cuInit. The thread
  * that held the lock may not exist here. Taking the lock before the fork instead could deadlock
@@ -21,6 +27,7 @@ static int gpu_count;
 static void refuse_child(void)
 {
     pthread_mutex_init(&lock, NULL);
+    pthread_cond_init(&released, NULL);
     init_result = CUDA_ERROR_NOT_INITIALIZED;
 }
 
@@ -43,49 +50,46 @@ static CUresult initialise(void)
 
 CUresult cuInit(unsigned flags)
 {
-    if (flags != 0) {
-        return CUDA_ERROR_INVALID_VALUE;
-    }
-    pthread_mutex_lock(&lock);
+    ENTER_UNINITIALISED();
+    REQUIRE(flags == 0);
     if (!init_called) {
         init_called = true;
         init_result = initialise();
     }
-    return driver_leave(init_result);
+    return init_result;
 }
 
 CUresult cuDriverGetVersion(int *version)
 {
-    if (version == NULL) {
-        return CUDA_ERROR_INVALID_VALUE;
-    }
+    ENTER_UNINITIALISED();
+    REQUIRE(version != NULL);
     *version = DRIVER_VERSION;
     return CUDA_SUCCESS;
 }
 
-CUresult driver_enter(void)
+pthread_mutex_t *driver_lock(void)
 {
     pthread_mutex_lock(&lock);
-    return init_result == CUDA_SUCCESS ? CUDA_SUCCESS : driver_leave(CUDA_ERROR_NOT_INITIALIZED);
+    return &lock;
 }
 
-CUresult driver_enter_gpu(CUdevice device, struct gpu **gpu)
+void driver_unlock(pthread_mutex_t *const *taken)
 {
-    CUresult result = driver_enter();
-    if (result != CUDA_SUCCESS) {
-        return result;
-    }
+    pthread_mutex_unlock(*taken);
+}
+
+CUresult driver_check_initialised(void)
+{
+    return init_result == CUDA_SUCCESS ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+CUresult driver_find_gpu(CUdevice device, struct gpu **gpu)
+{
     if (device < 0 || device >= gpu_count) {
-        return driver_leave(CUDA_ERROR_INVALID_DEVICE);
+        return calls_refuse(CUDA_ERROR_INVALID_DEVICE, "no such device");
     }
     *gpu = &gpus[device];
     return CUDA_SUCCESS;
-}
-
-CUresult driver_leave(CUresult result)
-{
-    pthread_mutex_unlock(&lock);
-    return result;
 }
 
 int driver_gpu_count(void)
@@ -93,9 +97,43 @@ int driver_gpu_count(void)
     return gpu_count;
 }
 
+void *driver_allocate(size_t bytes)
+{
+    void *memory = malloc(bytes);
+    if (memory == NULL) {
+        fputs("stand-in CUDA driver: the host is out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+bool driver_held(void)
+{
+    return held;
+}
+
+void driver_await_release(void)
+{
+    while (held) {
+        pthread_cond_wait(&released, &lock);
+    }
+}
+
+void standin_cuda_hold(bool hold)
+{
+    LOCK();
+    held = hold;
+    pthread_cond_broadcast(&released);
+}
+
 void standin_cuda_get_counters(int gpu, struct standin_cuda_counters *out)
 {
-    pthread_mutex_lock(&lock);
+    LOCK();
     *out = gpu >= 0 && gpu < gpu_count ? gpus[gpu].counters : (struct standin_cuda_counters){0};
-    pthread_mutex_unlock(&lock);
+}
+
+void standin_cuda_live(struct standin_cuda_live *out)
+{
+    LOCK();
+    *out = driver_live;
 }

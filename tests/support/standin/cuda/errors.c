@@ -1,5 +1,5 @@
 /* The text of each error. */
-#include "api.h"
+#include "driver.h"
 
 static const char *describe(CUresult error)
 {
@@ -24,6 +24,20 @@ static const char *describe(CUresult error)
         return "not found";
     case CUDA_ERROR_CONTEXT_IS_DESTROYED:
         return "the context has been destroyed";
+    case CUDA_ERROR_NOT_READY:
+        return "the work has not ended";
+    case CUDA_ERROR_PEER_ACCESS_UNSUPPORTED:
+        return "these devices cannot be peers";
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+        return "an illegal memory access was encountered";
+    case CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED:
+        return "peer access is already enabled";
+    case CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED:
+        return "part of the memory is already registered";
+    case CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED:
+        return "the memory is not registered";
+    case CUDA_ERROR_LAUNCH_FAILED:
+        return "unspecified launch failure";
     case CUDA_ERROR_NOT_SUPPORTED:
         return "the stand-in driver does not implement this";
     case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
@@ -36,9 +50,8 @@ static const char *describe(CUresult error)
 
 CUresult cuGetErrorString(CUresult error, const char **text)
 {
-    if (text == NULL) {
-        return CUDA_ERROR_INVALID_VALUE;
-    }
+    ENTER_UNINITIALISED();
+    REQUIRE(text != NULL);
     *text = describe(error);
     return *text != NULL ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

@@ -22,24 +22,11 @@ UNIMPLEMENTED(cuModuleLoadData)
 UNIMPLEMENTED(cuModuleUnload)
 
 /* Streams and events */
-UNIMPLEMENTED(cuEventCreate)
-UNIMPLEMENTED(cuEventDestroy_v2)
 UNIMPLEMENTED(cuEventElapsedTime)
-UNIMPLEMENTED(cuEventQuery)
-UNIMPLEMENTED(cuEventRecord)
-UNIMPLEMENTED(cuEventSynchronize)
 UNIMPLEMENTED(cuStreamAddCallback)
-UNIMPLEMENTED(cuStreamCreate)
-UNIMPLEMENTED(cuStreamDestroy_v2)
-UNIMPLEMENTED(cuStreamQuery)
-UNIMPLEMENTED(cuStreamSynchronize)
-UNIMPLEMENTED(cuStreamWaitEvent)
 
-/* Pinned and managed memory */
+/* Pinned memory */
 UNIMPLEMENTED(cuMemAllocHost_v2)
-UNIMPLEMENTED(cuMemAllocManaged)
-UNIMPLEMENTED(cuMemFreeHost)
-UNIMPLEMENTED(cuMemHostAlloc)
 UNIMPLEMENTED(cuMemHostGetDevicePointer_v2)
 
 /* Other copies and fills */
@@ -47,8 +34,6 @@ UNIMPLEMENTED(cuMemcpy)
 UNIMPLEMENTED(cuMemcpy2D_v2)
 UNIMPLEMENTED(cuMemcpy2DUnaligned_v2)
 UNIMPLEMENTED(cuMemcpy3D_v2)
-UNIMPLEMENTED(cuMemcpyDtoHAsync_v2)
-UNIMPLEMENTED(cuMemcpyHtoDAsync_v2)
 UNIMPLEMENTED(cuMemsetD8_v2)
 
 /* Limits and identity */

@@ -1,0 +1,53 @@
+/* Creating, ordering and waiting for streams. */
+#include "handles.h"
+
+CUresult cuStreamCreate(CUstream *out, unsigned flags)
+{
+    ENTER_CONTEXT(context);
+    REQUIRE(out != NULL && (flags == 0 || flags == CU_STREAM_NON_BLOCKING));
+    struct stream *stream = work_add_stream(context, flags ? STREAM_NON_BLOCKING : STREAM_BLOCKING);
+    *out = handles_add((struct handle){HANDLE_STREAM, context, {stream, 0}});
+    return *out != NULL ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* Does not wait: the stream's work stays pending. */
+CUresult cuStreamDestroy_v2(CUstream name)
+{
+    ENTER();
+    struct handle *stream = NULL;
+    TRY(handles_find(name, HANDLE_STREAM, &stream));
+    handles_destroy(stream);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream name)
+{
+    ENTER();
+    struct stream *stream = NULL;
+    TRY(handles_find_stream(name, &stream));
+    work_wait(work_end(stream));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream name)
+{
+    ENTER();
+    struct stream *stream = NULL;
+    TRY(handles_find_stream(name, &stream));
+    return work_query(work_end(stream));
+}
+
+/* The event may be of any context. The only flag is for stream capture, which is not here. */
+CUresult cuStreamWaitEvent(CUstream name, CUevent event_name, unsigned flags)
+{
+    ENTER();
+    struct stream *stream = NULL;
+    struct handle *event = NULL;
+    TRY(handles_find_stream(name, &stream));
+    TRY(handles_find(event_name, HANDLE_EVENT, &event));
+    REQUIRE(flags == 0);
+    if (!calls_ignore_waits) {
+        work_submit(stream, (struct work){.after = event->point});
+    }
+    return CUDA_SUCCESS;
+}
