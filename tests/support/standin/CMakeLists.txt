@@ -40,10 +40,16 @@ _devmem_standin(standin_hsa hsa-runtime64 hsa.c)
 target_link_libraries(standin_hsa PRIVATE standin_plugin)
 
 # Other tests trust the stand-in driver to refuse what a real one refuses, so that is tested too.
-add_executable(test_standin_cuda test_standin_cuda.c)
+add_executable(test_standin_cuda test_standin_cuda.c test_controls.c test_fixture.c
+               test_ordering.c test_rules.c)
 _devmem_own_code(test_standin_cuda)
 target_link_libraries(test_standin_cuda PRIVATE standin_cuda PkgConfig::CMOCKA Threads::Threads)
 add_test(NAME standin_cuda COMMAND test_standin_cuda)
 set_tests_properties(standin_cuda PROPERTIES
     LABELS unit
     ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>")
+add_test(NAME standin_cuda.faults COMMAND test_standin_cuda faults)
+set(faults STANDIN_CUDA_FAIL=cuMemAllocManaged:2 STANDIN_CUDA_CORRUPT=1 STANDIN_CUDA_IGNORE_WAITS=1)
+set_tests_properties(standin_cuda.faults PROPERTIES
+    LABELS unit
+    ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>;${faults}")

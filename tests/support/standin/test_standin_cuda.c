@@ -1,44 +1,17 @@
 /* The stand-in driver is as strict as the tests that run on it assume. */
-#include "cuda/api.h"
-#include "standin_cuda.h"
+#include "test_standin_cuda.h"
 
 #include <pthread.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include <cmocka.h>
-
-#define assert_ok(call) assert_int_equal(call, CUDA_SUCCESS)
-
-enum {
-    GPU = 1
-};
 
 static struct standin_cuda_counters counters(int gpu)
 {
     struct standin_cuda_counters out;
     standin_cuda_get_counters(gpu, &out);
     return out;
-}
-
-static int create_context(void **state)
-{
-    CUcontext context = NULL;
-    assert_ok(cuInit(0));
-    assert_ok(cuCtxCreate_v2(&context, 0, GPU));
-    *state = context;
-    return 0;
-}
-
-static int destroy_context(void **state)
-{
-    assert_ok(cuCtxDestroy_v2(*state));
-    assert_int_equal(counters(GPU).bytes_allocated, 0);
-    assert_int_equal(counters(GPU).frees, counters(GPU).allocations);
-    return 0;
 }
 
 static void copies_stay_inside_one_live_allocation(void **state)
@@ -56,13 +29,13 @@ static void copies_stay_inside_one_live_allocation(void **state)
     assert_ok(cuMemcpyDtoH_v2(host, second, 6));
     assert_memory_equal(host, ((unsigned char[]){0xA5, 'a', 'b', 'c', 'd', 0xA5}), 6);
 
-    assert_int_equal(cuMemcpyHtoD_v2(first, host, 257), CUDA_ERROR_INVALID_VALUE);
-    assert_int_equal(cuMemcpyDtoH_v2(host, second + 10, 1), CUDA_ERROR_INVALID_VALUE);
-    assert_int_equal(cuMemcpyDtoDAsync_v2(first + 1, first, 2, NULL), CUDA_ERROR_INVALID_VALUE);
-    assert_int_equal(cuMemFree_v2(first + 1), CUDA_ERROR_INVALID_VALUE);
+    assert_invalid(cuMemcpyHtoD_v2(first, host, 257));
+    assert_invalid(cuMemcpyDtoH_v2(host, second + 10, 1));
+    assert_invalid(cuMemcpyDtoDAsync_v2(first + 1, first, 2, NULL));
+    assert_invalid(cuMemFree_v2(first + 1));
     assert_ok(cuMemFree_v2(first));
-    assert_int_equal(cuMemFree_v2(first), CUDA_ERROR_INVALID_VALUE);
-    assert_int_equal(cuMemcpyDtoH_v2(host, first, 1), CUDA_ERROR_INVALID_VALUE);
+    assert_invalid(cuMemFree_v2(first));
+    assert_invalid(cuMemcpyDtoH_v2(host, first, 1));
 
     assert_int_equal(counters(GPU).bytes_to_device - before.bytes_to_device, 4);
     assert_int_equal(counters(GPU).bytes_from_device - before.bytes_from_device, 6);
@@ -138,7 +111,7 @@ static void each_thread_has_its_own_context_stack(void **state)
     CUdevice device = 0;
     assert_ok(cuMemAlloc_v2(&address, 1));
     assert_ok(cuCtxPopCurrent_v2(NULL));
-    assert_int_equal(cuMemFree_v2(address), CUDA_ERROR_INVALID_CONTEXT);
+    assert_refused(cuMemFree_v2(address), CUDA_ERROR_INVALID_CONTEXT);
     assert_ok(cuPointerGetAttribute(&context, CU_POINTER_ATTRIBUTE_CONTEXT, address));
     assert_ptr_equal(context, *state);
     assert_ok(cuCtxPushCurrent_v2(context));
@@ -161,10 +134,11 @@ static void a_forked_child_is_refused(void **state)
     assert_ok(cuMemAlloc_v2(&address, 1));
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, create_context, destroy_context)
-
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1 && strcmp(argv[1], "faults") == 0) {
+        return run_fault_tests();
+    }
     const struct CMUnitTest tests[] = {
         TEST(copies_stay_inside_one_live_allocation),
         TEST(the_host_cannot_read_a_device_address),
@@ -173,5 +147,8 @@ int main(void)
         TEST(each_thread_has_its_own_context_stack),
         TEST(a_forked_child_is_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    failed += run_ordering_tests();
+    failed += run_rule_tests();
+    return failed + run_control_tests();
 }
