@@ -20,11 +20,12 @@ endfunction()
 
 # ---- Programs and libraries ----
 
-# Copies the libraries that the binary loads, other than the build's, glibc's and the driver.
+# Copies the libraries that the binary loads, other than the build's, glibc's and the driver. An
+# old C++ runtime stays behind too, since it would stop the node's own ctest.
 function(carry_dependencies binary)
     run(ldd "${binary}")
     string(REGEX MATCHALL "[^\t\n ]+ => /[^\n]+ \\(" found "${output}")
-    list(FILTER found EXCLUDE REGEX "^lib(c|m|dl|rt|pthread|cuda)\\.so")
+    list(FILTER found EXCLUDE REGEX "^lib(c|m|dl|rt|pthread|cuda|stdc\\+\\+|gcc_s)\\.so")
     foreach(line IN LISTS found)
         string(REGEX MATCH "^([^ ]+) => (.+) \\($" line "${line}")
         cmake_path(IS_PREFIX build "${CMAKE_MATCH_2}" is_ours)
