@@ -61,7 +61,8 @@ typedef enum devmem_status {
     DEVMEM_ERR_FORKED = 13,        /**< This process was forked after its parent used a device. */
     DEVMEM_ERR_UNSUPPORTED = 14,   /**< This device, buffer or installation cannot do that. */
     DEVMEM_ERR_DEVICE = 15,        /**< The OpenMP runtime or the driver reported a failure. */
-    DEVMEM_ERR_EXITING = 16        /**< The process is exiting and its devices are shut down. */
+    DEVMEM_ERR_EXITING = 16,       /**< The process is exiting and its devices are shut down. */
+    DEVMEM_ERR_PENDING = 17        /**< The time to wait ran out first. */
 } devmem_status;
 
 /** The constant's name, such as "DEVMEM_ERR_RANGE". The string is static and never NULL. */
@@ -88,8 +89,27 @@ typedef struct devmem_buffer devmem_buffer;
 #define DEVMEM_UNINITIALIZED 0x1u
 
 /**
+ * Flag for creating or wrapping a host buffer: page-lock its bytes, so that copies run at the
+ * link's speed and can overlap kernels. Where that cannot be done the buffer is an ordinary one;
+ * see devmem_buffer_is_pinned(). It counts as a device call: if none is in use yet, it uses
+ * OpenMP's default device. A forked child must not use pinned bytes.
+ */
+#define DEVMEM_PINNED 0x2u
+
+/**
+ * Flag for creating a buffer: unified memory, one address that the host and a device share. The
+ * device is OpenMP's default one, or the one given to devmem_buffer_create_on(). Kernels take
+ * devmem_buffer_data() in `is_device_ptr`, or as usual after an enter; on that device the matrix
+ * moves nothing. Creating it is DEVMEM_ERR_UNSUPPORTED where the device has no such memory, and
+ * DEVMEM_ERR_DEVICE_MEMORY above its free memory. On a GPU the bytes do not outlast a fork or the
+ * start of exit.
+ */
+#define DEVMEM_MANAGED 0x4u
+
+/**
  * Creates a buffer that owns `count * element_size` host bytes, zeroed and 64-byte aligned.
- * `count` may be 0. The caller ends it with devmem_buffer_destroy(). Touches no device.
+ * `count` may be 0. The caller ends it with devmem_buffer_destroy(). With no flag but
+ * DEVMEM_UNINITIALIZED it touches no device.
  *
  * @retval DEVMEM_ERR_ARGUMENT `out` is NULL, `element_size` is 0, the size overflows, or a flag is
  *         unknown.
@@ -101,7 +121,7 @@ DEVMEM_API devmem_status devmem_buffer_create(size_t count, size_t element_size,
 /**
  * Makes a buffer of the caller's memory, with no copy. The memory stays the caller's, and must
  * stay where it is until the buffer is destroyed. `host` may be NULL only when `count` is 0.
- * `flags` must be 0. Fails like devmem_buffer_create().
+ * `flags` is 0 or DEVMEM_PINNED. Fails like devmem_buffer_create().
  */
 DEVMEM_API devmem_status devmem_buffer_wrap(void *host, size_t count, size_t element_size,
                                             unsigned flags, devmem_buffer **out);
@@ -162,6 +182,12 @@ DEVMEM_API size_t devmem_buffer_element_size(const devmem_buffer *buffer);
 
 /** Whether the buffer came from devmem_buffer_wrap_const(). */
 DEVMEM_API bool devmem_buffer_is_read_only(const devmem_buffer *buffer);
+
+/** Whether DEVMEM_PINNED took effect. */
+DEVMEM_API bool devmem_buffer_is_pinned(const devmem_buffer *buffer);
+
+/** Whether the buffer was created with DEVMEM_MANAGED. */
+DEVMEM_API bool devmem_buffer_is_managed(const devmem_buffer *buffer);
 
 /* ---- Enter, update, exit --------------------------------------------------------------------- */
 
@@ -288,6 +314,37 @@ DEVMEM_API bool devmem_device_has_own_memory(int device);
  * @retval DEVMEM_ERR_UNSUPPORTED The device does not report its memory.
  */
 DEVMEM_API devmem_status devmem_device_memory(int device, size_t *free_bytes, size_t *total_bytes);
+
+/** What a device is. Later versions add fields at the end. */
+typedef struct devmem_device_properties {
+    size_t struct_size;     /**< Set this to `sizeof(devmem_device_properties)` before the call. */
+    size_t free_memory;     /**< As devmem_device_memory() gives it, or 0 if that is unknown. */
+    size_t total_memory;    /**< The same. */
+    int compute_major;      /**< The CUDA compute capability, or 0. */
+    int compute_minor;      /**< The same. */
+    int has_own_memory;     /**< See devmem_device_has_own_memory(). */
+    int has_fast_path;      /**< Whether it has pinned memory, streams and native copies. */
+    int has_managed_memory; /**< Whether DEVMEM_MANAGED works. */
+    int reserved;           /**< 0. */
+    char name[128];         /**< See devmem_device_name(). */
+    char pci_id[16];        /**< Such as "0000:3B:00.0", or "". */
+} devmem_device_properties;
+
+/**
+ * Fills in `properties`, as far as its `struct_size` reaches. A failure leaves it untouched.
+ *
+ * @retval DEVMEM_ERR_ARGUMENT `properties` is NULL, or its `struct_size` was not set.
+ */
+DEVMEM_API devmem_status devmem_device_get_properties(int device,
+                                                      devmem_device_properties *properties);
+
+/**
+ * Sets whether NVIDIA GPUs use the CUDA driver directly, like `DEVMEM_FAST_PATH`. It is on by
+ * default.
+ *
+ * @retval DEVMEM_ERR_BUSY It would be a change, and devmem has already made a device call.
+ */
+DEVMEM_API devmem_status devmem_set_fast_path(bool enabled);
 
 /* ---- The emulated device --------------------------------------------------------------------- */
 

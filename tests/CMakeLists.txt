@@ -3,7 +3,8 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 add_subdirectory(support/standin)
 
-add_library(test_support STATIC support/child.c support/fixture.c support/places.c)
+add_library(test_support STATIC support/child.c support/fixture.c support/places.c
+            support/driver.c support/stall.c)
 _devmem_own_code(test_support)
 target_include_directories(test_support PUBLIC support)
 target_link_libraries(test_support PUBLIC devmem::devmem PkgConfig::CMOCKA OpenMP::OpenMP_C
@@ -26,6 +27,7 @@ set(on_host DEVMEM_TEST_MODULE=HOST OMP_TARGET_OFFLOAD=disabled)
 set(on_standin_cuda DEVMEM_TEST_MODULE=NVIDIA_GPU LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>
     "DEVMEM_TEST_NAME=Stand-in GPU 0" DEVMEM_TEST_TOTAL_MIB=256)
 set(on_standin_cuda_unpooled ${on_standin_cuda} DEVMEM_POOL=off)
+set(on_standin_cuda_portable ${on_standin_cuda} DEVMEM_FAST_PATH=off)
 set(standin_plugin LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_plugin>)
 set(on_generic DEVMEM_TEST_MODULE=GENERIC ${standin_plugin})
 set(on_generic_unpooled ${on_generic} DEVMEM_POOL=off)
@@ -34,12 +36,13 @@ set(on_standin_hsa DEVMEM_TEST_MODULE=AMD_GPU ${standin_plugin} STANDIN_PLUGIN_M
     DEVMEM_TEST_LOAD=$<TARGET_FILE:standin_hsa> "DEVMEM_TEST_NAME=Stand-in AMD GPU"
     DEVMEM_TEST_TOTAL_MIB=1024)
 set(on_gpu DEVMEM_TEST_MODULE=GPU)
+set(on_gpu_portable ${on_gpu} DEVMEM_FAST_PATH=off)
 set(on_gpu_unpooled ${on_gpu} DEVMEM_POOL=off)
 
 # The user's own settings must not reach a test.
 set(user_settings DEVMEM_EMULATE DEVMEM_EMULATE_MEMORY DEVMEM_EMULATE_POISON DEVMEM_POOL
     DEVMEM_POOL_LIMIT DEVMEM_LOG OMP_TARGET_OFFLOAD OMP_CANCELLATION OMP_NUM_THREADS
-    OMP_THREAD_LIMIT OMP_DEFAULT_DEVICE)
+    OMP_THREAD_LIMIT OMP_DEFAULT_DEVICE DEVMEM_FAST_PATH DEVMEM_PINNED_LIMIT)
 list(TRANSFORM user_settings PREPEND --unset=)
 
 # Adds the test <program>.<device> for each device that is named.
@@ -73,11 +76,13 @@ add_unit_test(parse base/parse.c base/text.c)
 # ---- Tests of the public API ----
 
 add_test_program(api api/suite.c api/buffers.c api/devices.c api/log.c api/matrix.c api/overlap.c
-                 api/pool.c api/copies.c api/device_only.c api/rectangles.c api/slices.c)
+                 api/pool.c api/copies.c api/device_only.c api/rectangles.c api/slices.c
+                 api/fast_path.c api/queues.c)
 target_compile_definitions(api PRIVATE PROJECT_VERSION="${PROJECT_VERSION}")
 run_on_devices(api api emulated emulated_unpooled emulated_cancellable
                emulated_cancellable_unpooled host standin_cuda standin_cuda_unpooled generic
-               generic_unpooled shared_memory standin_hsa gpu gpu_unpooled)
+               generic_unpooled shared_memory standin_hsa standin_cuda_portable gpu gpu_unpooled
+               gpu_portable)
 
 add_test_program(kernels api/kernels.c)
 devmem_enable_offload(kernels)

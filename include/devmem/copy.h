@@ -32,7 +32,8 @@ extern "C" {
  * Creates a device-only buffer from the device's pool, zeroed unless DEVMEM_UNINITIALIZED and
  * 256-byte aligned. Kernels take its devmem_buffer_address() in `is_device_ptr`. It has no host
  * bytes, so devmem_buffer_data(), enter, update and exit are DEVMEM_ERR_UNSUPPORTED. It counts as
- * mapped on its device. With DEVMEM_PLACE_HOST this is devmem_buffer_create().
+ * mapped on its device. With DEVMEM_PLACE_HOST this is devmem_buffer_create(), and with
+ * DEVMEM_MANAGED it makes a host buffer that is unified with the device.
  *
  * @retval DEVMEM_ERR_DEVICE_MEMORY
  */

@@ -80,6 +80,30 @@ DEVMEM_API devmem_status devmem_pool_trim(int device, size_t keep_bytes);
  */
 DEVMEM_API devmem_status devmem_pool_set_enabled(int device, bool enabled);
 
+/* ---- Pinned host memory, which has one pool and one budget for all devices ------------------- */
+
+/** Sizes are in bytes. Later versions add fields at the end. */
+typedef struct devmem_pinned_stats {
+    size_t struct_size;     /**< Set this to `sizeof(devmem_pinned_stats)` before the call. */
+    size_t in_use;          /**< By buffers, created or wrapped, and by queues for staging. */
+    size_t reserved;        /**< Page-locked: in use, or kept for reuse. */
+    size_t limit;           /**< See devmem_pinned_set_limit(). */
+    uint64_t registrations; /**< Times that the driver pinned memory. */
+    uint64_t refusals;      /**< Times that memory stayed pageable. */
+} devmem_pinned_stats;
+
+/** Like devmem_pool_get_stats(). */
+DEVMEM_API devmem_status devmem_pinned_get_stats(devmem_pinned_stats *stats);
+
+/**
+ * Caps the memory that devmem pins, like `DEVMEM_PINNED_LIMIT`; beyond it, buffers stay pageable.
+ * The default is a quarter of the host's memory. At most a quarter of the limit is kept idle.
+ */
+DEVMEM_API devmem_status devmem_pinned_set_limit(size_t bytes);
+
+/** Unpins and frees the pool's idle slabs. */
+DEVMEM_API devmem_status devmem_pinned_trim(void);
+
 #ifdef __cplusplus
 }
 #endif

@@ -11,6 +11,7 @@ struct dm_seat dm_seats[DM_SEATS];
 atomic_bool dm_calls_paused;
 
 static struct dm_lock pause_lock;
+static atomic_size_t background_work;
 static pthread_key_t seat_key;
 static bool have_seat_key;
 
@@ -46,7 +47,8 @@ void dm_call_begin_slowly(struct dm_call *call)
         call->seat = take_seat();
     }
     atomic_uint *inside = &dm_seats[call->seat].inside;
-    for (atomic_fetch_add(inside, 1); atomic_load(&dm_calls_paused); atomic_fetch_add(inside, 1)) {
+    for (atomic_fetch_add(inside, 1); !call->is_background && atomic_load(&dm_calls_paused);
+         atomic_fetch_add(inside, 1)) {
         atomic_fetch_sub(inside, 1);
         dm_lock(&pause_lock);
         dm_unlock(&pause_lock);
@@ -86,9 +88,19 @@ void dm_call_end_slowly(struct dm_call *call, devmem_status status)
     }
 }
 
+void dm_background_begin(void)
+{
+    background_work++;
+}
+
+void dm_background_end(void)
+{
+    background_work--;
+}
+
 void dm_calls_pause(void)
 {
-    if (dm_this_call.depth > 0) {
+    if (!dm_can_pause()) {
         return;
     }
     dm_lock(&pause_lock);
@@ -98,11 +110,14 @@ void dm_calls_pause(void)
             dm_back_off(&round);
         }
     }
+    for (unsigned round = 0; background_work > 0;) {
+        dm_back_off(&round);
+    }
 }
 
 void dm_calls_resume(void)
 {
-    if (dm_this_call.depth == 0) {
+    if (dm_can_pause()) {
         atomic_store(&dm_calls_paused, false);
         dm_unlock(&pause_lock);
     }

@@ -34,6 +34,7 @@ struct dm_call {
     const char *function;
     unsigned seat; /* 0 before the thread's first call */
     unsigned depth;
+    bool is_background;           /* a queue's thread */
     struct dm_deferred *deferred; /* newest first */
 };
 
@@ -56,6 +57,18 @@ DM_COLD void dm_call_end_slowly(struct dm_call *call, devmem_status status);
  */
 void dm_calls_pause(void);
 void dm_calls_resume(void);
+
+/*
+ * Work that a call leaves to a background thread. A pause waits for it too, so those threads are
+ * never kept out, and cannot pause others.
+ */
+void dm_background_begin(void);
+void dm_background_end(void);
+
+static inline bool dm_can_pause(void)
+{
+    return dm_this_call.depth == 0 && !dm_this_call.is_background;
+}
 
 /* Whether this call runs in an exit handler, because the runtime called exit() under another one.
  */

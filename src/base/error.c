@@ -65,6 +65,24 @@ void dm_error_add_subject(const char *subject)
     }
 }
 
+devmem_status dm_deliver_struct(void *out, const void *value, size_t size, const char *name)
+{
+    enum {
+        PLAUSIBLE_SIZE_MAX = 4096
+    };
+    if (!out) {
+        return dm_fail_null(name);
+    }
+    const size_t room = *(const size_t *)out;
+    if (room <= sizeof room || room > PLAUSIBLE_SIZE_MAX || room % sizeof room) {
+        return dm_fail(DEVMEM_ERR_ARGUMENT,
+                       "%s->struct_size is %zu; set it to the struct's size first", name, room);
+    }
+    memcpy((char *)out + sizeof room, (const char *)value + sizeof room,
+           dm_min(room, size) - sizeof room);
+    return DEVMEM_OK;
+}
+
 const char *devmem_last_error(void)
 {
     if (last_status == DEVMEM_OK) {
@@ -108,6 +126,7 @@ const char *devmem_status_name(devmem_status status)
         NAME(DEVMEM_ERR_UNSUPPORTED);
         NAME(DEVMEM_ERR_DEVICE);
         NAME(DEVMEM_ERR_EXITING);
+        NAME(DEVMEM_ERR_PENDING);
     }
     return "unknown status";
 }

@@ -29,6 +29,9 @@ void dm_error_set(devmem_status status, const char *format, ...)
 /* Turns the recorded "function: message" into "function: subject: message". */
 void dm_error_add_subject(const char *subject);
 
+/* Fills in a public struct that begins with its own size, as the argument `name` gave that. */
+devmem_status dm_deliver_struct(void *out, const void *value, size_t size, const char *name);
+
 /* The failure of a call for which dm_call_is_nested() holds. */
 #define dm_fail_nested()                                                                           \
     dm_fail(DEVMEM_ERR_EXITING, "the process is exiting from inside another devmem call")

@@ -1,5 +1,6 @@
 #include "base/handles.h"
 
+#include "base/error.h"
 #include "base/host_memory.h"
 
 static struct dm_slot *unused_slot(const struct dm_handle_kind *kind)
@@ -49,4 +50,29 @@ void dm_handle_free(const struct dm_handle_kind *kind, struct dm_slot *slot)
     slot->next_free = table->first_free;
     table->first_free = (uint32_t)(slot->handle % DM_HANDLES_MAX) + 1;
     dm_unlock(&table->lock);
+}
+
+void dm_handle_report_bad(const struct dm_handle_kind *kind, const void *handle, const char *noun)
+{
+    if (!handle) {
+        dm_error_set(DEVMEM_ERR_HANDLE, "the %s is NULL", noun);
+    } else if (dm_handle_has_tag(kind, handle)) {
+        dm_error_set(DEVMEM_ERR_HANDLE, "%s %p has been destroyed", noun, handle);
+    } else {
+        dm_error_set(DEVMEM_ERR_HANDLE, "%p is not a %s handle that devmem gave out", handle, noun);
+    }
+}
+
+devmem_status dm_handle_lock_or_fail(const struct dm_call *call, const struct dm_handle_kind *kind,
+                                     const void *handle, const char *noun, struct dm_slot **out)
+{
+    if (dm_call_is_nested(call)) {
+        return dm_fail_nested();
+    }
+    *out = dm_handle_lock(kind, handle);
+    if (!*out) {
+        dm_handle_report_bad(kind, handle, noun);
+        return DEVMEM_ERR_HANDLE;
+    }
+    return DEVMEM_OK;
 }

@@ -7,6 +7,7 @@
 #ifndef DM_BASE_HANDLES_H
 #define DM_BASE_HANDLES_H
 
+#include "base/call.h"
 #include "base/lock.h"
 
 #include <stdbool.h>
@@ -52,6 +53,14 @@ struct dm_handle_kind {
  */
 struct dm_slot *dm_handle_allocate(const struct dm_handle_kind *kind);
 
+/* `noun` is the kind's name in the API: "buffer", "queue". */
+DM_COLD void dm_handle_report_bad(const struct dm_handle_kind *kind, const void *handle,
+                                  const char *noun);
+
+/* Like dm_handle_lock(), with a status. */
+devmem_status dm_handle_lock_or_fail(const struct dm_call *call, const struct dm_handle_kind *kind,
+                                     const void *handle, const char *noun, struct dm_slot **out);
+
 /* Gives back a slot that was revoked or never published. Allocates nothing. */
 void dm_handle_free(const struct dm_handle_kind *kind, struct dm_slot *slot);
 
@@ -66,6 +75,11 @@ static inline void *dm_handle_publish(struct dm_slot *slot)
 static inline void dm_handle_revoke(struct dm_slot *slot)
 {
     atomic_store_explicit(&slot->valid_as, 0, memory_order_relaxed);
+}
+
+static inline bool dm_handle_is_first_in_slot(const struct dm_slot *slot)
+{
+    return slot->handle % ((uintptr_t)1 << DM_HANDLE_TAG_SHIFT) < DM_HANDLES_MAX;
 }
 
 static inline bool dm_handle_has_tag(const struct dm_handle_kind *kind, const void *handle)

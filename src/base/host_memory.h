@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     DM_HOST_ALIGNMENT = 64
@@ -23,6 +24,11 @@ static inline void *dm_calloc(size_t bytes)
 static inline void dm_free(void *memory)
 {
     free(memory);
+}
+
+static inline size_t dm_host_memory_total(void)
+{
+    return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
 }
 
 static inline size_t dm_min(size_t a, size_t b)

@@ -1,5 +1,6 @@
 #include "base/lock.h"
 
+#include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -22,6 +23,27 @@ static void relax(void)
 #endif
 }
 
+void dm_sleep_while(atomic_int *word, int value, double seconds)
+{
+    const double bounded = seconds < 1e6 ? seconds : 1e6;
+    const struct timespec timeout = {(time_t)bounded,
+                                     (long)((bounded - (double)(time_t)bounded) * 1e9)};
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &timeout, NULL, 0);
+}
+
+void dm_wake_all(atomic_int *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+void dm_give_way(void)
+{
+    sched_yield();
+    for (int spin = 0; spin < 4 * SPINS; spin++) {
+        relax();
+    }
+}
+
 void dm_lock_wait(struct dm_lock *lock)
 {
     for (int spin = 0; spin < SPINS; spin++) {
@@ -33,8 +55,7 @@ void dm_lock_wait(struct dm_lock *lock)
         relax();
     }
     while (atomic_exchange(&lock->state, DM_CONTENDED) != DM_UNLOCKED) {
-        const struct timespec timeout = {.tv_nsec = MISSED_WAKE_NS};
-        syscall(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, DM_CONTENDED, &timeout, NULL, 0);
+        dm_sleep_while(&lock->state, DM_CONTENDED, MISSED_WAKE_NS / 1e9);
     }
 }
 

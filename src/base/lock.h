@@ -22,6 +22,13 @@ struct dm_lock {
 DM_COLD void dm_lock_wait(struct dm_lock *lock);
 DM_COLD void dm_lock_wake(struct dm_lock *lock);
 
+/* Sleeps while the word has that value, for at most `seconds`. It may also return early. */
+void dm_sleep_while(atomic_int *word, int value, double seconds);
+void dm_wake_all(atomic_int *word);
+
+/* Leaves a thread that waits for a lock the time to wake up and take it. */
+void dm_give_way(void);
+
 /* One step of waiting for a rare event by polling. Start `*round` at 0. */
 void dm_back_off(unsigned *round);
 

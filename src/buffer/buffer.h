@@ -13,12 +13,13 @@
 #include "base/handles.h"
 #include "base/spans.h"
 #include "base/text.h"
-#include "devices/device.h"
+#include "memory/host_bytes.h"
 
 enum dm_storage {
     DM_UNMAPPED,
     DM_NO_STORAGE,  /* the window is empty, or the device uses the host's bytes */
     DM_ASSOCIATED,  /* a block or a lender's memory, which the runtime knows as the window's */
+    DM_UNIFIED,     /* unified memory, which is associated with itself */
     DM_DIRECTIVES,  /* allocated and freed by the directives, while the pool is off */
     DM_DEVICE_ONLY, /* a block or adopted memory, with no host bytes; the window starts at 0 */
 };
@@ -28,15 +29,16 @@ struct dm_mapping {
     /* `device`, for finding the record with no lock; NULL while the first record is unused. */
     _Atomic(struct dm_device *) serves;
     struct dm_device *device;
-    struct dm_buffer *buffer;
     struct dm_lock lock;
     unsigned char storage;  /* an enum dm_storage */
+    bool was_exited_later;  /* by a queue, which may not have got to it */
     bool claimed, in_table; /* guarded by the device's lock */
     unsigned char *address; /* of the window on the device */
     struct dm_block *block; /* NULL where the pool does not own the storage */
     struct dm_mapping *next;
-    struct dm_buffer *lender;  /* the device-only buffer that it was entered onto */
     struct dm_interval window; /* host addresses; written under the device's lock too */
+    struct dm_buffer *buffer;
+    struct dm_buffer *lender; /* the device-only buffer that it was entered onto */
 };
 
 /* What keeps a buffer alive. Each is counted in its own bits of dm_buffer.uses. */
@@ -53,12 +55,18 @@ struct dm_buffer {
     bool read_only;
     bool foreign; /* wrapped or adopted */
     bool device_only;
+    /* It is device-only and has nothing set below, so its life touches only two cache lines. */
+    bool is_bare;
+    atomic_bool awaited; /* it has had asynchronous work since it was last waited for */
     struct dm_mapping first_mapping;
 
     struct dm_buffer *parent; /* of a slice; never a slice itself */
     devmem_release_fn release;
-    void *context; /* the callback's, or the host allocation that the buffer owns */
-    char *name;    /* written under both the buffer's lock and the lock of all names */
+    void *context;
+    struct dm_host_bytes memory;
+    struct dm_pending *pending;
+    struct dm_failure *failure; /* of asynchronous work */
+    char *name;                 /* written under both the buffer's lock and the lock of all names */
     union {
         size_t origin;               /* of a slice in its parent */
         struct dm_span indexed;      /* while it has its handle */
@@ -76,8 +84,6 @@ extern struct dm_handle_table dm_buffer_table;
 
 static const struct dm_handle_kind dm_buffers = {&dm_buffer_table, sizeof(struct dm_buffer), 'b'};
 
-DM_COLD void dm_buffer_report_bad_handle(const devmem_buffer *handle);
-
 /* Locks the handle's own object, which may be a slice. */
 DM_INLINE devmem_status dm_buffer_lock(const struct dm_call *call, const devmem_buffer *handle,
                                        struct dm_buffer **out)
@@ -87,7 +93,7 @@ DM_INLINE devmem_status dm_buffer_lock(const struct dm_call *call, const devmem_
     }
     *out = (struct dm_buffer *)dm_handle_lock(&dm_buffers, handle);
     if (!*out) {
-        dm_buffer_report_bad_handle(handle);
+        dm_handle_report_bad(&dm_buffers, handle, "buffer");
         return DEVMEM_ERR_HANDLE;
     }
     return DEVMEM_OK;
@@ -115,6 +121,9 @@ devmem_status dm_view_use(const struct dm_call *call, const devmem_buffer *handl
 
 /* Ends a use, and the buffer with its last. Neither it nor its mappings may be locked. */
 void dm_buffer_let_go(struct dm_call *call, struct dm_buffer *buffer, uint64_t use);
+
+/* Ends a buffer whose last use has been taken off. */
+void dm_buffer_end(struct dm_call *call, struct dm_buffer *buffer);
 
 DM_INLINE devmem_status dm_view_check_range(const struct dm_view *view, size_t offset, size_t bytes)
 {

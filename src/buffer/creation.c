@@ -11,6 +11,21 @@
 
 struct dm_handle_table dm_buffer_table;
 
+unsigned dm_flags_at(int place, unsigned flags)
+{
+    return DEVMEM_MANAGED |
+           (place == DEVMEM_PLACE_HOST && !(flags & DEVMEM_MANAGED) ? DEVMEM_PINNED : 0);
+}
+
+devmem_status dm_home_for(const struct dm_call *call, int place, unsigned flags,
+                          struct dm_device **out)
+{
+    if (place == DEVMEM_PLACE_HOST && (flags & DEVMEM_MANAGED)) {
+        return dm_default_device_get(call, out);
+    }
+    return dm_place_get(call, place, out);
+}
+
 devmem_status dm_check_size(size_t count, size_t element_size, size_t *size)
 {
     if (element_size == 0) {
@@ -60,10 +75,13 @@ DM_INLINE devmem_status allocate(size_t size, size_t element_size, struct dm_buf
                        "no room for another handle: the host is out of memory, or %d buffers exist",
                        DM_HANDLES_MAX);
     }
+    if (dm_handle_is_first_in_slot(&buffer->slot)) {
+        buffer->first_mapping.buffer = buffer;
+    }
     buffer->host = NULL;
     buffer->size = size;
     buffer->element_size = element_size;
-    buffer->foreign = buffer->read_only = buffer->device_only = false;
+    buffer->foreign = buffer->read_only = buffer->device_only = buffer->is_bare = false;
     atomic_store_explicit(&buffer->uses, DM_USE_OWNER, memory_order_relaxed);
     return DEVMEM_OK;
 }
@@ -81,22 +99,12 @@ devmem_buffer *dm_buffer_publish(struct dm_buffer *buffer)
     return dm_handle_publish(&buffer->slot);
 }
 
-devmem_status dm_host_bytes_allocate(size_t size, bool zeroed, unsigned char **bytes,
-                                     void **allocation)
-{
-    *bytes = dm_alloc_aligned(size, zeroed, allocation);
-    return *allocation ? DEVMEM_OK
-                       : dm_fail(DEVMEM_ERR_HOST_MEMORY, "the host cannot supply %zu bytes (%s)",
-                                 size, dm_size(size).text);
-}
-
 static struct dm_mapping *make_device_only(struct dm_buffer *buffer, struct dm_device *device,
                                            void *address)
 {
     struct dm_mapping *mapping = &buffer->first_mapping;
     buffer->device_only = true;
     mapping->device = device;
-    mapping->buffer = buffer;
     mapping->storage = DM_DEVICE_ONLY;
     mapping->address = address;
     mapping->window.start = 0;
@@ -109,6 +117,7 @@ DM_INLINE devmem_status give_device_bytes(const struct dm_call *call, struct dm_
                                           struct dm_device *device, bool zeroed)
 {
     struct dm_mapping *mapping = make_device_only(buffer, device, NULL);
+    buffer->is_bare = true;
     if (buffer->size == 0) {
         return DEVMEM_OK;
     }
@@ -132,9 +141,10 @@ devmem_status dm_buffer_make(struct dm_call *call, struct dm_device *device, siz
         return status;
     }
     struct dm_buffer *buffer = *out;
-    const bool zeroed = !(flags & DEVMEM_UNINITIALIZED);
-    status = device ? give_device_bytes(call, buffer, device, zeroed)
-                    : dm_host_bytes_allocate(size, zeroed, &buffer->host, &buffer->context);
+    status =
+        device && !(flags & DEVMEM_MANAGED)
+            ? give_device_bytes(call, buffer, device, !(flags & DEVMEM_UNINITIALIZED))
+            : dm_host_bytes_allocate(call, size, flags, device, &buffer->memory, &buffer->host);
     if (status != DEVMEM_OK) {
         dm_buffer_let_go(call, buffer, DM_USE_OWNER);
     }
@@ -148,10 +158,10 @@ DM_INLINE devmem_status create(const char *function, int place, size_t count, si
     struct dm_device *device = NULL;
     struct dm_buffer *buffer = NULL;
     size_t size = 0;
-    devmem_status status =
-        dm_check_new_buffer(count, element_size, flags, DEVMEM_UNINITIALIZED, out, &size);
+    devmem_status status = dm_check_new_buffer(
+        count, element_size, flags, DEVMEM_UNINITIALIZED | dm_flags_at(place, flags), out, &size);
     if (status == DEVMEM_OK) {
-        status = dm_place_get(call, place, &device);
+        status = dm_home_for(call, place, flags, &device);
     }
     if (status == DEVMEM_OK) {
         status = dm_buffer_make(call, device, size, element_size, flags, &buffer);
@@ -187,7 +197,9 @@ static devmem_status wrap(const char *function, struct foreign_memory memory, si
     struct dm_device *device = NULL;
     struct dm_buffer *buffer = NULL;
     size_t size = 0;
-    devmem_status status = dm_check_new_buffer(count, element_size, flags, 0, out, &size);
+    devmem_status status =
+        dm_check_new_buffer(count, element_size, flags,
+                            memory.place == DEVMEM_PLACE_HOST ? DEVMEM_PINNED : 0, out, &size);
     if (status == DEVMEM_OK) {
         status = dm_place_get(call, memory.place, &device);
     }
@@ -204,6 +216,9 @@ static devmem_status wrap(const char *function, struct foreign_memory memory, si
             make_device_only(buffer, device, (void *)memory.address);
         } else {
             buffer->host = (unsigned char *)memory.address;
+        }
+        if (flags & DEVMEM_PINNED) {
+            buffer->memory = dm_host_bytes_pin(call, buffer->host, size, memory.read_only);
         }
         *out = dm_buffer_publish(buffer);
     }

@@ -4,6 +4,13 @@
 
 #include "buffer/buffer.h"
 
+/* The flags that a constructor with a place takes. */
+unsigned dm_flags_at(int place, unsigned flags);
+
+/* The device of a new buffer at a place, or the one that it is unified with; else NULL. */
+devmem_status dm_home_for(const struct dm_call *call, int place, unsigned flags,
+                          struct dm_device **out);
+
 /* Checks what every constructor takes, clears `*out`, and gives the size in bytes. */
 devmem_status dm_check_new_buffer(size_t count, size_t element_size, unsigned flags,
                                   unsigned known_flags, devmem_buffer **out, size_t *size);
@@ -12,9 +19,6 @@ devmem_status dm_check_size(size_t count, size_t element_size, size_t *size);
 
 /* Checks that `size` bytes could lie at `address`, which the argument `name` gave. */
 devmem_status dm_check_memory(const void *address, size_t size, const char *name);
-
-devmem_status dm_host_bytes_allocate(size_t size, bool zeroed, unsigned char **bytes,
-                                     void **allocation);
 
 /*
  * A buffer with its own bytes, on the host if `device` is NULL. No handle finds it until

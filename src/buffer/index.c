@@ -66,6 +66,10 @@ static devmem_status find(const struct dm_call *call, uintptr_t address, int pla
         return dm_fail_null("out");
     }
     *out = NULL;
+    if (!dm_index_is_kept) {
+        return dm_fail(DEVMEM_ERR_BUSY,
+                       "the first search cannot be made on a queue's thread or during exit");
+    }
     struct dm_device *device = NULL;
     const devmem_status status = dm_place_get(call, place, &device);
     if (status != DEVMEM_OK) {
@@ -85,7 +89,7 @@ static devmem_status find(const struct dm_call *call, uintptr_t address, int pla
 devmem_status devmem_buffer_find(const void *address, int place, devmem_buffer **out,
                                  size_t *offset)
 {
-    if (!dm_index_is_kept && dm_this_call.depth == 0) {
+    if (!dm_index_is_kept && dm_can_pause()) {
         start_keeping();
     }
     struct dm_call *call = dm_call_begin(__func__);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "buffer/index.h"
 #include "buffer/mapping.h"
+#include "buffer/pending.h"
 
 devmem_status dm_view_lock(const struct dm_call *call, const devmem_buffer *handle,
                            struct dm_view *out)
@@ -53,6 +54,16 @@ DM_INLINE void end(struct dm_call *call, struct dm_buffer *buffer)
 {
     dm_mappings_destroy(call, buffer);
     dm_log(DEVMEM_LOG_INFO, "destroyed %s", dm_buffer_describe(buffer).text);
+    if (buffer->awaited) {
+        buffer->awaited = false;
+        dm_failure_drop(buffer->failure);
+        buffer->failure = NULL;
+    }
+    if (buffer->is_bare) {
+        dm_handle_free(&dm_buffers, &buffer->slot);
+        return;
+    }
+    dm_host_bytes_free(&buffer->memory);
     if (buffer->name) {
         dm_buffer_swap_name(buffer, NULL);
     }
@@ -60,19 +71,21 @@ DM_INLINE void end(struct dm_call *call, struct dm_buffer *buffer)
         dm_call_defer(call, &buffer->farewell, call_release);
         return;
     }
-    if (!buffer->foreign && buffer->context) {
-        dm_free(buffer->context);
-    }
     free_slot(buffer);
+}
+
+void dm_buffer_end(struct dm_call *call, struct dm_buffer *buffer)
+{
+    /* A call that came through a slice may still be between this lock and a mapping's. */
+    dm_lock(&buffer->slot.lock);
+    dm_buffer_unlock(buffer);
+    end(call, buffer);
 }
 
 void dm_buffer_let_go(struct dm_call *call, struct dm_buffer *buffer, uint64_t use)
 {
     if (atomic_fetch_sub(&buffer->uses, use) == use) {
-        /* A call that came through a slice may still be between this lock and a mapping's. */
-        dm_lock(&buffer->slot.lock);
-        dm_buffer_unlock(buffer);
-        end(call, buffer);
+        dm_buffer_end(call, buffer);
     }
 }
 
@@ -96,7 +109,7 @@ devmem_status devmem_buffer_set_release(devmem_buffer *buffer, devmem_release_fn
 }
 
 /* The caller may free such memory as soon as the destroy returns, so nothing may outlive that. */
-static bool is_only_lent(const struct dm_buffer *buffer)
+DM_INLINE bool is_only_lent(const struct dm_buffer *buffer)
 {
     return buffer->foreign && !buffer->release;
 }
@@ -121,15 +134,20 @@ DM_INLINE devmem_status destroy(struct dm_call *call, const devmem_buffer *handl
             "a release callback",
             (size_t)holds);
     }
-    struct dm_buffer *parent = buffer->parent;
+    struct dm_buffer *parent = buffer->is_bare ? NULL : buffer->parent;
     dm_handle_revoke(&buffer->slot);
     if (dm_index_is_kept && !parent) {
         dm_index_remove(buffer);
     }
     dm_buffer_unlock(buffer);
-    if (uses == DM_USE_OWNER) {
+    if (dm_likely(uses == DM_USE_OWNER && buffer->is_bare)) {
         end(call, buffer);
     } else {
+        /* A call that has only a mapping locked may yet queue work. */
+        dm_mappings_quiesce(buffer);
+        if (is_only_lent(buffer)) {
+            dm_buffer_drain(buffer);
+        }
         for (unsigned round = 0; is_only_lent(buffer) && buffer->uses != DM_USE_OWNER;) {
             dm_back_off(&round);
         }
@@ -145,8 +163,7 @@ DM_INLINE devmem_status destroy(struct dm_call *call, const devmem_buffer *handl
 DM_INLINE void prefetch_records(const devmem_buffer *handle)
 {
     const char *slot = (void *)dm_handle_slot(&dm_buffers, (uintptr_t)handle % DM_HANDLES_MAX);
-    for (size_t line = 0; slot && line < offsetof(struct dm_buffer, indexed);
-         line += DM_CACHE_LINE) {
+    for (size_t line = 0; slot && line < (size_t)2 * DM_CACHE_LINE; line += DM_CACHE_LINE) {
         __builtin_prefetch(slot + line, 1);
     }
 }

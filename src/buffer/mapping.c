@@ -61,7 +61,7 @@ static devmem_status copy_window(const struct dm_call *call, const struct dm_map
 DM_INLINE void forget(struct dm_call *call, struct dm_mapping *mapping)
 {
     if (dm_likely(dm_registry_is_running())) {
-        if (mapping->storage == DM_ASSOCIATED) {
+        if (mapping->storage == DM_ASSOCIATED || mapping->storage == DM_UNIFIED) {
             dm_runtime_disassociate(mapping->device, window_start(mapping));
         } else if (mapping->storage == DM_DIRECTIVES) {
             dm_pool_discharge(mapping->device->pool, dm_mapping_bytes(mapping));
@@ -72,10 +72,10 @@ DM_INLINE void forget(struct dm_call *call, struct dm_mapping *mapping)
     }
     if (mapping->storage != DM_DEVICE_ONLY) {
         dm_claim_park(mapping);
-    }
-    if (mapping->lender) {
-        dm_buffer_let_go(call, mapping->lender, DM_USE_HOLD);
-        mapping->lender = NULL;
+        if (mapping->lender) {
+            dm_buffer_let_go(call, mapping->lender, DM_USE_HOLD);
+            mapping->lender = NULL;
+        }
     }
     mapping->block = NULL;
     mapping->storage = DM_UNMAPPED;
@@ -138,6 +138,11 @@ static devmem_status enter_claimed(const struct dm_call *call, struct dm_mapping
         run_directive(call, mapping, DM_ENTER, direction);
         return DEVMEM_OK;
     }
+    if (!onto && mapping->buffer->memory.unified_with == device) {
+        const devmem_status status = enter_at(call, mapping, window_start(mapping), DEVMEM_ALLOC);
+        mapping->storage = status == DEVMEM_OK ? DM_UNIFIED : DM_UNMAPPED;
+        return status;
+    }
     struct dm_pool *pool = NULL;
     const devmem_status status = dm_pool_get(device, &pool);
     if (status != DEVMEM_OK) {
@@ -198,7 +203,7 @@ devmem_status dm_mapping_exit(struct dm_call *call, struct dm_mapping *mapping,
     devmem_status status = DEVMEM_OK;
     if (mapping->storage == DM_DIRECTIVES || mapping->storage == DM_NO_STORAGE) {
         run_directive(call, mapping, DM_EXIT, direction);
-    } else if (dm_direction_copies(direction)) {
+    } else if (mapping->storage == DM_ASSOCIATED && dm_direction_copies(direction)) {
         status = copy_window(call, mapping, DM_DOWNLOAD);
     }
     if (status == DEVMEM_OK) {
@@ -233,6 +238,16 @@ DM_INLINE void destroy(struct dm_call *call, struct dm_mapping *mapping)
     }
     atomic_store_explicit(&mapping->serves, NULL, memory_order_relaxed);
     dm_unlock(&mapping->lock);
+}
+
+void dm_mappings_quiesce(struct dm_buffer *buffer)
+{
+    dm_lock(&buffer->slot.lock);
+    for (struct dm_mapping *mapping = &buffer->first_mapping; mapping; mapping = mapping->next) {
+        dm_lock(&mapping->lock);
+        dm_unlock(&mapping->lock);
+    }
+    dm_buffer_unlock(buffer);
 }
 
 void dm_mappings_destroy(struct dm_call *call, struct dm_buffer *buffer)

@@ -25,6 +25,12 @@ static inline size_t dm_mapping_bytes(const struct dm_mapping *mapping)
     return mapping->window.end - mapping->window.start;
 }
 
+/* Whether the window has bytes of its own, that copies keep in step with the host's. */
+static inline bool dm_mapping_is_separate(const struct dm_mapping *mapping)
+{
+    return mapping->storage != DM_NO_STORAGE && mapping->storage != DM_UNIFIED;
+}
+
 /* The device address of the byte at `offset` in the buffer. */
 static inline unsigned char *dm_mapping_address(const struct dm_mapping *mapping, size_t offset)
 {
@@ -89,9 +95,6 @@ devmem_status dm_mapping_lock(struct dm_call *call, const devmem_buffer *handle,
 /* The program's own `exit data` can end a mapping that the directives own. If so, ours ends too. */
 void dm_mapping_reconcile(struct dm_call *call, struct dm_mapping *mapping);
 
-/* Whether the matrix has this cell. */
-devmem_status dm_check_direction(enum dm_action action, devmem_direction direction);
-
 static inline bool dm_direction_copies(devmem_direction direction)
 {
     return direction <= DEVMEM_TOFROM;
@@ -128,6 +131,9 @@ devmem_status dm_mapping_exit(struct dm_call *call, struct dm_mapping *mapping,
 /* Tells the runtime that `address` is the device copy of the host range. */
 devmem_status dm_associate(const struct dm_device *device, unsigned char *host, size_t bytes,
                            void *address);
+
+/* Waits for the calls that hold one of the mappings of a buffer whose handle has been revoked. */
+void dm_mappings_quiesce(struct dm_buffer *buffer);
 
 /* Ends every mapping of a buffer that nothing uses any more, and frees their records. */
 void dm_mappings_destroy(struct dm_call *call, struct dm_buffer *buffer);

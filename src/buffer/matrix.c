@@ -1,14 +1,8 @@
 /* Enter, update and exit: everything that is checked before a directive may run. */
+#include "buffer/matrix.h"
+
 #include "base/log.h"
 #include "buffer/mapping.h"
-
-struct request {
-    enum dm_action action;
-    devmem_direction direction;
-    bool has_range;
-    size_t offset, bytes;
-    const struct dm_view *onto;
-};
 
 #define BIT(direction) (1U << (direction))
 
@@ -53,13 +47,51 @@ devmem_status dm_check_direction(enum dm_action action, devmem_direction directi
     return check_direction(action, direction);
 }
 
+/* Leaves the copy of a range of the window to the request's work. */
+static void copy_later(const struct dm_mapping *mapping, const struct dm_view *view,
+                       const struct dm_request *request)
+{
+    struct dm_work *work = request->work;
+    const size_t offset = view->origin + request->offset;
+    const bool uploads = request->action == DM_ENTER || request->direction == DEVMEM_TO;
+    if (dm_direction_copies(request->direction) && dm_mapping_is_separate(mapping)) {
+        const struct dm_address here = dm_on_host(view->buffer->host + offset);
+        const struct dm_address there =
+            dm_on_device(mapping->device, dm_mapping_address(mapping, offset));
+        work->to = uploads ? there : here;
+        work->from = uploads ? here : there;
+        work->bytes = request->bytes;
+        work->host_is_pinned = dm_host_bytes_are_pinned(&view->buffer->memory);
+    }
+    dm_work_attach(work, view->buffer);
+}
+
+static devmem_status exit_later(struct dm_call *call, struct dm_mapping *mapping,
+                                const struct dm_view *view, const struct dm_request *request)
+{
+    struct dm_work *work = request->work;
+    if (mapping->storage == DM_DIRECTIVES) { /* which cannot be unmapped without being freed */
+        dm_fence_wait(work->predecessor);
+        const devmem_status status = dm_buffer_await(view->buffer);
+        return status == DEVMEM_OK ? dm_mapping_exit(call, mapping, request->direction) : status;
+    }
+    copy_later(mapping, view, request);
+    work->is_exit = mapping->was_exited_later = true;
+    work->device = mapping->device;
+    work->block = mapping->block;
+    work->lender = mapping->lender;
+    mapping->block = NULL;
+    mapping->lender = NULL;
+    return dm_mapping_exit(call, mapping, DEVMEM_DELETE);
+}
+
 DM_INLINE devmem_status enter(struct dm_call *call, struct dm_mapping *mapping,
-                              const struct dm_view *view, struct request *request)
+                              const struct dm_view *view, struct dm_request *request)
 {
     if (!request->has_range) {
         request->bytes = view->size;
     }
-    const devmem_status status = dm_view_check_range(view, request->offset, request->bytes);
+    devmem_status status = dm_view_check_range(view, request->offset, request->bytes);
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -74,12 +106,25 @@ DM_INLINE devmem_status enter(struct dm_call *call, struct dm_mapping *mapping,
     if (request->onto && request->onto->size < request->bytes) {
         return dm_fail(DEVMEM_ERR_RANGE, "the storage has only %zu bytes", request->onto->size);
     }
-    return dm_mapping_enter(call, mapping, request->direction, view->origin + request->offset,
-                            request->bytes, request->onto);
+    if (!request->work || mapping->was_exited_later) {
+        mapping->was_exited_later = false;
+        status = dm_buffer_await(view->buffer);
+    }
+    if (status == DEVMEM_OK && request->onto) {
+        status = dm_buffer_await(request->onto->buffer);
+    }
+    if (status == DEVMEM_OK) {
+        status = dm_mapping_enter(call, mapping, request->work ? DEVMEM_ALLOC : request->direction,
+                                  view->origin + request->offset, request->bytes, request->onto);
+    }
+    if (status == DEVMEM_OK && request->work) {
+        copy_later(mapping, view, request);
+    }
+    return status;
 }
 
 DM_INLINE devmem_status update_or_exit(struct dm_call *call, struct dm_mapping *mapping,
-                                       const struct dm_view *view, struct request *request)
+                                       const struct dm_view *view, struct dm_request *request)
 {
     if (view->buffer->read_only &&
         (request->direction == DEVMEM_FROM || request->direction == DEVMEM_TOFROM)) {
@@ -90,24 +135,37 @@ DM_INLINE devmem_status update_or_exit(struct dm_call *call, struct dm_mapping *
     if (!request->has_range) {
         dm_mapping_clip(mapping, view, &request->offset, &request->bytes);
     }
-    if (request->action == DM_EXIT) {
-        return request->bytes == window
-                   ? dm_mapping_exit(call, mapping, request->direction)
-                   : dm_fail(
-                         DEVMEM_ERR_RANGE,
-                         "it covers only %zu of the %zu bytes that are mapped on device %d, and "
-                         "an exit takes them all; exit through the parent",
-                         request->bytes, window, mapping->device->id);
+    if (request->action == DM_EXIT && request->bytes != window) {
+        return dm_fail(DEVMEM_ERR_RANGE,
+                       "it covers only %zu of the %zu bytes that are mapped on device %d, and an "
+                       "exit takes them all; exit through the parent",
+                       request->bytes, window, mapping->device->id);
     }
     /* An update through a slice that lies outside the window must not pass for one that worked. */
     if (!request->has_range && request->bytes == 0 && window > 0) {
         request->offset = 0;
         request->bytes = view->size;
     }
-    const devmem_status status =
-        dm_mapping_check_range(mapping, view, request->offset, request->bytes);
-    if (status != DEVMEM_OK || request->bytes == 0) {
+    devmem_status status =
+        request->action == DM_EXIT
+            ? DEVMEM_OK
+            : dm_mapping_check_range(mapping, view, request->offset, request->bytes);
+    if (status == DEVMEM_OK && !request->work) {
+        status = dm_buffer_await(view->buffer);
+    }
+    if (status != DEVMEM_OK) {
         return status;
+    }
+    if (request->action == DM_EXIT) {
+        return request->work ? exit_later(call, mapping, view, request)
+                             : dm_mapping_exit(call, mapping, request->direction);
+    }
+    if (request->work) {
+        copy_later(mapping, view, request);
+        return DEVMEM_OK;
+    }
+    if (request->bytes == 0 || mapping->storage == DM_UNIFIED) {
+        return DEVMEM_OK;
     }
     return dm_mapping_copy(call, mapping, way_of(request->direction),
                            view->buffer->host + view->origin + request->offset, request->bytes);
@@ -115,7 +173,7 @@ DM_INLINE devmem_status update_or_exit(struct dm_call *call, struct dm_mapping *
 
 /* Inlined into each caller, which then keeps only its own action's checks. */
 DM_INLINE devmem_status apply(struct dm_call *call, devmem_buffer *handle, int id,
-                              struct request request)
+                              struct dm_request request)
 {
     struct dm_device *device = NULL;
     struct dm_mapping *mapping = NULL;
@@ -135,20 +193,26 @@ DM_INLINE devmem_status apply(struct dm_call *call, devmem_buffer *handle, int i
              : request.action == DM_ENTER       ? enter(call, mapping, &view, &request)
                                                 : update_or_exit(call, mapping, &view, &request);
     if (status == DEVMEM_OK) {
-        dm_log(DEVMEM_LOG_INFO, "%s %s: %s, device %d, %zu bytes at offset %zu",
-               actions[request.action].name, direction_name(request.direction).text,
-               dm_buffer_describe(view.buffer).text, id, request.bytes,
-               view.origin + request.offset);
+        dm_log(DEVMEM_LOG_INFO, "%s%s %s: %s, device %d, %zu bytes at offset %zu",
+               request.work ? "queued " : "", actions[request.action].name,
+               direction_name(request.direction).text, dm_buffer_describe(view.buffer).text, id,
+               request.bytes, view.origin + request.offset);
     }
     dm_unlock(&mapping->lock);
     return status;
 }
 
 DM_INLINE devmem_status perform(const char *function, devmem_buffer *handle, int id,
-                                struct request request)
+                                struct dm_request request)
 {
     struct dm_call *call = dm_call_begin(function);
     return dm_buffer_call_end(call, handle, apply(call, handle, id, request));
+}
+
+devmem_status dm_matrix_apply(struct dm_call *call, devmem_buffer *handle, int device,
+                              struct dm_request request)
+{
+    return apply(call, handle, device, request);
 }
 
 devmem_status devmem_enter_onto(devmem_buffer *buffer, devmem_buffer *storage,
@@ -162,8 +226,9 @@ devmem_status devmem_enter_onto(devmem_buffer *buffer, devmem_buffer *storage,
         return dm_call_end(call, status);
     }
     if (onto.buffer->device_only) {
-        status = apply(call, buffer, onto.buffer->first_mapping.device->id,
-                       (struct request){.action = DM_ENTER, .direction = direction, .onto = &onto});
+        status = dm_matrix_apply(
+            call, buffer, onto.buffer->first_mapping.device->id,
+            (struct dm_request){.action = DM_ENTER, .direction = direction, .onto = &onto});
     } else {
         status = dm_fail(DEVMEM_ERR_ARGUMENT, "the storage is not a device-only buffer");
     }
@@ -174,14 +239,14 @@ devmem_status devmem_enter_onto(devmem_buffer *buffer, devmem_buffer *storage,
 devmem_status devmem_enter(devmem_buffer *buffer, int device, devmem_direction direction)
 {
     return perform(__func__, buffer, device,
-                   (struct request){DM_ENTER, direction, false, 0, 0, NULL});
+                   (struct dm_request){DM_ENTER, direction, false, 0, 0, NULL, NULL});
 }
 
 devmem_status devmem_enter_range(devmem_buffer *buffer, int device, devmem_direction direction,
                                  size_t offset, size_t bytes)
 {
     return perform(__func__, buffer, device,
-                   (struct request){DM_ENTER, direction, true, offset, bytes, NULL});
+                   (struct dm_request){DM_ENTER, direction, true, offset, bytes, NULL, NULL});
 }
 
 /*
@@ -202,7 +267,8 @@ DM_INLINE bool update_plainly(const devmem_buffer *handle, int id, devmem_direct
     if (dm_likely(mapping)) {
         const size_t window = dm_mapping_bytes(mapping);
         const size_t skip = has_range ? offset - dm_mapping_offset(mapping) : 0;
-        done = mapping->storage == DM_ASSOCIATED && !mapping->device->directives_may_be_skipped &&
+        done = mapping->storage == DM_ASSOCIATED && !mapping->buffer->awaited &&
+               !mapping->device->directives_may_be_skipped &&
                (direction == DEVMEM_TO || !mapping->buffer->read_only) &&
                (!has_range || (skip < window && bytes > 0 && bytes <= window - skip));
         if (dm_likely(done)) {
@@ -221,8 +287,8 @@ __attribute__((noinline)) static devmem_status update(const char *function, devm
                                                       const size_t *range)
 {
     return perform(function, handle, id,
-                   (struct request){DM_UPDATE, direction, range != NULL, range ? range[0] : 0,
-                                    range ? range[1] : 0, NULL});
+                   (struct dm_request){DM_UPDATE, direction, range != NULL, range ? range[0] : 0,
+                                       range ? range[1] : 0, NULL, NULL});
 }
 
 devmem_status devmem_update(devmem_buffer *buffer, int device, devmem_direction direction)
@@ -243,5 +309,5 @@ devmem_status devmem_update_range(devmem_buffer *buffer, int device, devmem_dire
 devmem_status devmem_exit(devmem_buffer *buffer, int device, devmem_direction direction)
 {
     return perform(__func__, buffer, device,
-                   (struct request){DM_EXIT, direction, false, 0, 0, NULL});
+                   (struct dm_request){DM_EXIT, direction, false, 0, 0, NULL, NULL});
 }

@@ -36,20 +36,6 @@ void dm_buffer_swap_name(struct dm_buffer *buffer, char *name)
     dm_free(old);
 }
 
-void dm_buffer_report_bad_handle(const devmem_buffer *handle)
-{
-    if (!handle) {
-        dm_error_set(DEVMEM_ERR_HANDLE, "the buffer is NULL");
-    } else if (dm_handle_has_tag(&dm_buffers, handle)) {
-        dm_error_set(DEVMEM_ERR_HANDLE, "buffer %p has been destroyed", (const void *)handle);
-    } else {
-        dm_error_set(DEVMEM_ERR_HANDLE,
-                     "%p is not a buffer handle; make one with devmem_buffer_create or "
-                     "devmem_buffer_wrap",
-                     (const void *)handle);
-    }
-}
-
 void dm_buffer_add_to_error(const struct dm_call *call, const devmem_buffer *handle)
 {
     struct dm_buffer *buffer =
@@ -73,6 +59,7 @@ static devmem_status set_name(struct dm_buffer *buffer, const char *name)
     }
     dm_log(DEVMEM_LOG_INFO, "named %s %s", dm_buffer_describe(buffer).text,
            dm_quote(copy ? copy : "").text);
+    buffer->is_bare = false;
     dm_buffer_swap_name(buffer, copy);
     return DEVMEM_OK;
 }

@@ -4,7 +4,7 @@
 struct properties {
     size_t size, element_size;
     const char *name;
-    bool read_only;
+    bool read_only, pinned, managed;
 };
 
 /* All zero for a bad handle. */
@@ -15,11 +15,14 @@ static struct properties read_properties(const char *function, const devmem_buff
     struct dm_buffer *buffer = NULL;
     const devmem_status status = dm_buffer_lock(call, handle, &buffer);
     if (status == DEVMEM_OK) {
+        const struct dm_host_bytes *memory = &dm_view_of(buffer).buffer->memory;
         properties = (struct properties){
             .size = buffer->size,
             .element_size = buffer->element_size,
             .name = buffer->name ? buffer->name : "",
             .read_only = buffer->read_only,
+            .pinned = dm_host_bytes_are_pinned(memory),
+            .managed = memory->unified_with != NULL,
         };
         dm_buffer_unlock(buffer);
     }
@@ -51,4 +54,14 @@ const char *devmem_buffer_name(const devmem_buffer *buffer)
 bool devmem_buffer_is_read_only(const devmem_buffer *buffer)
 {
     return read_properties(__func__, buffer).read_only;
+}
+
+bool devmem_buffer_is_pinned(const devmem_buffer *buffer)
+{
+    return read_properties(__func__, buffer).pinned;
+}
+
+bool devmem_buffer_is_managed(const devmem_buffer *buffer)
+{
+    return read_properties(__func__, buffer).managed;
 }

@@ -95,8 +95,10 @@ static devmem_status host_address(const struct dm_call *call, const devmem_buffe
     struct dm_buffer *buffer = NULL;
     devmem_status status = dm_buffer_lock(call, handle, &buffer);
     if (status == DEVMEM_OK) {
-        *out = buffer->host;
-        status = buffer->device_only ? dm_fail_device_only() : DEVMEM_OK;
+        status = buffer->device_only
+                     ? dm_fail_device_only()
+                     : dm_host_bytes_check(call, &dm_view_of(buffer).buffer->memory);
+        *out = status == DEVMEM_OK ? buffer->host : NULL;
         dm_buffer_unlock(buffer);
     }
     return status;

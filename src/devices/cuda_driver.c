@@ -2,33 +2,45 @@
 
 #include "devices/symbols.h"
 
-static struct dm_cuda cuda;
+struct dm_cuda dm_cuda;
+
 static bool found;
 
-/* cuda.h adds the _v2 suffixes by macro; dlsym needs them spelled out. */
-static const struct dm_cuda *open_driver(int flags)
+static void find(void *library, const char *name, void *function, const char **missing)
+{
+    if (!dm_find_function(library, name, function)) {
+        *missing = name;
+    }
+}
+
+static bool open_driver(int flags)
 {
     void *library = found ? NULL : dlopen("libcuda.so.1", RTLD_LAZY | flags);
     if (library) {
-        found = dm_find_function(library, "cuInit", &cuda.init) &&
-                dm_find_function(library, "cuGetErrorString", &cuda.get_error_string) &&
-                dm_find_function(library, "cuPointerGetAttribute", &cuda.pointer_get_attribute) &&
-                dm_find_function(library, "cuCtxPushCurrent_v2", &cuda.context_push) &&
-                dm_find_function(library, "cuCtxPopCurrent_v2", &cuda.context_pop) &&
-                dm_find_function(library, "cuCtxGetDevice", &cuda.context_get_device) &&
-                dm_find_function(library, "cuDeviceGetName", &cuda.device_get_name) &&
-                dm_find_function(library, "cuDeviceGetAttribute", &cuda.device_get_attribute) &&
-                dm_find_function(library, "cuMemGetInfo_v2", &cuda.memory_get_info);
+        const char *missing = NULL;
+#define FIND(name, ...) find(library, #name, &dm_cuda.name, &missing);
+        DM_CUDA_BASIC_FUNCTIONS(FIND)
+        found = !missing;
+        DM_CUDA_FAST_FUNCTIONS(FIND)
+        dm_cuda.missing = missing;
+        DM_CUDA_OPTIONAL_FUNCTIONS(FIND)
     }
-    return found ? &cuda : NULL;
+    return found;
 }
 
-const struct dm_cuda *dm_cuda_driver(void)
+bool dm_cuda_find_driver(void)
 {
     return open_driver(RTLD_NOLOAD);
 }
 
-const struct dm_cuda *dm_cuda_load_driver(void)
+bool dm_cuda_load_driver(void)
 {
     return open_driver(0);
+}
+
+const char *dm_cuda_error_text(int result)
+{
+    const char *text = NULL;
+    dm_cuda.cuGetErrorString(result, &text);
+    return text ? text : "unknown";
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "base/log.h"
+#include "devices/fast_path.h"
 #include "devices/runtime.h"
 
 #include <omp.h>
@@ -29,7 +30,8 @@ static devmem_status examine(struct dm_device *device)
     /* Nothing can have mapped this byte, so it is present only where all memory is. */
     device->own_memory = !device->is_host && !dm_runtime_is_present(device, &device->id);
     device->directives_may_be_skipped = device->own_memory && omp_get_cancellation();
-    void *probe = device->own_memory ? dm_runtime_allocate(device, 1) : NULL;
+    device->has_managed_memory = !device->own_memory;
+    void *probe = device->own_memory ? dm_runtime_allocate(device, DM_PROBE_BYTES) : NULL;
     if (device->own_memory && !probe) {
         return fail_probe(device->id);
     }

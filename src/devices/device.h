@@ -74,6 +74,16 @@ struct dm_device {
     size_t headroom;  /* what a kernel launch may need to allocate */
     void *allocation;
     char name[128];
+    bool has_managed_memory;
+
+    /* An NVIDIA GPU's; constant too, but for the last three. */
+    bool fast, can_prefetch;
+    int gpu, compute_major, compute_minor;
+    size_t max_pitch;
+    char pci_id[16];
+    _Atomic(uint64_t) peers_tried;
+    struct dm_lock marker_lock;
+    void *runtime_marker;
 
     _Atomic(struct dm_pool *) pool; /* made and owned by the layer above */
 

@@ -81,9 +81,9 @@ static bool has_plugin(const char *name)
     return plugin != NULL;
 }
 
-static struct dm_diagnosis diagnose_nvidia(const struct dm_cuda *cuda)
+static struct dm_diagnosis diagnose_nvidia(void)
 {
-    const int result = cuda->init(0);
+    const int result = dm_cuda.cuInit(0);
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (result == DM_CUDA_ERROR_NO_DEVICE && visible) {
         return say(
@@ -91,10 +91,8 @@ static struct dm_diagnosis diagnose_nvidia(const struct dm_cuda *cuda)
             dm_quote(visible).text);
     }
     if (result != DM_CUDA_SUCCESS) {
-        const char *text = NULL;
-        cuda->get_error_string(result, &text);
         return say("the NVIDIA driver does not start (error %d: %s); check it with nvidia-smi",
-                   result, text ? text : "unknown");
+                   result, dm_cuda_error_text(result));
     }
     if (!has_plugin("libgomp-plugin-nvptx.so.1")) {
         return say("libgomp's NVIDIA plugin is missing; install it (on Debian and Ubuntu, "
@@ -110,9 +108,8 @@ struct dm_diagnosis dm_diagnose_no_device(void)
     if (obstacle.text[0]) {
         return obstacle;
     }
-    const struct dm_cuda *cuda = dm_cuda_load_driver();
-    if (cuda) {
-        return diagnose_nvidia(cuda);
+    if (dm_cuda_load_driver()) {
+        return diagnose_nvidia();
     }
     if (access("/dev/kfd", F_OK) == 0) {
         return say("there is an AMD GPU driver, but libgomp offers no device; install libgomp's "

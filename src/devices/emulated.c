@@ -8,9 +8,11 @@
 /* libgomp numbers the devices of its nvptx plugin first, and the emulator takes that place. */
 static bool recognise(struct dm_device *device, void *probe)
 {
-    if (!probe || device->id >= dm_emulator.offered) {
+    (void)probe;
+    if (device->id >= dm_emulator.offered) {
         return false;
     }
+    device->has_managed_memory = true;
     snprintf(device->name, sizeof device->name, "devmem emulated device %d", device->id);
     /* A launch allocates only its arguments and firstprivate data here. */
     const size_t share = dm_emulator.capacity / 64;

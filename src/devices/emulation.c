@@ -1,6 +1,7 @@
 #include "devices/emulation.h"
 
 #include "base/error.h"
+#include "base/host_memory.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "devices/diagnosis.h"
@@ -26,8 +27,7 @@ static pthread_once_t settings_once = PTHREAD_ONCE_INIT;
 
 static void read_settings(void)
 {
-    const size_t host = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    const size_t half = host / 2 >> 20 << 20;
+    const size_t half = dm_host_memory_total() / 2 >> 20 << 20;
     dm_emulator.capacity = dm_setting_size("DEVMEM_EMULATE_MEMORY", LEAST_CAPACITY, half);
     dm_emulator.poison = dm_setting_switch("DEVMEM_EMULATE_POISON", true);
 }

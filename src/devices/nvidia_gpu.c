@@ -1,9 +1,7 @@
-/*
- * NVIDIA_GPU. Questions go to the driver in the context that the OpenMP runtime allocates in. No
- * OpenMP call may come between a push and its pop: the runtime would adopt the wrong context.
- */
-#include "devices/cuda_driver.h"
+/* NVIDIA_GPU. Its fast path is in fast_path.c and the cuda_ files. */
+#include "devices/cuda_context.h"
 #include "devices/directives.h"
+#include "devices/fast_path.h"
 
 #include <stdio.h>
 
@@ -15,49 +13,56 @@ enum {
 
 static bool query_memory(const struct dm_device *device, size_t *free_bytes, size_t *total_bytes)
 {
-    const struct dm_cuda *cuda = dm_cuda_driver();
-    void *context = (void *)device->driver;
-    if (cuda->context_push(context) != DM_CUDA_SUCCESS) {
-        return false;
-    }
-    const int result = cuda->memory_get_info(free_bytes, total_bytes);
-    cuda->context_pop(&context);
-    return result == DM_CUDA_SUCCESS;
+    return DM_CUDA_IN(dm_cuda_context(device), dm_cuda.cuMemGetInfo_v2(free_bytes, total_bytes)) ==
+           DM_CUDA_SUCCESS;
 }
 
-/* libgomp allocates a stack for each warp at every launch, for up to all the warps that fit. */
-static size_t launch_bytes(const struct dm_cuda *cuda, int gpu)
+/* 0 if the driver does not say. */
+static int attribute(const struct dm_device *device, int which)
 {
-    int multiprocessors = 0;
-    int threads = 0;
-    cuda->device_get_attribute(&multiprocessors, DM_CUDA_MULTIPROCESSOR_COUNT, gpu);
-    cuda->device_get_attribute(&threads, DM_CUDA_THREADS_PER_MULTIPROCESSOR, gpu);
-    const size_t warps = (size_t)multiprocessors * (size_t)threads / WARP_THREADS;
-    return warps * STACK_BYTES_PER_WARP + LAUNCH_BYTES;
+    int value = 0;
+    return dm_cuda.cuDeviceGetAttribute(&value, which, device->gpu) == DM_CUDA_SUCCESS ? value : 0;
 }
 
+static void describe(struct dm_device *device)
+{
+    if (dm_cuda.cuDeviceGetName(device->name, (int)sizeof device->name - 1, device->gpu) !=
+        DM_CUDA_SUCCESS) {
+        snprintf(device->name, sizeof device->name, "NVIDIA GPU %d", device->gpu);
+    }
+    if (dm_cuda.cuDeviceGetPCIBusId) {
+        dm_cuda.cuDeviceGetPCIBusId(device->pci_id, (int)sizeof device->pci_id - 1, device->gpu);
+    }
+    device->compute_major = attribute(device, DM_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    device->compute_minor = attribute(device, DM_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    device->max_pitch = (size_t)attribute(device, DM_CU_DEVICE_ATTRIBUTE_MAX_PITCH);
+
+    /* libgomp allocates a stack for each warp at every launch, for up to all the warps that fit. */
+    const size_t warps =
+        (size_t)attribute(device, DM_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+        (size_t)attribute(device, DM_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) /
+        WARP_THREADS;
+    device->headroom = warps * STACK_BYTES_PER_WARP + LAUNCH_BYTES;
+}
+
+/* The context knows its GPU; the OpenMP device number need not match CUDA's. */
 static bool recognise(struct dm_device *device, void *probe)
 {
-    const struct dm_cuda *cuda = probe ? dm_cuda_driver() : NULL;
     void *context = NULL;
-    if (!cuda ||
-        cuda->pointer_get_attribute(&context, DM_CUDA_POINTER_CONTEXT, (uintptr_t)probe) !=
-            DM_CUDA_SUCCESS ||
-        cuda->context_push(context) != DM_CUDA_SUCCESS) {
+    if (!probe || !dm_cuda_find_driver() ||
+        dm_cuda.cuPointerGetAttribute(&context, DM_CU_POINTER_ATTRIBUTE_CONTEXT,
+                                      (uintptr_t)probe) != DM_CUDA_SUCCESS ||
+        DM_CUDA_IN(context, dm_cuda.cuCtxGetDevice(&device->gpu)) != DM_CUDA_SUCCESS) {
         return false;
-    }
-    /* The context knows its GPU; the OpenMP device number need not match CUDA's. */
-    int gpu = 0;
-    const int result = cuda->context_get_device(&gpu);
-    cuda->context_pop(&context);
-    if (result != DM_CUDA_SUCCESS) {
-        return false;
-    }
-    if (cuda->device_get_name(device->name, (int)sizeof device->name - 1, gpu) != DM_CUDA_SUCCESS) {
-        snprintf(device->name, sizeof device->name, "NVIDIA GPU %d", gpu);
     }
     device->driver = (uintptr_t)context;
-    device->headroom = launch_bytes(cuda, gpu);
+    describe(device);
+    dm_fast_path_start(device, probe);
+    device->has_managed_memory =
+        device->fast && attribute(device, DM_CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY);
+    device->can_prefetch = device->has_managed_memory &&
+                           attribute(device, DM_CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) &&
+                           (dm_cuda.cuMemPrefetchAsync_v2 || dm_cuda.cuMemPrefetchAsync);
     return true;
 }
 

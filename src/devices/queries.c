@@ -6,6 +6,10 @@
 #include "devices/detection.h"
 #include "devices/registry.h"
 
+#include <devmem/queue.h>
+
+#include <string.h>
+
 static const struct dm_module *find_module(const char *name)
 {
     const struct dm_module *const *module = dm_modules;
@@ -108,5 +112,44 @@ devmem_status devmem_device_memory(int device, size_t *free_bytes, size_t *total
     if (total_bytes) {
         *total_bytes = total;
     }
+    return dm_call_end(call, status);
+}
+
+devmem_status devmem_device_get_properties(int device, devmem_device_properties *properties)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    struct dm_device *found = NULL;
+    devmem_status status = dm_device_get(call, device, &found);
+    if (status == DEVMEM_OK) {
+        devmem_device_properties all = {
+            .compute_major = found->compute_major,
+            .compute_minor = found->compute_minor,
+            .has_own_memory = found->own_memory,
+            .has_fast_path = found->fast,
+            .has_managed_memory = found->has_managed_memory,
+        };
+        if (!dm_device_query_memory(found, &all.free_memory, &all.total_memory)) {
+            all.free_memory = all.total_memory = 0;
+        }
+        memcpy(all.name, found->name, sizeof all.name);
+        memcpy(all.pci_id, found->pci_id, sizeof all.pci_id);
+        status = dm_deliver_struct(properties, &all, sizeof all, "properties");
+    }
+    return dm_call_end(call, status);
+}
+
+devmem_status devmem_device_cuda_context(int device, void **out)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    if (!out) {
+        return dm_call_end(call, dm_fail_null("out"));
+    }
+    struct dm_device *found = NULL;
+    devmem_status status = dm_device_get(call, device, &found);
+    if (status == DEVMEM_OK && found->hardware != &dm_module_nvidia_gpu) {
+        status = dm_fail(DEVMEM_ERR_UNSUPPORTED, "device %d (%s) is not an NVIDIA GPU", device,
+                         found->name);
+    }
+    *out = status == DEVMEM_OK ? (void *)found->driver : NULL;
     return dm_call_end(call, status);
 }

@@ -146,6 +146,29 @@ devmem_status dm_device_get_slowly(const struct dm_call *call, int id, struct dm
     return status;
 }
 
+devmem_status dm_default_device_get(const struct dm_call *call, struct dm_device **out)
+{
+    const devmem_status status = dm_registry_check_usable(call);
+    /* With no device, later runtimes give a negative number for the host, which is our id 0. */
+    const int id = status == DEVMEM_OK ? omp_get_default_device() : 0;
+    return dm_device_get(call, id < 0 ? 0 : id, out);
+}
+
+struct dm_device *dm_any_fast_device(const struct dm_call *call)
+{
+    for (int id = 0; dm_registry_is_running() && id < DM_DEVICES_MAX; id++) {
+        struct dm_device *device = dm_registry[id];
+        if (device && device->fast) {
+            return device;
+        }
+    }
+    const struct dm_error earlier = dm_error_save();
+    struct dm_device *device = NULL;
+    dm_default_device_get(call, &device);
+    dm_error_restore(&earlier);
+    return device && device->fast ? device : NULL;
+}
+
 int devmem_device_count(void)
 {
     struct dm_call *call = dm_call_begin(__func__);

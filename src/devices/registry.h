@@ -50,7 +50,13 @@ DM_INLINE devmem_status dm_device_get(const struct dm_call *call, int id, struct
     return status;
 }
 
-/* The same for a place. The host gives NULL, and works in a forked child and during exit. */
+/* The same for OpenMP's default device. */
+devmem_status dm_default_device_get(const struct dm_call *call, struct dm_device **out);
+
+/* A device with the fast path that is in use, or else the default one if it has it, or NULL. */
+struct dm_device *dm_any_fast_device(const struct dm_call *call);
+
+/* dm_device_get() for a place. The host gives NULL, and works in a forked child and during exit. */
 DM_INLINE devmem_status dm_place_get(const struct dm_call *call, int place, struct dm_device **out)
 {
     *out = NULL;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/host_memory.h"
+#include "devices/fast_path.h"
 #include "devices/runtime.h"
 
 #include <string.h>
@@ -20,6 +21,9 @@ static devmem_status copy_directly(const struct dm_call *call, struct dm_address
     if (!to.device && !from.device) {
         memmove(to.pointer, from.pointer, bytes);
         return DEVMEM_OK;
+    }
+    if (to.device && from.device && dm_is_native(to) && dm_is_native(from)) {
+        return dm_native_copy(call, to, from, bytes);
     }
     const enum dm_way way = !from.device ? DM_UPLOAD : !to.device ? DM_DOWNLOAD : DM_WITHIN;
     return dm_runtime_copy(call, to.device ? to.device : from.device, way, to.pointer, from.pointer,
@@ -60,14 +64,15 @@ static devmem_status copy_through_host(const struct dm_call *call, struct dm_add
     return status;
 }
 
-/* The runtime copies neither between two devices nor between ranges that overlap. */
+/* Only the fast path copies between two devices, and nothing between ranges that overlap. */
 devmem_status dm_move(const struct dm_call *call, struct dm_address to, struct dm_address from,
                       size_t bytes)
 {
     if (bytes == 0 || (to.device == from.device && to.pointer == from.pointer)) {
         return DEVMEM_OK;
     }
-    if (!to.device || !from.device) {
+    if (!to.device || !from.device ||
+        (to.device != from.device && dm_is_native(to) && dm_is_native(from))) {
         return copy_directly(call, to, from, bytes);
     }
     const uintptr_t a = (uintptr_t)to.pointer;
@@ -95,21 +100,36 @@ static devmem_status repeat(const struct dm_call *call, struct dm_address start,
     return status;
 }
 
+/* A zero of any type repeats every byte, and many other patterns every two or four. */
+static size_t shortest_period(const unsigned char *pattern, size_t size)
+{
+    for (size_t period = 1; period <= 4 && size % period == 0; period *= 2) {
+        if (memcmp(pattern, pattern + period, size - period) == 0) {
+            return period;
+        }
+    }
+    return size;
+}
+
 devmem_status dm_fill(const struct dm_call *call, struct dm_address to, size_t bytes,
                       const void *pattern, size_t pattern_size)
 {
     if (bytes == 0) {
         return DEVMEM_OK;
     }
-    const unsigned char *first = pattern;
-    if (memcmp(first, first + 1, pattern_size - 1) == 0) {
-        if (!to.device) {
-            memset(to.pointer, *first, bytes);
-            return DEVMEM_OK;
-        }
-        if (to.device->hardware->set_bytes) {
-            return to.device->hardware->set_bytes(to.device, to.pointer, *first, bytes);
-        }
+    pattern_size = shortest_period(pattern, pattern_size);
+    const int first = *(const unsigned char *)pattern;
+    if (pattern_size == 1 && !to.device) {
+        memset(to.pointer, first, bytes);
+        return DEVMEM_OK;
+    }
+    if (pattern_size == 1 && to.device->hardware->set_bytes) {
+        return to.device->hardware->set_bytes(to.device, to.pointer, first, bytes);
+    }
+    devmem_status status =
+        to.device ? dm_native_fill(to, bytes, pattern, pattern_size) : DEVMEM_ERR_UNSUPPORTED;
+    if (status != DEVMEM_ERR_UNSUPPORTED) {
+        return status;
     }
     unsigned char seed[ON_STACK];
     size_t seed_size = pattern_size;
@@ -119,6 +139,6 @@ devmem_status dm_fill(const struct dm_call *call, struct dm_address to, size_t b
         repeat(call, dm_on_host(seed), pattern_size, seed_size);
         pattern = seed;
     }
-    const devmem_status status = copy_directly(call, to, dm_on_host(pattern), seed_size);
+    status = copy_directly(call, to, dm_on_host(pattern), seed_size);
     return status == DEVMEM_OK ? repeat(call, to, seed_size, bytes) : status;
 }

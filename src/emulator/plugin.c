@@ -8,7 +8,8 @@ enum {
     CAPABILITY_OPENMP_400 = 1 << 2,
     /* No compiler makes images of this type, so libgomp offers the emulator none. */
     TYPE_HOST = 2,
-    REQUIRES_UNIFIED_ADDRESS = 0x10,
+    /* Kernels can reach all of the host's memory, but cannot call back into the host. */
+    REQUIRES_REVERSE_OFFLOAD = 0x80,
 };
 
 static struct dm_emulator_state unattached;
@@ -50,7 +51,7 @@ int GOMP_OFFLOAD_get_type(void)
 /* Version 1 passes no argument. Later ones take -1 for "cannot meet the program's `requires`". */
 int GOMP_OFFLOAD_get_num_devices(unsigned requirements)
 {
-    if (GOMP_OFFLOAD_version() > 1 && (requirements & ~(unsigned)REQUIRES_UNIFIED_ADDRESS)) {
+    if (GOMP_OFFLOAD_version() > 1 && (requirements & REQUIRES_REVERSE_OFFLOAD)) {
         return -1;
     }
     const int count = dm_state->requested;

@@ -422,3 +422,19 @@ void dm_pool_discharge(struct dm_pool *pool, size_t bytes)
     count_return(pool, size);
     dm_unlock(&pool->lock);
 }
+
+devmem_status dm_pool_check_room(struct dm_device *device, size_t bytes)
+{
+    struct dm_pool *pool = NULL;
+    devmem_status status = dm_pool_get(device, &pool);
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    dm_lock(&pool->growth);
+    if (bytes > measure_room(pool).bytes) {
+        dm_pool_shed(pool, 0);
+        status = bytes > measure_room(pool).bytes ? fail_full(pool, bytes) : DEVMEM_OK;
+    }
+    dm_unlock(&pool->growth);
+    return status;
+}

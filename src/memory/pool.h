@@ -77,6 +77,9 @@ devmem_status dm_pool_admit(struct dm_pool *pool, size_t bytes);
 void dm_pool_admitted(struct dm_pool *pool);
 void dm_pool_discharge(struct dm_pool *pool, size_t bytes);
 
+/* Whether the device has `bytes` free beyond its headroom, once idle slabs have gone back. */
+devmem_status dm_pool_check_room(struct dm_device *device, size_t bytes);
+
 /* Returns idle slabs beyond `keep` and those that the settings forbid. Hold `growth`. */
 void dm_pool_shed(struct dm_pool *pool, size_t keep);
 

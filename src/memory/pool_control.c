@@ -8,7 +8,6 @@
 #include "memory/pool.h"
 
 #include <pthread.h>
-#include <string.h>
 
 static bool enabled_by_default;
 static size_t default_limit;
@@ -159,32 +158,14 @@ static devmem_pool_stats collect(struct dm_pool *pool)
     return stats;
 }
 
-static devmem_status get_stats(const struct dm_call *call, int id, devmem_pool_stats *out)
-{
-    enum {
-        PLAUSIBLE_SIZE_MAX = 4096
-    };
-    if (!out) {
-        return dm_fail_null("stats");
-    }
-    const size_t size = out->struct_size;
-    if (size <= sizeof out->struct_size || size > PLAUSIBLE_SIZE_MAX || size % sizeof(size_t)) {
-        return dm_fail(DEVMEM_ERR_ARGUMENT,
-                       "stats->struct_size is %zu; set it to sizeof(devmem_pool_stats) first",
-                       size);
-    }
-    struct dm_pool *pool = NULL;
-    const devmem_status status = find_pool(call, id, &pool);
-    if (status == DEVMEM_OK) {
-        devmem_pool_stats stats = collect(pool);
-        stats.struct_size = size;
-        memcpy(out, &stats, size < sizeof stats ? size : sizeof stats);
-    }
-    return status;
-}
-
 devmem_status devmem_pool_get_stats(int device, devmem_pool_stats *stats)
 {
     struct dm_call *call = dm_call_begin(__func__);
-    return dm_call_end(call, get_stats(call, device, stats));
+    struct dm_pool *pool = NULL;
+    devmem_status status = find_pool(call, device, &pool);
+    if (status == DEVMEM_OK) {
+        const devmem_pool_stats all = collect(pool);
+        status = dm_deliver_struct(stats, &all, sizeof all, "stats");
+    }
+    return dm_call_end(call, status);
 }

@@ -93,8 +93,8 @@ static devmem_status create_copy(struct dm_call *call, struct dm_device *device,
         return status;
     }
     status = dm_move(call,
-                     device ? dm_on_device(device, buffer->first_mapping.address)
-                            : dm_on_host(buffer->host),
+                     buffer->device_only ? dm_on_device(device, buffer->first_mapping.address)
+                                         : dm_on_host(buffer->host),
                      from, size);
     if (status == DEVMEM_OK) {
         *out = dm_buffer_publish(buffer);
@@ -110,12 +110,13 @@ devmem_status devmem_buffer_create_from(int place, const void *data, size_t coun
     struct dm_call *call = dm_call_begin(__func__);
     struct dm_device *device = NULL;
     size_t size = 0;
-    devmem_status status = dm_check_new_buffer(count, element_size, flags, 0, out, &size);
+    devmem_status status =
+        dm_check_new_buffer(count, element_size, flags, dm_flags_at(place, flags), out, &size);
     if (status == DEVMEM_OK) {
         status = dm_check_memory(data, size, "data");
     }
     if (status == DEVMEM_OK) {
-        status = dm_place_get(call, place, &device);
+        status = dm_home_for(call, place, flags, &device);
     }
     if (status == DEVMEM_OK) {
         status = create_copy(call, device, dm_on_host(data), size, element_size, flags, out);

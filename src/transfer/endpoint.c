@@ -1,5 +1,7 @@
 #include "transfer/endpoint.h"
 
+#include "buffer/pending.h"
+
 static devmem_status blame(struct dm_endpoint *endpoint, devmem_status status)
 {
     endpoint->is_at_fault = status != DEVMEM_OK;
@@ -22,7 +24,8 @@ static devmem_status pin(const struct dm_call *call, struct dm_endpoint *endpoin
     if (endpoint->is_written && !endpoint->mirrors_host && buffer->read_only) {
         return dm_fail(DEVMEM_ERR_DIRECTION, "it is read-only, so nothing can be written to it");
     }
-    return !endpoint->device && buffer->device_only ? dm_fail_device_only() : DEVMEM_OK;
+    return !endpoint->device && buffer->device_only ? dm_fail_device_only()
+                                                    : dm_host_bytes_check(call, &buffer->memory);
 }
 
 static void lock(struct dm_call *call, struct dm_endpoint *endpoint)
@@ -52,7 +55,13 @@ devmem_status dm_endpoints_open(struct dm_call *call, struct dm_endpoint *first,
         lock(call, in_order ? first : second);
         lock(call, in_order ? second : first);
     }
-    return DEVMEM_OK;
+    if (!first->is_queued) {
+        status = blame(first, dm_buffer_await(first->view.buffer));
+    }
+    if (status == DEVMEM_OK && second && !second->is_queued) {
+        status = blame(second, dm_buffer_await(second->view.buffer));
+    }
+    return status;
 }
 
 devmem_status dm_endpoint_locate(struct dm_endpoint *endpoint, size_t offset, size_t bytes,
@@ -66,8 +75,9 @@ devmem_status dm_endpoint_locate(struct dm_endpoint *endpoint, size_t offset, si
     if (!dm_mapping_is_mapped(endpoint->mapping)) {
         return blame(endpoint, dm_fail_not_mapped(view, endpoint->device));
     }
-    *out = dm_on_device(endpoint->device,
-                        dm_mapping_address(endpoint->mapping, view->origin + offset));
+    unsigned char *address = dm_mapping_address(endpoint->mapping, view->origin + offset);
+    *out = dm_mapping_is_separate(endpoint->mapping) ? dm_on_device(endpoint->device, address)
+                                                     : dm_on_host(address);
     return blame(endpoint, dm_mapping_check_range(endpoint->mapping, view, offset, bytes));
 }
 

@@ -10,6 +10,7 @@ struct dm_endpoint {
     devmem_buffer *handle;
     int place;
     bool is_written;
+    bool is_queued;    /* so its pending work is not waited for */
     bool mirrors_host; /* it gets the buffer's own host bytes, as even a read-only one may */
 
     struct dm_view view;        /* pinned, while `view.buffer` is set */

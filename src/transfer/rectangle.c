@@ -1,26 +1,47 @@
 /* Rectangular copies and updates. */
 #include "base/host_memory.h"
 #include "base/log.h"
+#include "buffer/matrix.h"
+#include "devices/fast_path.h"
 #include "transfer/endpoint.h"
 #include "transfer/shape.h"
 
-/* The destination's rows are written in ascending order, or `backwards`. */
-static devmem_status move_rows(const struct dm_call *call, struct dm_address to,
-                               struct dm_address from, const struct dm_shape *shape, bool backwards)
+/* The rows of the shape's first `axes` axes. */
+static struct dm_box inner_box(const struct dm_shape *shape, size_t axes)
 {
+    const struct dm_axis single = {1, {0, 0}};
+    const struct dm_axis *rows = axes > 0 ? &shape->axes[0] : &single;
+    const struct dm_axis *planes = axes > 1 ? &shape->axes[1] : &single;
+    return (struct dm_box){shape->row,
+                           rows->count,
+                           planes->count,
+                           {rows->pitch[DM_TO_SIDE], rows->pitch[DM_FROM_SIDE]},
+                           {planes->pitch[DM_TO_SIDE], planes->pitch[DM_FROM_SIDE]}};
+}
+
+/*
+ * Steps along the axes from `inner` on, and at each point copies what lies inside: one row, or a
+ * box by the driver. The destination is written in ascending order, or `backwards`.
+ */
+static devmem_status move_rows(const struct dm_call *call, struct dm_address to,
+                               struct dm_address from, const struct dm_shape *shape, size_t inner,
+                               bool backwards)
+{
+    const struct dm_box box = inner_box(shape, inner);
     size_t position[DEVMEM_RECT_MAX] = {0};
     size_t offset[DM_SIDES] = {0, 0};
-    for (size_t left = shape->bytes; left > 0; left -= shape->row) {
-        const size_t to_offset = backwards
-                                     ? shape->span[DM_TO_SIDE] - shape->row - offset[DM_TO_SIDE]
-                                     : offset[DM_TO_SIDE];
-        const size_t from_offset = backwards ? to_offset : offset[DM_FROM_SIDE];
-        const devmem_status status = dm_move(call, dm_address_plus(to, to_offset),
-                                             dm_address_plus(from, from_offset), shape->row);
+    for (size_t left = shape->bytes; left > 0; left -= box.row * box.rows * box.planes) {
+        const size_t mirrored = shape->span[DM_TO_SIDE] - shape->row - offset[DM_TO_SIDE];
+        const struct dm_address target =
+            dm_address_plus(to, backwards ? mirrored : offset[DM_TO_SIDE]);
+        const struct dm_address source =
+            dm_address_plus(from, backwards ? mirrored : offset[DM_FROM_SIDE]);
+        const devmem_status status = inner > 0 ? dm_native_copy_box(call, target, source, &box)
+                                               : dm_move(call, target, source, shape->row);
         if (status != DEVMEM_OK) {
             return status;
         }
-        for (size_t index = 0; index < shape->axis_count; index++) {
+        for (size_t index = inner; index < shape->axis_count; index++) {
             const struct dm_axis *axis = &shape->axes[index];
             const bool carries = ++position[index] == axis->count;
             for (int side = 0; side < DM_SIDES; side++) {
@@ -33,6 +54,18 @@ static devmem_status move_rows(const struct dm_call *call, struct dm_address to,
         }
     }
     return DEVMEM_OK;
+}
+
+/* For sides that do not overlap: in solids, else in planes, else row by row. */
+static devmem_status move_apart(const struct dm_call *call, struct dm_address to,
+                                struct dm_address from, const struct dm_shape *shape)
+{
+    devmem_status status = DEVMEM_ERR_UNSUPPORTED;
+    for (size_t inner = dm_min(shape->axis_count, 2) + 1;
+         status == DEVMEM_ERR_UNSUPPORTED && inner-- > 0;) {
+        status = move_rows(call, to, from, shape, inner, false);
+    }
+    return status;
 }
 
 static bool has_equal_pitches(const struct dm_shape *shape)
@@ -49,11 +82,11 @@ static devmem_status move_rectangle(const struct dm_call *call, struct dm_addres
                                     struct dm_address from, const struct dm_shape *shape)
 {
     if (!dm_addresses_overlap(to, shape->span[DM_TO_SIDE], from, shape->span[DM_FROM_SIDE])) {
-        return move_rows(call, to, from, shape, false);
+        return move_apart(call, to, from, shape);
     }
     /* Every byte then moves the same distance, so an order exists in which none is lost. */
     if (has_equal_pitches(shape)) {
-        return move_rows(call, to, from, shape, to.pointer > from.pointer);
+        return move_rows(call, to, from, shape, 0, to.pointer > from.pointer);
     }
     void *staging = dm_malloc(shape->bytes);
     if (!staging) {
@@ -63,9 +96,9 @@ static devmem_status move_rectangle(const struct dm_call *call, struct dm_addres
     }
     const struct dm_shape gather = dm_shape_packed(shape, DM_TO_SIDE);
     const struct dm_shape scatter = dm_shape_packed(shape, DM_FROM_SIDE);
-    devmem_status status = move_rows(call, dm_on_host(staging), from, &gather, false);
+    devmem_status status = move_apart(call, dm_on_host(staging), from, &gather);
     if (status == DEVMEM_OK) {
-        status = move_rows(call, to, dm_on_host(staging), &scatter, false);
+        status = move_apart(call, to, dm_on_host(staging), &scatter);
     }
     dm_free(staging);
     return status;

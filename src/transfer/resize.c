@@ -10,7 +10,7 @@
 #include "buffer/creation.h"
 #include "buffer/index.h"
 #include "buffer/mapping.h"
-#include "devices/transfer.h"
+#include "buffer/pending.h"
 #include "memory/pool.h"
 
 #include <string.h>
@@ -26,7 +26,7 @@ struct move {
 struct plan {
     size_t size;
     unsigned char *host;
-    void *allocation;
+    struct dm_host_bytes memory;
     struct move *moves;
     size_t move_count;
 };
@@ -71,27 +71,31 @@ static devmem_status prepare(const struct dm_call *call, struct plan *plan,
     if (status != DEVMEM_OK || move->bytes == 0 || !(device_only || mapping->device->own_memory)) {
         return status;
     }
-    status = prepare_block(call, move);
+    const bool unified = plan->memory.unified_with == mapping->device;
+    status = unified ? DEVMEM_OK : prepare_block(call, move);
     if (status == DEVMEM_OK && !device_only) {
-        status = dm_associate(mapping->device, plan->host + move->offset, move->bytes,
-                              (void *)move->block->address);
-        move->storage = status == DEVMEM_OK ? DM_ASSOCIATED : DM_NO_STORAGE;
+        unsigned char *window = plan->host + move->offset;
+        status = dm_associate(mapping->device, window, move->bytes,
+                              unified ? window : (void *)move->block->address);
+        if (status == DEVMEM_OK) {
+            move->storage = unified ? DM_UNIFIED : DM_ASSOCIATED;
+        }
     }
     return status;
 }
 
-static void abandon(const struct plan *plan)
+static void abandon(struct plan *plan)
 {
     for (const struct move *move = plan->moves; move < plan->moves + plan->move_count; move++) {
         struct dm_device *device = move->mapping->device;
-        if (move->storage == DM_ASSOCIATED) {
+        if (move->storage == DM_ASSOCIATED || move->storage == DM_UNIFIED) {
             dm_runtime_disassociate(device, plan->host + move->offset);
         }
         if (move->block && move->block != move->mapping->block) {
             dm_pool_free(device->pool, move->block);
         }
     }
-    dm_free(plan->allocation);
+    dm_host_bytes_free(&plan->memory);
 }
 
 static void change_mapping(struct dm_call *call, const struct plan *plan, const struct move *move)
@@ -127,8 +131,8 @@ static void commit(struct dm_call *call, struct dm_buffer *buffer, const struct 
     for (size_t index = 0; index < plan->move_count; index++) {
         change_mapping(call, plan, &plan->moves[index]);
     }
-    dm_free(buffer->context);
-    buffer->context = plan->allocation;
+    dm_host_bytes_free(&buffer->memory);
+    buffer->memory = plan->memory;
     buffer->host = plan->host;
     dm_buffer_set_size(buffer, plan->size);
     if (dm_index_is_kept) {
@@ -146,7 +150,13 @@ static devmem_status change_size(struct dm_call *call, struct dm_buffer *buffer,
     }
     devmem_status status = DEVMEM_OK;
     if (!buffer->device_only) {
-        status = dm_host_bytes_allocate(size, size > buffer->size, &plan.host, &plan.allocation);
+        const struct dm_host_bytes *old = &buffer->memory;
+        const unsigned flags = old->flags | (size > buffer->size ? 0 : DEVMEM_UNINITIALIZED);
+        status = old->unified_with ? dm_registry_check_usable(call) : DEVMEM_OK;
+        if (status == DEVMEM_OK) {
+            status = dm_host_bytes_allocate(call, size, flags, old->unified_with, &plan.memory,
+                                            &plan.host);
+        }
     }
     for (struct dm_mapping *mapping = &buffer->first_mapping; mapping && status == DEVMEM_OK;
          mapping = mapping->next) {
@@ -166,6 +176,16 @@ static devmem_status change_size(struct dm_call *call, struct dm_buffer *buffer,
     return status;
 }
 
+static bool is_free(struct dm_buffer *buffer, devmem_status *status)
+{
+    *status = dm_buffer_await(buffer);
+    if (*status == DEVMEM_OK && buffer->uses != DM_USE_OWNER) {
+        *status = dm_fail(DEVMEM_ERR_BUSY, "a slice, a mapping on its storage or another call is "
+                                           "using it; end that first");
+    }
+    return *status == DEVMEM_OK;
+}
+
 static devmem_status resize(struct dm_call *call, struct dm_buffer *buffer, size_t count)
 {
     if (buffer->foreign || buffer->parent) {
@@ -175,20 +195,24 @@ static devmem_status resize(struct dm_call *call, struct dm_buffer *buffer, size
     }
     size_t size = 0;
     devmem_status status = dm_check_size(count, buffer->element_size, &size);
-    if (status == DEVMEM_OK && buffer->uses != DM_USE_OWNER) {
-        status = dm_fail(DEVMEM_ERR_BUSY, "a slice, a mapping on its storage or another call is "
-                                          "using it; end that first");
-    }
-    if (status != DEVMEM_OK || size == buffer->size) {
+    if (status != DEVMEM_OK) {
         return status;
     }
-    /* Only a call that has pinned the buffer holds two of these, so any order will do. */
+    /*
+     * Only a call that has pinned the buffer holds two of its mappings, so after this check any
+     * order will do. It is made again because a call that held one may have queued work.
+     */
+    if (!is_free(buffer, &status)) {
+        return status;
+    }
     size_t records = 0;
     for (struct dm_mapping *mapping = &buffer->first_mapping; mapping; mapping = mapping->next) {
         dm_lock(&mapping->lock);
         records++;
     }
-    status = change_size(call, buffer, size, records);
+    if (is_free(buffer, &status) && size != buffer->size) {
+        status = change_size(call, buffer, size, records);
+    }
     for (struct dm_mapping *mapping = &buffer->first_mapping; mapping; mapping = mapping->next) {
         dm_unlock(&mapping->lock);
     }

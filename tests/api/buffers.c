@@ -186,7 +186,7 @@ static void statuses_have_fixed_numbers(void **state)
     static const char *const names[] = {
         "ARGUMENT",       "HANDLE",      "DIRECTION", "RANGE",         "NO_DEVICE",   "MODULE",
         "ALREADY_MAPPED", "NOT_MAPPED",  "OVERLAP",   "DEVICE_MEMORY", "HOST_MEMORY", "BUSY",
-        "FORKED",         "UNSUPPORTED", "DEVICE",    "EXITING"};
+        "FORKED",         "UNSUPPORTED", "DEVICE",    "EXITING",       "PENDING"};
     assert_string_equal(devmem_status_name(0), "DEVMEM_OK");
     for (unsigned number = 1; number <= COUNT_OF(names); number++) {
         assert_string_equal(devmem_status_name(number) + strlen("DEVMEM_ERR_"), names[number - 1]);

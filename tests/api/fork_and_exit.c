@@ -1,6 +1,7 @@
 /* Forked children, exit handlers and destructors. Each case runs in a fresh process. */
 #include "child.h"
 #include "fixture.h"
+#include "stall.h"
 
 #include <omp.h>
 #include <pthread.h>
@@ -205,11 +206,42 @@ static void runtime_used_without_devmem(void)
     omp_target_free(omp_target_alloc(1, 0), 0);
 }
 
+static devmem_queue *queue;
+
+static void queue_a_download(void)
+{
+    map_and_diverge();
+    child_require(devmem_queue_create(0, &queue) == DEVMEM_OK);
+    stall(queue);
+    child_require(devmem_queue_update(queue, buffer, DEVMEM_FROM) == DEVMEM_OK);
+    resume_soon();
+}
+
+static bool downloads;
+
+static void the_download_is_there_and_the_queue_is_dead(void)
+{
+    child_require(host[SIZE - 1] == (downloads ? UPLOADED : OVERWRITTEN));
+    child_require(devmem_queue_update(queue, buffer, DEVMEM_TO) != DEVMEM_OK);
+    child_require(devmem_queue_destroy(queue) == DEVMEM_OK);
+    child_require(devmem_buffer_destroy(buffer) == DEVMEM_OK);
+}
+
+static void fork_and_exit_with_work_pending(void)
+{
+    atexit(the_download_is_there_and_the_queue_is_dead);
+    queue_a_download();
+    downloads = has_own_memory();
+    in_forked_child(the_download_is_there_and_the_queue_is_dead);
+    queue_a_download();
+}
+
 static void forked_children(void **state)
 {
     (void)state;
     run_child(fork_after_use, NULL);
     run_child(fork_before_use, NULL);
+    run_child(fork_and_exit_with_work_pending, NULL);
     run_child(fork_among_busy_threads, NULL);
     for (int round = 0; round < 10; round++) {
         run_child(fork_during_first_use, NULL);
@@ -237,15 +269,11 @@ static void a_device_that_was_shut_down_before_devmem_saw_it(void **state)
 int main(int argc, char **argv)
 {
     static const struct child_role roles[] = {
-        CHILD_ROLE(fork_after_use),
-        CHILD_ROLE(fork_during_first_use),
-        CHILD_ROLE(fork_before_use),
-        CHILD_ROLE(fork_among_busy_threads),
-        CHILD_ROLE(exit_among_busy_threads),
-        CHILD_ROLE(handler_registered_late),
-        CHILD_ROLE(handler_registered_early),
-        CHILD_ROLE(call_from_destructor),
-        CHILD_ROLE(runtime_used_without_devmem),
+        CHILD_ROLE(fork_after_use),          CHILD_ROLE(fork_and_exit_with_work_pending),
+        CHILD_ROLE(fork_during_first_use),   CHILD_ROLE(fork_before_use),
+        CHILD_ROLE(fork_among_busy_threads), CHILD_ROLE(exit_among_busy_threads),
+        CHILD_ROLE(handler_registered_late), CHILD_ROLE(handler_registered_early),
+        CHILD_ROLE(call_from_destructor),    CHILD_ROLE(runtime_used_without_devmem),
     };
     child_dispatch(argc, argv, roles, COUNT_OF(roles));
     fixture_start();

@@ -95,6 +95,24 @@ static void a_kernel_sees_the_new_buffer_at_an_old_address(void **state)
     }
 }
 
+static void kernels_share_unified_memory_with_the_host(void **state)
+{
+    (void)state;
+    devmem_buffer *buffer = NULL;
+    if (devmem_buffer_create(COUNT, sizeof(double), DEVMEM_MANAGED, &buffer) ==
+        DEVMEM_ERR_UNSUPPORTED) {
+        skip();
+    }
+    double *values = devmem_buffer_data(buffer);
+#pragma omp target device(0) is_device_ptr(values)
+    values[1] = 5;
+    assert_true(values[1] == 5);
+    assert_ok(devmem_enter(buffer, 0, DEVMEM_ALLOC));
+    values[2] = 6;
+    assert_true(sum_on_device(values) == 11);
+    assert_ok(devmem_buffer_destroy(buffer));
+}
+
 static void a_missing_upload_shows_even_in_recycled_storage(void **state)
 {
     (void)state;
@@ -207,6 +225,7 @@ int main(void)
         DEVICE_TEST(a_kernel_can_name_a_window),
         DEVICE_TEST(a_kernel_sees_the_new_buffer_at_an_old_address),
         DEVICE_TEST(a_missing_upload_shows_even_in_recycled_storage),
+        DEVICE_TEST(kernels_share_unified_memory_with_the_host),
         DEVICE_TEST(poison_can_be_switched_off),
         DEVICE_TEST(kernels_use_every_core_wherever_they_are_launched),
         DEVICE_TEST(a_thread_limit_stays_with_its_kernel),

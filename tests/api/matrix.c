@@ -1,9 +1,8 @@
 /* Every cell of the matrix, with its ranges and states. */
 #include "suite.h"
 
-#include "standin/standin_cuda.h"
+#include "driver.h"
 
-#include <dlfcn.h>
 #include <omp.h>
 
 enum {
@@ -25,13 +24,9 @@ struct traffic {
 /* What has crossed the link: by the stand-in driver's own count where it is loaded. */
 static struct traffic traffic_now(bool by_driver)
 {
-    void *driver = by_driver ? dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *symbol = driver ? dlsym(driver, "standin_cuda_get_counters") : NULL;
-    if (symbol) {
-        void (*get_counters)(int, struct standin_cuda_counters *) = NULL;
-        memcpy(&get_counters, &symbol, sizeof symbol);
+    if (by_driver && standin_driver()) {
         struct standin_cuda_counters counters;
-        get_counters(0, &counters);
+        standin_driver()->get_counters(0, &counters);
         return (struct traffic){counters.bytes_to_device, counters.bytes_from_device};
     }
     const devmem_pool_stats stats = stats_of(0);

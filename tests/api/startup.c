@@ -170,10 +170,39 @@ static void emulation_that_cannot_work_says_why(void **state)
                     "devmem: warning: there is no emulated device: OMP_TARGET_OFFLOAD");
 }
 
+static void report_fast_path(void)
+{
+    devmem_device_properties properties = {.struct_size = sizeof properties};
+    child_require(devmem_device_get_properties(0, &properties) == DEVMEM_OK);
+    child_require(devmem_last_status() == DEVMEM_OK);
+    fprintf(stderr, "fast=%d;", properties.has_fast_path);
+    report();
+}
+
+static void a_fast_path_that_fails_its_trial_is_left_with_a_warning(void **state)
+{
+    (void)state;
+    assert_contains(run_child(report_fast_path, STANDIN_CUDA), "fast=1;");
+    assert_null(
+        strstr(run_child(report_fast_path, STANDIN_CUDA, "DEVMEM_FAST_PATH=off"), "warning"));
+    static const char *const faults[][2] = {
+        {"STANDIN_CUDA_CORRUPT=1", "came back wrong"},
+        {"STANDIN_CUDA_FAIL=cuStreamCreate:700", "create a stream"},
+        {"STANDIN_CUDA_IGNORE_WAITS=1", "came back wrong"}, /* no wait on the legacy stream */
+    };
+    for (size_t index = 0; index < COUNT_OF(faults); index++) {
+        const char *text = run_child(report_fast_path, STANDIN_CUDA, faults[index][0]);
+        assert_contains(text, "devmem: warning: device 0 uses the portable path");
+        assert_contains(text, faults[index][1]);
+        assert_contains(text, "fast=0;count=2;module=NVIDIA_GPU;");
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct child_role roles[] = {
         CHILD_ROLE(report),
+        CHILD_ROLE(report_fast_path),
         CHILD_ROLE(start_from_a_log_callback),
         CHILD_ROLE(use_no_device),
         CHILD_ROLE(emulate_by_call),
@@ -189,6 +218,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_log_level_comes_from_the_environment),
         cmocka_unit_test(functions_override_the_environment),
         cmocka_unit_test(emulation_that_cannot_work_says_why),
+        cmocka_unit_test(a_fast_path_that_fails_its_trial_is_left_with_a_warning),
     };
     return cmocka_run_group_tests(startup, NULL, NULL) != 0;
 }

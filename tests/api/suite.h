@@ -8,10 +8,12 @@ int run_buffer_tests(void);
 int run_copy_tests(void);
 int run_device_only_tests(void);
 int run_device_tests(void);
+int run_fast_path_tests(void);
 int run_log_tests(void);
 int run_matrix_tests(void);
 int run_overlap_tests(void);
 int run_pool_tests(void);
+int run_queue_tests(void);
 int run_rectangle_tests(void);
 int run_slice_tests(void);
 

@@ -2,6 +2,8 @@
 #include "places.h"
 #include "random.h"
 
+#include <devmem/queue.h>
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -192,6 +194,43 @@ static void copies_slices_and_resizes_can_race(void **state)
     assert_ok(devmem_buffer_destroy(pair[1]));
 }
 
+static devmem_queue *shared_queues[2];
+
+/* Each buffer goes up on one shared queue and comes down on the other. */
+static void *race_on_queues(void *number)
+{
+    const uintptr_t me = (uintptr_t)number;
+    devmem_queue *up = shared_queues[me % 2];
+    devmem_queue *down = shared_queues[!(me % 2)];
+    for (int round = 0; round < 200; round++) {
+        devmem_buffer *buffer = NULL;
+        devmem_event *event = NULL;
+        EXPECT(devmem_buffer_create(3000, 1, round % 2 ? DEVMEM_PINNED : 0, &buffer) == DEVMEM_OK);
+        unsigned char *host = memset(devmem_buffer_data(buffer), 0, 3000);
+        host[0] = (unsigned char)round;
+        EXPECT(!devmem_queue_enter(up, buffer, DEVMEM_TO));
+        EXPECT(!devmem_queue_copy(up, buffer, 0, 2999, buffer, 0, 0, 1));
+        EXPECT(!devmem_queue_exit(down, buffer, DEVMEM_FROM));
+        if (round % 3) {
+            EXPECT(!devmem_queue_record(down, &event) && !devmem_queue_wait_event(up, event));
+            EXPECT(!devmem_event_wait(event) && !devmem_event_destroy(event));
+            EXPECT(host[2999] == round);
+        }
+        EXPECT(devmem_buffer_destroy(buffer) == DEVMEM_OK);
+    }
+    return NULL;
+}
+
+static void threads_can_share_queues(void **state)
+{
+    (void)state;
+    assert_ok(devmem_queue_create(0, &shared_queues[0]));
+    assert_ok(devmem_queue_create(0, &shared_queues[1]));
+    run_threads(THREADS, race_on_queues);
+    assert_ok(devmem_queue_destroy(shared_queues[0]));
+    assert_ok(devmem_queue_destroy(shared_queues[1]));
+}
+
 static void *fail_in_my_own_way(void *number)
 {
     const int device = 1000 + (int)(uintptr_t)number;
@@ -218,6 +257,7 @@ int main(void)
         DEVICE_TEST(exactly_one_overlapping_enter_wins),
         DEVICE_TEST(a_buffer_can_be_destroyed_under_other_calls),
         DEVICE_TEST(copies_slices_and_resizes_can_race),
+        DEVICE_TEST(threads_can_share_queues),
         DEVICE_TEST(each_thread_has_its_own_last_error),
     };
     return cmocka_run_group_tests(threads, NULL, NULL) != 0;

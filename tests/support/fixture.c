@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include "driver.h"
+
 #include <dlfcn.h>
 #include <omp.h>
 #include <stdio.h>
@@ -47,9 +49,25 @@ int fixture_setup(void **state)
     return 0;
 }
 
+static void check_nothing_is_left_in_the_driver(void)
+{
+    const struct driver *driver = standin_driver();
+    assert_ok(devmem_pinned_trim());
+    if (driver) {
+        struct standin_cuda_live live;
+        driver->inject(NULL, 0, 0, 0);
+        driver->live(&live);
+        assert_int_equal(driver->violations(), 0);
+        assert_int_equal(live.streams + live.registrations + live.managed, 0);
+        /* Each device keeps one event. */
+        assert_in_range(live.events, 0, 2);
+    }
+}
+
 int fixture_teardown(void **state)
 {
     (void)state;
+    check_nothing_is_left_in_the_driver();
     devmem_log_set_callback(NULL, NULL);
     assert_ok(devmem_log_set_level(DEVMEM_LOG_WARNING));
     assert_ok(devmem_pool_set_limit(0, at_start.limit));

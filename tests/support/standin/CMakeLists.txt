@@ -53,3 +53,27 @@ set(faults STANDIN_CUDA_FAIL=cuMemAllocManaged:2 STANDIN_CUDA_CORRUPT=1 STANDIN_
 set_tests_properties(standin_cuda.faults PROPERTIES
     LABELS unit
     ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>;${faults}")
+
+# devmem declares the driver's API itself. Where cuda.h is present, a difference fails the build.
+find_path(DEVMEM_CUDA_HEADER_DIR cuda.h
+    HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH
+    PATHS /usr/local/cuda /opt/cuda
+    PATH_SUFFIXES include
+    DOC "The directory of NVIDIA's cuda.h, for a test")
+set(cuda_version 0)
+if(EXISTS ${DEVMEM_CUDA_HEADER_DIR}/cuda.h)
+    file(STRINGS ${DEVMEM_CUDA_HEADER_DIR}/cuda.h cuda_version REGEX "^#define CUDA_VERSION ")
+    string(REGEX MATCH "[0-9]+" cuda_version "${cuda_version}")
+endif()
+# Before CUDA 12.2, the header lacks some of what devmem declares.
+if(cuda_version GREATER_EQUAL 12020)
+    add_executable(test_cuda_header test_cuda_header.c cuda_header_types.c)
+    _devmem_own_code(test_cuda_header)
+    target_include_directories(test_cuda_header PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_include_directories(test_cuda_header SYSTEM PRIVATE ${DEVMEM_CUDA_HEADER_DIR})
+    add_test(NAME unit.cuda_header COMMAND test_cuda_header)
+else()
+    add_test(NAME unit.cuda_header COMMAND ${CMAKE_COMMAND} -E false)
+    set_tests_properties(unit.cuda_header PROPERTIES DISABLED TRUE)
+endif()
+set_tests_properties(unit.cuda_header PROPERTIES LABELS unit)

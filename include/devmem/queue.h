@@ -1,0 +1,155 @@
+/**
+ * @file devmem/queue.h
+ * Asynchronous enter, update, exit and copy; events; unified memory; CUDA interop.
+ *
+ * The contract:
+ *
+ * 1. **Order.** A queue's work runs in the order of submission. Different queues are unordered,
+ *    except by devmem_queue_wait_event() and by rule 4.
+ * 2. **Mapping state changes at submission.** An enter allocates and maps at once, and an exit
+ *    unmaps at once. Only the copies happen later.
+ * 3. **Kernels and host code are not ordered with queues.** Wait before a kernel or the host uses
+ *    bytes that pending work writes, or changes bytes that it reads. Kernels and copies that had
+ *    returned before a submission do come before it.
+ * 4. **A buffer's pending work comes first** for every synchronous call that moves its bytes, for
+ * an exit on any queue, and for the submission of an enter that follows an asynchronous exit.
+ * 5. **A bad argument fails at submission**, with the status of the synchronous call, and queues
+ *    nothing.
+ * 6. **A later failure** makes the queue skip the copies that have not begun, until a wait on it
+ *    has reported that.
+ *    Events recorded meanwhile report it too. So does the next synchronous call on a buffer whose
+ *    work failed or was skipped, unless a wait has reported it already.
+ * 7. **Destroying is safe.** Pending work keeps its buffers alive, and destroying wrapped memory
+ *    that has no release callback waits for it. A release callback may run on a queue's thread, and
+ *    must not wait for that queue. `fork` and `exit` wait for all pending work.
+ *
+ * The rules at the top of devmem.h hold here too.
+ */
+#ifndef DEVMEM_QUEUE_H
+#define DEVMEM_QUEUE_H
+
+#include <devmem/copy.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** An ordered list of work for one device. */
+typedef struct devmem_queue devmem_queue;
+
+/** A point in a queue. */
+typedef struct devmem_event devmem_event;
+
+/* ---- Queues ---------------------------------------------------------------------------------- */
+
+/**
+ * Creates a queue, with a thread of its own. The caller ends it with devmem_queue_destroy().
+ *
+ * @retval DEVMEM_ERR_HOST_MEMORY There is no memory, or no thread can be started.
+ */
+DEVMEM_API devmem_status devmem_queue_create(int device, devmem_queue **out);
+
+/**
+ * Waits for the queue's work, and destroys it. NULL is fine. If that work failed it says so, and
+ * destroys the queue all the same.
+ */
+DEVMEM_API devmem_status devmem_queue_destroy(devmem_queue *queue);
+
+/** Waits for the work submitted so far, and gives its first failure that no wait has reported. */
+DEVMEM_API devmem_status devmem_queue_wait(devmem_queue *queue);
+
+/**
+ * The same for at most `seconds`; 0 polls.
+ *
+ * @retval DEVMEM_ERR_PENDING The work has not finished.
+ * @retval DEVMEM_ERR_ARGUMENT `seconds` is negative or not a number.
+ */
+DEVMEM_API devmem_status devmem_queue_wait_for(devmem_queue *queue, double seconds);
+
+/** Whether the work submitted so far has finished, well or not. */
+DEVMEM_API bool devmem_queue_is_done(devmem_queue *queue);
+
+/* ---- Work, on the queue's device ------------------------------------------------------------- */
+
+/** Like devmem_enter(). For part of a buffer, pass a slice, which may be destroyed at once. */
+DEVMEM_API devmem_status devmem_queue_enter(devmem_queue *queue, devmem_buffer *buffer,
+                                            devmem_direction direction);
+
+/** Like devmem_update(). */
+DEVMEM_API devmem_status devmem_queue_update(devmem_queue *queue, devmem_buffer *buffer,
+                                             devmem_direction direction);
+
+/** Like devmem_update_range(). */
+DEVMEM_API devmem_status devmem_queue_update_range(devmem_queue *queue, devmem_buffer *buffer,
+                                                   devmem_direction direction, size_t offset,
+                                                   size_t bytes);
+
+/**
+ * Like devmem_exit(). If its download fails, the device's bytes are gone. A mapping that was
+ * made with the pool off is exited before this returns.
+ */
+DEVMEM_API devmem_status devmem_queue_exit(devmem_queue *queue, devmem_buffer *buffer,
+                                           devmem_direction direction);
+
+/** Like devmem_copy(). The places need not include the queue's device, but are fastest if so. */
+DEVMEM_API devmem_status devmem_queue_copy(devmem_queue *queue, devmem_buffer *dst, int dst_place,
+                                           size_t dst_offset, devmem_buffer *src, int src_place,
+                                           size_t src_offset, size_t bytes);
+
+/**
+ * Moves a range of a DEVMEM_MANAGED buffer to a place ahead of its use there. It is a hint, and
+ * does nothing on a device that cannot follow it.
+ *
+ * @retval DEVMEM_ERR_UNSUPPORTED The buffer is of another kind.
+ */
+DEVMEM_API devmem_status devmem_queue_prefetch(devmem_queue *queue, devmem_buffer *buffer,
+                                               int place, size_t offset, size_t bytes);
+
+/* ---- Events ---------------------------------------------------------------------------------- */
+
+/**
+ * Creates an event that is done when the work submitted so far is. It may outlive the queue. The
+ * caller ends it with devmem_event_destroy().
+ */
+DEVMEM_API devmem_status devmem_queue_record(devmem_queue *queue, devmem_event **out);
+
+/** Holds the queue's later work back until the event is done, and takes over its failure. */
+DEVMEM_API devmem_status devmem_queue_wait_event(devmem_queue *queue, devmem_event *event);
+
+/** Waits for the event, and gives the failure of the work before it, each time that it is asked. */
+DEVMEM_API devmem_status devmem_event_wait(devmem_event *event);
+
+/** The same for at most `seconds`, like devmem_queue_wait_for(). */
+DEVMEM_API devmem_status devmem_event_wait_for(devmem_event *event, double seconds);
+
+/** Whether the work before the event has finished, well or not. */
+DEVMEM_API bool devmem_event_is_done(devmem_event *event);
+
+/** Destroys the event, without waiting. Queues that wait for it still do. NULL is fine. */
+DEVMEM_API devmem_status devmem_event_destroy(devmem_event *event);
+
+/* ---- CUDA interop ---------------------------------------------------------------------------- */
+
+/**
+ * The `CUcontext` that holds the device's memory. Push it round your CUDA calls, and make no OpenMP
+ * or devmem call before you pop it. It stays the OpenMP runtime's.
+ *
+ * @retval DEVMEM_ERR_UNSUPPORTED The device is not an NVIDIA GPU.
+ */
+DEVMEM_API devmem_status devmem_device_cuda_context(int device, void **out);
+
+/**
+ * The queue's `CUstream`, which stays the queue's. Work that you put on it runs after all that was
+ * submitted before this call, and before all that is submitted after it; so ask again each time.
+ * The call blocks only while earlier work is being staged or is waiting for another queue. Waits on
+ * the queue and later events cover your work, but it does not keep your buffers alive.
+ *
+ * @retval DEVMEM_ERR_UNSUPPORTED The device has no fast path.
+ */
+DEVMEM_API devmem_status devmem_queue_cuda_stream(devmem_queue *queue, void **out);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,57 @@
+/* Asynchronous work, as the buffers that it uses see it. */
+#ifndef DM_BUFFER_PENDING_H
+#define DM_BUFFER_PENDING_H
+
+#include "base/fence.h"
+#include "buffer/buffer.h"
+#include "devices/transfer.h"
+
+/* A piece of work's entry in one buffer's list, which is circular and oldest first. */
+struct dm_pending {
+    struct dm_buffer *buffer;
+    struct dm_work *work;
+    struct dm_pending *previous, *next;
+};
+
+/* A copy to be made later. It holds addresses, so it never needs a mapping's lock. */
+struct dm_work {
+    struct dm_fence fence;
+    const void *queue;
+    struct dm_fence *predecessor; /* in the queue; valid during submission only */
+    uint64_t serial;
+
+    struct dm_address to, from;
+    size_t bytes;
+    bool host_is_pinned;
+
+    /* An exit's: it runs after all that came before on its buffer, and then frees the storage. */
+    bool is_exit;
+    struct dm_block *block;
+    struct dm_buffer *lender;
+    struct dm_device *device;
+
+    struct dm_pending uses[2];
+};
+
+/* Pins the buffer, which the caller keeps alive meanwhile, until the work has finished. */
+void dm_work_attach(struct dm_work *work, struct dm_buffer *buffer);
+
+/* Whether an exit has other queues' work to wait for, and the wait. */
+bool dm_work_must_wait(const struct dm_work *work);
+void dm_work_wait_for_others(const struct dm_work *work);
+
+/* Frees what the work held, and leaves its failure, if any, with its buffers. */
+void dm_work_finish(struct dm_call *call, struct dm_work *work);
+
+/* Waits for the work that is pending on the buffer now. Any lock may be held. */
+void dm_buffer_drain(struct dm_buffer *buffer);
+
+DM_COLD devmem_status dm_buffer_await_slowly(struct dm_buffer *buffer);
+
+/* The same, and then reports a failure of that work, once. */
+DM_INLINE devmem_status dm_buffer_await(struct dm_buffer *buffer)
+{
+    return dm_likely(!buffer->awaited) ? DEVMEM_OK : dm_buffer_await_slowly(buffer);
+}
+
+#endif

@@ -1,0 +1,96 @@
+#include "memory/host_bytes.h"
+
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "base/text.h"
+#include "devices/fast_path.h"
+#include "devices/registry.h"
+#include "memory/pinned.h"
+#include "memory/pool.h"
+
+#include <string.h>
+
+static devmem_status check_unified(struct dm_device *device, size_t size)
+{
+    if (!device->has_managed_memory) {
+        return dm_fail(DEVMEM_ERR_UNSUPPORTED, "device %d (%s) has no unified memory%s", device->id,
+                       device->name,
+                       device->hardware == &dm_module_nvidia_gpu && !device->fast
+                           ? " without the fast path"
+                           : "");
+    }
+    /* The driver would grant more than fits, and a kernel that then touches it all can hang. */
+    return device->own_memory ? dm_pool_check_room(device, size) : DEVMEM_OK;
+}
+
+devmem_status dm_host_bytes_allocate(const struct dm_call *call, size_t size, unsigned flags,
+                                     struct dm_device *device, struct dm_host_bytes *out,
+                                     unsigned char **address)
+{
+    const bool zeroed = !(flags & DEVMEM_UNINITIALIZED);
+    struct dm_host_bytes bytes = {.unified_with = device, .flags = flags & DEVMEM_PINNED};
+    devmem_status status = device ? check_unified(device, size) : DEVMEM_OK;
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    struct dm_block *block = bytes.flags ? dm_pinned_allocate(call, size) : NULL;
+    if (block) {
+        bytes.kind = DM_HOST_PINNED_BLOCK;
+        bytes.allocation = block;
+        *address = (unsigned char *)block->address;
+    } else if (device && device->fast) {
+        bytes.kind = DM_HOST_CUDA_MANAGED;
+        status = dm_managed_allocate(device, dm_max(size, 1), &bytes.allocation);
+        *address = bytes.allocation;
+    } else {
+        bytes.kind = DM_HOST_HEAP;
+        *address = dm_alloc_aligned(size, zeroed, &bytes.allocation);
+        if (!bytes.allocation) {
+            status = dm_fail(DEVMEM_ERR_HOST_MEMORY, "the host cannot supply %zu bytes (%s)", size,
+                             dm_size(size).text);
+        }
+    }
+    if (status == DEVMEM_OK) {
+        if (zeroed && bytes.kind != DM_HOST_HEAP) {
+            memset(*address, 0, size);
+        }
+        *out = bytes;
+    }
+    return status;
+}
+
+struct dm_host_bytes dm_host_bytes_pin(const struct dm_call *call, void *address, size_t size,
+                                       bool read_only)
+{
+    struct dm_pin *pin = dm_pin(call, address, size, read_only);
+    return (struct dm_host_bytes){.allocation = pin,
+                                  .kind = pin ? DM_HOST_PINNED_IN_PLACE : DM_HOST_NOT_OURS};
+}
+
+void dm_host_bytes_free(struct dm_host_bytes *bytes)
+{
+    switch (bytes->kind) {
+    case DM_HOST_NOT_OURS:
+        break;
+    case DM_HOST_HEAP:
+        dm_free(bytes->allocation);
+        break;
+    case DM_HOST_PINNED_BLOCK:
+        dm_pinned_free(bytes->allocation);
+        break;
+    case DM_HOST_PINNED_IN_PLACE:
+        dm_unpin(bytes->allocation);
+        break;
+    case DM_HOST_CUDA_MANAGED:
+        if (dm_registry_is_running()) {
+            dm_managed_free(bytes->unified_with, bytes->allocation);
+        }
+        break;
+    }
+    *bytes = (struct dm_host_bytes){0};
+}
+
+devmem_status dm_host_bytes_check(const struct dm_call *call, const struct dm_host_bytes *bytes)
+{
+    return bytes->kind == DM_HOST_CUDA_MANAGED ? dm_registry_check_usable(call) : DEVMEM_OK;
+}

@@ -1,0 +1,22 @@
+/*
+ * Page-locked host memory, under one budget: a pool of it, and pins on the program's own.
+ *
+ * The pool's slabs are ordinary pages that are registered with the driver, not the driver's own
+ * allocations, so that they outlive its contexts at exit. Nothing here sets the last error: NULL
+ * means that the memory stays pageable.
+ */
+#ifndef DM_MEMORY_PINNED_H
+#define DM_MEMORY_PINNED_H
+
+#include "devices/device.h"
+#include "memory/heap.h"
+
+struct dm_pin;
+
+struct dm_block *dm_pinned_allocate(const struct dm_call *call, size_t bytes);
+void dm_pinned_free(struct dm_block *block);
+
+struct dm_pin *dm_pin(const struct dm_call *call, void *host, size_t bytes, bool read_only);
+void dm_unpin(struct dm_pin *pin);
+
+#endif

@@ -1,0 +1,241 @@
+/* A job's way through its queue. */
+#include "base/host_memory.h"
+#include "devices/fast_path.h"
+#include "transfer/queue.h"
+
+#include <sys/prctl.h>
+
+struct dm_job *dm_job_make(const struct dm_call *call, struct dm_queue *queue)
+{
+    struct dm_job *job = dm_calloc(sizeof *job);
+    if (job) {
+        job->work.fence.references = 1;
+        job->work.queue = queue;
+        job->work.predecessor = queue->last;
+        job->function = call->function;
+    }
+    return job;
+}
+
+static enum dm_route choose_route(const struct dm_queue *queue, const struct dm_work *work)
+{
+    if (work->bytes == 0) {
+        return DM_ROUTE_NONE;
+    }
+    if (!queue->stream ||
+        (work->to.device != queue->device && work->from.device != queue->device) ||
+        !dm_is_native(work->to) || !dm_is_native(work->from) ||
+        dm_addresses_overlap(work->to, work->bytes, work->from, work->bytes)) {
+        return DM_ROUTE_PORTABLE;
+    }
+    return (work->to.device && work->from.device) || work->host_is_pinned ? DM_ROUTE_STREAM
+                                                                          : DM_ROUTE_STAGED;
+}
+
+/*
+ * At submission, since by the time that the job runs the runtime's stream may hold a kernel, which
+ * the copy is meant to overlap.
+ */
+static devmem_status follow_runtime(struct dm_queue *queue, const struct dm_job *job)
+{
+    const struct dm_address ends[] = {job->work.to, job->work.from};
+    devmem_status status = DEVMEM_OK;
+    for (int end = 0; end < 2 && status == DEVMEM_OK; end++) {
+        struct dm_device *device = ends[end].device;
+        if (!device || !device->fast) {
+            continue;
+        }
+        if (job->route == DM_ROUTE_PORTABLE) {
+            status = dm_runtime_settle(ends[end]);
+        } else if (job->route == DM_ROUTE_STREAM || job->route == DM_ROUTE_STAGED) {
+            const bool done = end == 1 && device == ends[0].device;
+            status =
+                done ? DEVMEM_OK : dm_stream_follow_runtime(queue->device, queue->stream, device);
+        }
+    }
+    return status;
+}
+
+static devmem_status begin_on_stream(const struct dm_call *call, struct dm_queue *queue,
+                                     const struct dm_job *job)
+{
+    const struct dm_work *work = &job->work;
+    if (job->route == DM_ROUTE_PREFETCH) {
+        return dm_stream_prefetch(queue->device, queue->stream, work->from.pointer, work->bytes,
+                                  work->to.device);
+    }
+    return job->route == DM_ROUTE_STREAM ? dm_stream_copy(call, queue->device, queue->stream,
+                                                          work->to, work->from, work->bytes)
+                                         : DEVMEM_OK;
+}
+
+static devmem_status try_to_begin(const struct dm_call *call, struct dm_queue *queue,
+                                  struct dm_job *job)
+{
+    if (!queue->stream || job->route == DM_ROUTE_STAGED || job->route == DM_ROUTE_PORTABLE ||
+        job->awaited || dm_work_must_wait(&job->work)) {
+        return DEVMEM_OK;
+    }
+    dm_lock(&queue->lock);
+    const bool is_next = queue->not_on_stream == 0 && !queue->failure;
+    if (is_next && queue->spare_marker_count > 0) {
+        job->marker = queue->spare_markers[--queue->spare_marker_count];
+    }
+    dm_unlock(&queue->lock);
+    if (!is_next) {
+        return DEVMEM_OK;
+    }
+    devmem_status status = begin_on_stream(call, queue, job);
+    if (status == DEVMEM_OK) {
+        status = dm_marker_record(queue->device, &job->marker, queue->stream);
+    }
+    job->is_on_stream = status == DEVMEM_OK;
+    return status;
+}
+
+void dm_queue_wake(struct dm_queue *queue)
+{
+    if (atomic_exchange(&queue->asleep, false)) {
+        dm_wake_all(&queue->asleep);
+    }
+}
+
+void dm_job_submit(const struct dm_call *call, struct dm_queue *queue, struct dm_job *job)
+{
+    if (job->route != DM_ROUTE_PREFETCH) {
+        job->route = choose_route(queue, &job->work);
+    }
+    devmem_status status = follow_runtime(queue, job);
+    if (status == DEVMEM_OK) {
+        status = try_to_begin(call, queue, job);
+    }
+    if (status != DEVMEM_OK) {
+        job->work.fence.failure = dm_failure_capture();
+    }
+    dm_fence_drop(queue->last);
+    queue->last = dm_fence_share(&job->work.fence);
+    queue->stream_was_lent = false;
+    dm_background_begin();
+    dm_lock(&queue->lock);
+    queue->not_on_stream += !job->is_on_stream;
+    *queue->end = job;
+    queue->end = &job->next;
+    dm_unlock(&queue->lock);
+    dm_queue_wake(queue);
+}
+
+devmem_status dm_queue_cover_stream(const struct dm_call *call, struct dm_queue *queue)
+{
+    if (queue->stream_was_lent) {
+        struct dm_job *job = dm_job_make(call, queue);
+        if (!job) {
+            return dm_fail_bookkeeping();
+        }
+        dm_job_submit(call, queue, job);
+    }
+    return DEVMEM_OK;
+}
+
+/* ---- The thread ---- */
+
+static devmem_status wait_for_stream(const struct dm_queue *queue)
+{
+    return queue->stream ? dm_stream_wait(queue->device, queue->stream) : DEVMEM_OK;
+}
+
+static devmem_status move(const struct dm_call *call, struct dm_queue *queue,
+                          const struct dm_job *job)
+{
+    if (job->route == DM_ROUTE_STAGED) {
+        return dm_stage(call, queue, &job->work);
+    }
+    if (job->route == DM_ROUTE_PORTABLE) {
+        const devmem_status status = wait_for_stream(queue);
+        return status == DEVMEM_OK ? dm_copy_in_chunks(call, &job->work) : status;
+    }
+    const devmem_status status = begin_on_stream(call, queue, job);
+    return status == DEVMEM_OK ? wait_for_stream(queue) : status;
+}
+
+/* Gives the job's own failure, or that of the event that it waited for. */
+static struct dm_failure *run(const struct dm_call *call, struct dm_queue *queue,
+                              struct dm_job *job)
+{
+    struct dm_failure *failure = job->work.fence.failure;
+    if (job->is_on_stream) {
+        failure = dm_marker_wait(queue->device, job->marker) ? dm_failure_capture() : NULL;
+    } else {
+        dm_fence_wait(job->awaited);
+        if (job->awaited && !failure) {
+            failure = dm_failure_share(job->awaited->failure);
+        }
+        dm_work_wait_for_others(&job->work);
+        dm_lock(&queue->lock);
+        if (!failure) {
+            failure = dm_failure_share(queue->failure);
+        }
+        dm_unlock(&queue->lock);
+        if (!failure && move(call, queue, job) != DEVMEM_OK) {
+            failure = dm_failure_capture();
+        }
+    }
+    if (failure) {
+        wait_for_stream(queue); /* nothing may still be using the memory that the job gives up */
+    }
+    return failure;
+}
+
+static void retire(struct dm_call *call, struct dm_queue *queue, struct dm_job *job,
+                   struct dm_failure *failure)
+{
+    dm_lock(&queue->lock);
+    if (!queue->failure) {
+        queue->failure = dm_failure_share(failure);
+    }
+    job->work.fence.failure = dm_failure_share(queue->failure);
+    queue->not_on_stream -= !job->is_on_stream;
+    if (job->marker && queue->spare_marker_count < DM_SPARE_MARKERS) {
+        queue->spare_markers[queue->spare_marker_count++] = job->marker;
+        job->marker = NULL;
+    }
+    dm_unlock(&queue->lock);
+    dm_failure_drop(failure);
+    dm_marker_destroy(queue->device, job->marker);
+    dm_fence_drop(job->awaited);
+    dm_work_finish(call, &job->work);
+}
+
+/* NULL once the queue is being destroyed and is empty. */
+static struct dm_job *next_job(struct dm_queue *queue)
+{
+    for (;;) {
+        dm_lock(&queue->lock);
+        struct dm_job *job = queue->first;
+        if (job) {
+            queue->first = job->next;
+            queue->end = job->next ? queue->end : &queue->first;
+        }
+        const bool sleeps = !job && !queue->stopping;
+        queue->asleep = sleeps;
+        dm_unlock(&queue->lock);
+        if (!sleeps) {
+            return job;
+        }
+        dm_sleep_while(&queue->asleep, true, INFINITY);
+    }
+}
+
+void *dm_queue_run(void *queue)
+{
+    prctl(PR_SET_NAME, "devmem queue");
+    dm_this_call.is_background = true;
+    for (struct dm_job *job = NULL; (job = next_job(queue));) {
+        struct dm_call *call = dm_call_begin(job->function);
+        retire(call, queue, job, run(call, queue, job));
+        dm_call_end(call, DEVMEM_OK);
+        dm_fence_signal(&job->work.fence);
+        dm_fence_drop(&job->work.fence);
+        dm_background_end();
+    }
+    return NULL;
+}

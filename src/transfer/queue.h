@@ -1,0 +1,106 @@
+/*
+ * A queue, and its thread.
+ *
+ * On the fast path, a job that needs no staging and has nothing to wait for goes onto the stream as
+ * it is submitted, and the thread only sees it finish. The thread runs every other job itself.
+ */
+#ifndef DM_TRANSFER_QUEUE_H
+#define DM_TRANSFER_QUEUE_H
+
+#include "buffer/pending.h"
+
+#include <devmem/queue.h>
+
+#include <pthread.h>
+
+enum dm_route {
+    DM_ROUTE_NONE,     /* nothing to move */
+    DM_ROUTE_STREAM,   /* one copy on the stream */
+    DM_ROUTE_STAGED,   /* pageable memory, through pinned chunks */
+    DM_ROUTE_PORTABLE, /* the OpenMP runtime, in chunks */
+    DM_ROUTE_PREFETCH, /* of unified memory, to `work.to.device` */
+};
+
+struct dm_job {
+    struct dm_work work;
+    const char *function; /* that submitted it */
+    enum dm_route route;
+    struct dm_fence *awaited; /* an event's */
+    bool is_on_stream;
+    void *marker; /* after it, if it is on the stream */
+    struct dm_job *next;
+};
+
+enum {
+    DM_STAGING_CHUNKS = 2,
+    DM_SPARE_MARKERS = 8
+};
+
+struct dm_queue {
+    struct dm_slot slot; /* its lock is held for a whole submission */
+    struct dm_device *device;
+    void *stream; /* NULL on the portable path */
+    pthread_t thread;
+    struct dm_fence *last;
+    bool stream_was_lent; /* since the last job, so it may hold the user's work */
+
+    struct dm_lock lock; /* guards what the thread shares */
+    struct dm_job *first, **end;
+    size_t not_on_stream; /* jobs that the thread has still to run */
+    struct dm_failure *failure;
+    bool stopping;
+    atomic_int asleep;
+    void *spare_markers[DM_SPARE_MARKERS];
+    size_t spare_marker_count;
+
+    /* The thread's own. */
+    struct dm_block *staging[DM_STAGING_CHUNKS];
+    void *staging_markers[DM_STAGING_CHUNKS];
+};
+
+/* Succeeds with the queue's slot locked. */
+devmem_status dm_queue_lock(const struct dm_call *call, const devmem_queue *handle,
+                            struct dm_queue **out);
+
+/* Gives `status`. */
+static inline devmem_status dm_queue_unlock(struct dm_queue *queue, devmem_status status)
+{
+    dm_unlock(&queue->slot.lock);
+    return status;
+}
+
+/* The rest need the slot locked. */
+
+/* Makes `queue->last` cover any work that the user has put on the stream. */
+devmem_status dm_queue_cover_stream(const struct dm_call *call, struct dm_queue *queue);
+
+/* An empty job, to be submitted or else freed. NULL if the host is out of memory. */
+struct dm_job *dm_job_make(const struct dm_call *call, struct dm_queue *queue);
+
+/* From here on, a failure is reported to whoever waits. */
+void dm_job_submit(const struct dm_call *call, struct dm_queue *queue, struct dm_job *job);
+
+/* A public call that submits one job. End it whether or not it began well. */
+struct dm_submission {
+    struct dm_call *call;
+    struct dm_queue *queue;
+    struct dm_job *job;
+};
+devmem_status dm_submission_begin(const char *function, devmem_queue *handle,
+                                  struct dm_submission *out);
+devmem_status dm_submission_end(struct dm_submission *submission, devmem_status status);
+
+/* Waits for the fence for at most `seconds`, which is checked. No lock may be held. */
+devmem_status dm_await(struct dm_fence *fence, double seconds);
+
+void *dm_queue_run(void *queue);
+void dm_queue_wake(struct dm_queue *queue);
+
+/* Copies between the device and pageable memory, and waits. */
+devmem_status dm_stage(const struct dm_call *call, struct dm_queue *queue,
+                       const struct dm_work *work);
+
+/* Copies through the OpenMP runtime, and waits. */
+devmem_status dm_copy_in_chunks(const struct dm_call *call, const struct dm_work *work);
+
+#endif
