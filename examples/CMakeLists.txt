@@ -1,5 +1,5 @@
 # Each example is one file, or one folder, that can be copied out of this tree.
-set(self_checking map_compute_update alloc_only partial_update two_devices)
+set(self_checking map_compute_update alloc_only partial_update two_devices double_buffering)
 
 foreach(example IN LISTS self_checking ITEMS devices histogram)
     add_executable(example_${example} ${example}.c)
@@ -24,6 +24,8 @@ set_target_properties(example_add PROPERTIES
     OUTPUT_NAME add
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 list(APPEND self_checking add)
+
+add_subdirectory(cuda_interop)
 
 if(DEVMEM_BUILD_TESTS)
     add_subdirectory(tests)

@@ -5,17 +5,26 @@ function(_devmem_emulated_example_test name)
     set_tests_properties(example.${name} PROPERTIES LABELS example ENVIRONMENT DEVMEM_EMULATE=2)
 endfunction()
 
+function(_devmem_gpu_example_test name)
+    add_test(NAME example.${name}.gpu
+             COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/on_gpu.sh ${programs} ${ARGN})
+    set_tests_properties(example.${name}.gpu PROPERTIES
+        LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
+endfunction()
+
 # Once on emulated devices, and once on a real GPU.
 function(_devmem_example_test name)
     _devmem_emulated_example_test(${name} ${ARGN})
-    add_test(NAME example.${name}.gpu
-             COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/on_gpu.sh ${programs} ${ARGN})
-    set_tests_properties(example.${name}.gpu PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+    _devmem_gpu_example_test(${name} ${ARGN})
 endfunction()
 
 foreach(example IN LISTS self_checking ITEMS devices)
     _devmem_example_test(${example} $<TARGET_FILE:example_${example}>)
 endforeach()
+
+if(TARGET example_cuda_interop)
+    _devmem_gpu_example_test(cuda_interop $<TARGET_FILE:example_cuda_interop>)
+endif()
 
 set(histogram sh ${CMAKE_CURRENT_SOURCE_DIR}/histogram.sh ${programs})
 foreach(case IN ITEMS counts streams summary small_device above_4_gib)

@@ -25,7 +25,7 @@ exits 77 "$programs/devices" --gpu
 is_empty out
 is_empty err
 exits 77 sh "$here/on_gpu.sh" "$programs" true
-for example in map_compute_update alloc_only partial_update; do
+for example in map_compute_update alloc_only partial_update double_buffering; do
     exits 0 "$programs/$example"
 done
 exits 0 "$programs/histogram" "$programs/histogram"
