@@ -1,6 +1,6 @@
 # The benchmarks, which `./dev bench` and the kit find by their names.
-function(add_benchmark name)
-    add_executable(bench_${name} ${name}.c harness.c)
+function(add_benchmark name source)
+    add_executable(bench_${name} ${source} harness.c)
     _devmem_own_code(bench_${name})
     target_include_directories(bench_${name} PRIVATE ../support)
     target_link_libraries(bench_${name} PRIVATE devmem::devmem OpenMP::OpenMP_C Threads::Threads m)
@@ -8,5 +8,21 @@ function(add_benchmark name)
         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
 
-add_benchmark(core)
-add_benchmark(arrays)
+add_benchmark(core core.c)
+add_benchmark(arrays arrays.c)
+
+add_benchmark(queues queues.c)
+target_link_libraries(bench_queues PRIVATE ${CMAKE_DL_LIBS})
+devmem_enable_offload(bench_queues)
+
+# The same source on the stand-in driver, which cannot load a device image. It only counts, so it is
+# a test too.
+add_benchmark(queues_standin queues.c)
+target_link_libraries(bench_queues_standin PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(bench_queues_standin PRIVATE STANDIN_CUDA="$<TARGET_FILE:standin_cuda>")
+target_compile_options(bench_queues_standin PRIVATE -foffload=disable)
+target_link_options(bench_queues_standin PRIVATE -foffload=disable)
+add_dependencies(bench_queues_standin standin_cuda)
+add_test(NAME bench.queues_standin
+         COMMAND ${CMAKE_COMMAND} -E env ${user_settings} $<TARGET_FILE:bench_queues_standin>)
+set_tests_properties(bench.queues_standin PROPERTIES LABELS bench)
