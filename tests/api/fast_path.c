@@ -318,6 +318,7 @@ static void another_context_on_the_gpu_is_kept_in_order(void **state)
     devmem_buffer *buffers[] = {buffer_at((struct site){0, true}, 5000, 1), NULL};
     unsigned char bytes[5000];
     assert_ok(devmem_queue_create(0, &queue));
+    assert_pattern(contents_at(buffers[0], 0), 0, 5000, 1); /* lets its upload finish */
     require(!retain(&primary, 0) && !push(primary));
     assert_ok(
         devmem_buffer_create_on(0, 2, MIB, DEVMEM_UNINITIALIZED, &buffers[1])); /* a new slab */
