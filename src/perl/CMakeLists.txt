@@ -9,6 +9,7 @@ foreach(script IN LISTS scripts)
     get_filename_component(name ${script} NAME_WE)
     add_test(NAME perl.${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
              COMMAND ${CMAKE_COMMAND} -E env ${user_settings} DEVMEM_LIBRARY=$<TARGET_FILE:devmem>
+                     DEVMEM_TEST_STANDIN_CUDA=$<TARGET_FILE_DIR:standin_cuda>
                      ${DEVMEM_PROVE} --lib --directives ${script})
     set_tests_properties(perl.${name} PROPERTIES LABELS perl SKIP_REGULAR_EXPRESSION "Result: NOTESTS")
     if(modules_missing OR NOT DEVMEM_PROVE)

@@ -4,7 +4,7 @@ use 5.020;
 use warnings;
 
 use Devmem::Buffer;
-use Devmem::Check qw(byte_size options refuse whole);
+use Devmem::Check qw(byte_limit byte_size options refuse whole);
 use Devmem::Device;
 use Devmem::FFI qw(:all);
 use Devmem::Log;
@@ -18,9 +18,12 @@ sub import {
 
 sub configure {
     my ( undef, @pairs ) = @_;
-    my %option = options( 'Devmem', \@pairs, qw(emulate emulate_memory log poison) );
+    my %option = options( 'Devmem', \@pairs, qw(emulate emulate_memory fast_path log pinned_limit poison) );
     Devmem::Log::set_level( $option{log} )               if exists $option{log};
     devmem_emulate_set_poison( $option{poison} ? 1 : 0 ) if exists $option{poison};
+    if ( exists $option{fast_path} ) {
+        devmem_set_fast_path( $option{fast_path} ? 1 : 0 ) and fail();
+    }
     if ( exists $option{emulate_memory} ) {
         devmem_emulate_set_memory( byte_size( $option{emulate_memory}, 'emulate_memory' ) ) and fail();
     }
@@ -29,6 +32,18 @@ sub configure {
         refuse("cannot emulate $count devices") if $count > Devmem::Check::INT_MAX;
         $count and devmem_emulate($count) and fail();
     }
+    if ( exists $option{pinned_limit} ) {
+        devmem_pinned_set_limit( byte_limit( $option{pinned_limit}, 'pinned_limit' ) ) and fail();
+    }
+    return;
+}
+
+sub pinned_stats {
+    return statistics( [qw(in_use reserved limit registrations refusals)], \&devmem_pinned_get_stats );
+}
+
+sub trim_pinned {
+    devmem_pinned_trim() and fail();
     return;
 }
 
@@ -85,6 +100,10 @@ Host and device-only buffers; enter, update and exit; slices and copies; strings
 
 Devices, their pools and their statistics.
 
+=item L<Devmem::Queue>, L<Devmem::Event>
+
+Copies that run in the background.
+
 =item L<Devmem::Kernel>
 
 Kernels from C source, and flags for L<Inline::C>.
@@ -118,6 +137,16 @@ Each emulated device's capacity, such as C<'512M'> (C<devmem_emulate_set_memory>
 
 Whether fresh emulated memory is filled with 0xFF (C<devmem_emulate_set_poison>).
 
+=item fast_path => $on
+
+Whether NVIDIA GPUs use the CUDA driver directly, as they do by default (C<devmem_set_fast_path>). A
+change after the first device call is C<BUSY>.
+
+=item pinned_limit => $size
+
+Caps the host memory that is pinned, beyond which buffers stay pageable; undef removes the cap
+(C<devmem_pinned_set_limit>). The default is a quarter of the host's memory.
+
 =item log => $level
 
 C<off>, C<error>, C<warning>, C<info> or C<debug> (C<devmem_log_set_level>).
@@ -133,10 +162,20 @@ host.
 
 One L<Devmem::Device>, or all of them.
 
+=item pinned_stats
+
+A hash reference (C<devmem_pinned_get_stats>) with the bytes of pinned memory that are C<in_use> and
+C<reserved>, their C<limit> or undef, and the counts of C<registrations> and C<refusals>.
+
+=item trim_pinned
+
+Unpins and frees idle pinned memory (C<devmem_pinned_trim>).
+
 =item on_log(sub { my ($level, $message) = @_; ... })
 
 Receives the log's lines in place of standard error; undef undoes that
-(C<devmem_log_set_thread_callback>). It is C<UNSUPPORTED> in a program that uses ithreads.
+(C<devmem_log_set_thread_callback>). It is C<UNSUPPORTED> in a program that uses ithreads. Lines from
+a queue's own thread still go to standard error.
 
 =item version, library_path
 
@@ -152,11 +191,12 @@ variables, such as C<DEVMEM_EMULATE> and C<DEVMEM_LOG>, work as they do for C pr
 
 =head1 THREADS AND FORK
 
-A buffer belongs to the thread that made it. A new ithread gets none of its parent's buffers or
-views, and can make its own.
+A buffer, queue or event belongs to the thread that made it. A new ithread gets none of its parent's,
+nor its views, and can make its own.
 
 A child that is forked after a device was used keeps its buffers' host bytes, and gets C<FORKED> from
-device calls. On a GPU it should end with C<POSIX::_exit>.
+device calls. On a GPU it should end with C<POSIX::_exit>, and must not use pinned or managed bytes.
+C<fork> first waits for the work of every queue.
 
 =head1 LICENSE
 

@@ -80,6 +80,8 @@ sub size         { return checked( \&devmem_buffer_size,           $_[0][HANDLE]
 sub count        { return checked( \&devmem_buffer_count,          $_[0][HANDLE] ) }
 sub element_size { return checked( \&devmem_buffer_element_size,   $_[0][HANDLE] ) }
 sub is_read_only { return !!checked( \&devmem_buffer_is_read_only, $_[0][HANDLE] ) }
+sub is_pinned    { return !!checked( \&devmem_buffer_is_pinned,    $_[0][HANDLE] ) }
+sub is_managed   { return !!checked( \&devmem_buffer_is_managed,   $_[0][HANDLE] ) }
 
 sub name {
     my $name = devmem_buffer_name( $_[0][HANDLE] ) // fail();
@@ -110,6 +112,9 @@ sub resize {
 # The handle for a call that reaches the bytes. A subclass that must check first overrides this,
 # and enter, update and exit, which have no time to call it.
 sub _handle_for_access { return $_[0][HANDLE] }
+
+# The same for an exit, which reaches the bytes only in some directions.
+sub _handle_for_exit { return $_[0][HANDLE] }
 
 sub place {
     my $place = own_place( $_[0] );
@@ -144,6 +149,7 @@ sub pdl {
     }
     my ( $offset, $bytes ) = range_in( $self, $option{offset} );
     my $address = $self->address + $offset;
+    $self->read( 0, 0 );    # waits for pending work
     require Devmem::PDL;
     return Devmem::PDL::view( $self->[RECORD], $address, $bytes, $option{type} // 'byte', $option{dims} );
 }
@@ -190,6 +196,20 @@ it as a C<device_buffer> (L<Devmem::Kernel/ARGUMENT TYPES>).
 A buffer's I<own> place is its device if it is device-only, and otherwise the host. The options C<on>
 and C<from> of a method default to that. Naming a device that the buffer is not on is C<NOT_MAPPED>,
 and bytes outside the buffer or its mapped range are C<RANGE>.
+
+=head2 Pinned and managed memory
+
+C<new>, C<from_bytes>, C<wrap> and C<wrap_address> take C<< pinned => 1 >>, which page-locks the host
+bytes so that copies run at the link's speed and can overlap kernels (C<DEVMEM_PINNED>). Where that
+cannot be done the buffer is an ordinary one, and C<is_pinned> is false. Pinning counts as a device
+call. In a program that forks, pin only what C<new> and C<from_bytes> make: a child must not use
+pinned bytes, and Perl itself may touch a string or an ndarray.
+
+C<new> and C<from_bytes> take C<< managed => 1 >>, for one address that the host shares with the device
+that C<on> names, or with OpenMP's default device (C<DEVMEM_MANAGED>). Its own place is the host. It
+is C<UNSUPPORTED> where the device has no such memory.
+
+A clone is neither pinned nor managed.
 
 =head1 CONSTRUCTORS
 
@@ -293,7 +313,8 @@ Whether it is mapped; the mapped offset and length; and a byte's address on the 
 
 =head1 READING, WRITING AND COPYING
 
-Each of these is complete when it returns, and changes the bytes at one place only.
+Each of these is complete when it returns, and changes the bytes at one place only. It first waits
+for the buffer's work on any L<Devmem::Queue>.
 
 =over
 
@@ -366,7 +387,7 @@ C<is_present> of L<Devmem::Device>.
 
 An ndarray on the buffer's host bytes, with no copy, of any PDL type. Without C<dims> it has one
 dimension and covers the rest of the buffer. It and its slices keep the buffer alive. Assign to it
-with C<.=>.
+with C<.=>. Making it waits for the buffer's queued work; using it later does not.
 
 =back
 
@@ -374,7 +395,7 @@ with C<.=>.
 
 =over
 
-=item size, count, element_size, is_read_only, name, set_name($name)
+=item size, count, element_size, is_read_only, is_pinned, is_managed, name, set_name($name)
 
 =item resize($count)
 

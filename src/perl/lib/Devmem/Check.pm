@@ -10,9 +10,12 @@ use Exporter     qw(import);
 use Scalar::Util qw(looks_like_number);
 
 our $VERSION   = '0.1.0';
-our @EXPORT_OK = qw(whole byte_size device_id place_id options shown refuse bytes_of PLACE_HOST);
+our @EXPORT_OK = qw(
+    whole byte_size byte_limit timeout device_id place_id options shown refuse bytes_of PLACE_HOST
+);
 
 use constant { INT_MAX => 2**31 - 1, EXACT_FLOAT_MAX => 2**53, PLACE_HOST => -2**31 };
+use constant { NO_LIMIT => ~0, FOREVER => 9**9**9 };
 
 sub refuse { Devmem::Error->throw( ARGUMENT => $_[0] ) }
 
@@ -46,6 +49,20 @@ sub byte_size {
     my $bytes = 0;
     return $bytes if $value !~ /\0/ && !devmem_parse_size( "$value", \$bytes );
     return refuse( "$what must be a size, such as 65536, '512M' or '1.5 GiB', not " . shown($value) );
+}
+
+sub byte_limit {
+    my ( $value, $what ) = @_;
+    return defined $value ? byte_size( $value, $what ) : NO_LIMIT;
+}
+
+# The seconds that the arguments of a wait allow.
+sub timeout {
+    my ( $seconds, @rest ) = @_;
+    refuse('wait takes at most a number of seconds') if @rest;
+    return FOREVER      if !defined $seconds;
+    return 0 + $seconds if looks_like_number($seconds) && $seconds >= 0;
+    return refuse( 'the timeout must be a number of seconds from 0 up, not ' . shown($seconds) );
 }
 
 # Whole numbers go on to the library, which knows whether they are devices.

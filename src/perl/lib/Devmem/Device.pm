@@ -5,14 +5,22 @@ use warnings;
 
 use overload '0+' => \&id, q{""} => \&id, bool => sub { 1 }, fallback => 1;
 
-use Devmem::Check qw(byte_size device_id whole);
+use Devmem::Check qw(byte_limit byte_size device_id whole);
 use Devmem::FFI   qw(:all);
+use Devmem::Queue;
+use FFI::Platypus::Buffer qw(scalar_to_pointer);
 
 our $VERSION = '0.1.0';
 
-use constant NO_LIMIT => ~0;
+# devmem_device_properties, and its fields after struct_size.
+my $PROPERTIES_LAYOUT = 'Q3 i5 x[i] Z128 Z16';
+my $PROPERTIES_SIZE   = length pack "x[$PROPERTIES_LAYOUT]";
+my @PROPERTIES        = qw(
+    free_memory total_memory compute_major compute_minor has_own_memory has_fast_path
+    has_managed_memory name pci_id
+);
 
-# devmem_pool_stats after its struct_size. Every field is 64 bits wide.
+# devmem_pool_stats after its struct_size.
 my @STATISTICS = qw(
     in_use peak_in_use reserved peak_reserved largest_free_block limit idle_limit headroom mappings
     device_allocations device_frees bytes_to_device bytes_from_device
@@ -44,15 +52,28 @@ sub memory {
     return ( $free, $total );
 }
 
-sub stats {
+sub properties {
     my ($self) = @_;
-    my @fields = ( 8 * ( 1 + @STATISTICS ), (0) x @STATISTICS );
-    devmem_pool_get_stats( $self->id, \@fields ) and fail();
-    my %stats;
-    @stats{@STATISTICS} = @fields[ 1 .. $#fields ];
-    $_ = undef for grep { $_ == NO_LIMIT } @stats{qw(limit idle_limit)};
-    return \%stats;
+    my $struct = pack $PROPERTIES_LAYOUT, $PROPERTIES_SIZE, (0) x 7, q{}, q{};
+    devmem_device_get_properties( $self->id, scalar_to_pointer($struct) ) and fail();
+    my %property;
+    ( undef, @property{@PROPERTIES} ) = unpack $PROPERTIES_LAYOUT, $struct;
+    $property{$_} = !!$property{$_} for grep { /\Ahas_/ } @PROPERTIES;
+    @property{qw(free_memory total_memory)}    = () if !$property{total_memory};
+    @property{qw(compute_major compute_minor)} = () if !$property{compute_major};
+    $property{pci_id} ||= undef;
+    return \%property;
 }
+
+sub cuda_context {
+    my ($self) = @_;
+    my $context = 0;
+    devmem_device_cuda_context( $self->id, \$context ) and fail();
+    return $context;
+}
+
+sub queue { return Devmem::Queue->new(@_) }
+sub stats { return statistics( \@STATISTICS, \&devmem_pool_get_stats, $_[0]->id ) }
 
 sub _set {
     my ( $self, $setter, $value ) = @_;
@@ -60,7 +81,7 @@ sub _set {
     return $self;
 }
 
-sub _limit { return defined $_[0] ? byte_size( $_[0], 'the limit' ) : NO_LIMIT }
+sub _limit { return byte_limit( $_[0], 'the limit' ) }
 
 sub bind           { return $_[0]->_set( \&devmem_device_bind, $_[1] ) }
 sub set_limit      { return $_[0]->_set( \&devmem_pool_set_limit, _limit( $_[1] ) ) }
@@ -106,6 +127,22 @@ Whether the host byte at that address is mapped here, by a buffer or by OpenMP d
 =item memory
 
 The free and the total bytes, as a list (C<devmem_device_memory>).
+
+=item properties
+
+A hash reference (C<devmem_device_get_properties>) with C<name>, C<free_memory>, C<total_memory>,
+C<compute_major>, C<compute_minor>, C<pci_id>, C<has_own_memory>, C<has_fast_path> and
+C<has_managed_memory>. What the device does not report is undef.
+
+=item queue
+
+A new L<Devmem::Queue>.
+
+=item cuda_context
+
+The C<CUcontext> that holds the device's memory, as an address (C<devmem_device_cuda_context>). Push
+it round your CUDA calls, and pop it before the next OpenMP or Devmem call. It is C<UNSUPPORTED> on
+anything but an NVIDIA GPU.
 
 =item bind($module)
 

@@ -12,6 +12,8 @@ use FFI::Platypus 2.00;
 
 our $VERSION = '0.1.0';
 
+use constant PENDING => 17;    # from devmem_status
+
 # Each is its result, then its arguments.
 my %SIGNATURE;
 
@@ -34,6 +36,8 @@ BEGIN {
         buffer_count        => 'size_t handle',
         buffer_element_size => 'size_t handle',
         buffer_is_read_only => 'bool handle',
+        buffer_is_pinned    => 'bool handle',
+        buffer_is_managed   => 'bool handle',
 
         enter          => 'status handle int int',
         enter_range    => 'status handle int int size_t size_t',
@@ -70,6 +74,9 @@ BEGIN {
         device_name           => 'string int',
         device_has_own_memory => 'bool int',
         device_memory         => 'status int size_t* size_t*',
+        device_get_properties => 'status int opaque',
+        device_cuda_context   => 'status int address*',
+        set_fast_path         => 'status bool',
 
         emulate            => 'status int',
         emulate_set_memory => 'status size_t',
@@ -84,10 +91,32 @@ BEGIN {
         pool_set_headroom   => 'status int size_t',
         pool_set_enabled    => 'status int bool',
         pool_trim           => 'status int size_t',
+
+        pinned_get_stats => 'status uint64[]',
+        pinned_set_limit => 'status size_t',
+        pinned_trim      => 'status',
+
+        queue_create       => 'status int handle*',
+        queue_destroy      => 'status handle',
+        queue_wait_for     => 'status handle double',
+        queue_is_done      => 'bool handle',
+        queue_enter        => 'status handle handle int',
+        queue_update       => 'status handle handle int',
+        queue_update_range => 'status handle handle int size_t size_t',
+        queue_exit         => 'status handle handle int',
+        queue_copy         => 'status handle handle int size_t handle int size_t size_t',
+        queue_prefetch     => 'status handle handle int size_t size_t',
+        queue_record       => 'status handle handle*',
+        queue_wait_event   => 'status handle handle',
+        queue_cuda_stream  => 'status handle address*',
+
+        event_wait_for => 'status handle double',
+        event_is_done  => 'bool handle',
+        event_destroy  => 'status handle',
     );
 }
 
-our @EXPORT_OK   = ( qw(fail checked), map { "devmem_$_" } keys %SIGNATURE );
+our @EXPORT_OK   = ( qw(fail checked finished statistics), map { "devmem_$_" } keys %SIGNATURE );
 our %EXPORT_TAGS = ( all => \@EXPORT_OK );
 
 my $path = Devmem::Library::find();
@@ -123,6 +152,24 @@ sub checked {
     my $answer = $getter->(@arguments);
     fail() if !$answer && devmem_last_status();
     return $answer;
+}
+
+# Turns the status of a wait into whether the work finished in time.
+sub finished {
+    my ($status) = @_;
+    fail() if $status && $status != PENDING;
+    return !$status;
+}
+
+# Reads a struct that has its own size, and then the named fields. Every field is 64 bits wide.
+sub statistics {
+    my ( $names, $getter, @arguments ) = @_;
+    my @fields = ( 8 * ( 1 + @{$names} ), (0) x @{$names} );
+    $getter->( @arguments, \@fields ) and fail();
+    my %stats;
+    @stats{ @{$names} } = @fields[ 1 .. $#fields ];
+    $stats{$_} = undef for grep { /limit\z/ && $stats{$_} == ~0 } @{$names};
+    return \%stats;
 }
 
 1;

@@ -8,7 +8,8 @@ package Devmem::Lifetime;
 # A record is an unblessed hash, because global destruction takes objects in no order, but leaves
 # plain data until they have all gone:
 #   handle   the C handle, until it is destroyed
-#   users    the object, its views, its slices, and the buffers that are entered onto it
+#   users    the object, its views, its slices, the buffers that are entered onto it, and queues
+#            with work on those
 #   views    how many views it and its slices have
 #   root     for a slice, the record of the buffer that has the bytes
 #   storage  by device id, the records that it is entered onto
@@ -86,6 +87,22 @@ sub drop_unused_storage {
     my $root     = root( $record // return );
     my @unused   = grep { !devmem_is_mapped( $root->{handle}, $_ ) } keys %{ $root->{storage} // {} };
     _drop_storage( $root, $_ ) for @unused;
+    return;
+}
+
+# Queued work keeps a mapping on its storage even after an exit or a destroy, and until it is done C
+# refuses to end adopted storage. So a queue holds the storage too, in the hash `$holds`.
+sub hold_storage_for_work {
+    my ( $holds, $record ) = @_;
+    $holds->{ refaddr $_ } //= _hold($_) for values %{ root($record)->{storage} // {} };
+    return;
+}
+
+sub end_holds {
+    my ($holds) = @_;
+    for my $key ( keys %{$holds} ) {
+        leave( delete $holds->{$key} // next );    # release code may have waited for the queue too
+    }
     return;
 }
 

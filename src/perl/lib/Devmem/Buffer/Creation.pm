@@ -9,11 +9,17 @@ use Devmem::Buffer::Common qw(HANDLE RECORD place_in range_in range_then_options
 use Devmem::Check          qw(PLACE_HOST bytes_of options place_id refuse shown whole);
 use Devmem::FFI            qw(:all);
 use FFI::Platypus::Buffer  qw(scalar_to_buffer);
+use List::Util             qw(sum0);
 use Scalar::Util           qw(blessed);
 
 our $VERSION = '0.1.0';
 
-use constant UNINITIALIZED => 1;
+my %FLAG = ( uninitialized => 1, pinned => 2, managed => 4 );
+
+sub _flags {
+    my ($option) = @_;
+    return sum0 map { $FLAG{$_} } grep { $option->{$_} } keys %FLAG;
+}
 
 sub _new_place {
     my ($option) = @_;
@@ -41,8 +47,8 @@ sub _elements_in {
 sub new {
     my ( $class, @rest ) = @_;
     my @elements = _take_elements( \@rest );
-    my %option   = options( 'new', \@rest, qw(name on uninitialized) );
-    my $flags    = $option{uninitialized} ? UNINITIALIZED : 0;
+    my %option   = options( 'new', \@rest, qw(managed name on pinned uninitialized) );
+    my $flags    = _flags( \%option );
     my $handle   = 0;
     devmem_buffer_create_on( _new_place( \%option ), @elements, $flags, \$handle ) and fail();
     return $class->_own( $handle, name => $option{name} );
@@ -51,11 +57,12 @@ sub new {
 sub from_bytes {
     my ( $class, undef, @rest ) = @_;
     my $contents = bytes_of( \$_[1], 'the contents' );
-    my %option   = options( 'from_bytes', \@rest, qw(element_size name on) );
+    my %option   = options( 'from_bytes', \@rest, qw(element_size managed name on pinned) );
     my ( $address, $bytes ) = scalar_to_buffer( ${$contents} );
     my @elements = $class->_elements_in( $bytes, $option{element_size} );
+    my $flags    = _flags( \%option );
     my $handle   = 0;
-    devmem_buffer_create_from( _new_place( \%option ), $address, @elements, 0, \$handle ) and fail();
+    devmem_buffer_create_from( _new_place( \%option ), $address, @elements, $flags, \$handle ) and fail();
     return $class->_own( $handle, name => $option{name} );
 }
 
@@ -91,7 +98,7 @@ sub _wrap_address {
     my ( $class, $address, $count, $element_size, $option, $release ) = @_;
     my $wrap   = $option->{read_only} ? \&devmem_buffer_wrap_const : \&devmem_buffer_wrap;
     my $handle = 0;
-    $wrap->( $address, $count, $element_size, 0, \$handle ) and fail();
+    $wrap->( $address, $count, $element_size, _flags($option), \$handle ) and fail();
     return $class->_own( $handle, name => $option->{name}, release => $release );
 }
 
@@ -99,7 +106,7 @@ sub wrap_address {
     my ( $class, $address, @rest ) = @_;
     $address = whole( $address, 'the address' );
     my @elements = _take_elements( \@rest );
-    my %option   = options( 'wrap_address', \@rest, qw(name on_release read_only) );
+    my %option   = options( 'wrap_address', \@rest, qw(name on_release pinned read_only) );
     my $release  = _release_of( $option{on_release}, $address );
     return $class->_wrap_address( $address, @elements, \%option, $release );
 }
@@ -119,7 +126,7 @@ sub adopt {
 sub wrap {
     my ( $class, $data, @rest ) = @_;
     if ( blessed $data && $data->isa('PDL') ) {
-        my %option = options( 'wrap', \@rest, qw(name read_only) );
+        my %option = options( 'wrap', \@rest, qw(name pinned read_only) );
         require Devmem::PDL;
         my ( $address, $count, $element_size, $release ) = Devmem::PDL::pin($data);
         return $class->_wrap_address( $address, $count, $element_size, \%option, $release );
@@ -129,7 +136,7 @@ sub wrap {
     }
     require Devmem::Buffer::String;
     return Devmem::Buffer::String->wrap_string( $data,
-        options( 'wrap', \@rest, qw(element_size name read_only) ) );
+        options( 'wrap', \@rest, qw(element_size name pinned read_only) ) );
 }
 
 1;

@@ -20,7 +20,7 @@ my %DIRECTION = ( to => TO, from => FROM, tofrom => 3, alloc => 4, release => 5,
 # For the hot methods, one look-up both checks a usual id and converts it.
 my %USUAL_DEVICE = map { $_ => $_ + 0 } 0 .. 63;
 
-sub _direction {
+sub direction_of {
     my ($name) = @_;
     return $DIRECTION{ lc( $name // q{} ) } // Devmem::Error->throw( DIRECTION => shown($name)
             . ' is no direction; they are to, from, tofrom, alloc, release and delete' );
@@ -48,7 +48,7 @@ sub _where {
 
 sub _move {
     my ( $what, $whole, $ranged, $self, $direction, @given ) = @_;
-    $direction = _direction($direction);
+    $direction = direction_of($direction);
     my ( $device, @range ) = $self->_where( $what, \@given, 'device', $ranged ? qw(offset bytes) : () );
     ( @range ? $ranged : $whole )->( $self->[HANDLE], $device, $direction, @range ) and fail();
     return $self;
@@ -99,14 +99,14 @@ sub enter_onto {
     my ( $self, $storage, $direction ) = @_;
     refuse('enter_onto takes a device-only buffer and a direction') if @_ != 3;
     need_buffer( $storage, 'the storage' );
-    devmem_enter_onto( $self->_handle_for_access, $storage->[HANDLE], _direction($direction) ) and fail();
+    devmem_enter_onto( $self->_handle_for_access, $storage->[HANDLE], direction_of($direction) ) and fail();
     Devmem::Lifetime::hold_storage( $self->[RECORD], own_place($storage), $storage->[RECORD] );
     return $self;
 }
 
 sub update_rect {
     my ( $self, $direction, @rest ) = @_;
-    $direction = _direction($direction);
+    $direction = direction_of($direction);
     my %option = options( 'update_rect', \@rest, qw(extent device offset pitches) );
     my $device = exists $option{device} ? device_id( $option{device} ) : 0;
     my @shape  = ( layout_in( \%option, qw(offset pitches) ), extent_in( \%option ) );

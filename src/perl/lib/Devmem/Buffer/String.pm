@@ -44,8 +44,13 @@ sub _handle_for_access { $_[0]->_need_in_place; return $_[0][HANDLE] }
 sub enter              { $_[0]->_need_in_place; return shift->SUPER::enter(@_) }
 sub update             { $_[0]->_need_in_place; return shift->SUPER::update(@_) }
 
-sub exit {
+sub _handle_for_exit {
     $_[0]->_need_in_place if ( $_[1] // q{} ) =~ /from/i;
+    return $_[0][HANDLE];
+}
+
+sub exit {
+    $_[0]->_handle_for_exit( $_[1] );
     return shift->SUPER::exit(@_);
 }
 

@@ -1,0 +1,83 @@
+package Devmem::Event;
+
+use 5.020;
+use warnings;
+
+use Devmem::Check qw(refuse timeout);
+use Devmem::FFI   qw(:all);
+
+our $VERSION = '0.1.0';
+
+sub _own {
+    my ( $class, $handle ) = @_;
+    return bless { handle => $handle }, $class;
+}
+
+sub handle  { return $_[0]{handle} }
+sub is_done { return !!checked( \&devmem_event_is_done, $_[0]{handle} ) }
+
+sub wait {
+    my ( $self, @timeout ) = @_;
+    return finished( devmem_event_wait_for( $self->{handle}, timeout(@timeout) ) );
+}
+
+sub destroy {
+    my ($self) = @_;
+    devmem_event_destroy( $self->{handle} ) if !$self->{has_ended}++;
+    return;
+}
+
+sub DESTROY {
+    local $!;    ## no critic (RequireInitializationForLocalVars)
+    return $_[0]->destroy;
+}
+
+sub CLONE_SKIP { return 1 }
+
+sub STORABLE_freeze { return refuse('an event cannot be stored or cloned') }
+
+1;
+
+__END__
+
+=head1 NAME
+
+Devmem::Event - a point in a queue
+
+=head1 SYNOPSIS
+
+    my $uploaded = $uploads->update( $buffer, 'to' )->record;
+    $copies->wait_event($uploaded)->copy( $table, $buffer, from => 0 );
+    print "still uploading\n" until $uploaded->wait(0.5);
+
+=head1 DESCRIPTION
+
+Get one from C<record> of L<Devmem::Queue>. It is done when the work before it is, and may outlive its
+queue.
+
+=head1 METHODS
+
+=over
+
+=item wait($seconds = for ever)
+
+True once the event is done, and false if the time runs out first; 0 polls
+(C<devmem_event_wait_for>). If the work before it failed, it dies each time that it is called. The
+queue keeps that failure until its own C<wait>.
+
+=item is_done
+
+Whether the work before it has finished, well or not (C<devmem_event_is_done>).
+
+=item handle
+
+The C<devmem_event *>, for C code. The Perl object still owns it.
+
+=item destroy
+
+Ends the event now, without waiting; later calls are C<HANDLE> (C<devmem_event_destroy>). Queues that
+wait for it still do.
+
+=back
+
+=cut
