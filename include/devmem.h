@@ -62,7 +62,8 @@ typedef enum devmem_status {
     DEVMEM_ERR_UNSUPPORTED = 14,   /**< This device, buffer or installation cannot do that. */
     DEVMEM_ERR_DEVICE = 15,        /**< The OpenMP runtime or the driver reported a failure. */
     DEVMEM_ERR_EXITING = 16,       /**< The process is exiting and its devices are shut down. */
-    DEVMEM_ERR_PENDING = 17        /**< The time to wait ran out first. */
+    DEVMEM_ERR_PENDING = 17,       /**< The time to wait ran out first. */
+    DEVMEM_ERR_CANCELLED = 18      /**< A pipeline was stopped before all its chunks finished. */
 } devmem_status;
 
 /** The constant's name, such as "DEVMEM_ERR_RANGE". The string is static and never NULL. */

@@ -9,6 +9,8 @@ add_library(devmem SHARED
     buffer/claims.c buffer/creation.c buffer/index.c buffer/lifetime.c buffer/mapping.c
     buffer/matrix.c buffer/names.c buffer/pending.c buffer/properties.c buffer/whereabouts.c
     buffer/windows.c
+    access/pipeline.c access/pipeline_callbacks.c access/pipeline_lane.c access/pipeline_memory.c
+    access/pipeline_pull.c access/pipeline_run.c
     transfer/chunks.c transfer/copy.c transfer/endpoint.c transfer/events.c transfer/jobs.c
     transfer/queue.c transfer/rectangle.c transfer/resize.c transfer/shape.c transfer/submission.c)
 add_library(devmem::devmem ALIAS devmem)

@@ -127,6 +127,7 @@ const char *devmem_status_name(devmem_status status)
         NAME(DEVMEM_ERR_DEVICE);
         NAME(DEVMEM_ERR_EXITING);
         NAME(DEVMEM_ERR_PENDING);
+        NAME(DEVMEM_ERR_CANCELLED);
     }
     return "unknown status";
 }
