@@ -88,6 +88,10 @@ add_test_program(kernels api/kernels.c)
 devmem_enable_offload(kernels)
 run_on_devices(kernels api emulated emulated_unpooled gpu gpu_unpooled)
 
+add_test_program(pipelines api/pipelines.c)
+devmem_enable_offload(pipelines)
+run_on_devices(pipelines api emulated emulated_unpooled host gpu gpu_portable)
+
 add_test_program(startup api/startup.c)
 target_compile_definitions(startup PRIVATE STANDIN_CUDA_DIR="$<TARGET_FILE_DIR:standin_cuda>")
 run_on_devices(startup api any)
