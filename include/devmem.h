@@ -378,6 +378,15 @@ DEVMEM_API devmem_status devmem_emulate_set_memory(size_t bytes);
  */
 DEVMEM_API void devmem_emulate_set_poison(bool poison);
 
+/**
+ * Models each emulated device's link to the host, like `DEVMEM_EMULATE_BANDWIDTH` and
+ * `DEVMEM_EMULATE_LATENCY_US`: a copy sleeps until the latency and its bytes' time have passed, and
+ * a device makes one at a time. 0 turns either part off, which is the default.
+ *
+ * @retval DEVMEM_ERR_ARGUMENT The bandwidth is from 1 to 4095, or the latency is above a second.
+ */
+DEVMEM_API devmem_status devmem_emulate_set_link(size_t bytes_per_second, size_t latency_us);
+
 /* ---- Logging --------------------------------------------------------------------------------- */
 
 /** How much is logged. Each level includes those before it. */

@@ -15,7 +15,9 @@
 #include <unistd.h>
 
 enum {
-    LEAST_CAPACITY = 4096
+    LEAST_CAPACITY = 4096,
+    LEAST_BANDWIDTH = 4096,
+    MOST_LATENCY_US = 1000000
 };
 
 struct dm_emulator_state dm_emulator;
@@ -30,6 +32,9 @@ static void read_settings(void)
     const size_t half = dm_host_memory_total() / 2 >> 20 << 20;
     dm_emulator.capacity = dm_setting_size("DEVMEM_EMULATE_MEMORY", LEAST_CAPACITY, half);
     dm_emulator.poison = dm_setting_switch("DEVMEM_EMULATE_POISON", true);
+    dm_emulator.link_bandwidth = dm_setting_size("DEVMEM_EMULATE_BANDWIDTH", LEAST_BANDWIDTH, 0);
+    dm_emulator.link_latency =
+        1000 * dm_setting_count("DEVMEM_EMULATE_LATENCY_US", MOST_LATENCY_US);
 }
 
 /* libgomp asks the loader for its nvptx plugin by SONAME, and so gets the emulator once loaded. */
@@ -147,6 +152,29 @@ void devmem_emulate_set_poison(bool poison)
     pthread_once(&settings_once, read_settings);
     dm_emulator.poison = poison;
     dm_call_end(call, DEVMEM_OK);
+}
+
+static devmem_status set_link(size_t bytes_per_second, size_t latency_us)
+{
+    if (bytes_per_second > 0 && bytes_per_second < LEAST_BANDWIDTH) {
+        return dm_fail(DEVMEM_ERR_ARGUMENT,
+                       "a bandwidth of %zu bytes a second is below the least, %d; 0 is no limit",
+                       bytes_per_second, LEAST_BANDWIDTH);
+    }
+    if (latency_us > MOST_LATENCY_US) {
+        return dm_fail(DEVMEM_ERR_ARGUMENT, "a latency of %zu microseconds is above the most, %d",
+                       latency_us, MOST_LATENCY_US);
+    }
+    pthread_once(&settings_once, read_settings);
+    dm_emulator.link_bandwidth = bytes_per_second;
+    dm_emulator.link_latency = 1000 * latency_us;
+    return DEVMEM_OK;
+}
+
+devmem_status devmem_emulate_set_link(size_t bytes_per_second, size_t latency_us)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    return dm_call_end(call, set_link(bytes_per_second, latency_us));
 }
 
 /* The loader's path may be relative, so it is resolved before the program can change directory. */

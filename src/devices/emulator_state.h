@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 enum {
-    DM_EMULATOR_INTERFACE = 1, /* raise it with any change to this file */
+    DM_EMULATOR_INTERFACE = 2, /* raise it with any change to this file */
     DM_EMULATOR_ALIGNMENT = 256,
     DM_EMULATOR_POISON = 0xFF,
 };
@@ -17,6 +17,8 @@ struct dm_emulator_state {
     atomic_int requested;
     atomic_size_t capacity;
     atomic_bool poison;
+    atomic_size_t link_bandwidth; /* bytes a second, or 0 for no limit */
+    atomic_size_t link_latency;   /* nanoseconds */
     /* Written by the emulator. */
     atomic_int offered; /* the devices that libgomp took; 0 until it asks */
     atomic_size_t used[DEVMEM_EMULATE_MAX];

@@ -45,18 +45,12 @@ bool GOMP_OFFLOAD_free(int device, void *address)
     return true;
 }
 
-bool GOMP_OFFLOAD_host2dev(int device, void *to, const void *from, size_t bytes)
+bool GOMP_OFFLOAD_dev2dev(int device, void *to, const void *from, size_t bytes)
 {
     (void)device;
     memmove(to, from, bytes);
     return true;
 }
-
-bool GOMP_OFFLOAD_dev2host(int device, void *to, const void *from, size_t bytes)
-    __attribute__((alias("GOMP_OFFLOAD_host2dev")));
-
-bool GOMP_OFFLOAD_dev2dev(int device, void *to, const void *from, size_t bytes)
-    __attribute__((alias("GOMP_OFFLOAD_host2dev")));
 
 bool GOMP_OFFLOAD_memset(int device, void *address, int value, size_t bytes)
 {

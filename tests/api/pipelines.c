@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -387,6 +388,48 @@ static void one_thread_can_pull_from_two_devices(void **state)
     close_job(&job);
 }
 
+static devmem_status do_nothing(const devmem_chunk *chunk, void *context)
+{
+    (void)chunk;
+    (void)context;
+    return DEVMEM_OK;
+}
+
+static double seconds_on(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* A busy machine only makes a run longer, and adds nothing to its processor time. */
+static void the_link_model_has_one_engine_and_sleeps(void **state)
+{
+    (void)state;
+    if (!is_module("EMULATED")) {
+        skip();
+    }
+    assert_refused(devmem_emulate_set_link(12, 0), ARGUMENT, "bandwidth");
+    assert_refused(devmem_emulate_set_link(0, 1000001), ARGUMENT, "latency");
+    static char bytes[40000];
+    devmem_pipeline *pipeline = NULL;
+    assert_ok(devmem_pipeline_create(sizeof bytes, &pipeline));
+    assert_ok(devmem_pipeline_add_in_place(pipeline, bytes, 1));
+    assert_ok(devmem_pipeline_set_chunk_size(pipeline, sizeof bytes / 4));
+    for (size_t has_latency = 0; has_latency < 2; has_latency++) {
+        /* Either way each of the eight copies takes 25 ms. */
+        assert_ok(devmem_emulate_set_link(has_latency ? 0 : 400000, has_latency * 25000));
+        const double wall = seconds_on(CLOCK_MONOTONIC);
+        const double processor = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+        const devmem_status status = devmem_pipeline_run(pipeline, do_nothing, NULL, NULL);
+        assert_ok(devmem_emulate_set_link(0, 0));
+        assert_ok(status);
+        assert_true(seconds_on(CLOCK_MONOTONIC) - wall >= 0.199);
+        assert_true(seconds_on(CLOCK_PROCESS_CPUTIME_ID) - processor < 0.1);
+    }
+    assert_ok(devmem_pipeline_destroy(pipeline));
+}
+
 /* ---- Stopping ---- */
 
 static void a_failure_reports_exactly_what_finished(void **state)
@@ -548,7 +591,7 @@ static void bad_descriptions_are_refused(void **state)
     assert_getter_refused(devmem_pipeline_chunk_finished(pipeline, 0), RANGE);
     assert_ok(devmem_pipeline_destroy(pipeline));
     assert_refused(devmem_pipeline_cancel(pipeline), HANDLE, "has been destroyed");
-    assert_refused(devmem_pipeline_start((devmem_pipeline *)fixed), HANDLE, "not a pipeline");
+    assert_refused(devmem_pipeline_start((devmem_pipeline *)fixed), HANDLE, "pipeline handle");
     assert_ok(devmem_pipeline_destroy(NULL));
     assert_ok(devmem_buffer_destroy(fixed));
     assert_ok(devmem_buffer_destroy(remote));
@@ -586,6 +629,7 @@ int main(void)
         DEVICE_TEST(copies_go_on_while_a_chunk_is_out),
         DEVICE_TEST(a_slow_device_gets_fewer_chunks),
         DEVICE_TEST(one_thread_can_pull_from_two_devices),
+        DEVICE_TEST(the_link_model_has_one_engine_and_sleeps),
         DEVICE_TEST(a_failure_reports_exactly_what_finished),
         DEVICE_TEST(the_progress_callback_can_cancel),
         DEVICE_TEST(another_thread_can_only_cancel),

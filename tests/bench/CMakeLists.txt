@@ -11,6 +11,9 @@ endfunction()
 add_benchmark(core core.c)
 add_benchmark(arrays arrays.c)
 
+add_benchmark(pipelines pipelines.c)
+devmem_enable_offload(bench_pipelines)
+
 add_benchmark(queues queues.c)
 target_link_libraries(bench_queues PRIVATE ${CMAKE_DL_LIBS})
 devmem_enable_offload(bench_queues)

@@ -1,0 +1,46 @@
+/*
+ * Copies between the host and a device, and the optional model of how long they take.
+ *
+ * libgomp holds the device's lock round each, which gives a device its one copy engine. A launch
+ * needs that lock too, so as on a GPU with no fast path it waits for the copy in progress.
+ */
+#include "emulator/plugin.h"
+
+#include <errno.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    NANOSECONDS = 1000000000
+};
+
+/* The copy's own time counts towards the link's. */
+static void copy_slowly(void *to, const void *from, size_t bytes, size_t bandwidth, size_t latency)
+{
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    const double seconds = (double)((size_t)end.tv_nsec + latency) / NANOSECONDS +
+                           (bandwidth ? (double)bytes / (double)bandwidth : 0);
+    const time_t whole = (time_t)seconds;
+    end.tv_sec += whole;
+    end.tv_nsec = (long)((seconds - (double)whole) * NANOSECONDS);
+    memmove(to, from, bytes);
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR) {
+    }
+}
+
+bool GOMP_OFFLOAD_host2dev(int device, void *to, const void *from, size_t bytes)
+{
+    (void)device;
+    const size_t bandwidth = atomic_load_explicit(&dm_state->link_bandwidth, memory_order_relaxed);
+    const size_t latency = atomic_load_explicit(&dm_state->link_latency, memory_order_relaxed);
+    if (bandwidth || latency) {
+        copy_slowly(to, from, bytes, bandwidth, latency);
+    } else {
+        memmove(to, from, bytes);
+    }
+    return true;
+}
+
+bool GOMP_OFFLOAD_dev2host(int device, void *to, const void *from, size_t bytes)
+    __attribute__((alias("GOMP_OFFLOAD_host2dev")));
