@@ -113,6 +113,20 @@ BEGIN {
         event_wait_for => 'status handle double',
         event_is_done  => 'bool handle',
         event_destroy  => 'status handle',
+
+        pipeline_create         => 'status size_t handle*',
+        pipeline_destroy        => 'status handle',
+        pipeline_add_buffer     => 'status handle handle size_t int',
+        pipeline_add_device     => 'status handle int',
+        pipeline_set_halo       => 'status handle size_t size_t',
+        pipeline_set_chunk_size => 'status handle size_t',
+        pipeline_start          => 'status handle',
+        pipeline_next           => 'status handle int uint64[]',
+        pipeline_done           => 'status handle int status',
+        pipeline_finish         => 'status handle',
+        pipeline_cancel         => 'status handle',
+        pipeline_get_report     => 'status handle uint64[]',
+        pipeline_chunk_finished => 'bool handle size_t',
     );
 }
 

@@ -1,0 +1,328 @@
+package Devmem::Pipeline;
+
+# The object is only a description. Each run makes a C pipeline of it, so that strings are pinned
+# for no longer than that, and pulls the chunks, so that C never calls Perl.
+
+use 5.020;
+use warnings;
+
+use Devmem::Buffer;
+use Devmem::Check qw(device_id options refuse shown whole);
+use Devmem::FFI   qw(:all);
+use List::Util    qw(uniq);
+use Scalar::Util  qw(blessed reftype);
+use overload ();
+
+our $VERSION = '0.1.0';
+
+use constant { ANY_DEVICE => -1, OK => 0 };
+
+my @ROLES     = qw(inputs outputs in_place);
+my %DIRECTION = ( inputs => 1, outputs => 2, in_place => 3 );
+
+# devmem_chunk: its size, these fields, `data`, `device` and a reserved int.
+my @CHUNK_FIELDS = qw(index first count halo_before halo_after);
+my $CHUNK_LAYOUT = 'Q7 l2';
+my $CHUNK_SIZE   = length pack $CHUNK_LAYOUT;
+
+# ---- The description ----
+
+sub _list {
+    my ( $value, $what ) = @_;
+    return          if !defined $value;
+    return @{$value} if ref $value eq 'ARRAY';
+    return refuse( "$what must be an array reference, not " . shown($value) );
+}
+
+sub _array {
+    my ( $role, $given ) = @_;
+    my ( $data, @size )  = ref $given eq 'ARRAY' ? @{$given} : $given;
+    my $is_array = blessed $data ? $data->isa('Devmem::Buffer') || $data->isa('PDL') : ref $data eq 'SCALAR';
+    refuse( "each of $role must be a buffer, an ndarray or a reference to a string, not " . shown($data) )
+        if !$is_array;
+    refuse("a pair in $role must be [array, element size]") if @size > 1;
+    my $size = @size ? whole( @size, 'an element size' ) : undef;
+    refuse('an element size must be at least 1') if defined $size && !$size;
+    return { role => $role, data => $data, element_size => $size };
+}
+
+sub _halo {
+    my ($halo) = @_;
+    my @widths = ref $halo eq 'ARRAY' ? @{$halo} : ( $halo // 0 ) x 2;
+    refuse('halo must be a number of elements, or [before, after]') if @widths != 2;
+    return [ map { whole( $_, 'the halo' ) } @widths ];
+}
+
+sub new {
+    my ( $class, @pairs ) = @_;
+    my %option = options( 'Devmem::Pipeline->new', \@pairs, @ROLES, qw(chunk_size count devices halo) );
+    my @arrays;
+    for my $role (@ROLES) {
+        push @arrays, map { _array( $role, $_ ) } _list( $option{$role}, $role );
+    }
+    refuse('a pipeline needs at least one array in inputs, outputs or in_place') if !@arrays;
+    my @devices = map { device_id($_) } _list( $option{devices}, 'devices' );
+    refuse('devices must name at least one device') if $option{devices} && !@devices;
+    return bless {
+        arrays     => \@arrays,
+        devices    => \@devices,
+        halo       => _halo( $option{halo} ),
+        chunk_size => whole( $option{chunk_size} // 0, 'chunk_size' ),
+        count      => defined $option{count} ? whole( $option{count}, 'count' ) : undef,
+    }, $class;
+}
+
+# ---- The C pipeline ----
+
+# A handle of the run's own, which a callback cannot destroy.
+sub _buffer_of {
+    my ($array) = @_;
+    my $data = $array->{data};
+    return $data->slice if blessed $data && $data->isa('Devmem::Buffer');
+    return Devmem::Buffer->wrap( $data, read_only => $array->{role} eq 'inputs' );
+}
+
+sub _common_count {
+    my ( $buffers, $sizes ) = @_;
+    my @counts =
+        map { ( Devmem::Buffer->_elements_in( $buffers->[$_]->size, $sizes->[$_] ) )[0] } 0 .. $#{$buffers};
+    return $counts[0] if uniq(@counts) == 1;
+    return refuse( 'the arrays have different numbers of elements ('
+            . join( ', ', @counts )
+            . '); give each string its element size as [\$string, $size], or give a count' );
+}
+
+sub _open {
+    my ($self)  = @_;
+    my @arrays  = @{ $self->{arrays} };
+    my $buffers = $self->{buffers} = [ map { _buffer_of($_) } @arrays ];
+    my @sizes   = map { $arrays[$_]{element_size} // $buffers->[$_]->element_size } 0 .. $#arrays;
+    my $count   = $self->{count} // _common_count( $buffers, \@sizes );
+    my $handle  = 0;
+    devmem_pipeline_create( $count, \$handle ) and fail();
+    $self->{handle} = $handle;
+    for my $index ( 0 .. $#arrays ) {
+        devmem_pipeline_add_buffer( $handle, $buffers->[$index]->_handle_for_access,
+            $sizes[$index], $DIRECTION{ $arrays[$index]{role} } )
+            and fail();
+    }
+    devmem_pipeline_add_device( $handle, $_ ) and fail() for @{ $self->{devices} };
+    devmem_pipeline_set_halo( $handle, @{ $self->{halo} } )        and fail();
+    devmem_pipeline_set_chunk_size( $handle, $self->{chunk_size} ) and fail();
+    return $count;
+}
+
+# The C pipeline goes first, as it waits for the copies on those buffers.
+sub _close {
+    my ($self) = @_;
+    devmem_pipeline_destroy( delete $self->{handle} ) if $self->{handle};
+    delete $self->{buffers};
+    return;
+}
+
+sub DESTROY {
+    local ( $@, $!, $? );    ## no critic (RequireInitializationForLocalVars)
+    _close( $_[0] );
+    return;
+}
+
+sub CLONE_SKIP { return 1 }
+
+sub STORABLE_freeze { return refuse('a pipeline cannot be stored or cloned') }
+
+sub _counts {
+    my ($self) = @_;
+    return statistics( [qw(chunk_size chunks finished_chunks finished_elements)],
+        \&devmem_pipeline_get_report, $self->{handle} );
+}
+
+sub report {
+    my ($self) = @_;
+    my $handle = $self->{handle} or return $self->{report};
+    my $report = $self->_counts;
+    $report->{unfinished} = [ grep { !devmem_pipeline_chunk_finished( $handle, $_ ) } 0 .. $report->{chunks} - 1 ];
+    return $report;
+}
+
+# ---- Running ----
+
+sub _next_chunk {
+    my ($self) = @_;
+    my @words = ( $CHUNK_SIZE, (0) x ( $CHUNK_SIZE / 8 - 1 ) );
+    devmem_pipeline_next( $self->{handle}, ANY_DEVICE, \@words ) and fail();
+    my %chunk = map { $_ => [] } @ROLES;
+    ( undef, @chunk{@CHUNK_FIELDS}, my $data, $chunk{device} ) = unpack $CHUNK_LAYOUT, pack 'Q*', @words;
+    return if !$chunk{count};
+    my @addresses = unpack 'Q*', unpack 'P' . 8 * @{ $self->{arrays} }, pack 'Q', $data;
+    push @{ $chunk{ $_->{role} } }, shift @addresses for @{ $self->{arrays} };
+    return \%chunk;
+}
+
+sub _need_code {
+    my ( $code, $what ) = @_;
+    return if ( reftype($code) // q{} ) eq 'CODE' || ( blessed $code && overload::Method( $code, '&{}' ) );
+    return refuse( "$what must be a code reference, not " . shown($code) );
+}
+
+sub _pull {
+    my ( $self, $kernel, $progress ) = @_;
+    my $total = $self->_open;
+    my $heard = 0;
+    my $tell  = sub {
+        my $finished = $progress ? $self->_counts->{finished_elements} : 0;
+        return if $finished == $heard;
+        $heard = $finished;
+        return $progress->( $finished, 0 + $total );
+    };
+    devmem_pipeline_start( $self->{handle} ) and fail();
+    $self->{is_started} = 1;
+    while ( my $chunk = $self->_next_chunk ) {
+        my $device = $chunk->{device};
+        $kernel->($chunk);
+        devmem_pipeline_done( $self->{handle}, $device, OK ) and fail();
+        $tell->();
+    }
+    $self->{is_started} = 0;
+    devmem_pipeline_finish( $self->{handle} ) and fail();
+    $tell->();
+    return;
+}
+
+sub run {
+    my ( $self, $kernel, @pairs ) = @_;
+    my %option = options( 'run', \@pairs, 'progress' );
+    _need_code( $kernel, 'the kernel' );
+    _need_code( $option{progress}, 'progress' ) if defined $option{progress};
+    Devmem::Error->throw( BUSY => 'the pipeline is running already' ) if $self->{handle};
+
+    local $@ = q{};
+    my $succeeded = eval { $self->_pull( $kernel, $option{progress} ); 1 };
+    my $error     = $@;
+
+    # After a die, this lets the downloads of the earlier chunks arrive.
+    devmem_pipeline_finish( $self->{handle} ) if delete $self->{is_started};
+    $self->{report} = $self->{handle} && $self->report;
+    $self->_close;
+    die $error if !$succeeded;
+    return $self;
+}
+
+sub cancel {
+    my ($self) = @_;
+    devmem_pipeline_cancel( $self->{handle} ) and fail() if $self->{handle};
+    return $self;
+}
+
+1;
+
+__END__
+
+=head1 NAME
+
+Devmem::Pipeline - run a kernel over data of any size, a chunk at a time
+
+=head1 SYNOPSIS
+
+    use Devmem;
+    use Devmem::Kernel;
+    use Devmem::Pipeline;
+
+    my $square = Devmem::Kernel->compile(
+        function => 'square',
+        args     => [qw(opaque opaque size_t int)],
+        source   => <<'C');
+    #include <stddef.h>
+    void square(const double *x, double *y, size_t n, int id)
+    {
+    #pragma omp target teams distribute parallel for simd device(id) is_device_ptr(x, y)
+        for (size_t i = 0; i < n; i++)
+            y[i] = x[i] * x[i];
+    }
+    C
+
+    my $x = pack 'd*', 1 .. 1_000_000;
+    my $y = Devmem::Buffer->new( 1_000_000, 8 );
+    Devmem::Pipeline->new( inputs => [ [ \$x, 8 ] ], outputs => [$y] )->run(
+        sub {
+            my ($chunk) = @_;
+            $square->( $chunk->{inputs}[0], $chunk->{outputs}[0], @{$chunk}{qw(count device)} );
+        },
+        progress => sub { printf "%d of %d\n", @_ },
+    );
+
+=head1 DESCRIPTION
+
+While your code works on one chunk, the next is uploaded and the last is downloaded. Callbacks run on
+the thread that calls C<run>. So with several devices the copies overlap, but the kernels take turns,
+each on a device whose chunk has arrived.
+
+During a run, do not change the inputs or use the outputs of unfinished chunks. Strings are read-only
+meanwhile, and C<utf8::upgrade> must not move them.
+
+=head1 METHODS
+
+=over
+
+=item new(%options)
+
+Describes the work, and touches no data.
+
+=over
+
+=item inputs, outputs, in_place => \@arrays
+
+What the kernel reads, writes, or both. Each is a L<Devmem::Buffer> with host bytes, an ndarray or a
+reference to a string, or a pair C<[$array, $element_size]>. Without a size, an element is the
+buffer's or the ndarray's own, or one byte of a string. An output must have its full length already.
+
+=item count => $elements
+
+How many elements to work on. Without it, the arrays must all have the same number.
+
+=item halo => $elements, or [$before, $after]
+
+Extra input elements round each chunk. No output may then overlap an input, and so nothing may be
+C<in_place>: that is C<OVERLAP>.
+
+=item chunk_size => $elements
+
+By default each run chooses it from the memory available.
+
+=item devices => \@devices
+
+Ids or L<Devmem::Device> objects. The default is device 0.
+
+=back
+
+=item run($kernel, progress => $code)
+
+Calls C<< $kernel->($chunk) >> for each chunk (C<devmem_pipeline_start>, C<devmem_pipeline_next>,
+C<devmem_pipeline_done>, C<devmem_pipeline_finish>), and returns the pipeline. C<$chunk> is a hash:
+
+    index                       the chunk's number, from 0
+    first, count                its elements in the whole arrays
+    halo_before, halo_after     the halo that it has, which is narrower near the ends
+    device                      the id for device(...)
+    inputs, outputs, in_place   [the device address of element `first` of each array]
+
+The addresses are for C<is_device_ptr>, and last until C<$kernel> returns. The kernel must write every
+element of an output. C<< $code->($finished, $total) >> hears when more elements are back on the host.
+What either returns is ignored.
+
+If either dies, the chunks that were computed are downloaded, the device memory is freed, and C<run>
+dies with the same error. Each run starts again from the first chunk.
+
+=item cancel
+
+Stops the run in progress, if any, after the present chunk (C<devmem_pipeline_cancel>). Call it from a
+callback or a signal handler. Unless that chunk was the last, C<run> dies with C<CANCELLED>.
+
+=item report
+
+A hash about the run in progress or the last one, if any: C<chunk_size>, C<chunks>, C<finished_chunks>,
+C<finished_elements>, and C<unfinished>, the numbers of the chunks whose outputs have not arrived
+(C<devmem_pipeline_get_report>, C<devmem_pipeline_chunk_finished>).
+
+=back
+
+=cut
