@@ -93,6 +93,9 @@ add_test_program(pipelines api/pipelines.c)
 devmem_enable_offload(pipelines)
 run_on_devices(pipelines api emulated emulated_unpooled host gpu gpu_portable)
 
+add_test_program(pipeline_streams api/pipeline_streams.c)
+run_on_devices(pipeline_streams api standin_cuda)
+
 add_test_program(startup api/startup.c)
 target_compile_definitions(startup PRIVATE STANDIN_CUDA_DIR="$<TARGET_FILE_DIR:standin_cuda>")
 run_on_devices(startup api any)

@@ -91,13 +91,14 @@ static devmem_status reserve(struct dm_pipeline *pipeline, int device, struct ca
 /* Takes a chunk that is ready if there is one, and otherwise waits. Gives its lane, or NULL. */
 static struct dm_lane *take(const struct candidates *candidates, devmem_chunk *out)
 {
-    for (size_t step = 0; step < 2 * candidates->count; step++) {
-        struct dm_lane *lane = candidates->lanes[step % candidates->count];
-        const devmem_chunk *chunk =
-            step >= candidates->count || dm_lane_is_ready(lane) ? dm_lane_next(lane) : NULL;
-        if (chunk) {
-            *out = *chunk;
-            return lane;
+    for (int waits = 0; waits < 2; waits++) {
+        for (size_t index = 0; index < candidates->count; index++) {
+            struct dm_lane *lane = candidates->lanes[index];
+            const devmem_chunk *chunk = waits || dm_lane_is_ready(lane) ? dm_lane_next(lane) : NULL;
+            if (chunk) {
+                *out = *chunk;
+                return lane;
+            }
         }
     }
     return NULL;
@@ -116,16 +117,17 @@ devmem_status devmem_pipeline_next(devmem_pipeline *pipeline, int device, devmem
     if (status == DEVMEM_OK) {
         status = reserve(found, device, &candidates);
     }
-    if (dm_pipeline_unlock(found, status) != DEVMEM_OK) {
+    dm_pipeline_unlock(found, status);
+    if (status != DEVMEM_OK) {
         return status;
     }
-    const struct dm_lane *taken = take(&candidates, &next);
+    struct dm_lane *taken = take(&candidates, &next);
     dm_pipeline_lock(found);
     for (size_t index = 0; index < candidates.count; index++) {
-        struct dm_lane *lane = candidates.lanes[index];
-        lane->state = lane == taken ? DM_LANE_CHUNK_OUT : DM_LANE_FREE;
+        candidates.lanes[index]->state = DM_LANE_FREE;
     }
     if (taken) {
+        taken->state = DM_LANE_CHUNK_OUT;
         found->next_lane = (size_t)(taken - found->lanes) + 1;
     }
     return dm_pipeline_unlock(found, dm_deliver_struct(chunk, &next, sizeof next, "chunk"));
