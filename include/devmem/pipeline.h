@@ -143,7 +143,10 @@ DEVMEM_API devmem_status devmem_pipeline_cancel(devmem_pipeline *pipeline);
 
 /* ---- Running, with the loop in the caller ---------------------------------------------------- */
 
-/** For devmem_pipeline_next(): whichever device has its chunk ready. */
+/**
+ * For devmem_pipeline_next() on one thread: of the devices with no chunk out, whichever has its
+ * next one ready.
+ */
 #define DEVMEM_ANY_DEVICE (-1)
 
 /**
