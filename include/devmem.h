@@ -122,7 +122,7 @@ DEVMEM_API devmem_status devmem_buffer_create(size_t count, size_t element_size,
 /**
  * Makes a buffer of the caller's memory, with no copy. The memory stays the caller's, and must
  * stay where it is until the buffer is destroyed. `host` may be NULL only when `count` is 0.
- * `flags` is 0 or DEVMEM_PINNED. Fails like devmem_buffer_create().
+ * Its flags are DEVMEM_PINNED and DEVMEM_TRACKED. Fails like devmem_buffer_create().
  */
 DEVMEM_API devmem_status devmem_buffer_wrap(void *host, size_t count, size_t element_size,
                                             unsigned flags, devmem_buffer **out);

@@ -1,6 +1,6 @@
 add_library(devmem SHARED
     base/call.c base/error.c base/fence.c base/handles.c base/intervals.c base/lock.c base/log.c
-    base/parse.c base/settings.c base/spans.c base/text.c base/version.c
+    base/parse.c base/ranges.c base/settings.c base/spans.c base/text.c base/version.c
     devices/amd_gpu.c devices/cuda_copies.c devices/cuda_driver.c devices/cuda_memory.c
     devices/cuda_streams.c devices/detection.c devices/diagnosis.c devices/emulated.c
     devices/emulation.c devices/fast_path.c devices/generic.c devices/host.c devices/nvidia_gpu.c
@@ -9,10 +9,11 @@ add_library(devmem SHARED
     buffer/claims.c buffer/creation.c buffer/index.c buffer/lifetime.c buffer/mapping.c
     buffer/matrix.c buffer/names.c buffer/pending.c buffer/properties.c buffer/whereabouts.c
     buffer/windows.c
-    access/pipeline.c access/pipeline_callbacks.c access/pipeline_lane.c access/pipeline_memory.c
-    access/pipeline_pull.c access/pipeline_run.c
     transfer/chunks.c transfer/copy.c transfer/endpoint.c transfer/events.c transfer/jobs.c
-    transfer/queue.c transfer/rectangle.c transfer/resize.c transfer/shape.c transfer/submission.c)
+    transfer/queue.c transfer/rectangle.c transfer/resize.c transfer/shape.c transfer/submission.c
+    access/access.c access/pipeline.c access/pipeline_callbacks.c access/pipeline_lane.c
+    access/pipeline_memory.c access/pipeline_pull.c access/pipeline_run.c access/residency.c
+    access/tracker.c access/validity.c)
 add_library(devmem::devmem ALIAS devmem)
 target_include_directories(devmem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(devmem PROPERTIES

@@ -4,7 +4,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 add_subdirectory(support/standin)
 
 add_library(test_support STATIC support/child.c support/fixture.c support/places.c
-            support/driver.c support/stall.c)
+            support/access_model.c support/driver.c support/stall.c)
 _devmem_own_code(test_support)
 target_include_directories(test_support PUBLIC support)
 target_link_libraries(test_support PUBLIC devmem::devmem PkgConfig::CMOCKA OpenMP::OpenMP_C
@@ -78,7 +78,7 @@ add_unit_test(parse base/parse.c base/text.c)
 
 add_test_program(api api/suite.c api/buffers.c api/devices.c api/log.c api/matrix.c api/overlap.c
                  api/pool.c api/copies.c api/device_only.c api/rectangles.c api/slices.c
-                 api/fast_path.c api/queues.c)
+                 api/fast_path.c api/queues.c api/access.c api/access_model.c)
 target_compile_definitions(api PRIVATE PROJECT_VERSION="${PROJECT_VERSION}")
 run_on_devices(api api emulated emulated_unpooled emulated_cancellable
                emulated_cancellable_unpooled host standin_cuda standin_cuda_unpooled generic

@@ -39,6 +39,7 @@ typedef struct devmem_pool_stats {
     uint64_t copies_from_device;   /**< The number of downloads. */
     uint64_t bytes_within_device;  /**< Bytes copied from one address on the device to another. */
     uint64_t copies_within_device; /**< The number of those copies. */
+    uint64_t evictions;            /**< Times that a tracked buffer was taken off the device. */
 } devmem_pool_stats;
 
 /**

@@ -20,8 +20,10 @@
  *    Events recorded meanwhile report it too. So does the next synchronous call on a buffer whose
  *    work failed or was skipped, unless a wait has reported it already.
  * 7. **Destroying is safe.** Pending work keeps its buffers alive, and destroying wrapped memory
- *    that has no release callback waits for it. A release callback may run on a queue's thread, and
- *    must not wait for that queue. `fork` and `exit` wait for all pending work.
+ *    that has no release callback waits for it. `fork` and `exit` wait for all pending work.
+ * 8. **A callback may run on a queue's thread**, and holds that queue up. It must then make no call
+ * on that queue, or on a buffer that has work in it: other threads may be waiting with those
+ * locked.
  *
  * The rules at the top of devmem.h hold here too.
  */
@@ -97,8 +99,9 @@ DEVMEM_API devmem_status devmem_queue_copy(devmem_queue *queue, devmem_buffer *d
                                            size_t src_offset, size_t bytes);
 
 /**
- * Moves a range of a DEVMEM_MANAGED buffer to a place ahead of its use there. It is a hint, and
- * does nothing on a device that cannot follow it.
+ * Moves a range to a place ahead of its use there. For a DEVMEM_MANAGED buffer it is a hint, and
+ * does nothing on a device that cannot follow it. A DEVMEM_TRACKED one is mapped at once, and its
+ * stale bytes are fetched; that fails like a read access.
  *
  * @retval DEVMEM_ERR_UNSUPPORTED The buffer is of another kind.
  */
@@ -140,7 +143,8 @@ DEVMEM_API devmem_status devmem_device_cuda_context(int device, void **out);
 
 /**
  * The queue's `CUstream`, which stays the queue's. Work that you put on it runs after all that was
- * submitted before this call, and before all that is submitted after it; so ask again each time.
+ * submitted before this call, and before all that is submitted after it; so ask again each time,
+ * and keep other threads off the queue until your work is on the stream.
  * The call blocks only while earlier work is being staged or is waiting for another queue. Waits on
  * the queue and later events cover your work, but it does not keep your buffers alive.
  *

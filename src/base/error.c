@@ -57,6 +57,17 @@ void dm_error_set(devmem_status status, const char *format, ...)
     dm_error_restore(&error);
 }
 
+void dm_error_append(const char *format, ...)
+{
+    if (last_text && strlen(last_text) + sizeof ". " < DM_MESSAGE_MAX) {
+        char *end = stpcpy(last_text + strlen(last_text), ". ");
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(end, DM_MESSAGE_MAX - (size_t)(end - last_text), format, arguments);
+        va_end(arguments);
+    }
+}
+
 void dm_error_add_subject(const char *subject)
 {
     if (last_text) {

@@ -26,6 +26,9 @@ void dm_error_set(devmem_status status, const char *format, ...)
  */
 #define dm_fail(status, ...) (dm_error_set(status, __VA_ARGS__), (devmem_status)(status))
 
+/* Adds a sentence to the recorded message. */
+void dm_error_append(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
+
 /* Turns the recorded "function: message" into "function: subject: message". */
 void dm_error_add_subject(const char *subject);
 

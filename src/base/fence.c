@@ -25,6 +25,15 @@ struct dm_failure *dm_failure_capture(void)
     return failure;
 }
 
+struct dm_failure *dm_failure_copy(const struct dm_failure *failure)
+{
+    if (!failure) {
+        return NULL;
+    }
+    dm_error_restore(&failure->error);
+    return dm_failure_capture();
+}
+
 struct dm_failure *dm_failure_share(struct dm_failure *failure)
 {
     if (failure) {

@@ -17,7 +17,8 @@ struct dm_failure {
 /* From this thread's last error. Never NULL. */
 struct dm_failure *dm_failure_capture(void);
 
-/* These two take NULL. */
+/* These take NULL. A copy is for another queue, which has yet to report it. */
+struct dm_failure *dm_failure_copy(const struct dm_failure *failure);
 struct dm_failure *dm_failure_share(struct dm_failure *failure);
 void dm_failure_drop(struct dm_failure *failure);
 

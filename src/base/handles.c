@@ -41,8 +41,7 @@ struct dm_slot *dm_handle_allocate(const struct dm_handle_kind *kind)
 void dm_handle_free(const struct dm_handle_kind *kind, struct dm_slot *slot)
 {
     /* A slot that has used up its generations is retired, so that no handle ever comes back. */
-    slot->handle += DM_HANDLES_MAX;
-    if (!dm_handle_has_tag(kind, (void *)slot->handle)) {
+    if (!dm_handle_renew(kind, slot)) {
         return;
     }
     struct dm_handle_table *table = kind->table;
@@ -57,9 +56,9 @@ void dm_handle_report_bad(const struct dm_handle_kind *kind, const void *handle,
     if (!handle) {
         dm_error_set(DEVMEM_ERR_HANDLE, "the %s is NULL", noun);
     } else if (dm_handle_has_tag(kind, handle)) {
-        dm_error_set(DEVMEM_ERR_HANDLE, "%s %p has been destroyed", noun, handle);
+        dm_error_set(DEVMEM_ERR_HANDLE, "%s %p has been destroyed or ended", noun, handle);
     } else {
-        dm_error_set(DEVMEM_ERR_HANDLE, "%p is not a %s handle that devmem gave out", handle, noun);
+        dm_error_set(DEVMEM_ERR_HANDLE, "%p is no %s handle that devmem gave out", handle, noun);
     }
 }
 

@@ -87,6 +87,14 @@ static inline bool dm_handle_has_tag(const struct dm_handle_kind *kind, const vo
     return (uintptr_t)handle >> DM_HANDLE_TAG_SHIFT == kind->tag;
 }
 
+/* Gives a revoked slot its next handle, unless it has used them all up. */
+static inline bool dm_handle_renew(const struct dm_handle_kind *kind, struct dm_slot *slot)
+{
+    const bool has_next = dm_handle_has_tag(kind, (void *)(slot->handle + DM_HANDLES_MAX));
+    slot->handle += has_next ? DM_HANDLES_MAX : 0;
+    return has_next;
+}
+
 static inline struct dm_slot *dm_handle_slot(const struct dm_handle_kind *kind, size_t index)
 {
     unsigned char *chunk = atomic_load_explicit(&kind->table->chunks[index / DM_HANDLE_CHUNK_SLOTS],

@@ -65,13 +65,14 @@ struct dm_interval *dm_intervals_insert(struct dm_intervals *set, struct dm_inte
     return NULL;
 }
 
-struct dm_interval *dm_intervals_find(struct dm_intervals *set, uintptr_t address)
+struct dm_interval *dm_intervals_search(struct dm_intervals *set, uintptr_t address)
 {
-    if (!set->root) {
-        return NULL;
+    const struct dm_interval key = {.start = address, .end = address + 1};
+    struct dm_interval *root = set->root = splay(set->root, &key);
+    if (root->end > address) {
+        return root;
     }
-    set->root = splay(set->root, &(struct dm_interval){.start = address, .end = address + 1});
-    return set->root->start <= address && address < set->root->end ? set->root : NULL;
+    return root->right ? root->right = splay(root->right, &key) : NULL;
 }
 
 void dm_intervals_remove(struct dm_intervals *set, struct dm_interval *interval)

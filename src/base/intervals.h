@@ -20,8 +20,17 @@ struct dm_intervals {
 /* Adds `interval` and gives NULL, or gives a member that overlaps it and adds nothing. */
 struct dm_interval *dm_intervals_insert(struct dm_intervals *set, struct dm_interval *interval);
 
-/* The member that holds the address, or NULL. */
-struct dm_interval *dm_intervals_find(struct dm_intervals *set, uintptr_t address);
+struct dm_interval *dm_intervals_search(struct dm_intervals *set, uintptr_t address);
+
+/* The first member that ends after the address, or NULL. */
+static inline struct dm_interval *dm_intervals_first_from(struct dm_intervals *set,
+                                                          uintptr_t address)
+{
+    struct dm_interval *root = set->root;
+    return !root || (root->start <= address && address < root->end)
+               ? root
+               : dm_intervals_search(set, address);
+}
 
 /* `interval` must be a member. */
 void dm_intervals_remove(struct dm_intervals *set, struct dm_interval *interval);

@@ -8,6 +8,7 @@
 #include "base/compiler.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 enum {
     DM_UNLOCKED,
@@ -32,11 +33,16 @@ void dm_give_way(void);
 /* One step of waiting for a rare event by polling. Start `*round` at 0. */
 void dm_back_off(unsigned *round);
 
-DM_INLINE void dm_lock(struct dm_lock *lock)
+DM_INLINE bool dm_try_lock(struct dm_lock *lock)
 {
     int expected = DM_UNLOCKED;
-    if (!atomic_compare_exchange_strong_explicit(&lock->state, &expected, DM_LOCKED,
-                                                 memory_order_acquire, memory_order_relaxed)) {
+    return atomic_compare_exchange_strong_explicit(&lock->state, &expected, DM_LOCKED,
+                                                   memory_order_acquire, memory_order_relaxed);
+}
+
+DM_INLINE void dm_lock(struct dm_lock *lock)
+{
+    if (!dm_try_lock(lock)) {
         dm_lock_wait(lock);
     }
 }

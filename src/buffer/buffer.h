@@ -42,7 +42,7 @@ struct dm_mapping {
 };
 
 /* What keeps a buffer alive. Each is counted in its own bits of dm_buffer.uses. */
-#define DM_USE_HOLD UINT64_C(1)        /* a slice, or a mapping on its storage */
+#define DM_USE_HOLD UINT64_C(1)        /* a slice, an access, or a mapping on its storage */
 #define DM_USE_PIN (UINT64_C(1) << 32) /* a call that is working on it with no lock */
 #define DM_USE_OWNER (UINT64_C(1) << 63)
 
@@ -55,11 +55,13 @@ struct dm_buffer {
     bool read_only;
     bool foreign; /* wrapped or adopted */
     bool device_only;
+    bool tracked;
     /* It is device-only and has nothing set below, so its life touches only two cache lines. */
     bool is_bare;
     atomic_bool awaited; /* it has had asynchronous work since it was last waited for */
     struct dm_mapping first_mapping;
 
+    struct dm_tracker *tracker;
     struct dm_buffer *parent; /* of a slice; never a slice itself */
     devmem_release_fn release;
     void *context;

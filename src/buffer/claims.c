@@ -63,8 +63,8 @@ void dm_claim_fresh_memory(struct dm_mapping *mapping, uintptr_t start, uintptr_
 bool dm_is_claimed(struct dm_device *device, uintptr_t address)
 {
     dm_lock(&device->lock);
-    struct dm_interval *window = dm_intervals_find(&device->mapped, address);
-    const bool claimed = window && mapping_of(window)->claimed;
+    struct dm_interval *window = dm_intervals_first_from(&device->mapped, address);
+    const bool claimed = window && window->start <= address && mapping_of(window)->claimed;
     dm_unlock(&device->lock);
     return claimed;
 }

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "buffer/index.h"
 #include "buffer/mapping.h"
+#include "buffer/tracking.h"
 #include "devices/transfer.h"
 #include "memory/pool.h"
 
@@ -14,7 +15,8 @@ struct dm_handle_table dm_buffer_table;
 unsigned dm_flags_at(int place, unsigned flags)
 {
     return DEVMEM_MANAGED |
-           (place == DEVMEM_PLACE_HOST && !(flags & DEVMEM_MANAGED) ? DEVMEM_PINNED : 0);
+           (place == DEVMEM_PLACE_HOST && !(flags & DEVMEM_MANAGED) ? DEVMEM_PINNED | DEVMEM_TRACKED
+                                                                    : 0);
 }
 
 devmem_status dm_home_for(const struct dm_call *call, int place, unsigned flags,
@@ -46,6 +48,12 @@ devmem_status dm_check_new_buffer(size_t count, size_t element_size, unsigned fl
         return dm_fail_null("out");
     }
     *out = NULL;
+    if (flags & ~known_flags & (DEVMEM_PINNED | DEVMEM_TRACKED)) {
+        return dm_fail(
+            DEVMEM_ERR_ARGUMENT,
+            "only a host buffer that is not unified can be pinned or tracked (flag bits 0x%x)",
+            flags & ~known_flags);
+    }
     if (flags & ~known_flags) {
         return dm_fail(DEVMEM_ERR_ARGUMENT, "the flag bits 0x%x mean nothing to this call",
                        flags & ~known_flags);
@@ -145,6 +153,9 @@ devmem_status dm_buffer_make(struct dm_call *call, struct dm_device *device, siz
         device && !(flags & DEVMEM_MANAGED)
             ? give_device_bytes(call, buffer, device, !(flags & DEVMEM_UNINITIALIZED))
             : dm_host_bytes_allocate(call, size, flags, device, &buffer->memory, &buffer->host);
+    if (status == DEVMEM_OK && (flags & DEVMEM_TRACKED)) {
+        status = dm_tracking.start(buffer);
+    }
     if (status != DEVMEM_OK) {
         dm_buffer_let_go(call, buffer, DM_USE_OWNER);
     }
@@ -197,9 +208,9 @@ static devmem_status wrap(const char *function, struct foreign_memory memory, si
     struct dm_device *device = NULL;
     struct dm_buffer *buffer = NULL;
     size_t size = 0;
-    devmem_status status =
-        dm_check_new_buffer(count, element_size, flags,
-                            memory.place == DEVMEM_PLACE_HOST ? DEVMEM_PINNED : 0, out, &size);
+    devmem_status status = dm_check_new_buffer(
+        count, element_size, flags,
+        memory.place == DEVMEM_PLACE_HOST ? DEVMEM_PINNED | DEVMEM_TRACKED : 0, out, &size);
     if (status == DEVMEM_OK) {
         status = dm_place_get(call, memory.place, &device);
     }
@@ -220,7 +231,12 @@ static devmem_status wrap(const char *function, struct foreign_memory memory, si
         if (flags & DEVMEM_PINNED) {
             buffer->memory = dm_host_bytes_pin(call, buffer->host, size, memory.read_only);
         }
-        *out = dm_buffer_publish(buffer);
+        status = flags & DEVMEM_TRACKED ? dm_tracking.start(buffer) : DEVMEM_OK;
+        if (status == DEVMEM_OK) {
+            *out = dm_buffer_publish(buffer);
+        } else {
+            dm_buffer_let_go(call, buffer, DM_USE_OWNER);
+        }
     }
     return dm_call_end(call, status);
 }

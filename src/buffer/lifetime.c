@@ -4,6 +4,7 @@
 #include "buffer/index.h"
 #include "buffer/mapping.h"
 #include "buffer/pending.h"
+#include "buffer/tracking.h"
 
 devmem_status dm_view_lock(const struct dm_call *call, const devmem_buffer *handle,
                            struct dm_view *out)
@@ -52,6 +53,9 @@ static void call_release(struct dm_deferred *farewell)
 
 DM_INLINE void end(struct dm_call *call, struct dm_buffer *buffer)
 {
+    if (buffer->tracked) {
+        dm_tracking.stop(buffer);
+    }
     dm_mappings_destroy(call, buffer);
     dm_log(DEVMEM_LOG_INFO, "destroyed %s", dm_buffer_describe(buffer).text);
     if (buffer->awaited) {
@@ -128,11 +132,11 @@ DM_INLINE devmem_status destroy(struct dm_call *call, const devmem_buffer *handl
     const uint64_t holds = uses % DM_USE_PIN;
     if (holds > 0 && is_only_lent(buffer)) {
         dm_buffer_unlock(buffer);
-        return dm_fail(
-            DEVMEM_ERR_BUSY,
-            "%zu slice(s) or mapping(s) still use its memory; end them first, or give it "
-            "a release callback",
-            (size_t)holds);
+        return dm_fail(DEVMEM_ERR_BUSY,
+                       "%zu slice(s), access(es) or mapping(s) still use its memory; end them "
+                       "first, or give it "
+                       "a release callback",
+                       (size_t)holds);
     }
     struct dm_buffer *parent = buffer->is_bare ? NULL : buffer->parent;
     dm_handle_revoke(&buffer->slot);

@@ -148,9 +148,8 @@ static devmem_status enter_claimed(const struct dm_call *call, struct dm_mapping
     if (status != DEVMEM_OK) {
         return status;
     }
-    /* A directive that may be skipped cannot be trusted to allocate. */
-    if (!onto && (atomic_load_explicit(&pool->enabled, memory_order_relaxed) ||
-                  device->directives_may_be_skipped)) {
+    if (!onto &&
+        (atomic_load_explicit(&pool->enabled, memory_order_relaxed) || device->avoids_directives)) {
         return enter_on_block(call, mapping, direction);
     }
     /* A directive would join another mapping, and so would an association at that one's address. */

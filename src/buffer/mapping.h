@@ -56,6 +56,9 @@ static inline struct dm_mapping *dm_mapping_find(struct dm_buffer *buffer,
     return mapping;
 }
 
+/* Makes the record. NULL if the host is out of memory. Hold the buffer. */
+struct dm_mapping *dm_mapping_add(struct dm_buffer *buffer, struct dm_device *device);
+
 DM_COLD void dm_report_not_mapped(const struct dm_view *view, const struct dm_device *device);
 #define dm_fail_not_mapped(view, device)                                                           \
     (dm_report_not_mapped(view, device), (devmem_status)DEVMEM_ERR_NOT_MAPPED)
@@ -80,11 +83,12 @@ DM_INLINE struct dm_mapping *dm_mapping_lock_first(const devmem_buffer *handle, 
 }
 
 /*
- * Locks the handle's record for the device. If there is none, an `enter` makes it; anything else is
- * DEVMEM_ERR_NOT_MAPPED if the mapping is `required`, and otherwise succeeds with NULL.
+ * Locks the handle's record for the device, which an enter makes if need be. A buffer that is not
+ * mapped is an error unless the mapping is DM_OPTIONAL; then `*out` may be NULL.
  */
 enum dm_need {
     DM_FOR_ENTER,
+    DM_FOR_MATRIX,
     DM_REQUIRED,
     DM_OPTIONAL
 };
@@ -100,18 +104,25 @@ static inline bool dm_direction_copies(devmem_direction direction)
     return direction <= DEVMEM_TOFROM;
 }
 
+DM_INLINE void dm_mapping_run_update(const struct dm_call *call, const struct dm_mapping *mapping,
+                                     enum dm_way way, unsigned char *host, size_t bytes)
+{
+    struct dm_device *device = mapping->device;
+    if (dm_likely(device->own_memory)) {
+        dm_device_count_copy(call, device, way, bytes);
+    }
+    const devmem_direction direction = way == DM_UPLOAD ? DEVMEM_TO : DEVMEM_FROM;
+    device->module->directives[DM_UPDATE][direction](device->id, host, bytes);
+}
+
 /* Copies a part of the window that is not empty, and counts it. */
 DM_INLINE devmem_status dm_mapping_copy(const struct dm_call *call,
                                         const struct dm_mapping *mapping, enum dm_way way,
                                         unsigned char *host, size_t bytes)
 {
     struct dm_device *device = mapping->device;
-    if (dm_likely(!device->directives_may_be_skipped)) {
-        if (dm_likely(device->own_memory)) {
-            dm_device_count_copy(call, device, way, bytes);
-        }
-        const devmem_direction direction = way == DM_UPLOAD ? DEVMEM_TO : DEVMEM_FROM;
-        device->module->directives[DM_UPDATE][direction](device->id, host, bytes);
+    if (dm_likely(!device->avoids_directives)) {
+        dm_mapping_run_update(call, mapping, way, host, bytes);
         return DEVMEM_OK;
     }
     unsigned char *address = mapping->address + ((uintptr_t)host - mapping->window.start);

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "buffer/mapping.h"
+#include "buffer/tracking.h"
 
 #define BIT(direction) (1U << (direction))
 
@@ -64,6 +65,7 @@ static void copy_later(const struct dm_mapping *mapping, const struct dm_view *v
         work->host_is_pinned = dm_host_bytes_are_pinned(&view->buffer->memory);
     }
     dm_work_attach(work, view->buffer);
+    dm_work_attach(work, mapping->lender);
 }
 
 static devmem_status exit_later(struct dm_call *call, struct dm_mapping *mapping,
@@ -79,9 +81,8 @@ static devmem_status exit_later(struct dm_call *call, struct dm_mapping *mapping
     work->is_exit = mapping->was_exited_later = true;
     work->device = mapping->device;
     work->block = mapping->block;
-    work->lender = mapping->lender;
+    mapping->device->queued_frees += work->block != NULL;
     mapping->block = NULL;
-    mapping->lender = NULL;
     return dm_mapping_exit(call, mapping, DEVMEM_DELETE);
 }
 
@@ -151,7 +152,7 @@ DM_INLINE devmem_status update_or_exit(struct dm_call *call, struct dm_mapping *
             ? DEVMEM_OK
             : dm_mapping_check_range(mapping, view, request->offset, request->bytes);
     if (status == DEVMEM_OK && !request->work) {
-        status = dm_buffer_await(view->buffer);
+        status = dm_mapping_await(view->buffer, mapping);
     }
     if (status != DEVMEM_OK) {
         return status;
@@ -183,13 +184,14 @@ DM_INLINE devmem_status apply(struct dm_call *call, devmem_buffer *handle, int i
         status = dm_device_get(call, id, &device);
     }
     if (status == DEVMEM_OK) {
-        const enum dm_need need = request.action == DM_ENTER ? DM_FOR_ENTER : DM_REQUIRED;
+        const enum dm_need need = request.action == DM_ENTER ? DM_FOR_ENTER : DM_FOR_MATRIX;
         status = dm_mapping_lock(call, handle, device, need, &view, &mapping);
     }
     if (status != DEVMEM_OK) {
         return status;
     }
     status = mapping->storage == DM_DEVICE_ONLY ? dm_fail_device_only()
+             : view.buffer->tracked             ? dm_fail_tracked()
              : request.action == DM_ENTER       ? enter(call, mapping, &view, &request)
                                                 : update_or_exit(call, mapping, &view, &request);
     if (status == DEVMEM_OK) {
@@ -268,13 +270,14 @@ DM_INLINE bool update_plainly(const devmem_buffer *handle, int id, devmem_direct
         const size_t window = dm_mapping_bytes(mapping);
         const size_t skip = has_range ? offset - dm_mapping_offset(mapping) : 0;
         done = mapping->storage == DM_ASSOCIATED && !mapping->buffer->awaited &&
-               !mapping->device->directives_may_be_skipped &&
+               !mapping->buffer->tracked && !mapping->lender &&
+               !mapping->device->avoids_directives &&
                (direction == DEVMEM_TO || !mapping->buffer->read_only) &&
                (!has_range || (skip < window && bytes > 0 && bytes <= window - skip));
         if (dm_likely(done)) {
-            dm_mapping_copy(call, mapping, way_of(direction),
-                            (unsigned char *)mapping->window.start + skip,
-                            has_range ? bytes : window);
+            dm_mapping_run_update(call, mapping, way_of(direction),
+                                  (unsigned char *)mapping->window.start + skip,
+                                  has_range ? bytes : window);
         }
         dm_unlock(&mapping->lock);
     }

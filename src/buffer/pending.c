@@ -7,7 +7,10 @@ static uint64_t last_serial;
 
 void dm_work_attach(struct dm_work *work, struct dm_buffer *buffer)
 {
-    struct dm_pending *entry = &work->uses[work->uses[0].buffer != NULL];
+    if (!buffer) {
+        return;
+    }
+    struct dm_pending *entry = &work->uses[work->use_count++];
     atomic_fetch_add(&buffer->uses, DM_USE_PIN);
     *entry = (struct dm_pending){buffer, work, entry, entry};
     dm_lock(&lock);
@@ -49,20 +52,34 @@ static void wait_for_earlier(const struct dm_buffer *buffer, uint64_t serial, co
     }
 }
 
+static struct dm_failure *unreported_failure(const struct dm_buffer *buffer)
+{
+    dm_lock(&lock);
+    struct dm_failure *failure =
+        buffer->failure && !buffer->failure->reported ? dm_failure_share(buffer->failure) : NULL;
+    dm_unlock(&lock);
+    return failure;
+}
+
 bool dm_work_must_wait(const struct dm_work *work)
 {
-    struct dm_fence *fence =
-        work->is_exit ? find_earlier(work->uses[0].buffer, work->serial, work->queue) : NULL;
-    const bool must = fence != NULL;
-    dm_fence_drop(fence);
+    bool must = false;
+    for (size_t index = 0; work->is_exit && index < work->use_count && !must; index++) {
+        struct dm_fence *fence = find_earlier(work->uses[index].buffer, work->serial, work->queue);
+        must = fence || dm_buffer_has_failure(work->uses[index].buffer);
+        dm_fence_drop(fence);
+    }
     return must;
 }
 
-void dm_work_wait_for_others(const struct dm_work *work)
+struct dm_failure *dm_work_wait_for_others(const struct dm_work *work)
 {
-    if (work->is_exit) {
-        wait_for_earlier(work->uses[0].buffer, work->serial, work->queue);
+    struct dm_failure *failure = NULL;
+    for (size_t index = 0; work->is_exit && index < work->use_count; index++) {
+        wait_for_earlier(work->uses[index].buffer, work->serial, work->queue);
+        failure = failure ? failure : unreported_failure(work->uses[index].buffer);
     }
+    return failure;
 }
 
 /* Gives true if that was the buffer's last use. The pin goes with the entry, for a resize's sake.
@@ -90,15 +107,29 @@ void dm_work_finish(struct dm_call *call, struct dm_work *work)
 {
     if (work->block) {
         dm_pool_free(work->device->pool, work->block);
+        work->device->queued_frees--;
     }
-    if (work->lender) {
-        dm_buffer_let_go(call, work->lender, DM_USE_HOLD);
-    }
-    for (int index = 0; index < 2 && work->uses[index].buffer; index++) {
+    for (size_t index = 0; index < work->use_count; index++) {
         if (detach(&work->uses[index], work->fence.failure)) {
             dm_buffer_end(call, work->uses[index].buffer);
         }
     }
+}
+
+bool dm_buffer_has_pending(const struct dm_buffer *buffer)
+{
+    dm_lock(&lock);
+    const bool has = buffer->pending != NULL;
+    dm_unlock(&lock);
+    return has;
+}
+
+bool dm_buffer_has_failure(const struct dm_buffer *buffer)
+{
+    dm_lock(&lock);
+    const bool has = buffer->failure != NULL;
+    dm_unlock(&lock);
+    return has;
 }
 
 void dm_buffer_drain(struct dm_buffer *buffer)

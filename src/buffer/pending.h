@@ -27,21 +27,30 @@ struct dm_work {
     /* An exit's: it runs after all that came before on its buffer, and then frees the storage. */
     bool is_exit;
     struct dm_block *block;
-    struct dm_buffer *lender;
     struct dm_device *device;
 
-    struct dm_pending uses[2];
+    struct dm_pending uses[4]; /* two buffers, and those whose storage they are mapped onto */
+    size_t use_count;
 };
 
-/* Pins the buffer, which the caller keeps alive meanwhile, until the work has finished. */
+/* Pins the buffer, which the caller keeps alive meanwhile, until the work has finished. NULL is
+ * fine. */
 void dm_work_attach(struct dm_work *work, struct dm_buffer *buffer);
 
-/* Whether an exit has other queues' work to wait for, and the wait. */
+/*
+ * Whether an exit has other queues' work to wait for; and the wait, which gives a failure of that
+ * work, since the exit must then not download.
+ */
 bool dm_work_must_wait(const struct dm_work *work);
-void dm_work_wait_for_others(const struct dm_work *work);
+struct dm_failure *dm_work_wait_for_others(const struct dm_work *work);
 
 /* Frees what the work held, and leaves its failure, if any, with its buffers. */
 void dm_work_finish(struct dm_call *call, struct dm_work *work);
+
+bool dm_buffer_has_pending(const struct dm_buffer *buffer);
+
+/* Whether work has failed since the last dm_buffer_await(), reported or not. */
+bool dm_buffer_has_failure(const struct dm_buffer *buffer);
 
 /* Waits for the work that is pending on the buffer now. Any lock may be held. */
 void dm_buffer_drain(struct dm_buffer *buffer);
@@ -52,6 +61,14 @@ DM_COLD devmem_status dm_buffer_await_slowly(struct dm_buffer *buffer);
 DM_INLINE devmem_status dm_buffer_await(struct dm_buffer *buffer)
 {
     return dm_likely(!buffer->awaited) ? DEVMEM_OK : dm_buffer_await_slowly(buffer);
+}
+
+/* The same for a buffer and for the storage that its mapping, if any, was entered onto. */
+DM_INLINE devmem_status dm_mapping_await(struct dm_buffer *buffer, const struct dm_mapping *mapping)
+{
+    const devmem_status status = dm_buffer_await(buffer);
+    return status == DEVMEM_OK && mapping && mapping->lender ? dm_buffer_await(mapping->lender)
+                                                             : status;
 }
 
 #endif

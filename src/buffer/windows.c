@@ -1,8 +1,9 @@
 /* From a handle and a device to a mapping, and from a range of the handle to one of its window. */
 #include "base/host_memory.h"
 #include "buffer/mapping.h"
+#include "buffer/tracking.h"
 
-static struct dm_mapping *add_record(struct dm_buffer *buffer, struct dm_device *device)
+struct dm_mapping *dm_mapping_add(struct dm_buffer *buffer, struct dm_device *device)
 {
     struct dm_mapping *first = &buffer->first_mapping;
     struct dm_mapping *mapping = first->serves ? dm_calloc(sizeof *mapping) : first;
@@ -25,8 +26,8 @@ void dm_report_not_mapped(const struct dm_view *view, const struct dm_device *de
         dm_error_set(DEVMEM_ERR_NOT_MAPPED, "its bytes are on device %d only, not on device %d",
                      view->buffer->first_mapping.device->id, device->id);
     } else {
-        dm_error_set(DEVMEM_ERR_NOT_MAPPED,
-                     "it is not mapped on device %d; call devmem_enter first", device->id);
+        dm_error_set(DEVMEM_ERR_NOT_MAPPED, "it is not mapped on device %d; call %s first",
+                     device->id, view->buffer->tracked ? "devmem_access_begin" : "devmem_enter");
     }
 }
 
@@ -39,12 +40,15 @@ static devmem_status lock_any(const struct dm_call *call, const devmem_buffer *h
         return status;
     }
     *out = dm_mapping_find(view->buffer, device);
-    if (!*out && need == DM_REQUIRED) {
+    if (view->buffer->tracked && need <= DM_FOR_MATRIX) {
+        *out = NULL;
+        status = dm_fail_tracked();
+    } else if (!*out && (need == DM_REQUIRED || need == DM_FOR_MATRIX)) {
         status = dm_fail_not_mapped(view, device);
     } else if (!*out && need == DM_FOR_ENTER && view->buffer->device_only) {
         status = dm_fail_device_only();
     } else if (!*out && need == DM_FOR_ENTER) {
-        *out = add_record(view->buffer, device);
+        *out = dm_mapping_add(view->buffer, device);
         status = *out ? DEVMEM_OK : dm_fail_bookkeeping();
     }
     if (*out) {
@@ -69,8 +73,9 @@ devmem_status dm_mapping_lock(struct dm_call *call, const devmem_buffer *handle,
     if (*out && (*out)->storage == DM_DIRECTIVES) {
         dm_mapping_reconcile(call, *out);
     }
-    if (*out && need == DM_REQUIRED && !dm_mapping_is_mapped(*out)) {
-        status = dm_fail_not_mapped(view, device);
+    if (*out && (need == DM_REQUIRED || need == DM_FOR_MATRIX) && !dm_mapping_is_mapped(*out)) {
+        status = need == DM_FOR_MATRIX && view->buffer->tracked ? dm_fail_tracked()
+                                                                : dm_fail_not_mapped(view, device);
         dm_unlock(&(*out)->lock);
         *out = NULL;
     }

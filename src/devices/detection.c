@@ -13,6 +13,8 @@ const struct dm_module *const dm_modules[] = {
     &dm_module_amd_gpu, &dm_module_generic,  NULL,
 };
 
+bool dm_has_pinned_in_place;
+
 /* An empty copy fails only on a device that libgomp has finalised. */
 static devmem_status fail_probe(int id)
 {
@@ -29,7 +31,7 @@ static devmem_status examine(struct dm_device *device)
 {
     /* Nothing can have mapped this byte, so it is present only where all memory is. */
     device->own_memory = !device->is_host && !dm_runtime_is_present(device, &device->id);
-    device->directives_may_be_skipped = device->own_memory && omp_get_cancellation();
+    device->avoids_directives = device->own_memory && omp_get_cancellation();
     device->has_managed_memory = !device->own_memory;
     void *probe = device->own_memory ? dm_runtime_allocate(device, DM_PROBE_BYTES) : NULL;
     if (device->own_memory && !probe) {
@@ -40,6 +42,9 @@ static devmem_status examine(struct dm_device *device)
         module++;
     }
     device->hardware = device->module = *module;
+    if (device->hardware == &dm_module_nvidia_gpu && dm_has_pinned_in_place) {
+        device->avoids_directives = true;
+    }
     if (probe) {
         dm_runtime_free(device, probe);
     }

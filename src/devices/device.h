@@ -68,7 +68,6 @@ struct dm_device {
     int id;
     bool is_host;
     bool own_memory;
-    bool directives_may_be_skipped; /* cancellation is on */
     const struct dm_module *hardware;
     uintptr_t driver; /* the hardware module's handle on it */
     size_t headroom;  /* what a kernel launch may need to allocate */
@@ -86,6 +85,18 @@ struct dm_device {
     void *runtime_marker;
 
     _Atomic(struct dm_pool *) pool; /* made and owned by the layer above */
+
+    /*
+     * Set if a directive might be skipped, as cancellation is on; or might end the process, as the
+     * program has pinned memory in place and the driver refuses a copy across the edge of that.
+     */
+    atomic_bool avoids_directives;
+
+    /* The upper layers' too. */
+    atomic_size_t unified_bytes;
+    atomic_size_t queued_frees;    /* blocks that queued exits have yet to give back */
+    struct dm_intervals residents; /* tracked buffers, by time of use */
+    _Atomic(uint64_t) clock, evictions;
 
     struct dm_lock lock;            /* guards the rest */
     const struct dm_module *module; /* constant while `mappings` is not 0 */

@@ -169,6 +169,18 @@ struct dm_device *dm_any_fast_device(const struct dm_call *call)
     return device && device->fast ? device : NULL;
 }
 
+void dm_registry_expect_pinned_edges(void)
+{
+    dm_lock(&lock);
+    dm_has_pinned_in_place = true;
+    for (int id = 0; id < usable_ids; id++) {
+        if (dm_registry[id] && dm_registry[id]->hardware == &dm_module_nvidia_gpu) {
+            dm_registry[id]->avoids_directives = true;
+        }
+    }
+    dm_unlock(&lock);
+}
+
 int devmem_device_count(void)
 {
     struct dm_call *call = dm_call_begin(__func__);

@@ -53,6 +53,9 @@ DM_INLINE devmem_status dm_device_get(const struct dm_call *call, int id, struct
 /* The same for OpenMP's default device. */
 devmem_status dm_default_device_get(const struct dm_call *call, struct dm_device **out);
 
+/* Call it before pinning the program's own memory; see dm_device.avoids_directives. */
+void dm_registry_expect_pinned_edges(void);
+
 /* A device with the fast path that is in use, or else the default one if it has it, or NULL. */
 struct dm_device *dm_any_fast_device(const struct dm_call *call);
 

@@ -20,7 +20,14 @@ static devmem_status check_unified(struct dm_device *device, size_t size)
                            : "");
     }
     /* The driver would grant more than fits, and a kernel that then touches it all can hang. */
-    return device->own_memory ? dm_pool_check_room(device, size) : DEVMEM_OK;
+    const size_t others = device->unified_bytes; /* which may not be on the device at the moment */
+    const devmem_status status =
+        device->own_memory ? dm_pool_check_room(device, dm_min(size, SIZE_MAX - others) + others)
+                           : DEVMEM_OK;
+    if (status != DEVMEM_OK && others > 0) {
+        dm_error_append("That counts %s of other unified buffers", dm_size(others).text);
+    }
+    return status;
 }
 
 devmem_status dm_host_bytes_allocate(const struct dm_call *call, size_t size, unsigned flags,
@@ -28,7 +35,8 @@ devmem_status dm_host_bytes_allocate(const struct dm_call *call, size_t size, un
                                      unsigned char **address)
 {
     const bool zeroed = !(flags & DEVMEM_UNINITIALIZED);
-    struct dm_host_bytes bytes = {.unified_with = device, .flags = flags & DEVMEM_PINNED};
+    struct dm_host_bytes bytes = {
+        .unified_with = device, .size = size, .flags = flags & DEVMEM_PINNED};
     devmem_status status = device ? check_unified(device, size) : DEVMEM_OK;
     if (status != DEVMEM_OK) {
         return status;
@@ -54,6 +62,9 @@ devmem_status dm_host_bytes_allocate(const struct dm_call *call, size_t size, un
         if (zeroed && bytes.kind != DM_HOST_HEAP) {
             memset(*address, 0, size);
         }
+        if (device) {
+            device->unified_bytes += size;
+        }
         *out = bytes;
     }
     return status;
@@ -69,6 +80,9 @@ struct dm_host_bytes dm_host_bytes_pin(const struct dm_call *call, void *address
 
 void dm_host_bytes_free(struct dm_host_bytes *bytes)
 {
+    if (bytes->unified_with) {
+        bytes->unified_with->unified_bytes -= bytes->size;
+    }
     switch (bytes->kind) {
     case DM_HOST_NOT_OURS:
         break;

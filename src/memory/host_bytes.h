@@ -16,6 +16,7 @@ enum dm_host_kind {
 struct dm_host_bytes {
     void *allocation;
     struct dm_device *unified_with; /* the device that shares the address, or NULL */
+    size_t size;
     enum dm_host_kind kind;
     unsigned flags; /* DEVMEM_PINNED, if that was asked for */
 };

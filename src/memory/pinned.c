@@ -191,6 +191,9 @@ void dm_pinned_free(struct dm_block *block)
 struct dm_pin *dm_pin(const struct dm_call *call, void *host, size_t bytes, bool read_only)
 {
     const struct dm_device *device = dm_any_fast_device(call);
+    if (device) {
+        dm_registry_expect_pinned_edges();
+    }
     lock_books();
     struct dm_pin *pin = device && bytes > 0 ? add(device, host, bytes, read_only) : NULL;
     if (pin) {

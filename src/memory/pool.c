@@ -293,10 +293,10 @@ static size_t choose_slab_size(struct dm_pool *pool, const struct dm_arena *aren
     return dm_max(wanted / unit, 1) * unit;
 }
 
-static devmem_status grow(struct dm_pool *pool, struct dm_arena *arena, size_t bytes,
-                          struct dm_block **out)
+static devmem_status grow(struct dm_pool *pool, size_t bytes, struct dm_block **out)
 {
     const size_t size = dm_round_up(bytes, DM_GRANULE);
+    struct dm_arena *arena = arena_for(pool, size);
     devmem_status status = DEVMEM_OK;
     if (pool->enabled) {
         status = search(pool, arena, size, out);
@@ -319,6 +319,67 @@ static devmem_status grow(struct dm_pool *pool, struct dm_arena *arena, size_t b
         status = search(pool, &pool->arenas[index], size, out);
     }
     return status != DEVMEM_OK || *out ? status : fail_full(pool, bytes);
+}
+
+/* ---- Making room ---- */
+
+_Atomic(enum dm_reclaimed (*)(struct dm_device *device)) dm_pool_reclaim;
+
+bool dm_pool_could_hold(struct dm_pool *pool, size_t bytes)
+{
+    size_t free_bytes = 0;
+    const bool known = query_free(pool, &free_bytes);
+    dm_lock(&pool->lock);
+    const size_t most = known ? surplus(free_bytes + pool->reserved, pool->headroom) : REQUEST_MAX;
+    const bool fits = bytes <= dm_min(most, pool->limit / DM_GRANULE * DM_GRANULE);
+    dm_unlock(&pool->lock);
+    return fits;
+}
+
+static size_t read_in_use(struct dm_pool *pool)
+{
+    dm_lock(&pool->lock);
+    const size_t in_use = pool->in_use;
+    dm_unlock(&pool->lock);
+    return in_use;
+}
+
+/* Calls `attempt` under the `growth` lock, which it keeps if it succeeds, until nothing can leave.
+ */
+static devmem_status persist(struct dm_pool *pool, size_t bytes, struct dm_block **out,
+                             devmem_status (*attempt)(struct dm_pool *, size_t, struct dm_block **))
+{
+    enum {
+        PATIENCE = 50000
+    }; /* naps: some seconds, in case what is in use waits for this thread */
+    const struct dm_error earlier = dm_error_save();
+    for (unsigned round = 0, naps = 0;;) {
+        const bool was_leaving = pool->device->queued_frees > 0;
+        dm_lock(&pool->growth);
+        const size_t in_use = read_in_use(pool);
+        const devmem_status status =
+            bytes <= REQUEST_MAX ? attempt(pool, bytes, out) : fail_full(pool, bytes);
+        if (status == DEVMEM_OK) {
+            dm_error_restore(&earlier);
+            return status;
+        }
+        dm_unlock(&pool->growth);
+        if (status != DEVMEM_ERR_DEVICE_MEMORY || !dm_pool_could_hold(pool, bytes)) {
+            return status;
+        }
+        enum dm_reclaimed (*reclaim)(struct dm_device *) = dm_pool_reclaim;
+        const enum dm_reclaimed result = reclaim ? reclaim(pool->device) : DM_RECLAIMED_NOTHING;
+        if (result == DM_RECLAIM_FAILED) {
+            return devmem_last_status();
+        }
+        if (result != DM_RECLAIMED) {
+            if ((result != DM_RECLAIM_LATER && !was_leaving && read_in_use(pool) >= in_use) ||
+                naps++ == PATIENCE) {
+                return status;
+            }
+            dm_back_off(&round);
+        }
+    }
 }
 
 /* ---- Blocks ---- */
@@ -352,9 +413,10 @@ devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm
         }
     }
     *out = NULL;
-    dm_lock(&pool->growth);
-    status = bytes <= REQUEST_MAX ? grow(pool, arena, bytes, out) : fail_full(pool, bytes);
-    dm_unlock(&pool->growth);
+    status = persist(pool, bytes, out, grow);
+    if (status == DEVMEM_OK) {
+        dm_unlock(&pool->growth);
+    }
     return status;
 }
 
@@ -389,24 +451,26 @@ void dm_pool_shrink(struct dm_pool *pool, struct dm_block *block, size_t bytes)
 
 /* ---- Storage that the directives own ---- */
 
-devmem_status dm_pool_admit(struct dm_pool *pool, size_t bytes)
+static devmem_status admit(struct dm_pool *pool, size_t bytes, struct dm_block **unused)
 {
+    (void)unused;
     const size_t size = dm_round_up(bytes, DM_GRANULE);
-    dm_lock(&pool->growth);
     const struct room room = measure_room(pool);
     /* The extra granule covers the directive's own padding. */
     const size_t trial = size + DM_GRANULE + (room.includes_headroom ? 0 : pool->headroom);
-    if (bytes > REQUEST_MAX || size > room.bytes || trial < size ||
-        !can_allocate(pool->device, trial)) {
-        const devmem_status status = fail_full(pool, bytes);
-        dm_unlock(&pool->growth);
-        return status;
+    if (size > room.bytes || trial < size || !can_allocate(pool->device, trial)) {
+        return fail_full(pool, bytes);
     }
     dm_lock(&pool->lock);
     count_reservation(pool, size);
     count_use(pool, size);
     dm_unlock(&pool->lock);
     return DEVMEM_OK;
+}
+
+devmem_status dm_pool_admit(struct dm_pool *pool, size_t bytes)
+{
+    return persist(pool, bytes, NULL, admit);
 }
 
 void dm_pool_admitted(struct dm_pool *pool)

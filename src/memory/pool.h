@@ -59,6 +59,22 @@ static inline devmem_status dm_pool_get(struct dm_device *device, struct dm_pool
     return *out ? DEVMEM_OK : dm_pool_create(device, out);
 }
 
+enum dm_reclaimed {
+    DM_RECLAIMED,
+    DM_RECLAIM_LATER,
+    DM_RECLAIMED_NOTHING,
+    DM_RECLAIM_FAILED
+};
+
+/*
+ * Asked to free some of a full device's memory, with no pool lock held. If it cannot, it adds why
+ * to the last error. NULL until there is a tracked buffer.
+ */
+extern _Atomic(enum dm_reclaimed (*)(struct dm_device *device)) dm_pool_reclaim;
+
+/* Whether `bytes` would fit if devmem held nothing else on the device. */
+bool dm_pool_could_hold(struct dm_pool *pool, size_t bytes);
+
 /* A block of at least `bytes`, which is not 0. */
 devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm_block **out);
 

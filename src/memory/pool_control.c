@@ -145,6 +145,7 @@ static devmem_pool_stats collect(struct dm_pool *pool)
     struct dm_device *device = pool->device;
     dm_lock(&device->lock);
     stats.mappings = device->mappings;
+    stats.evictions = device->evictions;
     dm_unlock(&device->lock);
     for (size_t seat = 0; seat < DM_SEATS; seat++) {
         const struct dm_traffic *traffic = &device->traffic[seat];

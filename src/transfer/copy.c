@@ -15,10 +15,10 @@ devmem_status devmem_copy(devmem_buffer *dst, int dst_place, size_t dst_offset, 
     struct dm_address from = {0};
     devmem_status status = dm_endpoints_open(call, &target, &source);
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(&target, dst_offset, bytes, &to);
+        status = dm_endpoint_locate(call, &target, dst_offset, bytes, &to);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(&source, src_offset, bytes, &from);
+        status = dm_endpoint_locate(call, &source, src_offset, bytes, &from);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "copy: %zu bytes from %s to %s", bytes,
@@ -46,7 +46,7 @@ static devmem_status operate(const char *function, enum operation operation, dev
     struct dm_address address = {0};
     devmem_status status = dm_endpoints_open(call, &end, NULL);
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(&end, offset, bytes, &address);
+        status = dm_endpoint_locate(call, &end, offset, bytes, &address);
     }
     if (status == DEVMEM_OK) {
         status = dm_check_memory(memory, memory_size, names[operation][1]);
@@ -140,7 +140,7 @@ devmem_status devmem_buffer_clone(int place, devmem_buffer *source, int source_p
         status = dm_endpoints_open(call, &end, NULL);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(&end, 0, end.view.size, &from);
+        status = dm_endpoint_locate(call, &end, 0, end.view.size, &from);
     }
     if (status == DEVMEM_OK) {
         status = create_copy(call, device, from, end.view.size, end.view.element_size, 0, out);

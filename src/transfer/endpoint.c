@@ -1,6 +1,7 @@
 #include "transfer/endpoint.h"
 
 #include "buffer/pending.h"
+#include "buffer/tracking.h"
 
 static devmem_status blame(struct dm_endpoint *endpoint, devmem_status status)
 {
@@ -19,8 +20,15 @@ static devmem_status pin(const struct dm_call *call, struct dm_endpoint *endpoin
     }
     struct dm_buffer *buffer = endpoint->view.buffer;
     atomic_fetch_add(&buffer->uses, DM_USE_PIN);
-    endpoint->mapping = endpoint->device ? dm_mapping_find(buffer, endpoint->device) : NULL;
+    if (buffer->tracked) {
+        dm_tracking.touch(buffer, endpoint->device);
+    }
+    endpoint->mapping =
+        endpoint->device && !buffer->tracked ? dm_mapping_find(buffer, endpoint->device) : NULL;
     dm_buffer_unlock(buffer);
+    if (endpoint->mirrors_host && buffer->tracked) {
+        return dm_fail_tracked();
+    }
     if (endpoint->is_written && !endpoint->mirrors_host && buffer->read_only) {
         return dm_fail(DEVMEM_ERR_DIRECTION, "it is read-only, so nothing can be written to it");
     }
@@ -37,11 +45,22 @@ static void lock(struct dm_call *call, struct dm_endpoint *endpoint)
     }
 }
 
+/* A tracked buffer's access does the waiting. */
+static devmem_status await(struct dm_endpoint *endpoint)
+{
+    struct dm_buffer *buffer = endpoint->view.buffer;
+    return endpoint->is_queued || buffer->tracked
+               ? DEVMEM_OK
+               : blame(endpoint, dm_mapping_await(buffer, endpoint->mapping));
+}
+
 devmem_status dm_endpoints_open(struct dm_call *call, struct dm_endpoint *first,
                                 struct dm_endpoint *second)
 {
+    first->group = first;
     devmem_status status = blame(first, pin(call, first));
     if (status == DEVMEM_OK && second) {
+        second->group = first;
         status = blame(second, pin(call, second));
     }
     if (status != DEVMEM_OK) {
@@ -55,19 +74,24 @@ devmem_status dm_endpoints_open(struct dm_call *call, struct dm_endpoint *first,
         lock(call, in_order ? first : second);
         lock(call, in_order ? second : first);
     }
-    if (!first->is_queued) {
-        status = blame(first, dm_buffer_await(first->view.buffer));
-    }
-    if (status == DEVMEM_OK && second && !second->is_queued) {
-        status = blame(second, dm_buffer_await(second->view.buffer));
-    }
-    return status;
+    status = await(first);
+    return status == DEVMEM_OK && second ? await(second) : status;
 }
 
-devmem_status dm_endpoint_locate(struct dm_endpoint *endpoint, size_t offset, size_t bytes,
-                                 struct dm_address *out)
+devmem_status dm_endpoint_locate(struct dm_call *call, struct dm_endpoint *endpoint, size_t offset,
+                                 size_t bytes, struct dm_address *out)
 {
     const struct dm_view *view = &endpoint->view;
+    if (view->buffer->tracked) {
+        const devmem_access_mode write = endpoint->has_gaps ? DEVMEM_READ_WRITE : DEVMEM_WRITE;
+        devmem_status status = dm_view_check_range(view, offset, bytes);
+        if (status == DEVMEM_OK) {
+            status = dm_tracking.open(call, view, endpoint->device,
+                                      endpoint->is_written ? write : DEVMEM_READ, offset, bytes,
+                                      endpoint->group, &endpoint->access, out);
+        }
+        return blame(endpoint, status);
+    }
     if (!endpoint->device) {
         *out = dm_address_plus(dm_on_host(view->buffer->host), view->origin + offset);
         return blame(endpoint, dm_view_check_range(view, offset, bytes));
@@ -99,6 +123,9 @@ devmem_status dm_endpoints_close(struct dm_call *call, struct dm_endpoint *first
         }
     }
     for (size_t index = 0; index < count; index++) {
+        if (ends[index]->access) {
+            dm_tracking.close(call, ends[index]->access, status == DEVMEM_OK);
+        }
         if (ends[index]->view.buffer) {
             dm_buffer_let_go(call, ends[index]->view.buffer, DM_USE_PIN);
         }

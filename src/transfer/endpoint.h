@@ -10,12 +10,15 @@ struct dm_endpoint {
     devmem_buffer *handle;
     int place;
     bool is_written;
+    bool has_gaps;     /* so a write leaves some bytes of its range as they were */
     bool is_queued;    /* so its pending work is not waited for */
     bool mirrors_host; /* it gets the buffer's own host bytes, as even a read-only one may */
 
     struct dm_view view;        /* pinned, while `view.buffer` is set */
     struct dm_device *device;   /* NULL for the host */
     struct dm_mapping *mapping; /* the same */
+    struct dm_access *access;   /* in place of the mapping, for a tracked buffer */
+    const void *group;
     bool is_locked;
     bool is_at_fault;
 };
@@ -25,8 +28,8 @@ devmem_status dm_endpoints_open(struct dm_call *call, struct dm_endpoint *first,
                                 struct dm_endpoint *second);
 
 /* Checks a range of the handle, and gives its address. */
-devmem_status dm_endpoint_locate(struct dm_endpoint *endpoint, size_t offset, size_t bytes,
-                                 struct dm_address *out);
+devmem_status dm_endpoint_locate(struct dm_call *call, struct dm_endpoint *endpoint, size_t offset,
+                                 size_t bytes, struct dm_address *out);
 
 struct dm_phrase dm_endpoint_describe(const struct dm_endpoint *endpoint);
 

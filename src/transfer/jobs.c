@@ -167,9 +167,11 @@ static struct dm_failure *run(const struct dm_call *call, struct dm_queue *queue
     } else {
         dm_fence_wait(job->awaited);
         if (job->awaited && !failure) {
-            failure = dm_failure_share(job->awaited->failure);
+            failure = dm_failure_copy(job->awaited->failure);
         }
-        dm_work_wait_for_others(&job->work);
+        struct dm_failure *inherited = dm_work_wait_for_others(&job->work);
+        failure = failure ? failure : dm_failure_copy(inherited);
+        dm_failure_drop(inherited);
         dm_lock(&queue->lock);
         if (!failure) {
             failure = dm_failure_share(queue->failure);

@@ -120,13 +120,15 @@ static devmem_status copy_rectangle(struct dm_call *call, struct side target, st
     devmem_status status =
         dm_shape_make(dimensions, extent, target.pitches, source.pitches, &shape);
     if (status == DEVMEM_OK) {
+        target.end.has_gaps = shape.span[DM_TO_SIDE] > shape.bytes;
         status = dm_endpoints_open(call, &target.end, &source.end);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(&target.end, target.offset, shape.span[DM_TO_SIDE], &to);
+        status = dm_endpoint_locate(call, &target.end, target.offset, shape.span[DM_TO_SIDE], &to);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(&source.end, source.offset, shape.span[DM_FROM_SIDE], &from);
+        status =
+            dm_endpoint_locate(call, &source.end, source.offset, shape.span[DM_FROM_SIDE], &from);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "copy: %zu bytes in rows of %zu from %s to %s", shape.bytes,

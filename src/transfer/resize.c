@@ -11,6 +11,7 @@
 #include "buffer/index.h"
 #include "buffer/mapping.h"
 #include "buffer/pending.h"
+#include "buffer/tracking.h"
 #include "memory/pool.h"
 
 #include <string.h>
@@ -135,6 +136,9 @@ static void commit(struct dm_call *call, struct dm_buffer *buffer, const struct 
     buffer->memory = plan->memory;
     buffer->host = plan->host;
     dm_buffer_set_size(buffer, plan->size);
+    if (buffer->tracked) {
+        dm_tracking.resized(buffer);
+    }
     if (dm_index_is_kept) {
         dm_index_add(buffer);
     }
@@ -178,10 +182,15 @@ static devmem_status change_size(struct dm_call *call, struct dm_buffer *buffer,
 
 static bool is_free(struct dm_buffer *buffer, devmem_status *status)
 {
-    *status = dm_buffer_await(buffer);
+    if (buffer->tracked) {
+        dm_buffer_drain(buffer); /* its tracker looks for a failure */
+    } else {
+        *status = dm_buffer_await(buffer);
+    }
     if (*status == DEVMEM_OK && buffer->uses != DM_USE_OWNER) {
-        *status = dm_fail(DEVMEM_ERR_BUSY, "a slice, a mapping on its storage or another call is "
-                                           "using it; end that first");
+        *status = dm_fail(DEVMEM_ERR_BUSY,
+                          "a slice, an access, a mapping on its storage or another call is "
+                          "using it; end that first");
     }
     return *status == DEVMEM_OK;
 }
@@ -203,6 +212,12 @@ static devmem_status resize(struct dm_call *call, struct dm_buffer *buffer, size
      * order will do. It is made again because a call that held one may have queued work.
      */
     if (!is_free(buffer, &status)) {
+        return status;
+    }
+    if (buffer->tracked && size != buffer->size) {
+        status = dm_tracking.go_home(call, buffer);
+    }
+    if (status != DEVMEM_OK) {
         return status;
     }
     size_t records = 0;

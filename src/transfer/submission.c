@@ -2,6 +2,7 @@
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "buffer/matrix.h"
+#include "buffer/tracking.h"
 #include "transfer/endpoint.h"
 #include "transfer/queue.h"
 
@@ -91,10 +92,10 @@ devmem_status devmem_queue_copy(devmem_queue *queue, devmem_buffer *dst, int dst
     struct dm_endpoint source = {.handle = src, .place = src_place, .is_queued = true};
     status = dm_endpoints_open(submission.call, &target, &source);
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(&target, dst_offset, bytes, &work->to);
+        status = dm_endpoint_locate(submission.call, &target, dst_offset, bytes, &work->to);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(&source, src_offset, bytes, &work->from);
+        status = dm_endpoint_locate(submission.call, &source, src_offset, bytes, &work->from);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "queued copy: %zu bytes from %s to %s", bytes,
@@ -104,12 +105,31 @@ devmem_status devmem_queue_copy(devmem_queue *queue, devmem_buffer *dst, int dst
             dm_host_bytes_are_pinned(&(work->to.device ? &source : &target)->view.buffer->memory);
         dm_work_attach(work, target.view.buffer);
         dm_work_attach(work, source.view.buffer);
+        dm_work_attach(work, target.mapping ? target.mapping->lender : NULL);
+        dm_work_attach(work, source.mapping ? source.mapping->lender : NULL);
     }
     return dm_submission_end(&submission,
                              dm_endpoints_close(submission.call, &target, &source, status));
 }
 
-static devmem_status prefetch(const struct dm_submission *submission, const struct dm_view *view,
+static devmem_status enqueue_copy(void *context, struct dm_buffer *buffer, struct dm_address to,
+                                  struct dm_address from, size_t bytes)
+{
+    const struct dm_submission *submission = context;
+    struct dm_job *job = dm_job_make(submission->call, submission->queue);
+    if (!job) {
+        return dm_fail_bookkeeping();
+    }
+    job->work.to = to;
+    job->work.from = from;
+    job->work.bytes = bytes;
+    job->work.host_is_pinned = dm_host_bytes_are_pinned(&buffer->memory);
+    dm_work_attach(&job->work, buffer);
+    dm_job_submit(submission->call, submission->queue, job);
+    return DEVMEM_OK;
+}
+
+static devmem_status prefetch(struct dm_submission *submission, const struct dm_view *view,
                               int place, size_t offset, size_t bytes)
 {
     struct dm_device *device = NULL;
@@ -120,9 +140,13 @@ static devmem_status prefetch(const struct dm_submission *submission, const stru
     if (status != DEVMEM_OK) {
         return status;
     }
+    if (view->buffer->tracked) {
+        return dm_tracking.prefetch(submission->call, view, device, offset, bytes, enqueue_copy,
+                                    submission);
+    }
     if (!view->buffer->memory.unified_with) {
-        return dm_fail(DEVMEM_ERR_UNSUPPORTED,
-                       "it is not DEVMEM_MANAGED; use devmem_queue_update to move its bytes");
+        return dm_fail(DEVMEM_ERR_UNSUPPORTED, "it is neither DEVMEM_MANAGED nor DEVMEM_TRACKED; "
+                                               "use devmem_queue_update to move its bytes");
     }
     struct dm_job *job = submission->job;
     if (view->buffer->memory.kind == DM_HOST_CUDA_MANAGED && submission->queue->stream &&

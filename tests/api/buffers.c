@@ -73,10 +73,10 @@ static void handles_are_checked(void **state)
     assert_refused(devmem_buffer_destroy(stale), HANDLE, "has been destroyed");
     assert_bad_handle(NULL, "is NULL");
     assert_ok(devmem_buffer_destroy(NULL));
-    assert_bad_handle((devmem_buffer *)state, "not a buffer handle");
-    assert_bad_handle((devmem_buffer *)1, "not a buffer handle");
-    assert_bad_handle((devmem_buffer *)UINTPTR_MAX, "not a buffer handle");
-    assert_bad_handle(devmem_buffer_data(successor), "not a buffer handle");
+    assert_bad_handle((devmem_buffer *)state, "no buffer handle");
+    assert_bad_handle((devmem_buffer *)1, "no buffer handle");
+    assert_bad_handle((devmem_buffer *)UINTPTR_MAX, "no buffer handle");
+    assert_bad_handle(devmem_buffer_data(successor), "no buffer handle");
     assert_int_equal(devmem_buffer_size(successor), 16);
     assert_ok(devmem_buffer_destroy(successor));
 }
@@ -186,7 +186,7 @@ static void statuses_have_fixed_numbers(void **state)
     static const char *const names[] = {
         "ARGUMENT",       "HANDLE",      "DIRECTION", "RANGE",         "NO_DEVICE",   "MODULE",
         "ALREADY_MAPPED", "NOT_MAPPED",  "OVERLAP",   "DEVICE_MEMORY", "HOST_MEMORY", "BUSY",
-        "FORKED",         "UNSUPPORTED", "DEVICE",    "EXITING",       "PENDING"};
+        "FORKED",         "UNSUPPORTED", "DEVICE",    "EXITING",       "PENDING",     "CANCELLED"};
     assert_string_equal(devmem_status_name(0), "DEVMEM_OK");
     for (unsigned number = 1; number <= COUNT_OF(names); number++) {
         assert_string_equal(devmem_status_name(number) + strlen("DEVMEM_ERR_"), names[number - 1]);

@@ -108,6 +108,12 @@ static void unified_memory_is_one_address(void **state)
         assert_refused(
             devmem_buffer_create_on(0, properties.free_memory + 1, 1, DEVMEM_MANAGED, &buffer),
             DEVICE_MEMORY, "no room");
+        devmem_buffer *first = NULL;
+        const size_t most = properties.free_memory / 5 * 3;
+        assert_ok(devmem_buffer_create(most, 1, DEVMEM_MANAGED | DEVMEM_UNINITIALIZED, &first));
+        assert_refused(devmem_buffer_create(most, 1, DEVMEM_MANAGED, &buffer), DEVICE_MEMORY,
+                       "other unified");
+        assert_ok(devmem_buffer_destroy(first));
     }
     assert_refused(devmem_buffer_create(1, 1, DEVMEM_MANAGED | DEVMEM_PINNED, &buffer), ARGUMENT,
                    "0x2");
@@ -258,6 +264,34 @@ static void any_one_driver_call_of_a_queue_may_fail(void **state)
     assert_true(failures >= 2 * (int)COUNT_OF(symbols) - 1);
 }
 
+static void another_queue_never_downloads_after_a_failed_upload(void **state)
+{
+    (void)state;
+    need_pool();
+    const struct driver *driver = need_standin_fast_path();
+    devmem_queue *queues[2];
+    devmem_event *event = NULL;
+    devmem_buffer *buffers[] = {patterned_buffer(5000, 1), patterned_buffer(5000, 1)};
+    assert_ok(devmem_queue_create(0, &queues[0]));
+    assert_ok(devmem_queue_create(0, &queues[1]));
+    driver->inject("cuMemcpyHtoDAsync_v2", 0, 1, DRIVER_ERROR);
+    assert_ok(devmem_queue_enter(queues[0], buffers[0], DEVMEM_TO));
+    assert_ok(devmem_queue_record(queues[0], &event));
+    assert_ok(devmem_queue_exit(queues[1], buffers[0], DEVMEM_FROM));
+    assert_refused(devmem_queue_wait(queues[1]), DEVICE, "error 700");
+    assert_refused(devmem_queue_destroy(queues[0]), DEVICE, "error 700");
+
+    assert_ok(devmem_queue_wait_event(queues[1], event));
+    assert_ok(devmem_queue_enter(queues[1], buffers[1], DEVMEM_TO)); /* and is skipped */
+    assert_refused(devmem_exit(buffers[1], 0, DEVMEM_FROM), DEVICE, "error 700");
+    assert_refused(devmem_queue_destroy(queues[1]), DEVICE, "error 700");
+    assert_ok(devmem_event_destroy(event));
+    for (int index = 0; index < 2; index++) {
+        assert_pattern(devmem_buffer_data(buffers[index]), 0, 5000, 1);
+        assert_ok(devmem_buffer_destroy(buffers[index]));
+    }
+}
+
 static void cuda_function(const char *name, void *function)
 {
     void *address = dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), name);
@@ -345,6 +379,7 @@ int run_fast_path_tests(void)
         DEVICE_TEST(properties_describe_the_device),
         DEVICE_TEST(the_driver_makes_peer_copies_boxes_and_fills),
         DEVICE_TEST(a_late_failure_reaches_whoever_waits),
+        DEVICE_TEST(another_queue_never_downloads_after_a_failed_upload),
         DEVICE_TEST(any_one_driver_call_of_a_queue_may_fail),
         DEVICE_TEST(the_users_work_takes_its_place_on_the_stream),
         DEVICE_TEST(another_context_on_the_gpu_is_kept_in_order),

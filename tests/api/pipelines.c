@@ -1,7 +1,7 @@
 /* The contract of pipelines, with real kernels. */
 #include "fixture.h"
 
-#include <devmem/copy.h>
+#include <devmem/access.h>
 #include <devmem/pipeline.h>
 
 #include <pthread.h>
@@ -300,6 +300,34 @@ static void chunks_shrink_until_they_fit(void **state)
     assert_refused(devmem_pipeline_start(job.pipeline), DEVICE_MEMORY, "of 1 element (");
     assert_int_equal(check_outputs(&job), 0);
     close_job(&job);
+}
+
+static void tracked_data_makes_way_and_stays_right(void **state)
+{
+    (void)state;
+    need_own_memory();
+    struct job job;
+    devmem_buffer *tracked = NULL;
+    devmem_access *access = NULL;
+    open_job(&job, MIB / 4, 0);
+    assert_ok(devmem_pipeline_destroy(job.pipeline));
+    assert_ok(devmem_pool_set_limit(0, MIB));
+
+    /* It fills the device, which alone has its contents. */
+    assert_ok(devmem_buffer_create(job.count, sizeof *job.in, DEVMEM_TRACKED, &tracked));
+    assert_ok(devmem_write(tracked, 0, 0, MIB, job.in));
+    assert_int_equal(stats_of(0).in_use, MIB);
+    assert_ok(devmem_pipeline_create(job.count, &job.pipeline));
+    assert_ok(devmem_pipeline_add_buffer(job.pipeline, tracked, 0, DEVMEM_TO));
+    assert_ok(devmem_pipeline_add_output(job.pipeline, job.out, sizeof *job.out));
+
+    assert_ok(devmem_access_begin(tracked, 0, DEVMEM_READ, 0, MIB, &access));
+    assert_refused(devmem_pipeline_start(job.pipeline), DEVICE_MEMORY, "no room");
+    assert_ok(devmem_access_end(access));
+    assert_ok(devmem_pipeline_run(job.pipeline, triple_within_limit, NULL, &job));
+    assert_in_range(check_outputs(&job), 6, 13);
+    close_job(&job);
+    assert_ok(devmem_buffer_destroy(tracked));
 }
 
 /* ---- Overlap, and several devices ---- */
@@ -626,6 +654,7 @@ int main(void)
         DEVICE_TEST(halos_are_cut_at_the_ends),
         DEVICE_TEST(ten_times_the_limit_runs_within_it),
         DEVICE_TEST(chunks_shrink_until_they_fit),
+        DEVICE_TEST(tracked_data_makes_way_and_stays_right),
         DEVICE_TEST(copies_go_on_while_a_chunk_is_out),
         DEVICE_TEST(a_slow_device_gets_fewer_chunks),
         DEVICE_TEST(one_thread_can_pull_from_two_devices),

@@ -198,6 +198,35 @@ static void destroying_with_work_pending_is_safe(void **state)
     assert_ok(devmem_queue_destroy(queue));
 }
 
+static void storage_waits_for_a_queued_exit(void **state)
+{
+    (void)state;
+    need_pool();
+    devmem_queue *queue = new_queue(0);
+    devmem_buffer *storage = buffer_at((struct site){0, true}, 4 * MIB, 3);
+    devmem_buffer *first = host_buffer(100, 1, 0);
+    devmem_buffer *second = host_buffer(100, 2, 0);
+    assert_ok(devmem_enter_onto(first, storage, DEVMEM_ALLOC));
+    stall(queue);
+    assert_ok(devmem_queue_exit(queue, first, DEVMEM_FROM));
+    resume_soon();
+    assert_ok(devmem_enter_onto(second, storage, DEVMEM_TO));
+    assert_pattern(devmem_buffer_data(first), 0, 100, 3);
+    assert_ok(devmem_buffer_destroy(second));
+    assert_ok(devmem_buffer_destroy(storage));
+
+    /* A full device waits for the block that a queued exit is about to free. */
+    assert_ok(devmem_pool_set_limit(0, 256));
+    assert_ok(devmem_enter(first, 0, DEVMEM_TO));
+    stall(queue);
+    assert_ok(devmem_queue_exit(queue, first, DEVMEM_FROM));
+    resume_soon();
+    assert_ok(devmem_buffer_create_on(0, 256, 1, 0, &storage));
+    assert_ok(devmem_queue_destroy(queue));
+    assert_ok(devmem_buffer_destroy(storage));
+    assert_ok(devmem_buffer_destroy(first));
+}
+
 static void bad_arguments_fail_at_submission(void **state)
 {
     (void)state;
@@ -210,7 +239,7 @@ static void bad_arguments_fail_at_submission(void **state)
     assert_refused(devmem_queue_enter(queue, buffer, DEVMEM_FROM), DIRECTION, "not from");
     assert_refused(devmem_queue_enter(queue, NULL, DEVMEM_TO), HANDLE, "buffer is NULL");
     assert_refused(devmem_queue_enter((devmem_queue *)buffer, buffer, DEVMEM_TO), HANDLE,
-                   "a queue");
+                   "no queue handle");
     assert_refused(devmem_queue_copy(queue, buffer, HOST, 1, buffer, HOST, 0, 100), RANGE,
                    "destin");
     assert_refused(devmem_queue_prefetch(queue, buffer, 0, 0, 1), UNSUPPORTED, "DEVMEM_MANAGED");
@@ -236,6 +265,7 @@ int run_queue_tests(void)
         DEVICE_TEST(synchronous_calls_wait_for_a_buffers_work),
         DEVICE_TEST(events_and_exits_order_two_queues),
         DEVICE_TEST(destroying_with_work_pending_is_safe),
+        DEVICE_TEST(storage_waits_for_a_queued_exit),
         DEVICE_TEST(bad_arguments_fail_at_submission),
     };
     return cmocka_run_group_tests(queues, NULL, NULL);

@@ -198,10 +198,29 @@ static void a_fast_path_that_fails_its_trial_is_left_with_a_warning(void **state
     }
 }
 
+static void copy_across_a_pinned_edge(void)
+{
+    static char memory[1 << 16];
+    devmem_buffer *whole = NULL;
+    devmem_buffer *half = NULL;
+    child_require(!devmem_buffer_wrap(memory, sizeof memory, 1, 0, &whole));
+    child_require(!devmem_enter(whole, 0, DEVMEM_ALLOC));
+    child_require(!devmem_buffer_wrap(memory, sizeof memory / 2, 1, DEVMEM_PINNED, &half));
+    child_require(devmem_update(whole, 0, DEVMEM_TO) == DEVMEM_ERR_DEVICE);
+    child_require(devmem_enter(whole, 1, DEVMEM_TO) == DEVMEM_ERR_DEVICE);
+}
+
+static void a_copy_that_the_driver_refuses_is_a_status(void **state)
+{
+    (void)state;
+    run_child(copy_across_a_pinned_edge, STANDIN_CUDA);
+}
+
 int main(int argc, char **argv)
 {
     static const struct child_role roles[] = {
         CHILD_ROLE(report),
+        CHILD_ROLE(copy_across_a_pinned_edge),
         CHILD_ROLE(report_fast_path),
         CHILD_ROLE(start_from_a_log_callback),
         CHILD_ROLE(use_no_device),
@@ -218,6 +237,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_log_level_comes_from_the_environment),
         cmocka_unit_test(functions_override_the_environment),
         cmocka_unit_test(emulation_that_cannot_work_says_why),
+        cmocka_unit_test(a_copy_that_the_driver_refuses_is_a_status),
         cmocka_unit_test(a_fast_path_that_fails_its_trial_is_left_with_a_warning),
     };
     return cmocka_run_group_tests(startup, NULL, NULL) != 0;

@@ -4,6 +4,8 @@
 
 #include "fixture.h"
 
+int run_access_model_tests(void);
+int run_access_tests(void);
 int run_buffer_tests(void);
 int run_copy_tests(void);
 int run_device_only_tests(void);

@@ -11,6 +11,9 @@ endfunction()
 add_benchmark(core core.c)
 add_benchmark(arrays arrays.c)
 
+add_benchmark(tracking tracking.c)
+target_sources(bench_tracking PRIVATE ../support/access_model.c)
+
 add_benchmark(pipelines pipelines.c)
 devmem_enable_offload(bench_pipelines)
 

@@ -8,7 +8,9 @@
 #include <time.h>
 
 enum {
-    SAMPLES_MAX = 1024
+    SAMPLES_MAX = 1024,
+    SAMPLES_LEAST = 5,
+    SECONDS_MAX = 10 /* then it makes do with the samples that it has */
 };
 
 static int misses;
@@ -92,6 +94,7 @@ void bench_compare(const char *name, struct bench_work work, double at_most)
     if (work.samples == 0 || work.samples > SAMPLES_MAX) {
         bench_fail("a bad number of samples");
     }
+    const time_t deadline = time(NULL) + SECONDS_MAX;
     for (size_t round = 0; round <= work.samples; round++) {
         const size_t sample = round ? round - 1 : 0; /* the first round warms up */
         if (work.prepare) {
@@ -105,6 +108,9 @@ void bench_compare(const char *name, struct bench_work work, double at_most)
             baseline[sample] = seconds_each(work.baseline, work.repeats);
         }
         ratios[sample] = ours[sample] / baseline[sample];
+        if (round >= SAMPLES_LEAST && time(NULL) > deadline) {
+            work.samples = round;
+        }
     }
     printf("%-52s", name);
     print_time(median(ours, work.samples));

@@ -2,6 +2,7 @@
 #include "places.h"
 #include "random.h"
 
+#include <devmem/access.h>
 #include <devmem/queue.h>
 
 #include <pthread.h>
@@ -231,6 +232,53 @@ static void threads_can_share_queues(void **state)
     assert_ok(devmem_queue_destroy(shared_queues[1]));
 }
 
+enum {
+    TRACKED = 6,
+    TRACKED_SIZE = 1 << 20,
+    ROUNDS = 300
+};
+static devmem_buffer *tracked[TRACKED];
+
+/* Each thread counts in its own word of every buffer, at changing places, while they are evicted.
+ */
+static void *count_everywhere(void *number)
+{
+    uint64_t random = (uintptr_t)number;
+    const size_t offset = (uintptr_t)number * 1000;
+    for (size_t round = 0; round < (size_t)ROUNDS * TRACKED; round++) {
+        devmem_buffer *buffer = tracked[(round + offset / 1000) % TRACKED];
+        const int place = random_below(&random, 3) ? 0 : HOST;
+        devmem_access *access = NULL;
+        size_t value = 0;
+        EXPECT(devmem_read(buffer, place, offset, sizeof value, &value) == DEVMEM_OK);
+        EXPECT(value == round / TRACKED);
+        if (round % 2) {
+            EXPECT(devmem_write(buffer, 0, offset, sizeof value, &(size_t){value + 1}) ==
+                   DEVMEM_OK);
+        } else if (!devmem_access_begin(buffer, HOST, DEVMEM_READ_WRITE, offset, sizeof value,
+                                        &access)) {
+            ++*(size_t *)devmem_access_address(access);
+            EXPECT(devmem_access_end(access) == DEVMEM_OK);
+        }
+    }
+    return NULL;
+}
+
+static void threads_can_share_tracked_buffers_on_a_full_device(void **state)
+{
+    (void)state;
+    assert_ok(devmem_pool_set_limit(0, (size_t)4 * TRACKED_SIZE));
+    for (size_t index = 0; index < TRACKED; index++) {
+        assert_ok(devmem_buffer_create(TRACKED_SIZE, 1, DEVMEM_TRACKED, &tracked[index]));
+    }
+    const uint64_t evictions = stats_of(0).evictions;
+    run_threads(3, count_everywhere);
+    assert_int_equal(stats_of(0).evictions > evictions, has_own_memory());
+    for (size_t index = 0; index < TRACKED; index++) {
+        assert_ok(devmem_buffer_destroy(tracked[index]));
+    }
+}
+
 static void *fail_in_my_own_way(void *number)
 {
     const int device = 1000 + (int)(uintptr_t)number;
@@ -258,6 +306,7 @@ int main(void)
         DEVICE_TEST(a_buffer_can_be_destroyed_under_other_calls),
         DEVICE_TEST(copies_slices_and_resizes_can_race),
         DEVICE_TEST(threads_can_share_queues),
+        DEVICE_TEST(threads_can_share_tracked_buffers_on_a_full_device),
         DEVICE_TEST(each_thread_has_its_own_last_error),
     };
     return cmocka_run_group_tests(threads, NULL, NULL) != 0;

@@ -1,0 +1,82 @@
+/* A tracker's life. */
+#include "access/tracker.h"
+
+#include "base/host_memory.h"
+#include "memory/pool.h"
+
+/* With the buffer on the host alone. Needs one node of the stock. */
+static void make_all_current(struct dm_buffer *buffer)
+{
+    struct dm_tracker *tracker = buffer->tracker;
+    tracker->host.address = dm_on_host(buffer->host);
+    dm_ranges_move(&tracker->host.current, NULL, &tracker->stock);
+    if (buffer->size > 0) {
+        dm_ranges_add(&tracker->host.current, (struct dm_range){0, buffer->size}, &tracker->stock);
+    }
+}
+
+static devmem_status start(struct dm_buffer *buffer)
+{
+    struct dm_tracker *tracker = dm_calloc(sizeof *tracker);
+    if (!tracker || !dm_stock_fill(&tracker->stock, 1)) {
+        dm_free(tracker);
+        return dm_fail_bookkeeping();
+    }
+    tracker->host.buffer = buffer;
+    tracker->host.bytes = &tracker->host;
+    tracker->host.is_resident = true;
+    tracker->site_count = 1;
+    buffer->tracker = tracker;
+    buffer->tracked = true;
+    make_all_current(buffer);
+    dm_pool_reclaim = dm_reclaim;
+    return DEVMEM_OK;
+}
+
+static void stop(struct dm_buffer *buffer)
+{
+    struct dm_tracker *tracker = buffer->tracker;
+    for (struct dm_site *site = &tracker->host, *next = NULL; site; site = next) {
+        next = site->next;
+        dm_unlist(site);
+        dm_ranges_move(&site->current, NULL, &tracker->stock);
+        dm_ranges_move(&site->arriving, NULL, &tracker->stock);
+        if (site->device) {
+            dm_free(site);
+        }
+    }
+    dm_access_free_spare(tracker);
+    dm_stock_free(&tracker->stock);
+    dm_free(tracker);
+    buffer->tracked = false;
+}
+
+static void touch(struct dm_buffer *buffer, const struct dm_device *device)
+{
+    struct dm_site *site = dm_site_find(buffer, device);
+    if (site) {
+        dm_site_touch(site);
+    }
+}
+
+static devmem_status go_home(struct dm_call *call, struct dm_buffer *buffer)
+{
+    devmem_status status = dm_tracker_settle(buffer);
+    for (struct dm_site *site = buffer->tracker->host.next; site && status == DEVMEM_OK;
+         site = site->next) {
+        status = dm_evict_on_request(call, site);
+    }
+    return status != DEVMEM_OK || dm_stock_fill(&buffer->tracker->stock, 1) ? status
+                                                                            : dm_fail_bookkeeping();
+}
+
+const struct dm_tracking dm_tracking = {
+    .start = start,
+    .stop = stop,
+    .touch = touch,
+    .open = dm_access_open,
+    .close = dm_access_close,
+    .prefetch = dm_access_prefetch,
+    .go_home = go_home,
+    .resized = make_all_current,
+};

@@ -1,0 +1,116 @@
+/*
+ * Which bytes of a tracked buffer are current where. The buffer's lock guards all of it, and is
+ * held while bytes are fetched, but never while device memory is allocated, which may evict.
+ */
+#ifndef DM_ACCESS_TRACKER_H
+#define DM_ACCESS_TRACKER_H
+
+#include "base/ranges.h"
+#include "buffer/tracking.h"
+#include "memory/pool.h"
+
+/* The host, or a device that the buffer has been on. */
+struct dm_site {
+    struct dm_site *next;
+    struct dm_device *device;
+    struct dm_mapping *mapping;
+    struct dm_address address;    /* of the buffer, while it is resident */
+    struct dm_site *bytes;        /* itself, or the host's where the device has no memory */
+    struct dm_intervals current;  /* offsets */
+    struct dm_intervals arriving; /* prefetched, and current once the buffer's work has succeeded */
+    size_t open;                  /* accesses */
+    bool is_resident;
+    uint64_t last_used;
+    struct dm_interval listed; /* among the device's residents, at a time no later than that */
+    struct dm_buffer *buffer;
+};
+
+struct dm_access {
+    struct dm_slot slot;
+    _Atomic(struct dm_buffer *) buffer; /* whose lock guards the rest */
+    _Atomic(void *) address;
+    struct dm_site *site;
+    struct dm_range range;
+    devmem_access_mode mode;
+    bool is_committed;
+    size_t promised; /* nodes of the stock */
+    const void *group;
+    struct dm_access *previous, *next;
+};
+
+struct dm_tracker {
+    struct dm_site host; /* the first of the list */
+    size_t site_count;
+    bool has_queued_write;
+    struct dm_access *accesses;
+    struct dm_access *spare; /* saves a visit to the handle table */
+    struct dm_range_stock stock;
+};
+
+/* ---- validity.c ---- */
+
+devmem_status dm_site_add(struct dm_buffer *buffer, struct dm_device *device, struct dm_site **out);
+
+DM_INLINE struct dm_site *dm_site_find(const struct dm_buffer *buffer,
+                                       const struct dm_device *device)
+{
+    struct dm_site *site = &buffer->tracker->host;
+    while (site && site->device != device) {
+        site = site->next;
+    }
+    return site;
+}
+
+/* Counts what prefetches brought. The buffer has no pending work. */
+void dm_tracker_count_arrivals(struct dm_buffer *buffer);
+
+/* Waits for the buffer's pending work, does that, and reports a failure. */
+devmem_status dm_tracker_settle(struct dm_buffer *buffer);
+
+/* Makes the range current at a resident site; or, with `enqueue`, has it arrive there. */
+devmem_status dm_fetch(const struct dm_call *call, struct dm_site *site, struct dm_range range,
+                       dm_enqueue_fn enqueue, void *context);
+
+/* Copies what only this device has to the host. */
+devmem_status dm_write_back(const struct dm_call *call, struct dm_site *site);
+
+/* ---- residency.c ---- */
+
+/* Maps the buffer at a site that has an open access. It lets go of the buffer's lock meanwhile. */
+devmem_status dm_make_resident(struct dm_call *call, struct dm_site *site);
+
+/* `site` may be NULL. */
+devmem_status dm_evict_on_request(struct dm_call *call, struct dm_site *site);
+
+/* The pool's reclaim callback. */
+enum dm_reclaimed dm_reclaim(struct dm_device *device);
+
+/* Takes the site off its device's list of residents. */
+void dm_unlist(struct dm_site *site);
+
+DM_INLINE void dm_site_touch(struct dm_site *site)
+{
+    if (site->device) { /* threads that race here get the same time, which does no harm */
+        _Atomic(uint64_t) *clock = &site->device->clock;
+        site->last_used = atomic_load_explicit(clock, memory_order_relaxed) + 1;
+        atomic_store_explicit(clock, site->last_used, memory_order_relaxed);
+    }
+}
+
+/* ---- access.c ---- */
+
+devmem_status dm_access_open(struct dm_call *call, const struct dm_view *view,
+                             struct dm_device *device, devmem_access_mode mode, size_t offset,
+                             size_t bytes, const void *group, struct dm_access **out,
+                             struct dm_address *address);
+void dm_access_close(struct dm_call *call, struct dm_access *access, bool happened);
+devmem_status dm_access_prefetch(struct dm_call *call, const struct dm_view *view,
+                                 struct dm_device *device, size_t offset, size_t bytes,
+                                 dm_enqueue_fn enqueue, void *context);
+void dm_access_free_spare(struct dm_tracker *tracker);
+
+/* Succeeds with the view of a tracked buffer locked. */
+devmem_status dm_tracked_lock(const struct dm_call *call, const devmem_buffer *handle, int place,
+                              struct dm_view *view, struct dm_device **device);
+
+#endif
