@@ -160,6 +160,8 @@ static void begin_through_a_slice(struct span span, size_t slot, bool squeezed)
 
 static void copy(struct span to, struct span from, bool queued, bool squeezed)
 {
+    /* Pending work protects other buffers, so the source might leave and return unseen. */
+    EXPECT(!squeezed || devmem_queue_wait(model.queue) == DEVMEM_OK);
     const size_t length = to.end - to.start;
     devmem_buffer *dst = model.buffers[to.buffer];
     devmem_buffer *src = model.buffers[from.buffer];
