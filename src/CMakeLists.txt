@@ -57,3 +57,5 @@ foreach(target devmem devmem_emulator)
     # Handlers and libgomp's threads outlive a dlclose, so the code must stay loaded.
     target_link_options(${target} PRIVATE LINKER:-z,nodelete)
 endforeach()
+
+add_subdirectory(cli)
