@@ -4,7 +4,11 @@
 
 #include <stdbool.h>
 
-enum { COMMAND_OK = 0, COMMAND_FAILED = 1, COMMAND_USAGE = 2 };
+enum {
+    COMMAND_OK = 0,
+    COMMAND_FAILED = 1,
+    COMMAND_USAGE = 2
+};
 
 /* Each takes its own name as argv[0], answers --help, and returns the exit status. */
 

@@ -17,7 +17,9 @@ static const struct command {
     {"help", command_help, "Show this text, or a command's options"},
 };
 
-enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };
+enum {
+    COMMAND_COUNT = sizeof commands / sizeof commands[0]
+};
 
 int usage_error(const char *command, const char *format, ...)
 {
