@@ -16,11 +16,22 @@ sub import {
     return $class->configure(@pairs);
 }
 
+sub _set_link {
+    my ($link) = @_;
+    refuse('emulate_link must be a hash reference') if ref $link ne 'HASH';
+    my %link = ( bandwidth => 0, latency_us => 0, options( 'emulate_link', [ %{$link} ], qw(bandwidth latency_us) ) );
+    devmem_emulate_set_link( byte_size( $link{bandwidth}, 'bandwidth' ), whole( $link{latency_us}, 'latency_us' ) )
+        and fail();
+    return;
+}
+
 sub configure {
     my ( undef, @pairs ) = @_;
-    my %option = options( 'Devmem', \@pairs, qw(emulate emulate_memory fast_path log pinned_limit poison) );
+    my %option =
+        options( 'Devmem', \@pairs, qw(emulate emulate_link emulate_memory fast_path log pinned_limit poison) );
     Devmem::Log::set_level( $option{log} )               if exists $option{log};
     devmem_emulate_set_poison( $option{poison} ? 1 : 0 ) if exists $option{poison};
+    _set_link( $option{emulate_link} )                   if exists $option{emulate_link};
     if ( exists $option{fast_path} ) {
         devmem_set_fast_path( $option{fast_path} ? 1 : 0 ) and fail();
     }
@@ -96,6 +107,10 @@ option, or a number that is fractional, negative or no number. Loading it needs 
 
 Host and device-only buffers; enter, update and exit; slices and copies; strings and PDL ndarrays.
 
+=item L<Devmem::Access>
+
+Tracked buffers, whose bytes move as they are needed and are evicted when a device is full.
+
 =item L<Devmem::Device>
 
 Devices, their pools and their statistics.
@@ -103,6 +118,10 @@ Devices, their pools and their statistics.
 =item L<Devmem::Queue>, L<Devmem::Event>
 
 Copies that run in the background.
+
+=item L<Devmem::Pipeline>
+
+Streaming buffers through devices in chunks.
 
 =item L<Devmem::Kernel>
 
@@ -132,6 +151,11 @@ nothing (C<devmem_emulate>). It must come before the process's first device call
 =item emulate_memory => $size
 
 Each emulated device's capacity, such as C<'512M'> (C<devmem_emulate_set_memory>).
+
+=item emulate_link => { bandwidth => $size, latency_us => $microseconds }
+
+Makes each copy to or from an emulated device take the latency, and its bytes' time at a bandwidth per
+second such as C<'12G'> (C<devmem_emulate_set_link>). A part that is 0 or left out is off.
 
 =item poison => $on
 
@@ -191,8 +215,8 @@ variables, such as C<DEVMEM_EMULATE> and C<DEVMEM_LOG>, work as they do for C pr
 
 =head1 THREADS AND FORK
 
-A buffer, queue or event belongs to the thread that made it. A new ithread gets none of its parent's,
-nor its views, and can make its own.
+A buffer, access, queue or event belongs to the thread that made it. A new ithread gets none of its
+parent's, nor its views, and can make its own.
 
 A child that is forked after a device was used keeps its buffers' host bytes, and gets C<FORKED> from
 device calls. On a GPU it should end with C<POSIX::_exit>, and must not use pinned or managed bytes.

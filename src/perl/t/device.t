@@ -38,6 +38,7 @@ subtest 'the pool' => sub {
 
         bytes_within_device  => 0,
         copies_within_device => 0,
+        evictions            => 0,
         };
     $buffer->exit( 'release', 1 );
     is $device->trim->stats->{reserved}, 0;

@@ -5,7 +5,7 @@ package Devmem::Buffer;
 use 5.020;
 use warnings;
 
-use parent qw(Devmem::Buffer::Mapping Devmem::Buffer::Copy Devmem::Buffer::Creation);
+use parent qw(Devmem::Buffer::Mapping Devmem::Buffer::Copy Devmem::Buffer::Creation Devmem::Buffer::Tracking);
 
 use Devmem::Buffer::Common qw(HANDLE RECORD own_place range_in);
 use Devmem::Buffer::Registry;
@@ -209,7 +209,7 @@ C<new> and C<from_bytes> take C<< managed => 1 >>, for one address that the host
 that C<on> names, or with OpenMP's default device (C<DEVMEM_MANAGED>). Its own place is the host. It
 is C<UNSUPPORTED> where the device has no such memory.
 
-A clone is neither pinned nor managed.
+A clone is not pinned, managed or tracked.
 
 =head1 CONSTRUCTORS
 
@@ -346,6 +346,34 @@ C<copy_from>.
 
 =back
 
+=head1 TRACKED BUFFERS
+
+C<new>, C<from_bytes>, C<wrap> and C<wrap_address> take C<< tracked => 1 >> for a host buffer that is
+not managed (C<DEVMEM_TRACKED>). Devmem then moves its bytes as they are needed, in place of C<enter>,
+C<update> and C<exit>. L<Devmem::Access> has the rules, with those for views and wrapped ndarrays.
+
+=over
+
+=item access($mode, $offset = 0, $bytes = the rest, on => 'host', sub { my ($access) = @_; ... })
+
+Runs the block inside a C<read>, C<write> or C<read_write> access, and returns its values. With no
+block it returns the open L<Devmem::Access>.
+
+=item stale_bytes($offset = 0, $bytes = the rest, on => 'host')
+
+How many bytes of the range a read at the place would fetch (C<devmem_stale_bytes>).
+
+=item evict($device = 0)
+
+Takes the buffer off the device, if it is there, and writes back what only that device holds
+(C<devmem_evict>). It is C<BUSY> while an access is open there.
+
+=item is_tracked
+
+Whether it is tracked (C<devmem_buffer_is_tracked>).
+
+=back
+
 =head1 RECTANGLES
 
 C<extent> has 1 to 8 entries, innermost first: the I<bytes> in a row, the number of rows, the number
@@ -411,8 +439,8 @@ wrapped or adopted memory before the buffer ends, or that memory is never releas
 
 =item destroy
 
-Ends the buffer now; later calls are C<HANDLE>. Its bytes stay for as long as a slice or a mapping
-onto it uses them. It is C<BUSY> while it or a slice of it has a view.
+Ends the buffer now; later calls are C<HANDLE>. Its bytes stay for as long as a slice, an open
+access or a mapping onto it uses them. It is C<BUSY> while it or a slice of it has a view.
 
 =back
 

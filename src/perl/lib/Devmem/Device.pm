@@ -24,7 +24,7 @@ my @PROPERTIES        = qw(
 my @STATISTICS = qw(
     in_use peak_in_use reserved peak_reserved largest_free_block limit idle_limit headroom mappings
     device_allocations device_frees bytes_to_device bytes_from_device
-    copies_to_device copies_from_device bytes_within_device copies_within_device
+    copies_to_device copies_from_device bytes_within_device copies_within_device evictions
 );
 
 sub new {
@@ -153,8 +153,8 @@ Chooses another module (C<devmem_device_bind>).
 A hash reference (C<devmem_pool_get_stats>) with C<in_use>, C<peak_in_use>, C<reserved>,
 C<peak_reserved>, C<largest_free_block>, C<limit>, C<idle_limit>, C<headroom>, C<mappings>,
 C<device_allocations>, C<device_frees>, C<bytes_to_device>, C<bytes_from_device>,
-C<copies_to_device>, C<copies_from_device>, C<bytes_within_device> and C<copies_within_device>. An
-absent limit is undef.
+C<copies_to_device>, C<copies_from_device>, C<bytes_within_device>, C<copies_within_device> and
+C<evictions> (of tracked buffers). An absent limit is undef.
 
 =item set_limit($size), set_idle_limit($size)
 

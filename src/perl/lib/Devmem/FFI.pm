@@ -68,6 +68,14 @@ BEGIN {
         copy_rect   => 'status handle int size_t size_t* handle int size_t size_t* size_t size_t*',
         update_rect => 'status handle int int size_t size_t* size_t size_t*',
 
+        buffer_is_tracked => 'bool handle',
+        access_begin      => 'status handle int int size_t size_t handle*',
+        access_begin_all  => 'status opaque size_t uint64[]',
+        access_address    => 'address handle',
+        access_end        => 'status handle',
+        stale_bytes       => 'status handle int size_t size_t size_t*',
+        evict             => 'status handle int',
+
         device_count          => 'int',
         device_bind           => 'status int string',
         device_module         => 'string int',
@@ -81,6 +89,7 @@ BEGIN {
         emulate            => 'status int',
         emulate_set_memory => 'status size_t',
         emulate_set_poison => 'void bool',
+        emulate_set_link   => 'status size_t size_t',
 
         log_set_level           => 'status int',
         log_set_thread_callback => 'void log_fn opaque',

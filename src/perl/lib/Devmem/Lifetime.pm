@@ -8,12 +8,13 @@ package Devmem::Lifetime;
 # A record is an unblessed hash, because global destruction takes objects in no order, but leaves
 # plain data until they have all gone:
 #   handle   the C handle, until it is destroyed
-#   users    the object, its views, its slices, the buffers that are entered onto it, and queues
-#            with work on those
+#   users    the object, its views, its slices, its open accesses, the buffers that are entered
+#            onto it, and queues with work on those
 #   views    how many views it and its slices have
 #   root     for a slice, the record of the buffer that has the bytes
 #   storage  by device id, the records that it is entered onto
 #   release  code to run once the C buffer is gone
+#   host_writes  by C handle, the states of the open host accesses that write to it or its slices
 
 use 5.020;
 use warnings;
@@ -36,7 +37,7 @@ sub root {
     return $record->{root} // $record;
 }
 
-sub _hold {
+sub hold {
     my ($record) = @_;
     $record->{users}++;
     return $record;
@@ -44,7 +45,7 @@ sub _hold {
 
 sub begin {
     my ( $handle, $parent ) = @_;
-    return { handle => $handle, users => 1, $parent ? ( root => _hold( root($parent) ) ) : () };
+    return { handle => $handle, users => 1, $parent ? ( root => hold( root($parent) ) ) : () };
 }
 
 sub leave {
@@ -75,7 +76,7 @@ sub _drop_storage {
 sub hold_storage {
     my ( $record, $device, $storage ) = @_;
     my $root = root($record);
-    $storage = _hold( root($storage) );
+    $storage = hold( root($storage) );
     _drop_storage( $root, $device );    # of a mapping that C code has ended
     $root->{storage}{$device} = $storage;
     $STORAGE_HOLDS++;
@@ -94,7 +95,7 @@ sub drop_unused_storage {
 # refuses to end adopted storage. So a queue holds the storage too, in the hash `$holds`.
 sub hold_storage_for_work {
     my ( $holds, $record ) = @_;
-    $holds->{ refaddr $_ } //= _hold($_) for values %{ root($record)->{storage} // {} };
+    $holds->{ refaddr $_ } //= hold($_) for values %{ root($record)->{storage} // {} };
     return;
 }
 
@@ -113,7 +114,7 @@ sub end_holds {
 sub keep_for {
     my ( $record, $scalar ) = @_;
     $_->{views}++ for $record, $record->{root} // ();
-    $record_of_scalar{ refaddr bless $scalar } = _hold($record);    ## no critic (ProhibitOneArgBless)
+    $record_of_scalar{ refaddr bless $scalar } = hold($record);    ## no critic (ProhibitOneArgBless)
     return;
 }
 

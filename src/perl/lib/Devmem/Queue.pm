@@ -244,8 +244,9 @@ places is the queue's device.
 
 =item prefetch($buffer, $offset, $bytes, to => $place)
 
-A hint to move managed memory to a place, by default the queue's device (C<devmem_queue_prefetch>). It
-is C<UNSUPPORTED> for other buffers.
+Moves a range to a place, by default the queue's device, ahead of its use (C<devmem_queue_prefetch>).
+For managed memory it is a hint. A tracked buffer is mapped at once and its stale bytes are fetched,
+which a later L<Devmem::Access> waits for. It is C<UNSUPPORTED> for other buffers.
 
 =item record
 

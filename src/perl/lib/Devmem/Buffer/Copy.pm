@@ -10,7 +10,8 @@ use Devmem::Buffer::Common    qw(need_buffer place_in range_in range_then_option
 use Devmem::Buffer::Rectangle qw(extent_in layout_in);
 use Devmem::Check             qw(bytes_of options refuse whole);
 use Devmem::FFI               qw(:all);
-use FFI::Platypus::Buffer     qw(grow scalar_to_buffer scalar_to_pointer);
+use FFI::Platypus::Buffer     qw(buffer_to_scalar grow scalar_to_buffer scalar_to_pointer);
+use FFI::Platypus::Memory     qw(memcpy);
 
 our $VERSION = '0.1.0';
 
@@ -24,14 +25,17 @@ sub read {
     my ( $self, @rest ) = @_;
     my %option = range_then_options( 'read', \@rest, 'on' );
     my ( $offset, $bytes ) = range_in( $self, @option{qw(offset bytes)} );
+    my ( $handle, $place ) = _access( $self, \%option, 'on' );
+    if ( my $source = $self->_address_in_host_write( $place, $offset, $bytes ) ) {
+        return buffer_to_scalar( $source, $bytes );
+    }
 
     # C writes into the result itself. Perl hands a popped value to the caller with no copy, and
     # chop turns the spare byte into the NUL that ends every Perl string.
     my @result = (q{});
     grow( $result[0], $bytes + 1 );
     chop $result[0];
-    devmem_read( _access( $self, \%option, 'on' ), $offset, $bytes, scalar_to_pointer( $result[0] ) )
-        and fail();
+    devmem_read( $handle, $place, $offset, $bytes, scalar_to_pointer( $result[0] ) ) and fail();
     return pop @result;
 }
 
@@ -42,7 +46,12 @@ sub write {
     my $contents = bytes_of( \$_[2], 'the contents' );
     my %option   = options( 'write', \@rest, 'on' );
     my ( $address, $bytes ) = scalar_to_buffer( ${$contents} );
-    devmem_write( _access( $self, \%option, 'on' ), $offset, $bytes, $address ) and fail();
+    my ( $handle,  $place ) = _access( $self, \%option, 'on' );
+    if ( my $target = $self->_address_in_host_write( $place, $offset, $bytes ) ) {
+        memcpy( $target, $address, $bytes );
+        return $self;
+    }
+    devmem_write( $handle, $place, $offset, $bytes, $address ) and fail();
     return $self;
 }
 

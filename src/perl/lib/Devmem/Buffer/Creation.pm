@@ -14,7 +14,7 @@ use Scalar::Util           qw(blessed);
 
 our $VERSION = '0.1.0';
 
-my %FLAG = ( uninitialized => 1, pinned => 2, managed => 4 );
+my %FLAG = ( uninitialized => 1, pinned => 2, managed => 4, tracked => 8 );
 
 sub _flags {
     my ($option) = @_;
@@ -47,7 +47,7 @@ sub _elements_in {
 sub new {
     my ( $class, @rest ) = @_;
     my @elements = _take_elements( \@rest );
-    my %option   = options( 'new', \@rest, qw(managed name on pinned uninitialized) );
+    my %option   = options( 'new', \@rest, qw(managed name on pinned tracked uninitialized) );
     my $flags    = _flags( \%option );
     my $handle   = 0;
     devmem_buffer_create_on( _new_place( \%option ), @elements, $flags, \$handle ) and fail();
@@ -57,7 +57,7 @@ sub new {
 sub from_bytes {
     my ( $class, undef, @rest ) = @_;
     my $contents = bytes_of( \$_[1], 'the contents' );
-    my %option   = options( 'from_bytes', \@rest, qw(element_size managed name on pinned) );
+    my %option   = options( 'from_bytes', \@rest, qw(element_size managed name on pinned tracked) );
     my ( $address, $bytes ) = scalar_to_buffer( ${$contents} );
     my @elements = $class->_elements_in( $bytes, $option{element_size} );
     my $flags    = _flags( \%option );
@@ -106,7 +106,7 @@ sub wrap_address {
     my ( $class, $address, @rest ) = @_;
     $address = whole( $address, 'the address' );
     my @elements = _take_elements( \@rest );
-    my %option   = options( 'wrap_address', \@rest, qw(name on_release pinned read_only) );
+    my %option   = options( 'wrap_address', \@rest, qw(name on_release pinned read_only tracked) );
     my $release  = _release_of( $option{on_release}, $address );
     return $class->_wrap_address( $address, @elements, \%option, $release );
 }
@@ -126,7 +126,7 @@ sub adopt {
 sub wrap {
     my ( $class, $data, @rest ) = @_;
     if ( blessed $data && $data->isa('PDL') ) {
-        my %option = options( 'wrap', \@rest, qw(name pinned read_only) );
+        my %option = options( 'wrap', \@rest, qw(name pinned read_only tracked) );
         require Devmem::PDL;
         my ( $address, $count, $element_size, $release ) = Devmem::PDL::pin($data);
         return $class->_wrap_address( $address, $count, $element_size, \%option, $release );
@@ -136,7 +136,7 @@ sub wrap {
     }
     require Devmem::Buffer::String;
     return Devmem::Buffer::String->wrap_string( $data,
-        options( 'wrap', \@rest, qw(element_size name pinned read_only) ) );
+        options( 'wrap', \@rest, qw(element_size name pinned read_only tracked) ) );
 }
 
 1;

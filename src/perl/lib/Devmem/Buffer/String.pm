@@ -30,9 +30,10 @@ sub wrap_string {
     return $self;
 }
 
-sub _need_in_place {
-    my ($self) = @_;
-    my $record = $self->[RECORD];
+sub _need_in_place { return need_in_place( $_[0][RECORD] ) }
+
+sub need_in_place {
+    my ($record) = @_;
     return if !$record || Devmem::Pin::is_in_place( @{ Devmem::Lifetime::root($record)->{string} } );
     Devmem::Error->throw( HANDLE => 'the wrapped string has been upgraded to UTF-8, which moves its '
             . 'bytes; destroy this buffer, and wrap the string again' );

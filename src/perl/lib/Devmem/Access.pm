@@ -1,0 +1,304 @@
+package Devmem::Access;
+
+# An object is an array of one state, which is unblessed for the reason that a record of
+# Devmem::Lifetime is:
+#   handle, record   the C handle and the buffer's record, until the access ends
+#   place, mode      as C has them
+#   address, size    its range, at its place
+
+use 5.020;
+use warnings;
+
+use Devmem::Buffer::Common qw(RECORD need_buffer place_in range_in range_then_options);
+use Devmem::Check          qw(PLACE_HOST bytes_of refuse shown whole);
+use Devmem::FFI            qw(:all);
+use Devmem::Lifetime;
+use FFI::Platypus::Buffer qw(buffer_to_scalar scalar_to_buffer scalar_to_pointer);
+use FFI::Platypus::Memory qw(memcpy);
+
+our $VERSION = '0.1.0';
+
+use constant { STATE => 0, WRITES => 2 };
+
+my %MODE = ( read => 1, write => WRITES, read_write => 3 );
+
+my $REQUEST_LAYOUT = 'Q i i Q Q';    # devmem_access_request
+
+# ---- Beginning and ending ----
+
+# Gives the state that an access will have, and the arguments of devmem_access_begin.
+sub _request {
+    my ( $buffer, $name, @rest ) = @_;
+    need_buffer( $buffer, 'what is accessed' );
+    my $mode = $MODE{ lc( $name // q{} ) }
+        // refuse( shown($name) . ' is no mode; they are read, write and read_write' );
+    my %option = range_then_options( 'access', \@rest, 'on' );
+    my $place  = place_in( $buffer, \%option, 'on' );
+    my ( $offset, $bytes ) = range_in( $buffer, @option{qw(offset bytes)} );
+    return {
+        state     => { record => $buffer->[RECORD], place => $place, mode => $mode, size => $bytes },
+        arguments => [ $buffer->_handle_for_access, $place, $mode, $offset, $bytes ],
+    };
+}
+
+sub _own {
+    my ( $class, $state, $handle ) = @_;
+    @{$state}{qw(handle address)} = ( $handle, devmem_access_address($handle) );
+    Devmem::Lifetime::hold( $state->{record} );
+    if ( $state->{place} == PLACE_HOST && $state->{mode} & WRITES ) {
+        Devmem::Lifetime::root( $state->{record} )->{host_writes}{$handle} = $state;
+    }
+    return bless [$state], $class;
+}
+
+sub _begin_one {
+    my ( $class, @given ) = @_;
+    my $request = _request(@given);
+    my $handle  = 0;
+    devmem_access_begin( @{ $request->{arguments} }, \$handle ) and fail();
+    return $class->_own( $request->{state}, $handle );
+}
+
+sub _begin_all {
+    my ( $class, @given ) = @_;
+    for my $wrong ( grep { ref ne 'ARRAY' } @given ) {
+        refuse( 'a request must be [$buffer, $mode, options], not ' . shown($wrong) );
+    }
+    my @requests = map { _request( @{$_} ) } @given or return;
+    my $structs  = pack "($REQUEST_LAYOUT)*", map { @{ $_->{arguments} } } @requests;
+    my @handles  = (0) x @requests;
+    devmem_access_begin_all( scalar_to_pointer($structs), scalar @requests, \@handles ) and fail();
+    return map { $class->_own( $_->{state}, shift @handles ) } @requests;
+}
+
+sub _take_block {
+    my ( $given, $context ) = @_;
+    return pop @{$given} if ref $given->[-1] eq 'CODE';
+    refuse('an access needs a block, or a variable to keep it open') if !defined $context;
+    return;
+}
+
+# A second object on each state ends it however the block is left, even if the block keeps the first.
+sub _run {
+    my ( $block, @accesses ) = @_;
+    my @guards = map { bless [ $_->[STATE] ], __PACKAGE__ } @accesses;
+    return $block->(@accesses);
+}
+
+sub begin {
+    my ( $class, @given ) = @_;
+    my $block  = _take_block( \@given, wantarray );
+    my $access = $class->_begin_one(@given);
+    return $block ? _run( $block, $access ) : $access;
+}
+
+sub begin_all {
+    my ( $class, @given ) = @_;
+    my $block = _take_block( \@given, wantarray );
+    refuse('begin_all gives a list of accesses; assign it to one') if !$block && !wantarray;
+    my @accesses = $class->_begin_all(@given);
+    return $block ? _run( $block, @accesses ) : @accesses;
+}
+
+# Gives C's status. If that is a failure the access is still open, and keeps its memory.
+sub _end {
+    my ($state) = @_;
+    my $handle  = $state->{handle} or return 0;
+    my $status  = devmem_access_end($handle);
+    return $status if $status;
+    my ($record) = delete @{$state}{qw(record handle)};
+    delete Devmem::Lifetime::root($record)->{host_writes}{$handle};
+    Devmem::Lifetime::leave($record);
+    return 0;
+}
+
+sub end {
+    _end( $_[0][STATE] ) and fail();
+    return;
+}
+
+sub DESTROY {
+    local ( $@, $!, $? );    ## no critic (RequireInitializationForLocalVars)
+    _end( $_[0][STATE] // return );
+    return;
+}
+
+sub CLONE_SKIP { return 1 }
+
+sub STORABLE_freeze { return refuse('an access cannot be stored or cloned') }
+
+# ---- Properties ----
+
+sub _open_state {
+    my ($self) = @_;
+    return $self->[STATE] if $self->is_open;
+    Devmem::Error->throw( HANDLE => 'the access has ended' );
+}
+
+sub is_open { return !!$_[0][STATE]{handle} }
+sub size    { return $_[0][STATE]{size} }
+sub place   { return $_[0][STATE]{place} == PLACE_HOST ? 'host' : $_[0][STATE]{place} }
+
+sub address {
+    my $state = $_[0]->_open_state;
+    my $root  = Devmem::Lifetime::root( $state->{record} );
+    Devmem::Buffer::String::need_in_place($root) if $root->{string};
+    return $state->{address};
+}
+
+# ---- The host's bytes ----
+
+sub _host_range {
+    my ( $self, @range ) = @_;
+    my $address = $self->address;
+    if ( $self->[STATE]{place} != PLACE_HOST ) {
+        Devmem::Error->throw( UNSUPPORTED => 'only an access on the host can read and write its bytes' );
+    }
+    my ( $offset, $bytes ) = range_in( $self, @range );
+    return ( $address + $offset, $bytes );
+}
+
+sub read {
+    my ( $self, @rest ) = @_;
+    my %option = range_then_options( 'read', \@rest );
+    my ( $address, $bytes ) = $self->_host_range( @option{qw(offset bytes)} );
+    return $bytes ? buffer_to_scalar( $address, $bytes ) : q{};
+}
+
+sub write {
+    my ( $self, $offset ) = @_;
+    refuse('write takes an offset and a string') if @_ != 3;
+    my $contents = bytes_of( \$_[2], 'the contents' );
+    my ( $source, $bytes ) = scalar_to_buffer( ${$contents} );
+    my ($target) = $self->_host_range( whole( $offset, 'the offset' ), $bytes );
+    if ( !( $self->[STATE]{mode} & WRITES ) ) {
+        Devmem::Error->throw( DIRECTION => 'the access only reads; begin it with write or read_write' );
+    }
+    memcpy( $target, $source, $bytes ) if $bytes;
+    return $self;
+}
+
+1;
+
+__END__
+
+=head1 NAME
+
+Devmem::Access - say what you will read or write, and Devmem moves the stale bytes
+
+=head1 SYNOPSIS
+
+    use Devmem;
+
+    my ( $x, $y ) = map { Devmem::Buffer->new( $count, 8, tracked => 1 ) } 1, 2;
+    $x->write( 0, pack 'd*', 1 .. $count );
+
+    $x->access( 'read_write', on => 0, sub { $twice->( $x, $count ) } );    # uploads $x
+
+    Devmem::Access->begin_all(
+        [ $x, 'read',  on => 0 ],
+        [ $y, 'write', on => 0 ],
+        sub { $square->( $x, $y, $count ) },                                # moves nothing
+    );
+
+    my $first = unpack 'd', $y->read( 0, 8 );                               # downloads 8 bytes
+
+=head1 DESCRIPTION
+
+A buffer made with C<< tracked => 1 >> knows which of its bytes are current at each place; at first
+they all are on the host. An I<access> is the use of a range at a place. Beginning one maps the buffer
+there if need be, and fetches the range's stale bytes. One that writes makes the range stale everywhere
+else. Every use of the bytes by a kernel, a view or an address must lie in an access.
+
+When a device runs short, tracked buffers with no open access there and no pending work are evicted,
+least recently used first, and what only that device holds is written back to the host. So a working
+set may be larger than the device, or than C<set_limit> of L<Devmem::Device>.
+
+=head2 Modes
+
+C<read>, C<read_write>, or C<write>, which fetches nothing: you must then write every byte of the
+range. Accesses that overlap, at any places, are C<BUSY> unless they all only read.
+
+=head2 The buffer's own methods
+
+C<read>, C<write>, C<fill>, the copies and the work of a L<Devmem::Queue> are accesses of their own, so
+they need none round them, and an open one makes them C<BUSY> as above. The exception is a C<read> or
+C<write> on the host whose whole range lies in one open host access that writes: it is part of that
+access. C<enter>, C<update> and C<exit> are C<UNSUPPORTED>.
+
+=head2 Views, ndarrays and strings
+
+A PDL view, a wrapped ndarray and a wrapped string are the host's bytes, and Devmem cannot see them
+being used. Make them at any time, but read them only inside a host access, and change them only inside
+one that writes. Outside, they may be stale, and a change may be lost or never reach a device.
+
+    my $x      = sequence(1000);
+    my $buffer = Devmem::Buffer->wrap( $x, tracked => 1 );
+    $buffer->access( 'read_write', on => 0, sub { $twice->( $buffer, 1000 ) } );
+    $buffer->access( 'read_write', sub { $x += 1 } );
+    my $sum = $buffer->access( 'read', sub { $x->sum } );
+
+Nothing is copied back when a buffer ends, so finish with a host access that reads if the ndarray or
+string is to outlive it. Never let C<utf8::upgrade> move a tracked string: an eviction, which any
+allocation can cause, would write to where it was.
+
+=head2 Lifetimes
+
+An open access keeps its buffer's bytes, with any string, ndarray or other memory that is wrapped, even
+if the buffer is destroyed. They can end in any order. A new ithread gets none of its parent's
+accesses, and a forked child that ends one ends only its own copy. See L<Devmem/THREADS AND FORK>.
+
+=head1 CONSTRUCTORS
+
+=over
+
+=item begin($buffer, $mode, $offset = 0, $bytes = the rest, on => 'host', $block)
+
+The same as C<< $buffer->access($mode, ...) >> (C<devmem_access_begin>). The range can also be named:
+C<offset>, C<bytes>.
+
+With a code reference last, it calls that with the access, in the caller's context, and returns what it
+returns. The access ends however the block is left. With none it returns the access, which ends with
+C<end> or with its last reference.
+
+It is C<UNSUPPORTED> if the buffer is not tracked, C<DIRECTION> if it would write to a read-only one,
+and C<DEVICE_MEMORY> if the buffer does not fit even after eviction.
+
+=item begin_all([$buffer, $mode, ...], ..., $block)
+
+Begins all the accesses or none, and evicts none of their buffers to make room for another
+(C<devmem_access_begin_all>). Each array has the arguments of C<begin>. The block is called with the
+accesses in order; with no block they are returned as a list.
+
+=back
+
+=head1 METHODS
+
+After the end, C<address>, C<read> and C<write> are C<HANDLE>.
+
+=over
+
+=item address
+
+The address of the range's first byte at its place, valid until the end (C<devmem_access_address>). A
+kernel with a C<buffer> argument takes the buffer itself, as usual.
+
+=item read($offset = 0, $bytes = the rest)
+
+=item write($offset, $string)
+
+Copy out of and into the range, with offsets that count from its start. Both are C<UNSUPPORTED> for an
+access on a device, and C<write> is C<DIRECTION> for one that only reads. In the mode C<write>, bytes
+that you have not yet written may be stale.
+
+=item place, size, is_open
+
+A device id or C<'host'>; the bytes in the range; and whether it has yet to end.
+
+=item end
+
+Ends the access, and moves nothing (C<devmem_access_end>). A second call does nothing.
+
+=back
+
+=cut

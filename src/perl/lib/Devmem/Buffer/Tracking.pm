@@ -1,0 +1,49 @@
+package Devmem::Buffer::Tracking;
+
+# The methods of Devmem::Buffer for tracked buffers. They are documented there.
+
+use 5.020;
+use warnings;
+
+use Devmem::Access;
+use Devmem::Buffer::Common qw(HANDLE RECORD place_in range_in range_then_options);
+use Devmem::Check          qw(PLACE_HOST device_id refuse);
+use Devmem::FFI            qw(:all);
+use Devmem::Lifetime;
+
+our $VERSION = '0.1.0';
+
+sub is_tracked { return !!checked( \&devmem_buffer_is_tracked, $_[0][HANDLE] ) }
+sub access     { return Devmem::Access->begin(@_) }
+
+sub stale_bytes {
+    my ( $self, @rest ) = @_;
+    my %option = range_then_options( 'stale_bytes', \@rest, 'on' );
+    my @range  = range_in( $self, @option{qw(offset bytes)} );
+    my $stale  = 0;
+    devmem_stale_bytes( $self->[HANDLE], place_in( $self, \%option, 'on' ), @range, \$stale ) and fail();
+    return $stale;
+}
+
+sub evict {
+    my ( $self, @device ) = @_;
+    refuse('evict takes one device') if @device > 1;
+    devmem_evict( $self->_handle_for_access, @device ? device_id(@device) : 0 ) and fail();
+    return $self;
+}
+
+# The host address of a range that lies in an open host access that writes, or nothing. C would
+# refuse to copy there, but that access has already made the host's bytes the only current ones.
+sub _address_in_host_write {
+    my ( $self, $place, $offset, $bytes ) = @_;
+    my $open = Devmem::Lifetime::root( $self->[RECORD] // return )->{host_writes};
+    return if !$open || !%{$open} || $place != PLACE_HOST || !$bytes;
+    range_in( $self, $offset, $bytes );
+    my $start = $self->address + $offset;
+    for my $access ( values %{$open} ) {
+        return $start if $start >= $access->{address} && $start + $bytes <= $access->{address} + $access->{size};
+    }
+    return;
+}
+
+1;
