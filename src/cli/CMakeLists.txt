@@ -1,5 +1,6 @@
 add_executable(devmem_cli
-    main.c
+    main.c elf_file.c installation.c json.c openmp_runtime.c info.c flags.c flags_probe.c
+    doctor.c doctor_libraries.c doctor_machine.c doctor_program.c doctor_toolchain.c
 )
 _devmem_own_code(devmem_cli)
 target_compile_options(devmem_cli PRIVATE -Wmissing-prototypes)
@@ -7,3 +8,28 @@ target_link_libraries(devmem_cli PRIVATE devmem::devmem ${CMAKE_DL_LIBS})
 set_target_properties(devmem_cli PROPERTIES
     OUTPUT_NAME devmem
     RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/bin>)
+
+# The command finds the library, and from there the headers, by relative paths, so the prefix can
+# move. A folder that is given as an absolute path stays one.
+include(GNUInstallDirs)
+function(_devmem_path_between out from to)
+    if(IS_ABSOLUTE "${CMAKE_INSTALL_${from}}" OR IS_ABSOLUTE "${CMAKE_INSTALL_${to}}")
+        set(path "${CMAKE_INSTALL_FULL_${to}}")
+    else()
+        file(RELATIVE_PATH path "/${CMAKE_INSTALL_${from}}" "/${CMAKE_INSTALL_${to}}")
+    endif()
+    set(${out} "${path}" PARENT_SCOPE)
+endfunction()
+_devmem_path_between(library_folder BINDIR LIBDIR)
+if(NOT IS_ABSOLUTE "${library_folder}")
+    string(PREPEND library_folder "$ORIGIN/")
+endif()
+set_property(TARGET devmem_cli APPEND PROPERTY INSTALL_RPATH "${library_folder}")
+_devmem_path_between(include_folder LIBDIR INCLUDEDIR)
+set_source_files_properties(installation.c PROPERTIES
+    COMPILE_DEFINITIONS "INCLUDE_FROM_LIBRARY=\"${include_folder}\"")
+
+# So that `devmem flags` works in the build tree too.
+if(NOT EXISTS ${PROJECT_BINARY_DIR}/include)
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)
+endif()

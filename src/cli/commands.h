@@ -11,6 +11,9 @@ enum {
 };
 
 /* Each takes its own name as argv[0], answers --help, and returns the exit status. */
+int command_info(int argc, char **argv);
+int command_doctor(int argc, char **argv);
+int command_flags(int argc, char **argv);
 
 /* Prints "devmem COMMAND: message" and where to find help. Returns COMMAND_USAGE. */
 __attribute__((format(printf, 2, 3))) int usage_error(const char *command, const char *format, ...);

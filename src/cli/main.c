@@ -14,6 +14,9 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"info", command_info, "List the devices, their memory and the OpenMP runtime"},
+    {"doctor", command_doctor, "Say why there is no GPU, or why a program would not use it"},
+    {"flags", command_flags, "Print compile and link flags that work"},
     {"help", command_help, "Show this text, or a command's options"},
 };
 

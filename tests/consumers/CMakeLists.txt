@@ -7,6 +7,8 @@ set(environment
     "SCRATCH_DIR=${CMAKE_CURRENT_BINARY_DIR}/scratch" "CONFIG=$<CONFIG>"
     "VERSION=${PROJECT_VERSION}" "LIBDIR=${CMAKE_INSTALL_LIBDIR}"
     "INCLUDEDIR=${CMAKE_INSTALL_INCLUDEDIR}" "DATAROOTDIR=${CMAKE_INSTALL_DATAROOTDIR}"
+    "BINDIR=${CMAKE_INSTALL_BINDIR}" "MANDIR=${CMAKE_INSTALL_MANDIR}"
+    "STANDIN_CUDA=$<TARGET_FILE_DIR:standin_cuda>"
     "CC=${CMAKE_C_COMPILER}" "CMAKE=${CMAKE_COMMAND}" "CTEST=${CMAKE_CTEST_COMMAND}")
 # The cases expect one configuration, with its programs at the top of the build folder.
 if(CMAKE_GENERATOR MATCHES "^Ninja")
@@ -18,12 +20,13 @@ endif()
 # They need install rules that can move, and a library that plain programs can load.
 set(disabled FALSE)
 if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage"
-   OR IS_ABSOLUTE "${CMAKE_INSTALL_LIBDIR}" OR IS_ABSOLUTE "${CMAKE_INSTALL_INCLUDEDIR}")
+   OR IS_ABSOLUTE "${CMAKE_INSTALL_LIBDIR}" OR IS_ABSOLUTE "${CMAKE_INSTALL_INCLUDEDIR}"
+   OR IS_ABSOLUTE "${CMAKE_INSTALL_BINDIR}")
     set(disabled TRUE)
 endif()
 
 # Each function test_CASE in a script is the test consumer.SCRIPT.CASE.
-foreach(script IN ITEMS package offload perl)
+foreach(script IN ITEMS package command offload perl)
     set(path "${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
     file(STRINGS "${path}" cases REGEX "^test_[a-z_]+\\(\\)")

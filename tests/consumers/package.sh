@@ -16,6 +16,8 @@ test_files() {
     {
         (cd "$SOURCE_DIR/include" && find . -name '*.h') | sed "s|^\.|$INCLUDEDIR|"
         echo "$DATAROOTDIR/doc/devmem/LICENSE"
+        echo "$BINDIR/devmem"
+        echo "$MANDIR/man1/devmem.1"
         sed "s|^|$LIBDIR/|" <<EOF
 cmake/devmem/DevmemOffload.cmake
 cmake/devmem/devmem-config-version.cmake

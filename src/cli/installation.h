@@ -1,0 +1,17 @@
+/* Where the files that this process uses are. Nothing is compiled in, so the prefix can move. */
+#ifndef DEVMEM_CLI_INSTALLATION_H
+#define DEVMEM_CLI_INSTALLATION_H
+
+/* Each returns a static, resolved path, or "" if the file cannot be found. */
+
+/* libdevmem.so, and its folder. */
+const char *installation_library(void);
+const char *installation_library_folder(void);
+
+/* The folder that holds devmem.h. */
+const char *installation_include_folder(void);
+
+/* The OpenMP runtime that libdevmem calls. */
+const char *installation_runtime(void);
+
+#endif
