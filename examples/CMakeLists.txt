@@ -1,5 +1,5 @@
 # Each example is one file, or one folder, that can be copied out of this tree.
-set(self_checking map_compute_update alloc_only partial_update two_devices double_buffering)
+set(self_checking map_compute_update alloc_only partial_update two_devices double_buffering heat)
 
 foreach(example IN LISTS self_checking ITEMS devices histogram)
     add_executable(example_${example} ${example}.c)
@@ -10,6 +10,7 @@ foreach(example IN LISTS self_checking ITEMS devices histogram)
         OUTPUT_NAME ${example}
         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 endforeach()
+target_link_libraries(example_heat PRIVATE m)
 target_link_libraries(example_histogram PRIVATE m)
 
 # The kernel is in a library, and the program that calls it is compiled without OpenMP.

@@ -1,12 +1,15 @@
 /*
  * Count a file's bytes on a device.
  *
- * The file passes through one mapped chunk, so it may be a pipe, or larger than the device. A chunk
- * is cut into stripes. Each stripe has its own row of 256 counters, so no two threads share a
- * counter and nothing is atomic. The rows stay on the device until the end, when a last kernel adds
- * them up and only the totals come back.
+ * The file is read a batch at a time, so it may be a pipe, or larger than the host's memory. A
+ * pipeline cuts each batch into chunks that fit the device, and uploads one while the kernel counts
+ * another. The kernel cuts its chunk into stripes. Each stripe has its own row of 256 counters, so
+ * no two threads share a counter and nothing is atomic. The rows stay on the device until the end,
+ * when a last kernel adds them up and only the totals come back.
  */
 #include <devmem.h>
+#include <devmem/pipeline.h>
+#include <devmem/pool.h>
 
 #include <ctype.h>
 #include <errno.h>
@@ -17,11 +20,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     VALUES = 256,
-    STRIPE_BYTES = 8192, /* Four times the size of its row. */
-    MAX_STRIPES = 4096,  /* Which makes a chunk 32 MiB. */
+    ROW_BYTES = VALUES * sizeof(uint64_t),
+    MIN_STRIPES = 4,
+    MAX_STRIPES = 4096,
+    MIB = 1 << 20,
+    BATCH_BYTES = 32 * MIB,
     COMMONEST = 8,
     BAR_WIDTH = 40,
     EXIT_USAGE = 2
@@ -30,7 +38,7 @@ enum {
 static const char usage[] =
     "Usage: histogram [--all] [--device N] FILE\n"
     "Count the bytes of FILE on a device, and check the counts on the host.\n"
-    "A FILE of - is standard input.\n"
+    "A FILE of - is standard input. A terminal on standard error shows the progress.\n"
     "\n"
     "  --all       print 256 lines of \"VALUE COUNT\" instead of the summary;\n"
     "              the device is then named on standard error\n"
@@ -39,87 +47,123 @@ static const char usage[] =
     "\n"
     "With no GPU, set DEVMEM_EMULATE=1 to use an emulated device.\n";
 
-/* ---- Counting -------------------------------------------------------------------------------- */
+/* ---- Progress -------------------------------------------------------------------------------- */
 
-struct counter {
-    int device;
-    devmem_buffer *chunk; /* One element a stripe. */
-    devmem_buffer *rows;  /* VALUES counters a stripe. */
-};
+static struct {
+    uint64_t size; /* Of the input, or 0 if that is unknown. */
+    uint64_t done; /* In earlier batches. */
+    char line[64]; /* What the terminal shows. */
+} progress;
+
+static bool progress_show(size_t finished, size_t batch_bytes, void *context)
+{
+    (void)batch_bytes;
+    (void)context;
+    static const char full[] = "####################";
+    const int width = (int)strlen(full);
+    uint64_t done = progress.done + finished;
+    char line[sizeof progress.line];
+
+    if (done <= progress.size) {
+        int percent = (int)(100 * ((double)done / (double)progress.size));
+        snprintf(line, sizeof line, "[%-*.*s] %3d%% of %.1f MiB", width, width * percent / 100,
+                 full, percent, (double)progress.size / MIB);
+    } else {
+        snprintf(line, sizeof line, "%.1f MiB", (double)done / MIB);
+    }
+    if (strcmp(line, progress.line) != 0) {
+        fprintf(stderr, "\r%-*s", (int)strlen(progress.line), line);
+        memcpy(progress.line, line, sizeof line);
+    }
+    return true;
+}
+
+static void progress_erase(void)
+{
+    if (progress.line[0] != '\0') {
+        fprintf(stderr, "\r%*s\r", (int)strlen(progress.line), "");
+        progress.line[0] = '\0';
+    }
+}
+
+static uint64_t bytes_left(FILE *file)
+{
+    struct stat about;
+    off_t at = ftello(file);
+    bool known = at >= 0 && fstat(fileno(file), &about) == 0 && about.st_size > at;
+    return known ? (uint64_t)(about.st_size - at) : 0;
+}
+
+/* ---- Counting -------------------------------------------------------------------------------- */
 
 static void check(devmem_status status)
 {
     if (status != DEVMEM_OK) {
+        progress_erase();
         fprintf(stderr, "histogram: %s\n", devmem_last_error());
         exit(EXIT_FAILURE);
     }
 }
 
-static void counter_close(const struct counter *counter)
+/* Maps rows of zeros. On a small device they take a quarter, which leaves room for the chunks. */
+static devmem_buffer *rows_create(int device)
 {
-    check(devmem_buffer_destroy(counter->chunk));
-    check(devmem_buffer_destroy(counter->rows));
-}
-
-/* Maps the largest chunk that fits. A full device is only a status, so it can try again. */
-static struct counter counter_open(int device)
-{
-    struct counter counter = {.device = device};
-    for (size_t stripes = MAX_STRIPES;; stripes /= 2) {
-        check(devmem_buffer_create(stripes, STRIPE_BYTES, DEVMEM_UNINITIALIZED, &counter.chunk));
-        check(devmem_buffer_create(stripes * VALUES, sizeof(uint64_t), DEVMEM_UNINITIALIZED,
-                                   &counter.rows));
-        devmem_status status = devmem_enter(counter.chunk, device, DEVMEM_ALLOC);
-        if (status == DEVMEM_OK) {
-            status = devmem_enter(counter.rows, device, DEVMEM_ALLOC);
-        }
-        if (status != DEVMEM_ERR_DEVICE_MEMORY || stripes == 1) {
-            check(status);
-            return counter;
-        }
-        counter_close(&counter);
+    devmem_pool_stats pool = {.struct_size = sizeof pool};
+    check(devmem_pool_get_stats(device, &pool));
+    devmem_buffer *rows = NULL;
+    size_t room = pool.limit;
+    size_t unused = 0;
+    if (devmem_device_memory(device, &unused, NULL) == DEVMEM_OK) {
+        unused = unused > pool.headroom ? unused - pool.headroom : 0;
+        room = unused < room ? unused : room;
     }
-}
-
-static void counter_clear(const struct counter *counter)
-{
-    uint64_t *rows = devmem_buffer_data(counter->rows);
-    size_t count = devmem_buffer_count(counter->rows);
-
-#pragma omp target teams distribute parallel for simd device(counter->device)
-    for (size_t i = 0; i < count; i++) {
-        rows[i] = 0;
+    size_t stripes = MAX_STRIPES;
+    while (stripes > MIN_STRIPES && stripes * ROW_BYTES > room / 4) {
+        stripes /= 2;
     }
+    check(devmem_buffer_create(stripes, ROW_BYTES, 0, &rows));
+    check(devmem_enter(rows, device, DEVMEM_TO));
+    return rows;
 }
 
-/* Uploads and counts the first `bytes` of the chunk. */
-static void counter_add(const struct counter *counter, size_t bytes)
+static devmem_status count_chunk(const devmem_chunk *chunk, void *context)
 {
-    const unsigned char *chunk = devmem_buffer_data(counter->chunk);
-    uint64_t *rows = devmem_buffer_data(counter->rows);
-    size_t stripes = (bytes + STRIPE_BYTES - 1) / STRIPE_BYTES;
-
-    check(devmem_update_range(counter->chunk, counter->device, DEVMEM_TO, 0, bytes));
+    const unsigned char *data = chunk->data[0];
+    size_t bytes = chunk->count;
+    uint64_t *rows = devmem_buffer_data(context);
+    size_t stripes = devmem_buffer_count(context);
 
     /* Without simd, GCC uses only one lane of each GPU warp. */
-#pragma omp target teams distribute parallel for simd device(counter->device)
+#pragma omp target teams distribute parallel for simd device(chunk->device) is_device_ptr(data)
     for (size_t stripe = 0; stripe < stripes; stripe++) {
         uint64_t *row = rows + stripe * VALUES;
-        size_t begin = stripe * STRIPE_BYTES;
-        size_t end = bytes - begin < STRIPE_BYTES ? bytes : begin + STRIPE_BYTES;
-        for (size_t i = begin; i < end; i++) {
-            row[chunk[i]]++;
+        size_t end = bytes * (stripe + 1) / stripes;
+        for (size_t i = bytes * stripe / stripes; i < end; i++) {
+            row[data[i]]++;
         }
     }
+    return DEVMEM_OK;
+}
+
+static void count_batch(devmem_buffer *batch, size_t bytes, int device, devmem_buffer *rows)
+{
+    devmem_pipeline *pipeline = NULL;
+    check(devmem_pipeline_create(bytes, &pipeline));
+    check(devmem_pipeline_add_buffer(pipeline, batch, 1, DEVMEM_TO));
+    check(devmem_pipeline_add_device(pipeline, device));
+    check(devmem_pipeline_run(pipeline, count_chunk, isatty(STDERR_FILENO) ? progress_show : NULL,
+                              rows));
+    check(devmem_pipeline_destroy(pipeline));
+    progress.done += bytes;
 }
 
 /* Adds every row into the first, and downloads that one. */
-static void counter_finish(const struct counter *counter, uint64_t counts[VALUES])
+static void rows_add_up(devmem_buffer *buffer, int device, uint64_t counts[VALUES])
 {
-    uint64_t *rows = devmem_buffer_data(counter->rows);
-    size_t stripes = devmem_buffer_count(counter->chunk);
+    uint64_t *rows = devmem_buffer_data(buffer);
+    size_t stripes = devmem_buffer_count(buffer);
 
-#pragma omp target teams distribute parallel for simd device(counter->device)
+#pragma omp target teams distribute parallel for simd device(device)
     for (size_t value = 0; value < VALUES; value++) {
         uint64_t total = 0;
         for (size_t stripe = 0; stripe < stripes; stripe++) {
@@ -128,9 +172,8 @@ static void counter_finish(const struct counter *counter, uint64_t counts[VALUES
         rows[value] = total;
     }
 
-    size_t row_bytes = VALUES * sizeof *rows;
-    check(devmem_update_range(counter->rows, counter->device, DEVMEM_FROM, 0, row_bytes));
-    memcpy(counts, rows, row_bytes);
+    check(devmem_update_range(buffer, device, DEVMEM_FROM, 0, ROW_BYTES));
+    memcpy(counts, rows, ROW_BYTES);
 }
 
 static bool counts_agree(const uint64_t on_device[VALUES], const uint64_t on_host[VALUES])
@@ -151,25 +194,33 @@ static bool counts_agree(const uint64_t on_device[VALUES], const uint64_t on_hos
 /* Says why, if it fails. */
 static bool count_file(FILE *file, const char *name, int device, uint64_t counts[VALUES])
 {
-    struct counter counter = counter_open(device);
-    unsigned char *chunk = devmem_buffer_data(counter.chunk);
+    devmem_buffer *rows = rows_create(device);
+    devmem_buffer *batch = NULL;
+    check(devmem_buffer_create(BATCH_BYTES, 1, DEVMEM_UNINITIALIZED | DEVMEM_PINNED, &batch));
+    unsigned char *data = devmem_buffer_data(batch);
     uint64_t on_host[VALUES] = {0};
+    int error = 0;
 
-    counter_clear(&counter);
+    progress.size = bytes_left(file);
     while (!feof(file)) {
-        size_t bytes = fread(chunk, 1, devmem_buffer_size(counter.chunk), file);
+        size_t bytes = fread(data, 1, BATCH_BYTES, file);
         if (ferror(file)) {
-            fprintf(stderr, "histogram: %s: %s\n", name, strerror(errno));
-            counter_close(&counter);
-            return false;
+            error = errno;
+            break;
         }
-        counter_add(&counter, bytes);
+        count_batch(batch, bytes, device, rows);
         for (size_t i = 0; i < bytes; i++) {
-            on_host[chunk[i]]++;
+            on_host[data[i]]++;
         }
     }
-    counter_finish(&counter, counts);
-    counter_close(&counter);
+    progress_erase();
+    rows_add_up(rows, device, counts);
+    check(devmem_buffer_destroy(batch));
+    check(devmem_buffer_destroy(rows));
+    if (ferror(file)) {
+        fprintf(stderr, "histogram: %s: %s\n", name, strerror(error));
+        return false;
+    }
     return counts_agree(counts, on_host);
 }
 

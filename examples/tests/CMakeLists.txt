@@ -31,6 +31,8 @@ foreach(case IN ITEMS counts streams summary small_device above_4_gib)
     _devmem_example_test(histogram.${case} ${histogram} ${case})
 endforeach()
 _devmem_emulated_example_test(histogram.errors ${histogram} errors)
+_devmem_emulated_example_test(histogram.progress ${histogram} progress)
+set_tests_properties(example.histogram.progress PROPERTIES SKIP_RETURN_CODE 77)
 
 find_library(DEVMEM_NVPTX_PLUGIN libgomp-plugin-nvptx.so.1)
 mark_as_advanced(DEVMEM_NVPTX_PLUGIN)

@@ -14,6 +14,8 @@ has out '^1 +EMULATED '
 exits 77 env DEVMEM_EMULATE=1 "$programs/devices" --gpu
 exits 77 env DEVMEM_EMULATE=1 "$programs/two_devices"
 has err 'needs two devices and found 1'
+exits 77 env DEVMEM_EMULATE=1 "$programs/heat"
+has err 'needs two devices and found 1'
 exits 2 "$programs/devices" --no-such-option
 
 unset DEVMEM_EMULATE OMP_TARGET_OFFLOAD

@@ -42,7 +42,7 @@ test_counts() {
     expect_bytes_of "$histogram"
     counts_match "$histogram"
 
-    # Empty, and either side of the end of a stripe and of a chunk.
+    # Empty, and either side of an even split into stripes and of the end of a batch.
     for size in 0 1 8191 8192 8193 33554431 33554432 33554433; do
         repeat 255 "$size" >./-file
         echo "255 $size" | expect
@@ -103,6 +103,39 @@ test_above_4_gib() {
     printf z >>sparse
     printf '0 4294967299\n122 1\n' | expect
     counts_match sparse
+}
+
+# on_terminal COMMAND: leaves what the terminal got in the file drawn, a line for each redraw.
+on_terminal() {
+    exits 0 env DEVMEM_EMULATE_MEMORY=4M SHELL=/bin/sh HISTOGRAM="$histogram" \
+        script -qec "$1" /dev/null </dev/null
+    tr '\r' '\n' <out >drawn
+}
+
+# shellcheck disable=SC2016 # The terminal's shell expands $HISTOGRAM.
+test_progress() {
+    if ! script --version 2>/dev/null | grep -q util-linux; then
+        echo "Skipped: util-linux's script is not installed."
+        exit 77
+    fi
+    repeat 255 41943040 >large
+    echo "255 41943040" | expect
+
+    on_terminal '"$HISTOGRAM" --all large >counts'
+    diff expected counts >&2 || fail "wrong counts on a terminal"
+    has drawn '^\[#{4,9} +\]  [2-4][0-9]% of 40\.0 MiB$'
+    has drawn '^\[#{20}\] 100% of 40\.0 MiB$'
+    grep -B 1 '^Device' drawn >erased
+    has erased '^ {39}$'
+
+    # A pipe's size is unknown.
+    on_terminal 'cat large | "$HISTOGRAM" - >summary'
+    has drawn '^40\.0 MiB$'
+    ! grep -q % drawn || fail "a percentage of a pipe"
+
+    on_terminal '"$HISTOGRAM" large 2>errors'
+    has drawn '^Size +41943040 '
+    is_empty errors
 }
 
 # refuses STATUS PATTERN ARGUMENT...
