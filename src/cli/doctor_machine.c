@@ -56,17 +56,22 @@ void doctor_check_runtime(const struct elf_file *file, const char *path)
     }
 }
 
-static void check_own_runtime(void)
+/* Returns whether this process's runtime could offer a device. */
+static bool check_own_runtime(bool report)
 {
     const char *path = installation_runtime();
     struct elf_file file;
     const char *failure = elf_file_open(&file, path);
     if (failure) {
         doctor_say(DOCTOR_SKIPPED, NULL, "cannot read the OpenMP runtime %s: %s", path, failure);
-        return;
+        return true;
     }
-    doctor_check_runtime(&file, path);
+    if (report) {
+        doctor_check_runtime(&file, path);
+    }
+    const bool loads_plugins = openmp_runtime_loads_plugins(&file);
     elf_file_close(&file);
+    return loads_plugins;
 }
 
 static void check_nvidia_driver(void *driver)
@@ -183,12 +188,16 @@ void doctor_check_machine(bool with_runtime)
 {
     const int earlier = doctor_problems();
     check_variables();
-    if (with_runtime) {
-        check_own_runtime();
-    }
+    const bool can_ask = check_own_runtime(with_runtime);
     check_plugin(check_driver());
     /* Asked about a driver that fails, libgomp 14 and later end the process. */
-    if (doctor_problems() == earlier) {
+    if (doctor_problems() > earlier) {
+        return;
+    }
+    if (can_ask) {
         check_devices();
+    } else {
+        doctor_say(DOCTOR_SKIPPED, NULL, "the devices: this command's own runtime, %s, finds none",
+                   installation_runtime());
     }
 }

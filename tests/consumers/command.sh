@@ -224,6 +224,10 @@ test_doctor_no_plugin_loader() {
     done
     doctor 1 "LD_PRELOAD=$("$CC" -print-file-name=libgomp.so.1)" "$devmem" doctor ./app
     log_has 'can load plugins'
+
+    # The plugin is not blamed as well.
+    doctor 1 "LD_LIBRARY_PATH=$PWD/conda:$STANDIN_CUDA" "$devmem" doctor ./app
+    log_lacks 'offers no device'
 }
 
 test_doctor_no_image() {
@@ -267,6 +271,16 @@ test_doctor_two_runtimes() {
     doctor 1 "$devmem" doctor lib/libclang_made.so
     finds "kernels for LLVM's runtime" GCC
     finds 'libomp.so.5 is not libgomp' GCC
+}
+
+test_doctor_static_runtime() {
+    archive=$("$CC" -print-file-name=libgomp.a)
+    [ -f "$archive" ] || skip "there is no static libgomp"
+    need_offload_compiler
+    program -fopenmp -foffload=disable "$archive" "$prefix/$LIBDIR/libdevmem.so"
+    doctor 1 "LD_LIBRARY_PATH=$prefix/$LIBDIR:$STANDIN_CUDA" "$devmem" doctor ./app
+    finds 'two OpenMP runtimes.*/app .*libgomp' 'one shared libgomp'
+    finds 'app has kernels but no device image' 'devmem flags'
 }
 
 test_doctor_ptxas() {
