@@ -1,6 +1,7 @@
 add_library(devmem SHARED
     base/call.c base/error.c base/fence.c base/handles.c base/intervals.c base/lock.c base/log.c
-    base/parse.c base/ranges.c base/settings.c base/spans.c base/text.c base/version.c
+    base/parse.c base/ranges.c base/settings.c base/spans.c base/text.c base/trace.c
+    base/trace_file.c base/version.c
     devices/amd_gpu.c devices/cuda_copies.c devices/cuda_driver.c devices/cuda_memory.c
     devices/cuda_streams.c devices/detection.c devices/diagnosis.c devices/emulated.c
     devices/emulation.c devices/fast_path.c devices/generic.c devices/host.c devices/nvidia_gpu.c
@@ -8,7 +9,7 @@ add_library(devmem SHARED
     memory/heap.c memory/host_bytes.c memory/pinned.c memory/pool.c memory/pool_control.c
     buffer/claims.c buffer/creation.c buffer/index.c buffer/lifetime.c buffer/mapping.c
     buffer/matrix.c buffer/names.c buffer/pending.c buffer/properties.c buffer/whereabouts.c
-    buffer/windows.c
+    buffer/trace.c buffer/windows.c
     transfer/chunks.c transfer/copy.c transfer/endpoint.c transfer/events.c transfer/jobs.c
     transfer/queue.c transfer/rectangle.c transfer/resize.c transfer/shape.c transfer/submission.c
     access/access.c access/pipeline.c access/pipeline_callbacks.c access/pipeline_lane.c

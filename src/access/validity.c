@@ -38,15 +38,12 @@ devmem_status dm_tracker_settle(struct dm_buffer *buffer)
 }
 
 /*
- * The site to read `piece->start` from, with the piece cut to what that can supply. The host is
- * cheapest. Otherwise it is the device that reaches furthest, up to where the host takes over.
+ * The device that has `piece->start` and reaches furthest, with the piece cut to what it can
+ * supply; or NULL, with the piece cut to what none can.
  */
-static struct dm_site *find_source(struct dm_tracker *tracker, const struct dm_site *excluded,
+static struct dm_site *find_device(struct dm_tracker *tracker, const struct dm_site *excluded,
                                    struct dm_range *piece)
 {
-    if (dm_ranges_run(&tracker->host.current, piece)) {
-        return &tracker->host;
-    }
     struct dm_site *best = NULL;
     size_t best_end = piece->start;
     size_t gap_end = piece->end;
@@ -74,11 +71,12 @@ static devmem_status bring(const struct dm_call *call, struct dm_site *site,
     const struct dm_address to = dm_address_plus(site->address, piece.start);
     const struct dm_address from = dm_address_plus(source->address, piece.start);
     const size_t bytes = piece.end - piece.start;
+    const struct dm_spot spot = {site->buffer, piece.start};
     devmem_status status =
         dm_stock_fill(stock, 1) ? dm_registry_check_usable(call) : dm_fail_bookkeeping();
     if (status == DEVMEM_OK) {
-        status = enqueue ? enqueue(context, site->buffer, to, from, bytes)
-                         : dm_move(call, to, from, bytes);
+        status = enqueue ? enqueue(context, site->buffer, piece.start, to, from, bytes)
+                         : dm_move_traced(call, to, spot, from, spot, bytes);
     }
     if (status == DEVMEM_OK) {
         dm_ranges_add(enqueue ? &site->arriving : &site->current, piece, stock);
@@ -98,7 +96,10 @@ devmem_status dm_fetch(const struct dm_call *call, struct dm_site *site, struct 
     while (range.start < range.end && status == DEVMEM_OK) {
         struct dm_range piece = range;
         if (!dm_ranges_run(&site->current, &piece) && !dm_ranges_run(&site->arriving, &piece)) {
-            const struct dm_site *source = find_source(site->buffer->tracker, site, &piece);
+            struct dm_tracker *tracker = site->buffer->tracker; /* whose host is the cheapest */
+            const struct dm_site *source = dm_ranges_run(&tracker->host.current, &piece)
+                                               ? &tracker->host
+                                               : find_device(tracker, site, &piece);
             status = source ? bring(call, site, source, piece, enqueue, context)
                             : dm_fail(DEVMEM_ERR_DEVICE, "no place has its byte %zu", piece.start);
         }
@@ -114,7 +115,8 @@ devmem_status dm_write_back(const struct dm_call *call, struct dm_site *site)
     for (struct dm_range rest = {0, site->buffer->size};
          rest.start < rest.end && status == DEVMEM_OK;) {
         struct dm_range piece = rest;
-        if (dm_ranges_run(&site->current, &piece) && !find_source(tracker, site, &piece)) {
+        if (dm_ranges_run(&site->current, &piece) &&
+            !dm_ranges_run(&tracker->host.current, &piece) && !find_device(tracker, site, &piece)) {
             status = bring(call, &tracker->host, site, piece, NULL, NULL);
         }
         rest.start = piece.end;

@@ -32,6 +32,9 @@ static const char *const level_names[] = {"off", "error", "warning", "info", "de
 
 atomic_int dm_log_threshold = UNREAD;
 
+static atomic_int logged_level = UNREAD;
+static bool gate_is_open; /* guarded by sink_lock */
+
 static struct dm_lock sink_lock;
 static struct sink sink;
 static DM_THREAD_LOCAL struct sink thread_sink;
@@ -88,13 +91,28 @@ static bool parse_level(const char *text, int *level)
     return dm_parse_is_word(text, "warn");
 }
 
+static void refresh_threshold(void)
+{
+    dm_lock(&sink_lock);
+    dm_log_threshold = gate_is_open ? UNREAD : logged_level;
+    dm_unlock(&sink_lock);
+}
+
+void dm_log_open_gate(bool open)
+{
+    dm_lock(&sink_lock);
+    gate_is_open = open;
+    dm_unlock(&sink_lock);
+    refresh_threshold();
+}
+
 static void read_level(void)
 {
     const char *text = getenv("DEVMEM_LOG");
     int level = DEVMEM_LOG_WARNING;
     const bool readable = dm_parse_is_blank(text) || parse_level(text, &level);
     int unread = UNREAD;
-    if (atomic_compare_exchange_strong(&dm_log_threshold, &unread, level) && !readable) {
+    if (atomic_compare_exchange_strong(&logged_level, &unread, level) && !readable) {
         char message[LINE_MAX_BYTES];
         snprintf(message, sizeof message,
                  "DEVMEM_LOG=%s is ignored: it takes off, error, warning, info (or on) or debug",
@@ -105,10 +123,11 @@ static void read_level(void)
 
 void dm_log_write(devmem_log_level level, const char *format, ...)
 {
-    if (atomic_load(&dm_log_threshold) == UNREAD) {
+    if (atomic_load(&logged_level) == UNREAD) {
         read_level();
+        refresh_threshold();
     }
-    if ((int)level > atomic_load(&dm_log_threshold) || (delivering && level > DEVMEM_LOG_WARNING)) {
+    if ((int)level > atomic_load(&logged_level) || (delivering && level > DEVMEM_LOG_WARNING)) {
         return;
     }
     char text[LINE_MAX_BYTES];
@@ -128,7 +147,8 @@ devmem_status devmem_log_set_level(devmem_log_level level)
                                          "to DEVMEM_LOG_DEBUG (4)",
                                          (int)level));
     }
-    atomic_store(&dm_log_threshold, (int)level);
+    atomic_store(&logged_level, (int)level);
+    refresh_threshold();
     return dm_call_end(call, DEVMEM_OK);
 }
 

@@ -4,8 +4,12 @@
 
 #include "base/call.h"
 
-/* The most detailed level that is logged; above every level until DEVMEM_LOG has been read. */
+/*
+ * The most detailed level that may be logged. It is above every level until DEVMEM_LOG has been
+ * read, and while the gate is open: a trace opens it, so that the hottest path tests one word.
+ */
 extern atomic_int dm_log_threshold;
+void dm_log_open_gate(bool open);
 
 void dm_log_write(devmem_log_level level, const char *format, ...)
     __attribute__((cold, format(printf, 2, 3)));

@@ -145,6 +145,9 @@ DM_INLINE devmem_status dm_view_check_range(const struct dm_view *view, size_t o
 /* The buffer in messages: its name or else its handle, and its size. */
 struct dm_phrase dm_buffer_describe(const struct dm_buffer *buffer);
 
+/* As much of its name as fits, or "". */
+void dm_buffer_copy_name(const struct dm_buffer *buffer, char *out, size_t size);
+
 /* Hold the buffer and all its mappings. */
 void dm_buffer_set_size(struct dm_buffer *buffer, size_t size);
 

@@ -94,13 +94,23 @@ DM_INLINE devmem_status allocate(size_t size, size_t element_size, struct dm_buf
     return DEVMEM_OK;
 }
 
-devmem_buffer *dm_buffer_publish(struct dm_buffer *buffer)
+DM_COLD static void announce(struct dm_buffer *buffer)
 {
     dm_log(DEVMEM_LOG_INFO, "%s %s %s", buffer->foreign ? "wrapped" : "created",
            dm_buffer_describe(buffer).text,
            buffer->device_only
                ? dm_phrase("on device %d", dm_view_of(buffer).buffer->first_mapping.device->id).text
                : dm_phrase("at %p", (void *)buffer->host).text);
+    if (dm_tracing()) {
+        dm_trace_buffer("create", buffer);
+    }
+}
+
+devmem_buffer *dm_buffer_publish(struct dm_buffer *buffer)
+{
+    if (dm_log_wants(DEVMEM_LOG_INFO)) {
+        announce(buffer);
+    }
     if (dm_index_is_kept && !buffer->parent) {
         dm_index_add(buffer);
     }
@@ -134,6 +144,9 @@ DM_INLINE devmem_status give_device_bytes(const struct dm_call *call, struct dm_
         return status;
     }
     mapping->address = (unsigned char *)mapping->block->address;
+    if (dm_tracing()) {
+        dm_trace_map(mapping);
+    }
     if (zeroed) {
         return dm_zero(call, dm_on_device(device, mapping->address), buffer->size);
     }

@@ -57,7 +57,12 @@ DM_INLINE void end(struct dm_call *call, struct dm_buffer *buffer)
         dm_tracking.stop(buffer);
     }
     dm_mappings_destroy(call, buffer);
-    dm_log(DEVMEM_LOG_INFO, "destroyed %s", dm_buffer_describe(buffer).text);
+    if (dm_log_wants(DEVMEM_LOG_INFO)) {
+        dm_log_write(DEVMEM_LOG_INFO, "destroyed %s", dm_buffer_describe(buffer).text);
+        if (dm_tracing()) {
+            dm_trace_buffer("destroy", buffer);
+        }
+    }
     if (buffer->awaited) {
         buffer->awaited = false;
         dm_failure_drop(buffer->failure);

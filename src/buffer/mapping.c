@@ -42,10 +42,26 @@ static void run_directive(const struct dm_call *call, const struct dm_mapping *m
     if (bytes == 0) {
         return;
     }
+    const uint64_t start = dm_trace_begin();
     device->module->directives[action][direction](device->id, window_start(mapping), bytes);
     if (device->own_memory && dm_direction_copies(direction)) {
-        dm_device_count_copy(call, device, action == DM_ENTER ? DM_UPLOAD : DM_DOWNLOAD, bytes);
+        const enum dm_way way = action == DM_ENTER ? DM_UPLOAD : DM_DOWNLOAD;
+        dm_device_count_copy(call, device, way, bytes);
+        if (start) {
+            dm_trace_update(start, mapping, way, window_start(mapping), bytes);
+        }
     }
+}
+
+devmem_status dm_mapping_copy_traced(const struct dm_call *call, const struct dm_mapping *mapping,
+                                     enum dm_way way, unsigned char *host, size_t bytes)
+{
+    const uint64_t start = dm_trace_now();
+    const devmem_status status = dm_mapping_copy_untraced(call, mapping, way, host, bytes);
+    if (status == DEVMEM_OK) {
+        dm_trace_update(start, mapping, way, host, bytes);
+    }
+    return status;
 }
 
 static devmem_status copy_window(const struct dm_call *call, const struct dm_mapping *mapping,
@@ -60,6 +76,9 @@ static devmem_status copy_window(const struct dm_call *call, const struct dm_map
  */
 DM_INLINE void forget(struct dm_call *call, struct dm_mapping *mapping)
 {
+    if (dm_tracing()) {
+        dm_trace_unmap(mapping);
+    }
     if (dm_likely(dm_registry_is_running())) {
         if (mapping->storage == DM_ASSOCIATED || mapping->storage == DM_UNIFIED) {
             dm_runtime_disassociate(mapping->device, window_start(mapping));
@@ -91,6 +110,9 @@ DM_INLINE devmem_status enter_at(const struct dm_call *call, struct dm_mapping *
         return status;
     }
     mapping->storage = DM_ASSOCIATED;
+    if (dm_tracing()) {
+        dm_trace_map(mapping);
+    }
     return dm_direction_copies(direction) ? copy_window(call, mapping, DM_UPLOAD) : DEVMEM_OK;
 }
 
@@ -115,6 +137,9 @@ static devmem_status enter_unpooled(const struct dm_call *call, struct dm_mappin
     const size_t bytes = dm_mapping_bytes(mapping);
     const devmem_status status = dm_pool_admit(pool, bytes);
     if (status == DEVMEM_OK) {
+        if (dm_tracing()) {
+            dm_trace_map(mapping);
+        }
         run_directive(call, mapping, DM_ENTER, direction);
         dm_pool_admitted(pool);
         mapping->address = dm_runtime_translate(mapping->device, window_start(mapping));
@@ -135,6 +160,9 @@ static devmem_status enter_claimed(const struct dm_call *call, struct dm_mapping
     if (bytes == 0 || !device->own_memory) {
         mapping->address = bytes ? window_start(mapping) : NULL;
         mapping->storage = DM_NO_STORAGE;
+        if (dm_tracing()) {
+            dm_trace_map(mapping);
+        }
         run_directive(call, mapping, DM_ENTER, direction);
         return DEVMEM_OK;
     }

@@ -5,7 +5,7 @@
 #ifndef DM_BUFFER_MAPPING_H
 #define DM_BUFFER_MAPPING_H
 
-#include "buffer/buffer.h"
+#include "buffer/trace.h"
 #include "devices/registry.h"
 #include "devices/runtime.h"
 
@@ -115,10 +115,9 @@ DM_INLINE void dm_mapping_run_update(const struct dm_call *call, const struct dm
     device->module->directives[DM_UPDATE][direction](device->id, host, bytes);
 }
 
-/* Copies a part of the window that is not empty, and counts it. */
-DM_INLINE devmem_status dm_mapping_copy(const struct dm_call *call,
-                                        const struct dm_mapping *mapping, enum dm_way way,
-                                        unsigned char *host, size_t bytes)
+DM_INLINE devmem_status dm_mapping_copy_untraced(const struct dm_call *call,
+                                                 const struct dm_mapping *mapping, enum dm_way way,
+                                                 unsigned char *host, size_t bytes)
 {
     struct dm_device *device = mapping->device;
     if (dm_likely(!device->avoids_directives)) {
@@ -128,6 +127,19 @@ DM_INLINE devmem_status dm_mapping_copy(const struct dm_call *call,
     unsigned char *address = mapping->address + ((uintptr_t)host - mapping->window.start);
     return way == DM_UPLOAD ? dm_runtime_copy(call, device, way, address, host, bytes)
                             : dm_runtime_copy(call, device, way, host, address, bytes);
+}
+
+DM_COLD devmem_status dm_mapping_copy_traced(const struct dm_call *call,
+                                             const struct dm_mapping *mapping, enum dm_way way,
+                                             unsigned char *host, size_t bytes);
+
+/* Copies a part of the window that is not empty, and counts it. */
+DM_INLINE devmem_status dm_mapping_copy(const struct dm_call *call,
+                                        const struct dm_mapping *mapping, enum dm_way way,
+                                        unsigned char *host, size_t bytes)
+{
+    return dm_tracing() ? dm_mapping_copy_traced(call, mapping, way, host, bytes)
+                        : dm_mapping_copy_untraced(call, mapping, way, host, bytes);
 }
 
 /* With `onto`, which is held, that is the storage; a mapping that needs it takes a hold of its own.

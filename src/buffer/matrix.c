@@ -61,6 +61,7 @@ static void copy_later(const struct dm_mapping *mapping, const struct dm_view *v
             dm_on_device(mapping->device, dm_mapping_address(mapping, offset));
         work->to = uploads ? there : here;
         work->from = uploads ? here : there;
+        work->target = work->source = (struct dm_spot){view->buffer, offset};
         work->bytes = request->bytes;
         work->host_is_pinned = dm_host_bytes_are_pinned(&view->buffer->memory);
     }

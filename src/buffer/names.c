@@ -1,8 +1,9 @@
 /* What buffers are called, by the user and in messages. */
 #include "base/host_memory.h"
 #include "base/log.h"
-#include "buffer/buffer.h"
+#include "buffer/trace.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* Lets a message read the name of a buffer that its thread has not locked. Taken last. */
@@ -18,6 +19,13 @@ struct dm_phrase dm_buffer_describe(const struct dm_buffer *buffer)
     dm_unlock(&names_lock);
     return dm_phrase("%sbuffer %s (%zu bytes)", named == buffer ? "" : "a slice of ", name.text,
                      size);
+}
+
+void dm_buffer_copy_name(const struct dm_buffer *buffer, char *out, size_t size)
+{
+    dm_lock(&names_lock);
+    snprintf(out, size, "%s", buffer->name ? buffer->name : "");
+    dm_unlock(&names_lock);
 }
 
 void dm_buffer_set_size(struct dm_buffer *buffer, size_t size)
@@ -61,6 +69,9 @@ static devmem_status set_name(struct dm_buffer *buffer, const char *name)
            dm_quote(copy ? copy : "").text);
     buffer->is_bare = false;
     dm_buffer_swap_name(buffer, copy);
+    if (dm_tracing()) {
+        dm_trace_buffer("name", buffer);
+    }
     return DEVMEM_OK;
 }
 

@@ -3,7 +3,7 @@
 #define DM_BUFFER_PENDING_H
 
 #include "base/fence.h"
-#include "buffer/buffer.h"
+#include "buffer/trace.h"
 #include "devices/transfer.h"
 
 /* A piece of work's entry in one buffer's list, which is circular and oldest first. */
@@ -21,6 +21,7 @@ struct dm_work {
     uint64_t serial;
 
     struct dm_address to, from;
+    struct dm_spot target, source;
     size_t bytes;
     bool host_is_pinned;
 

@@ -10,7 +10,7 @@
 struct dm_access;
 
 /* Queues one copy. */
-typedef devmem_status (*dm_enqueue_fn)(void *context, struct dm_buffer *buffer,
+typedef devmem_status (*dm_enqueue_fn)(void *context, struct dm_buffer *buffer, size_t offset,
                                        struct dm_address to, struct dm_address from, size_t bytes);
 
 struct dm_tracking {

@@ -23,7 +23,8 @@ devmem_status devmem_copy(devmem_buffer *dst, int dst_place, size_t dst_offset, 
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "copy: %zu bytes from %s to %s", bytes,
                dm_endpoint_describe(&source).text, dm_endpoint_describe(&target).text);
-        status = dm_move(call, to, from, bytes);
+        status = dm_move_traced(call, to, dm_spot_in(&target.view, dst_offset), from,
+                                dm_spot_in(&source.view, src_offset), bytes);
     }
     return dm_call_end(call, dm_endpoints_close(call, &target, &source, status));
 }
@@ -58,9 +59,17 @@ static devmem_status operate(const char *function, enum operation operation, dev
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "%s: %zu bytes at offset %zu of %s", names[operation][0], bytes,
                offset, dm_endpoint_describe(&end).text);
+        const uint64_t start = dm_trace_begin();
         status = operation == FILL    ? dm_fill(call, address, bytes, memory, memory_size)
                  : operation == WRITE ? dm_move(call, address, dm_on_host(memory), bytes)
                                       : dm_move(call, dm_on_host(memory), address, bytes);
+        if (start && status == DEVMEM_OK) {
+            const struct dm_address host = dm_on_host(operation == FILL ? NULL : memory);
+            const struct dm_spot spot = dm_spot_in(&end.view, offset);
+            dm_trace_copy(start, &(struct dm_traced_copy){operation == READ ? host : address,
+                                                          operation == READ ? address : host, spot,
+                                                          spot, bytes, 0, false});
+        }
     }
     return dm_call_end(call, dm_endpoints_close(call, &end, NULL, status));
 }
@@ -83,8 +92,8 @@ devmem_status devmem_fill(devmem_buffer *buffer, int place, size_t offset, size_
 }
 
 static devmem_status create_copy(struct dm_call *call, struct dm_device *device,
-                                 struct dm_address from, size_t size, size_t element_size,
-                                 unsigned flags, devmem_buffer **out)
+                                 struct dm_address from, struct dm_spot source, size_t size,
+                                 size_t element_size, unsigned flags, devmem_buffer **out)
 {
     struct dm_buffer *buffer = NULL;
     devmem_status status =
@@ -92,10 +101,11 @@ static devmem_status create_copy(struct dm_call *call, struct dm_device *device,
     if (status != DEVMEM_OK) {
         return status;
     }
-    status = dm_move(call,
-                     buffer->device_only ? dm_on_device(device, buffer->first_mapping.address)
-                                         : dm_on_host(buffer->host),
-                     from, size);
+    status =
+        dm_move_traced(call,
+                       buffer->device_only ? dm_on_device(device, buffer->first_mapping.address)
+                                           : dm_on_host(buffer->host),
+                       (struct dm_spot){buffer, 0}, from, source, size);
     if (status == DEVMEM_OK) {
         *out = dm_buffer_publish(buffer);
     } else {
@@ -119,7 +129,8 @@ devmem_status devmem_buffer_create_from(int place, const void *data, size_t coun
         status = dm_home_for(call, place, flags, &device);
     }
     if (status == DEVMEM_OK) {
-        status = create_copy(call, device, dm_on_host(data), size, element_size, flags, out);
+        status = create_copy(call, device, dm_on_host(data), (struct dm_spot){0}, size,
+                             element_size, flags, out);
     }
     return dm_call_end(call, status);
 }
@@ -143,7 +154,8 @@ devmem_status devmem_buffer_clone(int place, devmem_buffer *source, int source_p
         status = dm_endpoint_locate(call, &end, 0, end.view.size, &from);
     }
     if (status == DEVMEM_OK) {
-        status = create_copy(call, device, from, end.view.size, end.view.element_size, 0, out);
+        status = create_copy(call, device, from, dm_spot_in(&end.view, 0), end.view.size,
+                             end.view.element_size, 0, out);
     }
     return dm_call_end(call, dm_endpoints_close(call, &end, NULL, status));
 }

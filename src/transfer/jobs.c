@@ -162,6 +162,7 @@ static struct dm_failure *run(const struct dm_call *call, struct dm_queue *queue
                               struct dm_job *job)
 {
     struct dm_failure *failure = job->work.fence.failure;
+    uint64_t start = dm_trace_begin();
     if (job->is_on_stream) {
         failure = dm_marker_wait(queue->device, job->marker) ? dm_failure_capture() : NULL;
     } else {
@@ -177,12 +178,18 @@ static struct dm_failure *run(const struct dm_call *call, struct dm_queue *queue
             failure = dm_failure_share(queue->failure);
         }
         dm_unlock(&queue->lock);
+        start = dm_trace_begin();
         if (!failure && move(call, queue, job) != DEVMEM_OK) {
             failure = dm_failure_capture();
         }
     }
     if (failure) {
         wait_for_stream(queue); /* nothing may still be using the memory that the job gives up */
+    } else if (start) {
+        const struct dm_work *work = &job->work;
+        dm_trace_copy(start,
+                      &(struct dm_traced_copy){work->to, work->from, work->target, work->source,
+                                               work->bytes, 0, job->is_on_stream});
     }
     return failure;
 }

@@ -134,7 +134,14 @@ static devmem_status copy_rectangle(struct dm_call *call, struct side target, st
         dm_log(DEVMEM_LOG_INFO, "copy: %zu bytes in rows of %zu from %s to %s", shape.bytes,
                shape.row, dm_endpoint_describe(&source.end).text,
                dm_endpoint_describe(&target.end).text);
+        const uint64_t start = dm_trace_begin();
         status = move_rectangle(call, to, from, &shape);
+        if (start && status == DEVMEM_OK) {
+            dm_trace_copy(start, &(struct dm_traced_copy){
+                                     to, from, dm_spot_in(&target.end.view, target.offset),
+                                     dm_spot_in(&source.end.view, source.offset), shape.bytes,
+                                     shape.span[to.device ? DM_TO_SIDE : DM_FROM_SIDE], false});
+        }
     }
     return dm_endpoints_close(call, &target.end, &source.end, status);
 }

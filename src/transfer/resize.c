@@ -139,6 +139,9 @@ static void commit(struct dm_call *call, struct dm_buffer *buffer, const struct 
     if (buffer->tracked) {
         dm_tracking.resized(buffer);
     }
+    for (size_t index = 0; index < plan->move_count && dm_tracing(); index++) {
+        dm_trace_map(plan->moves[index].mapping);
+    }
     if (dm_index_is_kept) {
         dm_index_add(buffer);
     }

@@ -23,7 +23,7 @@ devmem_status dm_submission_begin(const char *function, devmem_queue *handle,
 
 devmem_status dm_submission_end(struct dm_submission *submission, devmem_status status)
 {
-    if (status == DEVMEM_OK) {
+    if (status == DEVMEM_OK && submission->job) {
         dm_job_submit(submission->call, submission->queue, submission->job);
     } else {
         dm_free(submission->job);
@@ -100,6 +100,8 @@ devmem_status devmem_queue_copy(devmem_queue *queue, devmem_buffer *dst, int dst
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "queued copy: %zu bytes from %s to %s", bytes,
                dm_endpoint_describe(&source).text, dm_endpoint_describe(&target).text);
+        work->target = dm_spot_in(&target.view, dst_offset);
+        work->source = dm_spot_in(&source.view, src_offset);
         work->bytes = bytes;
         work->host_is_pinned =
             dm_host_bytes_are_pinned(&(work->to.device ? &source : &target)->view.buffer->memory);
@@ -107,13 +109,16 @@ devmem_status devmem_queue_copy(devmem_queue *queue, devmem_buffer *dst, int dst
         dm_work_attach(work, source.view.buffer);
         dm_work_attach(work, target.mapping ? target.mapping->lender : NULL);
         dm_work_attach(work, source.mapping ? source.mapping->lender : NULL);
+        /* Closing takes the buffers' locks, under which others may already wait for this job. */
+        dm_job_submit(submission.call, submission.queue, submission.job);
+        submission.job = NULL;
     }
     return dm_submission_end(&submission,
                              dm_endpoints_close(submission.call, &target, &source, status));
 }
 
-static devmem_status enqueue_copy(void *context, struct dm_buffer *buffer, struct dm_address to,
-                                  struct dm_address from, size_t bytes)
+static devmem_status enqueue_copy(void *context, struct dm_buffer *buffer, size_t offset,
+                                  struct dm_address to, struct dm_address from, size_t bytes)
 {
     const struct dm_submission *submission = context;
     struct dm_job *job = dm_job_make(submission->call, submission->queue);
@@ -122,6 +127,7 @@ static devmem_status enqueue_copy(void *context, struct dm_buffer *buffer, struc
     }
     job->work.to = to;
     job->work.from = from;
+    job->work.target = job->work.source = (struct dm_spot){buffer, offset};
     job->work.bytes = bytes;
     job->work.host_is_pinned = dm_host_bytes_are_pinned(&buffer->memory);
     dm_work_attach(&job->work, buffer);

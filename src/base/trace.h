@@ -1,0 +1,28 @@
+/* Tracing, as the library sees it. Record only inside a call frame. */
+#ifndef DM_BASE_TRACE_H
+#define DM_BASE_TRACE_H
+
+#include "base/compiler.h"
+#include "base/trace_file.h"
+
+/* May stay set after the file has failed, or been left to the parent. */
+extern atomic_bool dm_trace_is_on;
+
+DM_INLINE bool dm_tracing(void)
+{
+    return !dm_likely(!atomic_load_explicit(&dm_trace_is_on, memory_order_relaxed));
+}
+
+/* The start of something that takes time, or 0 if there is no trace. */
+DM_INLINE uint64_t dm_trace_begin(void)
+{
+    return dm_tracing() ? dm_trace_now() : 0;
+}
+
+/* A pool takes memory from its device, or gives it back. */
+void dm_trace_slab(const char *name, int device, size_t bytes);
+
+/* Has the emulator, if dlsym() finds it in `library`, write to the same trace. */
+void dm_trace_share(void *library);
+
+#endif
