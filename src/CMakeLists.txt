@@ -38,7 +38,7 @@ endif()
 # libgomp asks the loader for this SONAME. The file's name and folder keep the linker and ldconfig
 # from ever offering it in place of the real plugin.
 add_library(devmem_emulator MODULE emulator/launch.c emulator/link.c emulator/memory.c
-            emulator/plugin.c)
+            emulator/plugin.c emulator/trace.c base/trace_file.c)
 target_include_directories(devmem_emulator PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(devmem_emulator PROPERTIES
     PREFIX ""

@@ -43,7 +43,7 @@ set(on_gpu_unpooled ${on_gpu} DEVMEM_POOL=off)
 set(user_settings DEVMEM_EMULATE DEVMEM_EMULATE_MEMORY DEVMEM_EMULATE_POISON DEVMEM_POOL
     DEVMEM_POOL_LIMIT DEVMEM_LOG OMP_TARGET_OFFLOAD OMP_CANCELLATION OMP_NUM_THREADS
     OMP_THREAD_LIMIT OMP_DEFAULT_DEVICE DEVMEM_FAST_PATH DEVMEM_PINNED_LIMIT
-    DEVMEM_EMULATE_BANDWIDTH DEVMEM_EMULATE_LATENCY_US)
+    DEVMEM_EMULATE_BANDWIDTH DEVMEM_EMULATE_LATENCY_US DEVMEM_TRACE)
 list(TRANSFORM user_settings PREPEND --unset=)
 
 # Adds the test <program>.<device> for each device that is named.
@@ -102,6 +102,12 @@ run_on_devices(startup api any)
 
 add_test_program(fork_and_exit api/fork_and_exit.c)
 run_on_devices(fork_and_exit api emulated emulated_unpooled host standin_cuda gpu)
+
+add_test_program(traced api/traced.c)
+devmem_enable_offload(traced)
+add_test(NAME traces COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh
+         ${CMAKE_CURRENT_SOURCE_DIR}/api/traces.sh $<TARGET_FILE:devmem_cli> $<TARGET_FILE:traced>)
+set_tests_properties(traces PROPERTIES LABELS api)
 
 add_test_program(threads stress/threads.c)
 run_on_devices(threads stress emulated emulated_unpooled host standin_cuda gpu)

@@ -4,6 +4,7 @@
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/trace.h"
 #include "devices/diagnosis.h"
 #include "devices/registry.h"
 #include "devices/symbols.h"
@@ -61,6 +62,7 @@ static devmem_status attach(void)
         return dm_fail(DEVMEM_ERR_UNSUPPORTED,
                        "%s belongs to another version of devmem; install both together", path);
     }
+    dm_trace_share(plugin);
     return DEVMEM_OK;
 }
 

@@ -4,6 +4,7 @@
  * `thread_limit` on one kernel reaches neither the host nor the next kernel.
  */
 #include "emulator/plugin.h"
+#include "emulator/trace.h"
 
 #include <pthread.h>
 #include <stdint.h>
@@ -55,10 +56,12 @@ void GOMP_OFFLOAD_run(int device, void *kernel, void *variables, void **argument
 {
     struct launch launch = {.variables = variables, .thread_limit = find_thread_limit(arguments)};
     memcpy(&launch.kernel, &kernel, sizeof kernel);
+    const uint64_t start = dm_emulator_trace_begin();
     pthread_t thread;
     const int error = pthread_create(&thread, NULL, run_kernel, &launch);
     if (error == 0) {
         pthread_join(thread, NULL);
+        dm_emulator_trace_kernel(start, device, kernel);
         return;
     }
     /* A launch has no way to fail, and skipping the kernel would be worse. */
@@ -67,4 +70,5 @@ void GOMP_OFFLOAD_run(int device, void *kernel, void *variables, void **argument
             "its caller's, and is wrong if that is inside a parallel region\n",
             device, strerror(error));
     launch.kernel(variables);
+    dm_emulator_trace_kernel(start, device, kernel);
 }

@@ -5,6 +5,7 @@
  * needs that lock too, so as on a GPU with no fast path it waits for the copy in progress.
  */
 #include "emulator/plugin.h"
+#include "emulator/trace.h"
 
 #include <errno.h>
 #include <string.h>
@@ -29,9 +30,8 @@ static void copy_slowly(void *to, const void *from, size_t bytes, size_t bandwid
     }
 }
 
-bool GOMP_OFFLOAD_host2dev(int device, void *to, const void *from, size_t bytes)
+static inline bool copy(void *to, const void *from, size_t bytes)
 {
-    (void)device;
     const size_t bandwidth = atomic_load_explicit(&dm_state->link_bandwidth, memory_order_relaxed);
     const size_t latency = atomic_load_explicit(&dm_state->link_latency, memory_order_relaxed);
     if (bandwidth || latency) {
@@ -42,5 +42,24 @@ bool GOMP_OFFLOAD_host2dev(int device, void *to, const void *from, size_t bytes)
     return true;
 }
 
+__attribute__((cold, noinline)) static bool copy_traced(int device, void *to, const void *from,
+                                                        size_t bytes, bool uploads)
+{
+    const uint64_t start = dm_emulator_trace_begin();
+    copy(to, from, bytes);
+    dm_emulator_trace_copy(uploads ? "upload" : "download", start, device, uploads ? to : from,
+                           uploads ? from : to, bytes);
+    return true;
+}
+
+bool GOMP_OFFLOAD_host2dev(int device, void *to, const void *from, size_t bytes)
+{
+    return dm_trace_file_is_active() ? copy_traced(device, to, from, bytes, true)
+                                     : copy(to, from, bytes);
+}
+
 bool GOMP_OFFLOAD_dev2host(int device, void *to, const void *from, size_t bytes)
-    __attribute__((alias("GOMP_OFFLOAD_host2dev")));
+{
+    return dm_trace_file_is_active() ? copy_traced(device, to, from, bytes, false)
+                                     : copy(to, from, bytes);
+}

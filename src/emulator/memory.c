@@ -1,5 +1,6 @@
 /* The emulated devices' memory. libgomp holds a device's lock round each of these calls. */
 #include "emulator/plugin.h"
+#include "emulator/trace.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -34,6 +35,7 @@ void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
     if (dm_state->poison) {
         memset(address, DM_EMULATOR_POISON, bytes);
     }
+    dm_emulator_trace_memory("allocate", device, address, bytes);
     return address; /* NOLINT(clang-analyzer-unix.Malloc): the header keeps the allocation */
 }
 
@@ -41,20 +43,23 @@ bool GOMP_OFFLOAD_free(int device, void *address)
 {
     const struct header header = ((struct header *)address)[-1];
     set_used(device, dm_state->used[device] - header.bytes);
+    dm_emulator_trace_memory("free", device, address, header.bytes);
     free(header.allocation);
     return true;
 }
 
 bool GOMP_OFFLOAD_dev2dev(int device, void *to, const void *from, size_t bytes)
 {
-    (void)device;
+    const uint64_t start = dm_emulator_trace_begin();
     memmove(to, from, bytes);
+    dm_emulator_trace_copy("copy", start, device, to, NULL, bytes);
     return true;
 }
 
 bool GOMP_OFFLOAD_memset(int device, void *address, int value, size_t bytes)
 {
-    (void)device;
+    const uint64_t start = dm_emulator_trace_begin();
     memset(address, value, bytes);
+    dm_emulator_trace_copy("fill", start, device, address, NULL, bytes);
     return true;
 }

@@ -1,0 +1,219 @@
+/* Reads a trace as a stream of JSON, in any layout. */
+#include "report.h"
+
+#include <devmem/trace.h>
+
+#include <ctype.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct reader {
+    FILE *file;
+    int next;
+    unsigned long line;
+    char text[LABEL_SIZE]; /* the last string or number, cut short */
+};
+
+static void advance(struct reader *in)
+{
+    in->line += in->next == '\n';
+    in->next = getc_unlocked(in->file);
+}
+
+static bool take(struct reader *in, int wanted)
+{
+    while (in->next == ' ' || in->next == '\n' || in->next == '\r' || in->next == '\t') {
+        advance(in);
+    }
+    if (in->next != wanted) {
+        return false;
+    }
+    advance(in);
+    return true;
+}
+
+/* Control characters become '?', so that a name cannot steer a terminal. */
+static size_t read_escape(struct reader *in, char *out)
+{
+    advance(in);
+    unsigned long code =
+        in->next == '"' || in->next == '\\' || in->next == '/' ? (unsigned)in->next : '?';
+    if (in->next == 'u') {
+        char digits[5] = "";
+        for (int index = 0; index < 4; index++) {
+            advance(in);
+            digits[index] = (char)in->next;
+        }
+        code = strtoul(digits, NULL, 16);
+    }
+    if (code < 0xA0 || (code >= 0xD800 && code < 0xE000)) {
+        out[0] = (char)(code < ' ' || code > '~' ? '?' : code);
+        return 1;
+    }
+    const size_t length = code < 0x800 ? 2 : 3;
+    for (size_t index = length - 1; index > 0; index--, code >>= 6) {
+        out[index] = (char)(0x80 | (code & 0x3F));
+    }
+    out[0] = (char)((length == 2 ? 0xC0 : 0xE0) | code);
+    return length;
+}
+
+static bool read_scalar(struct reader *in)
+{
+    const bool quoted = take(in, '"');
+    size_t length = 0;
+    while (quoted ? in->next != '"' && in->next >= ' '
+                  : isalnum(in->next) || in->next == '.' || in->next == '-' || in->next == '+') {
+        length = length < sizeof in->text - 4 ? length : sizeof in->text - 4;
+        if (in->next == '\\') {
+            length += read_escape(in, in->text + length);
+        } else {
+            in->text[length++] = (char)in->next;
+        }
+        advance(in);
+    }
+    in->text[length] = '\0';
+    return quoted ? in->next == '"' && take(in, '"') : length > 0;
+}
+
+static bool skip_value(struct reader *in)
+{
+    size_t depth = 0;
+    do {
+        if (take(in, '{') || take(in, '[')) {
+            depth++;
+        } else if (depth > 0 && (take(in, '}') || take(in, ']'))) {
+            depth--;
+        } else if (!(depth > 0 && (take(in, ',') || take(in, ':'))) && !read_scalar(in)) {
+            return false;
+        }
+    } while (depth > 0);
+    return true;
+}
+
+static bool read_time(struct reader *in, double *out)
+{
+    char *end = in->text;
+    *out = read_scalar(in) ? strtod(in->text, &end) : -1;
+    return !*end && *out >= 0 && *out < 1e18;
+}
+
+static bool read_argument(struct reader *in, struct event *event)
+{
+#define MEMBER(name)                                                                               \
+    {                                                                                              \
+#name, offsetof(struct event, name)                                                        \
+    }
+    static const struct {
+        const char *key;
+        size_t offset;
+    } members[] = {MEMBER(bytes),     MEMBER(device),   MEMBER(buffer), MEMBER(hash),
+                   MEMBER(offset),    MEMBER(address),  MEMBER(span),   MEMBER(source_device),
+                   MEMBER(directive), MEMBER(borrowed), MEMBER(kept)};
+    for (size_t index = 0; index < sizeof members / sizeof *members; index++) {
+        if (strcmp(in->text, members[index].key) == 0) {
+            char *end = NULL;
+            const bool ok = read_scalar(in);
+            const uint64_t value =
+                strtoull(in->text, &end, in->text[0] && in->text[1] == 'x' ? 16 : 10);
+            memcpy((char *)event + members[index].offset, &value, sizeof value);
+            return ok && !*end && in->text[0] != '-';
+        }
+    }
+    if (strcmp(in->text, "label") != 0) {
+        return skip_value(in);
+    }
+    const bool ok = read_scalar(in);
+    memcpy(event->label, in->text, sizeof event->label);
+    return ok;
+}
+
+static bool read_object(struct reader *in, struct event *event,
+                        bool (*member)(struct reader *, struct event *))
+{
+    if (!take(in, '{')) {
+        return false;
+    }
+    if (take(in, '}')) {
+        return true;
+    }
+    do {
+        if (!read_scalar(in) || !take(in, ':') || !member(in, event)) {
+            return false;
+        }
+    } while (take(in, ','));
+    return take(in, '}');
+}
+
+static bool read_member(struct reader *in, struct event *event)
+{
+    if (strcmp(in->text, "name") == 0) {
+        const bool ok = read_scalar(in);
+        memcpy(event->name, in->text, sizeof event->name - 1);
+        return ok;
+    }
+    return strcmp(in->text, "ts") == 0     ? read_time(in, &event->start)
+           : strcmp(in->text, "dur") == 0  ? read_time(in, &event->duration)
+           : strcmp(in->text, "args") == 0 ? read_object(in, event, read_argument)
+                                           : skip_value(in);
+}
+
+static bool read_events(struct reader *in, struct report *report)
+{
+    if (!take(in, '[')) {
+        return false;
+    }
+    if (take(in, ']')) {
+        return true;
+    }
+    do {
+        struct event event = {.device = DEVICES_MAX, .source_device = DEVICES_MAX};
+        if (!read_object(in, &event, read_member)) {
+            return false;
+        }
+        report_add(report, &event);
+    } while (take(in, ','));
+    return take(in, ']');
+}
+
+const char *report_read(FILE *file, struct report *report)
+{
+    static char message[200];
+    struct reader in = {.file = file, .next = ' ', .line = 1};
+    if (take(&in, 0xEF) && take(&in, 0xBB)) {
+        take(&in, 0xBF);
+    }
+    if (take(&in, EOF)) {
+        return "the file is empty";
+    }
+    long version = 0;
+    bool ok = take(&in, '{');
+    for (bool more = ok; more; more = ok && take(&in, ',')) {
+        ok = read_scalar(&in) && take(&in, ':');
+        if (ok && strcmp(in.text, "devmem_trace_version") == 0) {
+            ok = read_scalar(&in);
+            version = strtol(in.text, NULL, 10);
+            if (version > DEVMEM_TRACE_VERSION) {
+                snprintf(message, sizeof message,
+                         "it is a trace of version %ld, and this devmem reads version %d; use a "
+                         "newer devmem",
+                         version, DEVMEM_TRACE_VERSION);
+                return message;
+            }
+        } else if (ok) {
+            ok = strcmp(in.text, "traceEvents") == 0 ? read_events(&in, report) : skip_value(&in);
+        }
+    }
+    ok = ok && take(&in, '}');
+    if (version <= 0) {
+        return "it is not a devmem trace (UTF-8 JSON with a devmem_trace_version); make one with "
+               "DEVMEM_TRACE=FILE";
+    }
+    if (!take(&in, EOF)) {
+        snprintf(message, sizeof message, "the trace is damaged at line %lu", in.line);
+        return message;
+    }
+    report->truncated = !ok;
+    return NULL;
+}

@@ -1,0 +1,57 @@
+#!/bin/sh
+# Usage: traces.sh DEVMEM TRACED
+set -eu
+devmem=$1
+traced=$2
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+# exits STATUS COMMAND...
+exits() {
+    wanted=$1
+    shift
+    status=0
+    "$@" >out 2>&1 || status=$?
+    [ "$status" = "$wanted" ] || { cat out; echo "$* exited $status, not $wanted"; exit 1; }
+}
+says() {
+    for text; do
+        grep -qF -- "$text" out || { cat out; echo "missing: $text"; exit 1; }
+    done
+}
+
+for pool in on off; do
+    for program in waste thrift bare; do
+        exits 0 env DEVMEM_EMULATE=1 DEVMEM_POOL=$pool DEVMEM_TRACE=$program.json "$traced" $program
+    done
+    exits 0 env DEVMEM_TRACE=waste.json "$devmem" report waste.json
+    says '11.0 MiB up, 4.0 MiB down, at most 2.0 MiB in use' 'kernel launches: 5' \
+        'twice: would save 4194304 ' 'trips: would save 4194304 ' \
+        'never used: would save 1048576 ' 'mapping: would save 4194304 ' 'they carry 6400 '
+    exits 0 "$devmem" report thrift.json --html page.html
+    says '5.0 MiB up, 4.0 MiB down' 'No advice' '<script>"\?'
+    exits 1 grep '<script' page.html
+    exits 0 "$devmem" report bare.json
+    says '3.0 MiB up, 3.0 MiB down' 'trips: would save 2097152 ' 'in 3 of its mappings'
+done
+
+exits 137 env DEVMEM_EMULATE=1 "$traced" crash crash.json
+exits 0 "$devmem" report crash.json
+says '16.0 MiB up' 'has no end'
+
+exits 0 env DEVMEM_EMULATE=1 DEVMEM_TRACE=absent/trace.json "$traced" waste
+says 'tracing has stopped' 'absent/trace.json'
+
+head -c 3000 waste.json >cut.json
+exits 1 "$devmem" report cut.json
+says truncated coefficients
+exits 1 "$devmem" report page.html
+says 'not a devmem trace'
+sed '1s/:1,/:2,/' waste.json >newer.json
+exits 1 "$devmem" report newer.json
+says 'version 2'
+sed '5s/:/;/' waste.json >damaged.json
+exits 1 "$devmem" report damaged.json
+says 'damaged at line 5'
+exits 2 "$devmem" report waste.json --html ./waste.json
