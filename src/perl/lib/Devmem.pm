@@ -25,13 +25,22 @@ sub _set_link {
     return;
 }
 
+sub _set_trace {
+    my ($path) = @_;
+    return devmem_trace_stop()                 if !defined $path;
+    refuse('a path cannot contain a NUL byte') if $path =~ /\0/xms;
+    devmem_trace_start("$path") and fail();
+    return;
+}
+
 sub configure {
     my ( undef, @pairs ) = @_;
     my %option =
-        options( 'Devmem', \@pairs, qw(emulate emulate_link emulate_memory fast_path log pinned_limit poison) );
+        options( 'Devmem', \@pairs, qw(emulate emulate_link emulate_memory fast_path log pinned_limit poison trace) );
     Devmem::Log::set_level( $option{log} )               if exists $option{log};
     devmem_emulate_set_poison( $option{poison} ? 1 : 0 ) if exists $option{poison};
     _set_link( $option{emulate_link} )                   if exists $option{emulate_link};
+    _set_trace( $option{trace} )                         if exists $option{trace};
     if ( exists $option{fast_path} ) {
         devmem_set_fast_path( $option{fast_path} ? 1 : 0 ) and fail();
     }
@@ -170,6 +179,11 @@ change after the first device call is C<BUSY>.
 
 Caps the host memory that is pinned, beyond which buffers stay pageable; undef removes the cap
 (C<devmem_pinned_set_limit>). The default is a quarter of the host's memory.
+
+=item trace => $path
+
+Records allocations, mappings and copies in that file, for C<devmem report> (C<devmem_trace_start>);
+undef ends the trace (C<devmem_trace_stop>).
 
 =item log => $level
 

@@ -94,6 +94,9 @@ BEGIN {
         log_set_level           => 'status int',
         log_set_thread_callback => 'void log_fn opaque',
 
+        trace_start => 'status string',
+        trace_stop  => 'void',
+
         pool_get_stats      => 'status int uint64[]',
         pool_set_limit      => 'status int size_t',
         pool_set_idle_limit => 'status int size_t',
