@@ -379,6 +379,13 @@ DEVMEM_API devmem_status devmem_emulate_set_memory(size_t bytes);
 DEVMEM_API void devmem_emulate_set_poison(bool poison);
 
 /**
+ * Sets whether emulated devices report mapping mistakes on standard error, like `DEVMEM_CHECK`.
+ * Checking turns their pools off. A change is DEVMEM_ERR_BUSY after devmem_emulate() or the first
+ * device call.
+ */
+DEVMEM_API devmem_status devmem_emulate_set_check(bool check);
+
+/**
  * Models each emulated device's link to the host, like `DEVMEM_EMULATE_BANDWIDTH` and
  * `DEVMEM_EMULATE_LATENCY_US`: a copy sleeps until the latency and its bytes' time have passed, and
  * a device makes one at a time. 0 turns either part off, which is the default.

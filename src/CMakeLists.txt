@@ -38,7 +38,9 @@ endif()
 # libgomp asks the loader for this SONAME. The file's name and folder keep the linker and ldconfig
 # from ever offering it in place of the real plugin.
 add_library(devmem_emulator MODULE emulator/launch.c emulator/link.c emulator/memory.c
-            emulator/plugin.c emulator/trace.c base/trace_file.c)
+            emulator/plugin.c emulator/identity.c emulator/settings.c base/parse.c
+            emulator/blocks.c emulator/copies.c emulator/directives.c emulator/faults.c
+            emulator/findings.c emulator/host_heap.c emulator/trace.c base/trace_file.c)
 target_include_directories(devmem_emulator PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(devmem_emulator PROPERTIES
     PREFIX ""

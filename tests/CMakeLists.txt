@@ -41,7 +41,7 @@ set(on_gpu_unpooled ${on_gpu} DEVMEM_POOL=off)
 
 # The user's own settings must not reach a test.
 set(user_settings DEVMEM_EMULATE DEVMEM_EMULATE_MEMORY DEVMEM_EMULATE_POISON DEVMEM_POOL
-    DEVMEM_POOL_LIMIT DEVMEM_LOG OMP_TARGET_OFFLOAD OMP_CANCELLATION OMP_NUM_THREADS
+    DEVMEM_CHECK DEVMEM_POOL_LIMIT DEVMEM_LOG OMP_TARGET_OFFLOAD OMP_CANCELLATION OMP_NUM_THREADS
     OMP_THREAD_LIMIT OMP_DEFAULT_DEVICE DEVMEM_FAST_PATH DEVMEM_PINNED_LIMIT
     DEVMEM_EMULATE_BANDWIDTH DEVMEM_EMULATE_LATENCY_US DEVMEM_TRACE)
 list(TRANSFORM user_settings PREPEND --unset=)
@@ -116,6 +116,7 @@ set(on_emulated_large DEVMEM_TEST_MODULE=EMULATED DEVMEM_EMULATE=1)
 add_test_program(large stress/large.c)
 run_on_devices(large large emulated_large gpu)
 
+add_subdirectory(api/checker checker)
 add_subdirectory(consumers)
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/perl perl)
 add_subdirectory(bench)

@@ -148,6 +148,9 @@ struct dm_phrase dm_buffer_describe(const struct dm_buffer *buffer);
 /* As much of its name as fits, or "". */
 void dm_buffer_copy_name(const struct dm_buffer *buffer, char *out, size_t size);
 
+/* Empty if it has no name. */
+struct dm_phrase dm_buffer_quoted_name(const struct dm_buffer *buffer);
+
 /* Hold the buffer and all its mappings. */
 void dm_buffer_set_size(struct dm_buffer *buffer, size_t size);
 

@@ -9,6 +9,7 @@
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "buffer/claims.h"
+#include "devices/emulation.h"
 #include "memory/pool.h"
 
 static unsigned char *window_start(const struct dm_mapping *mapping)
@@ -198,7 +199,16 @@ devmem_status dm_mapping_enter(struct dm_call *call, struct dm_mapping *mapping,
     if (status != DEVMEM_OK) {
         return status;
     }
+    const bool checked = dm_is_checked(mapping->device->id);
+    if (checked) {
+        /* A tracked buffer's copies differ on purpose, so the checker is not to compare them. */
+        dm_emulator.expect(mapping->buffer->tracked ? NULL : (void *)start, bytes,
+                           dm_buffer_quoted_name(mapping->buffer).text);
+    }
     status = enter_claimed(call, mapping, direction, onto);
+    if (checked) {
+        dm_emulator.expect(NULL, 0, NULL);
+    }
     if (status != DEVMEM_OK) {
         forget(call, mapping);
     }

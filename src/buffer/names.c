@@ -28,6 +28,14 @@ void dm_buffer_copy_name(const struct dm_buffer *buffer, char *out, size_t size)
     dm_unlock(&names_lock);
 }
 
+struct dm_phrase dm_buffer_quoted_name(const struct dm_buffer *buffer)
+{
+    dm_lock(&names_lock);
+    const struct dm_phrase name = buffer->name ? dm_quote(buffer->name) : (struct dm_phrase){""};
+    dm_unlock(&names_lock);
+    return name;
+}
+
 void dm_buffer_set_size(struct dm_buffer *buffer, size_t size)
 {
     dm_lock(&names_lock);

@@ -1,4 +1,5 @@
 add_executable(devmem_cli
+    run.c
     main.c elf_file.c installation.c json.c openmp_runtime.c info.c flags.c flags_probe.c
     doctor.c doctor_libraries.c doctor_machine.c doctor_program.c doctor_toolchain.c
     report.c report_print.c report_read.c report_tally.c

@@ -15,6 +15,7 @@ int command_info(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_flags(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_run(int argc, char **argv);
 
 /* Prints "devmem COMMAND: message" and where to find help. Returns COMMAND_USAGE. */
 __attribute__((format(printf, 2, 3))) int usage_error(const char *command, const char *format, ...);

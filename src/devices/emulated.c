@@ -31,15 +31,14 @@ static bool query_memory(const struct dm_device *device, size_t *free_bytes, siz
 /* A recycled block may hold the very bytes that the program forgot to upload. */
 static void freshen(void *address, size_t bytes)
 {
-    if (atomic_load_explicit(&dm_emulator.poison, memory_order_relaxed)) {
+    if (atomic_load_explicit(&dm_emulator.poison, memory_order_relaxed) && !dm_emulator.check) {
         memset(address, DM_EMULATOR_POISON, bytes);
     }
 }
 
 static devmem_status set_bytes(struct dm_device *device, void *address, int value, size_t bytes)
 {
-    (void)device;
-    memset(address, value, bytes);
+    dm_emulator.fill(device->id, address, value, bytes);
     return DEVMEM_OK;
 }
 

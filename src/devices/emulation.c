@@ -32,6 +32,7 @@ static void read_settings(void)
 {
     const size_t half = dm_host_memory_total() / 2 >> 20 << 20;
     dm_emulator.capacity = dm_setting_size("DEVMEM_EMULATE_MEMORY", LEAST_CAPACITY, half);
+    dm_emulator.check = dm_setting_switch("DEVMEM_CHECK", false);
     dm_emulator.poison = dm_setting_switch("DEVMEM_EMULATE_POISON", true);
     dm_emulator.link_bandwidth = dm_setting_size("DEVMEM_EMULATE_BANDWIDTH", LEAST_BANDWIDTH, 0);
     dm_emulator.link_latency =
@@ -47,6 +48,12 @@ static devmem_status attach(void)
     pthread_once(&settings_once, read_settings);
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "%s/devmem/emulator.so", directory);
+    /* One that `devmem run` has preloaded may come from another folder. */
+    Dl_info preloaded;
+    const void *entry = dlsym(RTLD_DEFAULT, "devmem_emulator_attach");
+    if (entry && dladdr(entry, &preloaded)) {
+        snprintf(path, sizeof path, "%s", preloaded.dli_fname);
+    }
     void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!plugin) {
         return dm_fail(DEVMEM_ERR_UNSUPPORTED,
@@ -84,6 +91,10 @@ static const char too_late[] =
 
 void dm_emulation_check(void)
 {
+    if (dm_emulator.requested == 0 && dm_setting_switch("DEVMEM_CHECK", false)) {
+        dm_log(DEVMEM_LOG_WARNING, "nothing is checked: DEVMEM_CHECK needs an emulated device; "
+                                   "set DEVMEM_EMULATE=1 too, or use `devmem run --check`");
+    }
     if (dm_emulator.requested > 0 && dm_emulator.offered == 0) {
         const struct dm_diagnosis obstacle = dm_diagnose_runtime();
         dm_log(DEVMEM_LOG_WARNING, "there is no emulated device: %s",
@@ -154,6 +165,19 @@ void devmem_emulate_set_poison(bool poison)
     pthread_once(&settings_once, read_settings);
     dm_emulator.poison = poison;
     dm_call_end(call, DEVMEM_OK);
+}
+
+devmem_status devmem_emulate_set_check(bool check)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    pthread_once(&settings_once, read_settings);
+    if (dm_emulator.offered > 0 && check != dm_emulator.check) {
+        return dm_call_end(call, dm_fail(DEVMEM_ERR_BUSY,
+                                         "the emulated devices have started; call this before "
+                                         "devmem_emulate and the first device call"));
+    }
+    dm_emulator.check = check;
+    return dm_call_end(call, DEVMEM_OK);
 }
 
 static devmem_status set_link(size_t bytes_per_second, size_t latency_us)

@@ -6,6 +6,12 @@
 
 extern struct dm_emulator_state dm_emulator;
 
+static inline bool dm_is_checked(int device)
+{
+    return atomic_load_explicit(&dm_emulator.check, memory_order_relaxed) &&
+           device < dm_emulator.offered;
+}
+
 /* Warns if DEVMEM_EMULATE asked for devices that the runtime, which has started, did not take. */
 void dm_emulation_check(void);
 

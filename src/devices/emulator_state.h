@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 enum {
-    DM_EMULATOR_INTERFACE = 2, /* raise it with any change to this file */
+    DM_EMULATOR_INTERFACE = 3, /* raise it with any change to this file */
     DM_EMULATOR_ALIGNMENT = 256,
     DM_EMULATOR_POISON = 0xFF,
 };
@@ -19,7 +19,11 @@ struct dm_emulator_state {
     atomic_bool poison;
     atomic_size_t link_bandwidth; /* bytes a second, or 0 for no limit */
     atomic_size_t link_latency;   /* nanoseconds */
+    atomic_bool check;
     /* Written by the emulator. */
+    /* Tells the checker what this thread's next allocations are for. No bytes ends that. */
+    void (*expect)(void *host, size_t bytes, const char *name);
+    bool (*fill)(int device, void *address, int value, size_t bytes);
     atomic_int offered; /* the devices that libgomp took; 0 until it asks */
     atomic_size_t used[DEVMEM_EMULATE_MAX];
 };

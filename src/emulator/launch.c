@@ -3,10 +3,11 @@
  * team, so its loops are not shared with the caller's, and it has fresh control variables, so a
  * `thread_limit` on one kernel reaches neither the host nor the next kernel.
  */
-#include "emulator/plugin.h"
+#include "emulator/check.h"
 #include "emulator/trace.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -27,6 +28,7 @@ struct launch {
     void (*kernel)(void *);
     void *variables;
     intptr_t thread_limit;
+    int device;
 };
 
 static intptr_t find_thread_limit(void **arguments)
@@ -45,6 +47,13 @@ static intptr_t find_thread_limit(void **arguments)
 static void *run_kernel(void *argument)
 {
     const struct launch *launch = argument;
+    dm_become_kernel(launch->device);
+    if (dm_checking) { /* the caller may have blocked it */
+        sigset_t faults;
+        sigemptyset(&faults);
+        sigaddset(&faults, SIGSEGV);
+        pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
+    }
     if (launch->thread_limit > 0) {
         GOMP_teams(1, (unsigned)launch->thread_limit);
     }
@@ -52,9 +61,10 @@ static void *run_kernel(void *argument)
     return NULL;
 }
 
-void GOMP_OFFLOAD_run(int device, void *kernel, void *variables, void **arguments)
+static void launch_kernel(int device, void *kernel, void *variables, void **arguments)
 {
-    struct launch launch = {.variables = variables, .thread_limit = find_thread_limit(arguments)};
+    struct launch launch = {
+        .device = device, .variables = variables, .thread_limit = find_thread_limit(arguments)};
     memcpy(&launch.kernel, &kernel, sizeof kernel);
     const uint64_t start = dm_emulator_trace_begin();
     pthread_t thread;
@@ -71,4 +81,15 @@ void GOMP_OFFLOAD_run(int device, void *kernel, void *variables, void **argument
             device, strerror(error));
     launch.kernel(variables);
     dm_emulator_trace_kernel(start, device, kernel);
+}
+
+void GOMP_OFFLOAD_run(int device, void *kernel, void *variables, void **arguments)
+{
+    if (dm_checking) {
+        dm_check_kernel_begin(kernel);
+    }
+    launch_kernel(device, kernel, variables, arguments);
+    if (dm_checking) {
+        dm_check_kernel_end();
+    }
 }

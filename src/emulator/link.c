@@ -4,7 +4,7 @@
  * libgomp holds the device's lock round each, which gives a device its one copy engine. A launch
  * needs that lock too, so as on a GPU with no fast path it waits for the copy in progress.
  */
-#include "emulator/plugin.h"
+#include "emulator/check.h"
 #include "emulator/trace.h"
 
 #include <errno.h>
@@ -25,7 +25,7 @@ static void copy_slowly(void *to, const void *from, size_t bytes, size_t bandwid
     const time_t whole = (time_t)seconds;
     end.tv_sec += whole;
     end.tv_nsec = (long)((seconds - (double)whole) * NANOSECONDS);
-    memmove(to, from, bytes);
+    dm_move(to, from, bytes);
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR) {
     }
 }
@@ -37,7 +37,7 @@ static inline bool copy(void *to, const void *from, size_t bytes)
     if (bandwidth || latency) {
         copy_slowly(to, from, bytes, bandwidth, latency);
     } else {
-        memmove(to, from, bytes);
+        dm_move(to, from, bytes);
     }
     return true;
 }

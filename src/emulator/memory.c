@@ -1,5 +1,5 @@
 /* The emulated devices' memory. libgomp holds a device's lock round each of these calls. */
-#include "emulator/plugin.h"
+#include "emulator/check.h"
 #include "emulator/trace.h"
 
 #include <stdint.h>
@@ -24,6 +24,11 @@ void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
     if (used > capacity || bytes > capacity - used || bytes > PTRDIFF_MAX / 2) {
         return NULL;
     }
+    if (dm_checking) {
+        void *checked = dm_check_allocate(device, bytes, __builtin_return_address(0));
+        set_used(device, checked ? used + bytes : used);
+        return checked;
+    }
     /* Aligned as a GPU aligns. malloc's own alignment leaves room for the header. */
     void *allocation = malloc(bytes + DM_EMULATOR_ALIGNMENT);
     if (!allocation) {
@@ -41,6 +46,10 @@ void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
 
 bool GOMP_OFFLOAD_free(int device, void *address)
 {
+    if (dm_checking) {
+        set_used(device, dm_state->used[device] - dm_check_free(address));
+        return true;
+    }
     const struct header header = ((struct header *)address)[-1];
     set_used(device, dm_state->used[device] - header.bytes);
     dm_emulator_trace_memory("free", device, address, header.bytes);
@@ -51,7 +60,7 @@ bool GOMP_OFFLOAD_free(int device, void *address)
 bool GOMP_OFFLOAD_dev2dev(int device, void *to, const void *from, size_t bytes)
 {
     const uint64_t start = dm_emulator_trace_begin();
-    memmove(to, from, bytes);
+    dm_move(to, from, bytes);
     dm_emulator_trace_copy("copy", start, device, to, NULL, bytes);
     return true;
 }
@@ -59,7 +68,11 @@ bool GOMP_OFFLOAD_dev2dev(int device, void *to, const void *from, size_t bytes)
 bool GOMP_OFFLOAD_memset(int device, void *address, int value, size_t bytes)
 {
     const uint64_t start = dm_emulator_trace_begin();
-    memset(address, value, bytes);
+    if (dm_checking) {
+        dm_check_fill(address, value, bytes);
+    } else {
+        memset(address, value, bytes);
+    }
     dm_emulator_trace_copy("fill", start, device, address, NULL, bytes);
     return true;
 }

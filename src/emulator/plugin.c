@@ -1,7 +1,9 @@
 /* What the emulator tells libgomp about itself. */
-#include "emulator/plugin.h"
+#include "emulator/check.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     CAPABILITY_NATIVE_EXEC = 1 << 1,
@@ -14,12 +16,31 @@ enum {
 
 static struct dm_emulator_state unattached;
 struct dm_emulator_state *dm_state = &unattached;
+bool dm_checking;
+
+/* Before the program's first directive, which asks whether it is to be checked. */
+__attribute__((constructor)) static void configure_if_preloaded(void)
+{
+    const char *preloaded = getenv("LD_PRELOAD");
+    if (preloaded && strstr(preloaded, "devmem/emulator.so")) {
+        dm_read_settings(&unattached);
+    }
+}
 
 bool devmem_emulator_attach(int interface, struct dm_emulator_state *state)
 {
     if (interface != DM_EMULATOR_INTERFACE) {
         return false;
     }
+    if (dm_state->offered > 0) { /* it was preloaded, and the program has used it already */
+        state->offered = dm_state->offered;
+        state->check = dm_checking;
+        for (int device = 0; device < state->offered; device++) {
+            state->used[device] = dm_state->used[device];
+        }
+    }
+    state->expect = dm_check_expect;
+    state->fill = GOMP_OFFLOAD_memset;
     dm_state = state;
     return true;
 }
@@ -55,6 +76,7 @@ int GOMP_OFFLOAD_get_num_devices(unsigned requirements)
         return -1;
     }
     const int count = dm_state->requested;
+    dm_checking = count > 0 && dm_state->check && dm_check_start();
     dm_state->offered = count;
     return count;
 }
@@ -66,6 +88,9 @@ bool GOMP_OFFLOAD_init_device(int device)
 
 bool GOMP_OFFLOAD_fini_device(int device)
 {
+    if (dm_checking) {
+        dm_check_leaks(device);
+    }
     return device < dm_state->offered;
 }
 

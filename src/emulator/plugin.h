@@ -10,6 +10,24 @@
 #include "devices/emulator_state.h"
 
 extern struct dm_emulator_state *dm_state;
+extern bool dm_checking; /* fixed when libgomp takes the devices */
+
+void dm_read_settings(struct dm_emulator_state *state);
+
+void dm_become_kernel(int device);
+int dm_kernel_device(void); /* -1 on a thread of the host's */
+
+/* The function that this object's own of that name stands in front of. */
+#define DM_NEXT(name)                                                                              \
+    __extension__({                                                                                \
+        static _Atomic(void *) next;                                                               \
+        void *found = next;                                                                        \
+        if (!found) {                                                                              \
+            found = dlsym(RTLD_NEXT, #name);                                                       \
+            next = found;                                                                          \
+        }                                                                                          \
+        (__typeof__(&(name)))found;                                                                \
+    })
 
 unsigned GOMP_OFFLOAD_version(void);
 const char *GOMP_OFFLOAD_get_name(void);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "base/settings.h"
+#include "devices/emulation.h"
 #include "devices/registry.h"
 #include "memory/pool.h"
 
@@ -27,7 +28,7 @@ devmem_status dm_pool_create(struct dm_device *device, struct dm_pool **out)
         return dm_fail_bookkeeping();
     }
     pool->device = device;
-    pool->enabled = enabled_by_default;
+    pool->enabled = enabled_by_default && !dm_is_checked(device->id);
     pool->limit = default_limit;
     pool->headroom = device->headroom;
     size_t free_bytes = 0;

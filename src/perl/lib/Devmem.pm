@@ -36,13 +36,16 @@ sub _set_trace {
 sub configure {
     my ( undef, @pairs ) = @_;
     my %option =
-        options( 'Devmem', \@pairs, qw(emulate emulate_link emulate_memory fast_path log pinned_limit poison trace) );
+        options( 'Devmem', \@pairs, qw(check emulate emulate_link emulate_memory fast_path log pinned_limit poison trace) );
     Devmem::Log::set_level( $option{log} )               if exists $option{log};
     devmem_emulate_set_poison( $option{poison} ? 1 : 0 ) if exists $option{poison};
     _set_link( $option{emulate_link} )                   if exists $option{emulate_link};
     _set_trace( $option{trace} )                         if exists $option{trace};
     if ( exists $option{fast_path} ) {
         devmem_set_fast_path( $option{fast_path} ? 1 : 0 ) and fail();
+    }
+    if ( exists $option{check} ) {
+        devmem_emulate_set_check( $option{check} ? 1 : 0 ) and fail();
     }
     if ( exists $option{emulate_memory} ) {
         devmem_emulate_set_memory( byte_size( $option{emulate_memory}, 'emulate_memory' ) ) and fail();
@@ -156,6 +159,10 @@ Running scripts that were written for Task::MemManager.
 
 Uses emulated devices, which have their own memory and run kernels on the host's cores; 0 changes
 nothing (C<devmem_emulate>). It must come before the process's first device call.
+
+=item check => $boolean
+
+Whether emulated devices report mapping mistakes on standard error (C<devmem_emulate_set_check>).
 
 =item emulate_memory => $size
 

@@ -89,6 +89,7 @@ BEGIN {
         emulate            => 'status int',
         emulate_set_memory => 'status size_t',
         emulate_set_poison => 'void bool',
+        emulate_set_check  => 'status bool',
         emulate_set_link   => 'status size_t size_t',
 
         log_set_level           => 'status int',
