@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 enum {
-    MAPPING_ALIGNMENT = 16
+    MAPPING_ALIGNMENT = 16,
+    ARGUMENT_BYTES = 256,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -128,9 +129,20 @@ static void destroy(struct dm_checked *block)
     free(block);
 }
 
+static bool is_target_alloc(const void *caller)
+{
+    return (uintptr_t)caller >= target_alloc && (uintptr_t)caller < target_alloc_end;
+}
+
+/* Each launch allocates its arguments, and guarding those would double its cost. */
+bool dm_check_wants(size_t bytes, const void *caller)
+{
+    return bytes > ARGUMENT_BYTES || expected.bytes || is_target_alloc(caller);
+}
+
 void *dm_check_allocate(int device, size_t bytes, const void *caller)
 {
-    const bool raw = (uintptr_t)caller >= target_alloc && (uintptr_t)caller < target_alloc_end;
+    const bool raw = is_target_alloc(caller);
     /* libgomp adds room for aligning a mapping, and leaves it unused at an aligned address. */
     const bool exact = !raw && expected.bytes && expected.alignment <= DM_PAGE &&
                        bytes == expected.bytes + expected.alignment - 1;
@@ -177,7 +189,7 @@ size_t dm_check_free(void *address)
     }
     dm_blocks_unlock();
     if (!block) {
-        return 0;
+        return SIZE_MAX;
     }
     if (block->host && block->unsaved && dm_finding_is_new("results-dropped", block->unsaved)) {
         dm_finding(false, "results-dropped",

@@ -45,8 +45,9 @@ void dm_blocks_unlock(void);
 struct dm_checked *dm_block_near(const void *address); /* in it or in its guards */
 bool dm_block_protect(const struct dm_checked *block, size_t page, size_t end, int protection);
 size_t dm_block_page(const struct dm_checked *block, const void *address);
+bool dm_check_wants(size_t bytes, const void *caller);
 void *dm_check_allocate(int device, size_t bytes, const void *caller);
-size_t dm_check_free(void *address); /* gives the bytes that were asked for */
+size_t dm_check_free(void *address); /* the bytes asked for, or SIZE_MAX if it is no block */
 void dm_check_leaks(int device);
 
 /* Says that this thread's next allocations are for these host bytes. No bytes ends that. */

@@ -24,9 +24,12 @@ void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
     if (used > capacity || bytes > capacity - used || bytes > PTRDIFF_MAX / 2) {
         return NULL;
     }
-    if (dm_checking) {
+    if (dm_checking && dm_check_wants(bytes, __builtin_return_address(0))) {
         void *checked = dm_check_allocate(device, bytes, __builtin_return_address(0));
-        set_used(device, checked ? used + bytes : used);
+        if (checked) {
+            set_used(device, used + bytes);
+            dm_emulator_trace_memory("allocate", device, checked, bytes);
+        }
         return checked;
     }
     /* Aligned as a GPU aligns. malloc's own alignment leaves room for the header. */
@@ -46,8 +49,10 @@ void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
 
 bool GOMP_OFFLOAD_free(int device, void *address)
 {
-    if (dm_checking) {
-        set_used(device, dm_state->used[device] - dm_check_free(address));
+    const size_t bytes = dm_checking ? dm_check_free(address) : SIZE_MAX;
+    if (bytes != SIZE_MAX) {
+        set_used(device, dm_state->used[device] - bytes);
+        dm_emulator_trace_memory("free", device, address, bytes);
         return true;
     }
     const struct header header = ((struct header *)address)[-1];
