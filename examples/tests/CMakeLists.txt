@@ -2,7 +2,9 @@ set(programs $<TARGET_FILE_DIR:example_devices>)
 
 function(_devmem_emulated_example_test name)
     add_test(NAME example.${name} COMMAND ${ARGN})
-    set_tests_properties(example.${name} PROPERTIES LABELS example ENVIRONMENT DEVMEM_EMULATE=2)
+    # Threads that spin after each kernel would starve the tests that run beside this one.
+    set_tests_properties(example.${name} PROPERTIES
+        LABELS example ENVIRONMENT "DEVMEM_EMULATE=2;OMP_WAIT_POLICY=passive")
 endfunction()
 
 function(_devmem_gpu_example_test name)

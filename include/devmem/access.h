@@ -10,10 +10,12 @@
  *   access there and no pending work are evicted, least recently used first, and what only that
  *   device holds is written back to the host.
  * - The calls of devmem/copy.h and devmem/queue.h act as accesses of their own. A queued copy first
- *   waits for the buffer's pending work, and fetches what it will read. A rectangular copy fetches
+ *   waits for the buffer's pending work, and fetches what it will read; if it then fails or is
+ *   skipped, its destination range is undefined at every place. A rectangular copy fetches
  *   and invalidates the gaps between its destination's rows too.
  * - devmem_queue_prefetch() fetches a range ahead of its access.
  * - Enter, update and exit are DEVMEM_ERR_UNSUPPORTED. A resize first evicts it everywhere.
+ * - A destroy copies nothing back, so read wrapped memory on the host before that.
  *
  * The rules at the top of devmem.h hold here too.
  */
@@ -71,7 +73,8 @@ typedef struct devmem_access_request {
 DEVMEM_API devmem_status devmem_access_begin_all(const devmem_access_request *requests,
                                                  size_t count, devmem_access **out);
 
-/** The address of the access's range at its place. It is valid until the end. */
+/** The address of the access's range at its place. It is valid until the end, and suits
+ * `is_device_ptr`. */
 DEVMEM_API void *devmem_access_address(const devmem_access *access);
 
 /** Ends the access. Moves nothing, and needs no memory. Any thread may call it. NULL is fine. */

@@ -86,7 +86,8 @@ DEVMEM_API devmem_status devmem_pipeline_add_in_place(devmem_pipeline *pipeline,
 /**
  * Adds the start of a buffer's host bytes as an input (DEVMEM_TO), an output (DEVMEM_FROM) or both
  * (DEVMEM_TOFROM). An `element_size` of 0 is the buffer's own. The pipeline holds a slice of it
- * until it is destroyed. A pinned buffer is copied with no staging.
+ * until it is destroyed. A pinned buffer is copied with no staging. A tracked one's copies wait for
+ * each other, and so overlap less; to avoid that, add the address of an open host access instead.
  *
  * @retval DEVMEM_ERR_DIRECTION Another direction, or a read-only buffer as an output.
  * @retval DEVMEM_ERR_RANGE The buffer is too short.
@@ -163,7 +164,8 @@ DEVMEM_API devmem_status devmem_pipeline_start(devmem_pipeline *pipeline);
 /**
  * Waits for the device's next chunk, and fills in `chunk` as far as its `struct_size` reaches. Its
  * `count` is 0 when there is none, because the work has run out, failed or been cancelled. Each
- * device has one chunk out at a time, and may be served by a thread of its own.
+ * device has one chunk out at a time, and may be served by a thread of its own. Ask a device that
+ * had a chunk out once more after that is done: it may have another staged.
  *
  * @retval DEVMEM_ERR_ARGUMENT The pipeline is not started, or does not have this device.
  * @retval DEVMEM_ERR_BUSY The device's last chunk is still out.

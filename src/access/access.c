@@ -84,6 +84,7 @@ DM_INLINE devmem_status enter(const struct dm_view *view, struct dm_device *devi
     access->is_committed = false;
     access->promised = 0;
     access->group = group;
+    access->thread = &dm_this_call;
     access->previous = NULL;
     access->next = tracker->accesses;
     if (access->next) {
@@ -142,6 +143,7 @@ DM_INLINE devmem_status prepare(struct dm_call *call, struct dm_access *access)
 static void count_write(struct dm_access *access)
 {
     struct dm_tracker *tracker = access->site->buffer->tracker;
+    tracker->stock.promised -= access->promised;
     for (struct dm_site *site = &tracker->host; site; site = site->next) {
         if (site == access->site->bytes) {
             dm_ranges_add(&site->current, access->range, &tracker->stock);
@@ -149,7 +151,6 @@ static void count_write(struct dm_access *access)
             dm_ranges_remove(&site->current, access->range, &tracker->stock);
         }
     }
-    tracker->stock.promised -= access->promised;
     access->promised = 0;
 }
 

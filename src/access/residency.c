@@ -107,16 +107,32 @@ static devmem_status evict(struct dm_call *call, struct dm_site *site)
     return DEVMEM_OK;
 }
 
-/* A write on the host that has not been counted yet would be overwritten by a write-back. */
-static bool is_held(const struct dm_site *site)
+enum hold {
+    FREE,
+    HELD_BRIEFLY,
+    HELD
+};
+
+/*
+ * Another thread's copy ends by itself. So does its write on the host that has not been counted
+ * yet, which a write-back could overwrite; this thread's own has not begun.
+ */
+static enum hold find_hold(const struct dm_site *site)
 {
     const struct dm_tracker *tracker = site->buffer->tracker;
-    const struct dm_access *access = site->open ? NULL : tracker->accesses;
-    while (access && (access->is_committed || !(access->mode & DEVMEM_WRITE) ||
-                      access->site->bytes != &tracker->host)) {
-        access = access->next;
+    enum hold hold = FREE;
+    for (const struct dm_access *access = tracker->accesses; access; access = access->next) {
+        const bool is_others = access->thread != &dm_this_call;
+        if (access->site == site && !(access->group && is_others)) {
+            return HELD;
+        }
+        if (access->site == site ||
+            (is_others && !access->is_committed && (access->mode & DEVMEM_WRITE) &&
+             access->site->bytes == &tracker->host)) {
+            hold = HELD_BRIEFLY;
+        }
     }
-    return site->open > 0 || access;
+    return hold;
 }
 
 struct survey {
@@ -137,9 +153,9 @@ static struct dm_site *choose_victim(struct dm_device *device, struct survey *su
             survey->may_change = true;
             continue;
         }
-        if (buffer->uses == 0 || dm_buffer_has_pending(buffer)) {
-            survey->may_change = true;
-        } else if (is_held(site)) {
+        const enum hold hold = buffer->uses == 0 ? HELD_BRIEFLY : find_hold(site);
+        if (hold != FREE || dm_buffer_has_pending(buffer)) {
+            survey->may_change |= hold != HELD;
             if (survey->held_count++ == 0) {
                 survey->first_held = dm_buffer_describe(buffer);
             }
@@ -163,8 +179,8 @@ enum dm_reclaimed dm_reclaim(struct dm_device *device)
     if (!site) {
         if (survey.held_count > 0) {
             dm_error_append(
-                "Nothing can be evicted: %zu tracked buffer(s) with an open access hold "
-                "%s, among them %s; manual mappings and device-only buffers hold the rest",
+                "Nothing can be evicted: %zu tracked buffer(s) with an open access or pending work "
+                "hold %s, among them %s; manual mappings and device-only buffers hold the rest",
                 survey.held_count, dm_size(survey.held_bytes).text, survey.first_held.text);
         } else {
             dm_error_append(
@@ -184,7 +200,7 @@ devmem_status dm_evict_on_request(struct dm_call *call, struct dm_site *site)
     if (!site || !site->is_resident) {
         return DEVMEM_OK;
     }
-    if (is_held(site)) {
+    if (find_hold(site) != FREE) {
         return dm_fail(DEVMEM_ERR_BUSY, "an open access holds it on device %d", site->device->id);
     }
     const devmem_status status = dm_tracker_settle(site->buffer);

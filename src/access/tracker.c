@@ -33,18 +33,23 @@ static devmem_status start(struct dm_buffer *buffer)
     return DEVMEM_OK;
 }
 
+static void clear_site(struct dm_tracker *tracker, struct dm_site *site)
+{
+    dm_unlist(site);
+    dm_ranges_move(&site->current, NULL, &tracker->stock);
+    dm_ranges_move(&site->arriving, NULL, &tracker->stock);
+}
+
 static void stop(struct dm_buffer *buffer)
 {
     struct dm_tracker *tracker = buffer->tracker;
-    for (struct dm_site *site = &tracker->host, *next = NULL; site; site = next) {
-        next = site->next;
-        dm_unlist(site);
-        dm_ranges_move(&site->current, NULL, &tracker->stock);
-        dm_ranges_move(&site->arriving, NULL, &tracker->stock);
-        if (site->device) {
-            dm_free(site);
-        }
+    while (tracker->host.next) {
+        struct dm_site *site = tracker->host.next;
+        tracker->host.next = site->next;
+        clear_site(tracker, site);
+        dm_free(site);
     }
+    clear_site(tracker, &tracker->host);
     dm_access_free_spare(tracker);
     dm_stock_free(&tracker->stock);
     dm_free(tracker);

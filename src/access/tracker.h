@@ -33,8 +33,9 @@ struct dm_access {
     struct dm_range range;
     devmem_access_mode mode;
     bool is_committed;
-    size_t promised; /* nodes of the stock */
-    const void *group;
+    size_t promised;   /* nodes of the stock */
+    const void *group; /* of a copy; NULL for the user's own */
+    const struct dm_call *thread;
     struct dm_access *previous, *next;
 };
 

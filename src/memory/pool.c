@@ -4,6 +4,7 @@
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/trace.h"
 #include "devices/runtime.h"
 
 #define MIB ((size_t)1 << 20)
@@ -138,6 +139,7 @@ void dm_pool_shed(struct dm_pool *pool, size_t keep)
         dm_unlock(&pool->lock);
         dm_runtime_free(pool->device, slab->allocation);
         dm_free(slab);
+        dm_trace_slab("return", pool->device->id, size);
         dm_log(DEVMEM_LOG_DEBUG, "device %d: returned a slab of %s", pool->device->id,
                dm_size(size).text);
         dm_lock(&pool->lock);
@@ -247,6 +249,7 @@ static devmem_status adopt(struct dm_pool *pool, struct dm_arena *arena, void *a
         dm_runtime_free(pool->device, allocation);
         return dm_fail_bookkeeping();
     }
+    dm_trace_slab("reserve", pool->device->id, slab_size);
     dm_log(DEVMEM_LOG_DEBUG, "device %d: reserved a slab of %s", pool->device->id,
            dm_size(slab_size).text);
     *out = block;
@@ -289,7 +292,7 @@ static size_t choose_slab_size(struct dm_pool *pool, const struct dm_arena *aren
         return dm_max(size, wanted);
     }
     const size_t eighth = (size_t)1 << (63 - __builtin_clzll(size) - 3);
-    const size_t unit = plentiful ? dm_round_up(size, eighth) : size;
+    const size_t unit = dm_max(plentiful ? dm_round_up(size, eighth) : size, DM_GRANULE);
     return dm_max(wanted / unit, 1) * unit;
 }
 
@@ -487,18 +490,24 @@ void dm_pool_discharge(struct dm_pool *pool, size_t bytes)
     dm_unlock(&pool->lock);
 }
 
+static devmem_status find_room(struct dm_pool *pool, size_t bytes, struct dm_block **unused)
+{
+    (void)unused;
+    if (bytes > measure_room(pool).bytes) {
+        dm_pool_shed(pool, 0);
+    }
+    return bytes > measure_room(pool).bytes ? fail_full(pool, bytes) : DEVMEM_OK;
+}
+
 devmem_status dm_pool_check_room(struct dm_device *device, size_t bytes)
 {
     struct dm_pool *pool = NULL;
     devmem_status status = dm_pool_get(device, &pool);
-    if (status != DEVMEM_OK) {
-        return status;
+    if (status == DEVMEM_OK) {
+        status = persist(pool, bytes, NULL, find_room);
     }
-    dm_lock(&pool->growth);
-    if (bytes > measure_room(pool).bytes) {
-        dm_pool_shed(pool, 0);
-        status = bytes > measure_room(pool).bytes ? fail_full(pool, bytes) : DEVMEM_OK;
+    if (status == DEVMEM_OK) {
+        dm_unlock(&pool->growth);
     }
-    dm_unlock(&pool->growth);
     return status;
 }

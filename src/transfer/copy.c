@@ -101,11 +101,12 @@ static devmem_status create_copy(struct dm_call *call, struct dm_device *device,
     if (status != DEVMEM_OK) {
         return status;
     }
-    status = dm_move_traced(call,
-                            device && buffer->device_only
-                                ? dm_on_device(device, buffer->first_mapping.address)
-                                : dm_on_host(buffer->host),
-                            (struct dm_spot){buffer, 0}, from, source, size);
+    status =
+        dm_move_traced(call,
+                       device && buffer->device_only ? dm_on_device(buffer->first_mapping.device,
+                                                                    buffer->first_mapping.address)
+                                                     : dm_on_host(buffer->host),
+                       (struct dm_spot){buffer, 0}, from, source, size);
     if (status == DEVMEM_OK) {
         *out = dm_buffer_publish(buffer);
     } else {

@@ -149,9 +149,9 @@ static void what_cannot_leave_is_named(void **state)
     devmem_clear_error();
     assert_ok(devmem_enter(manual, 0, DEVMEM_TO)); /* evicts `other` */
     assert_ok(devmem_last_status());
-    assert_refused(
-        devmem_access_begin(other, 0, DEVMEM_READ, 0, 1, &out), DEVICE_MEMORY,
-        "1 tracked buffer(s) with an open access hold 2 MiB, among them buffer \"held\"");
+    assert_refused(devmem_access_begin(other, 0, DEVMEM_READ, 0, 1, &out), DEVICE_MEMORY,
+                   "1 tracked buffer(s) with an open access or pending work hold 2 MiB, among them "
+                   "buffer \"held\"");
     assert_ok(devmem_access_end(open));
 
     /* Both cannot be there at once, so neither is begun, and the write does not count. */
@@ -168,6 +168,27 @@ static void what_cannot_leave_is_named(void **state)
     assert_ok(devmem_buffer_destroy(held));
     assert_ok(devmem_buffer_destroy(other));
     assert_ok(devmem_buffer_destroy(huge));
+}
+
+static void a_copy_to_the_host_does_not_hold_its_target_on_the_device(void **state)
+{
+    (void)state;
+    need_own_memory();
+    assert_ok(devmem_pool_set_limit(0, 3 * MIB));
+    devmem_buffer *target = tracked_buffer(2 * MIB, 1);
+    devmem_buffer *source = tracked_buffer(2 * MIB, 2);
+    write_on_device(target, 0, 100, 3);
+    assert_ok(devmem_copy(target, HOST, 0, source, 0, 0, 16));
+    assert_int_equal(stale_at(target, HOST), 0);
+    assert_pattern(devmem_buffer_data(target), 0, 16, 2);
+    assert_pattern(devmem_buffer_data(target), 16, 100, 3);
+    assert_ok(devmem_buffer_destroy(target));
+    if (is_module("EMULATED")) { /* unified memory makes room too */
+        assert_ok(devmem_buffer_create(2, MIB, DEVMEM_MANAGED, &target));
+        assert_false(devmem_is_mapped(source, 0));
+        assert_ok(devmem_buffer_destroy(target));
+    }
+    assert_ok(devmem_buffer_destroy(source));
 }
 
 static void a_prefetch_spares_the_access_its_copy(void **state)
@@ -204,8 +225,11 @@ static void a_prefetch_spares_the_access_its_copy(void **state)
 int run_access_tests(void)
 {
     const struct CMUnitTest access[] = {
-        DEVICE_TEST(adjacent_stale_ranges_move_as_one),     DEVICE_TEST(misuse_is_refused),
-        DEVICE_TEST(the_least_recently_used_buffer_leaves), DEVICE_TEST(what_cannot_leave_is_named),
+        DEVICE_TEST(adjacent_stale_ranges_move_as_one),
+        DEVICE_TEST(misuse_is_refused),
+        DEVICE_TEST(the_least_recently_used_buffer_leaves),
+        DEVICE_TEST(what_cannot_leave_is_named),
+        DEVICE_TEST(a_copy_to_the_host_does_not_hold_its_target_on_the_device),
         DEVICE_TEST(a_prefetch_spares_the_access_its_copy),
     };
     return cmocka_run_group_tests(access, NULL, NULL);

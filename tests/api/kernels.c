@@ -173,10 +173,12 @@ static void a_thread_limit_stays_with_its_kernel(void **state)
 #pragma omp parallel
     limit = omp_get_thread_limit();
     assert_int_equal(limit, 1);
+#ifndef __clang__ /* whose version 14 does not take this clause on `target` */
 #pragma omp target parallel device(0) thread_limit(1) num_threads(4) map(from : limit)
 #pragma omp single
     limit = omp_get_num_threads();
     assert_int_equal(limit, 1);
+#endif
     assert_int_equal(omp_get_thread_limit(), host_limit);
     assert_int_equal(threads_in_kernel(), omp_get_num_procs());
 }

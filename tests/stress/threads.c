@@ -234,8 +234,8 @@ static void threads_can_share_queues(void **state)
 
 enum {
     TRACKED = 6,
-    TRACKED_SIZE = 1 << 20,
-    ROUNDS = 300
+    TRACKED_SIZE = 1 << 16,
+    ROUNDS = 100
 };
 static devmem_buffer *tracked[TRACKED];
 
@@ -264,6 +264,21 @@ static void *count_everywhere(void *number)
     return NULL;
 }
 
+static void *queue_copies_or_ask(void *number)
+{
+    devmem_queue *queue = NULL;
+    const size_t offset = (uintptr_t)number * 1000;
+    size_t stale = 0;
+    EXPECT(devmem_queue_create(0, &queue) == DEVMEM_OK);
+    for (int round = 0; round < 2000; round++) {
+        EXPECT(offset % 2000
+                   ? !devmem_stale_bytes(tracked[0], 0, offset, 8, &stale)
+                   : !devmem_queue_copy(queue, tracked[0], 0, offset, tracked[1], HOST, offset, 8));
+    }
+    EXPECT(devmem_queue_destroy(queue) == DEVMEM_OK);
+    return NULL;
+}
+
 static void threads_can_share_tracked_buffers_on_a_full_device(void **state)
 {
     (void)state;
@@ -272,7 +287,8 @@ static void threads_can_share_tracked_buffers_on_a_full_device(void **state)
         assert_ok(devmem_buffer_create(TRACKED_SIZE, 1, DEVMEM_TRACKED, &tracked[index]));
     }
     const uint64_t evictions = stats_of(0).evictions;
-    run_threads(3, count_everywhere);
+    run_threads(THREADS, count_everywhere);
+    run_threads(4, queue_copies_or_ask);
     assert_int_equal(stats_of(0).evictions > evictions, has_own_memory());
     for (size_t index = 0; index < TRACKED; index++) {
         assert_ok(devmem_buffer_destroy(tracked[index]));

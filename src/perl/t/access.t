@@ -28,9 +28,10 @@ subtest 'constructors' => sub {
     my ( $string, $plain ) = ( 'abcd', Devmem::Buffer->new(4) );
     ok $_->is_tracked
         for tracked('a'), tracked('ab')->slice(1), Devmem::Buffer->new( 4, tracked => 1 ),
-        Devmem::Buffer->wrap( \$string, tracked => 1 ),
+        Devmem::Buffer->wrap( \$string, tracked => 1, read_only => 1 ),
         Devmem::Buffer->wrap_address( $plain->address, 4, tracked => 1 );
     ok !$plain->is_tracked;
+    is status_of { Devmem::Buffer->wrap( \$string, tracked => 1 ) }, 'UNSUPPORTED';
     is status_of { my $access = $plain->access('read') }, 'UNSUPPORTED';
     is status_of { tracked('a')->enter('to') },           'UNSUPPORTED';
 };
@@ -121,9 +122,9 @@ subtest 'an open access keeps wrapped memory' => sub {
     is [ $access->read, $released ], [ 'bcd', 0 ];
     $access->end;
     is $released, 1;
-    $access = Devmem::Buffer->wrap( \( my $string = "ab\xe9" ), tracked => 1 )->access('read_write');
+    $access = Devmem::Buffer->from_bytes( "ab\xe9", tracked => 1 )->access('read_write');
     $access->write( 0, 'X' );
-    is $string, "Xb\xe9";
+    is $access->read, "Xb\xe9";
 };
 
 subtest 'ndarrays' => sub {
@@ -140,7 +141,7 @@ subtest 'ndarrays' => sub {
 subtest 'the end of a process or a thread' => sub {
     my $start = <<'PERL';
 use Devmem emulate => 1;
-our $buffer = Devmem::Buffer->wrap( \( my $string = 'abcd' ), tracked => 1 );
+our $buffer = Devmem::Buffer->from_bytes( 'abcd', tracked => 1 );
 our @open = ( $buffer->access( 'read_write', 0, 2 ), $buffer->access( 'write', 2, on => 0 ) );
 push @open, \@open;
 PERL

@@ -238,9 +238,9 @@ one that writes. Outside, they may be stale, and a change may be lost or never r
     $buffer->access( 'read_write', sub { $x += 1 } );
     my $sum = $buffer->access( 'read', sub { $x->sum } );
 
-Nothing is copied back when a buffer ends, so finish with a host access that reads if the ndarray or
-string is to outlive it. Never let C<utf8::upgrade> move a tracked string: an eviction, which any
-allocation can cause, would write to where it was.
+Nothing is copied back when a buffer ends, so finish with a host access that reads if the ndarray is
+to outlive it. A wrapped string can be tracked only if it is C<read_only>, since C<utf8::upgrade> could
+move it from under an eviction.
 
 =head2 Lifetimes
 

@@ -16,6 +16,11 @@ our $VERSION = '0.1.0';
 
 sub wrap_string {
     my ( $class, $string, %option ) = @_;
+    # Any allocation may evict it, with no chance to check that the string is still in its place.
+    if ( $option{tracked} && !$option{read_only} ) {
+        Devmem::Error->throw( UNSUPPORTED =>
+                'a wrapped string can be tracked only with read_only => 1; use from_bytes' );
+    }
     my ( $address, $bytes, $unpin ) = Devmem::Pin::pin( $string, $option{read_only} );
     my $self = eval {
         my @elements = $class->_elements_in( $bytes, $option{element_size} );
