@@ -8,6 +8,7 @@
 #include <getopt.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +52,19 @@ static bool is_valid(int option, const char *value)
     return !complaint;
 }
 
+static int add_to_list(const char *variable, const char *entry)
+{
+    const char *others = getenv(variable);
+    const bool has_others = others && others[0];
+    char *list = NULL;
+    if (asprintf(&list, "%s%s%s", has_others ? others : "", has_others ? ":" : "", entry) < 0) {
+        return fail(variable);
+    }
+    setenv(variable, list, 1);
+    free(list);
+    return 0;
+}
+
 /* The emulator lies in the folder `devmem` beside the library. */
 static int preload(void)
 {
@@ -66,21 +80,19 @@ static int preload(void)
     if (access(path, R_OK) != 0) {
         return fail(path);
     }
-    if (strpbrk(path, " :")) {
+    if (strpbrk(path, ":;")) {
         fprintf(stderr,
-                "devmem: error: cannot preload %s: the loader takes no path with a space or a "
-                "colon; install devmem elsewhere\n",
+                "devmem: error: cannot preload %s: the loader takes no path with a colon or a "
+                "semicolon; install devmem elsewhere\n",
                 path);
         return 1;
     }
-    const char *others = getenv("LD_PRELOAD");
-    char *list = NULL;
-    if (asprintf(&list, "%s%s%s", others ? others : "", others ? ":" : "", path) < 0) {
-        return fail("cannot set LD_PRELOAD");
+    if (!strchr(path, ' ')) {
+        return add_to_list("LD_PRELOAD", path);
     }
-    setenv("LD_PRELOAD", list, 1);
-    free(list);
-    return 0;
+    /* A space ends a name in LD_PRELOAD, but not a folder in the search path. */
+    *strrchr(path, '/') = '\0';
+    return add_to_list("LD_LIBRARY_PATH", path) || add_to_list("LD_PRELOAD", "emulator.so");
 }
 
 /* Returns only on failure, with a shell's status for it. */

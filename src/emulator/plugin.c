@@ -22,7 +22,7 @@ bool dm_checking;
 __attribute__((constructor)) static void configure_if_preloaded(void)
 {
     const char *preloaded = getenv("LD_PRELOAD");
-    if (preloaded && strstr(preloaded, "devmem/emulator.so")) {
+    if (preloaded && strstr(preloaded, "emulator.so")) {
         dm_read_settings(&unattached);
     }
 }

@@ -352,4 +352,24 @@ test_doctor_damaged_files() {
     done
 }
 
+test_run_and_trace_bare_directives() {
+    cat >bare.c <<'END'
+#include <omp.h>
+int main(void)
+{
+    static int on_host[100000] = {1};
+#pragma omp target map(tofrom : on_host)
+    on_host[0] = omp_is_initial_device();
+    return on_host[0];
+}
+END
+    succeeds "$CC" -fopenmp -foffload=disable bare.c -o bare
+    exits 1 env OMP_TARGET_OFFLOAD=disabled ./bare
+    exits 0 "$devmem" run --trace trace.json -- ./bare
+    exits 0 "$devmem" report trace.json
+    log_has '390.6 KiB up, 390.6 KiB down.*kernel launches: 1'
+    exits 0 "$devmem" run --devices 3 -- "$devmem" info
+    log_has 'emulated device 2'
+}
+
 run_case "$1"
