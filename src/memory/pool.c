@@ -276,7 +276,7 @@ static devmem_status search(struct dm_pool *pool, struct dm_arena *arena, size_t
 }
 
 /*
- * Slabs grow with their arena, so that there are few of them and at most a 32nd is unused. One
+ * Slabs grow with their arena, so that there are few of them and at most a 64th is unused. One
  * takes at most half of the room, and holds a whole number of blocks like this one. While memory is
  * plentiful the size is rounded up instead, so that slightly larger blocks can reuse it.
  */
@@ -286,7 +286,7 @@ static size_t choose_slab_size(struct dm_pool *pool, const struct dm_arena *aren
     dm_lock(&pool->lock);
     const bool plentiful = size <= room.bytes / 2 && pool->reserved < room.bytes / 3;
     dm_unlock(&pool->lock);
-    const size_t usual = dm_min(dm_round_up(arena->reserved / 32 + 1, SLAB_STEP), SHARED_SLAB_MAX);
+    const size_t usual = dm_min(dm_round_up(arena->reserved / 64 + 1, SLAB_STEP), SHARED_SLAB_MAX);
     const size_t wanted = dm_min(usual, room.bytes / 2) / DM_GRANULE * DM_GRANULE;
     if (plentiful && arena == pool->arenas) {
         return dm_max(size, wanted);

@@ -11,7 +11,7 @@
 enum {
     DM_SHELF_BLOCK_MAX = 256 * 1024,
     DM_SHELF_SIZES = 6 * DM_HEAP_ROW_BINS + 1, /* the heap's bins up to that size */
-    DM_SHELF_DEPTH = 2,
+    DM_SHELF_DEPTH = 4,
 };
 
 struct dm_shelf {

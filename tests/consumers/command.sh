@@ -372,4 +372,26 @@ END
     log_has 'emulated device 2'
 }
 
+test_checker_names_the_buffer() {
+    cat >named.c <<'END'
+#include <devmem.h>
+int main(void)
+{
+    devmem_buffer *buffer;
+    if (devmem_buffer_create(1000, sizeof(int), 0, &buffer) ||
+        devmem_buffer_set_name(buffer, "pressure") || devmem_enter(buffer, 0, DEVMEM_ALLOC))
+        return 2;
+    int *values = devmem_buffer_data(buffer);
+#pragma omp target
+    values[1] = values[0];
+    return devmem_buffer_destroy(buffer);
+}
+END
+    succeeds "$CC" -fopenmp -foffload=disable named.c -o named -I "$prefix/$INCLUDEDIR" \
+        -L "$prefix/$LIBDIR" -ldevmem "-Wl,-rpath,$prefix/$LIBDIR"
+    exits 0 "$devmem" run -- ./named
+    exits 1 "$devmem" run --check -- ./named
+    log_has 'devmem: error: .*pressure'
+}
+
 run_case "$1"
