@@ -3,7 +3,6 @@
 
 #include "base/log.h"
 #include "buffer/mapping.h"
-#include "buffer/tracking.h"
 
 #define BIT(direction) (1U << (direction))
 
@@ -192,7 +191,6 @@ DM_INLINE devmem_status apply(struct dm_call *call, devmem_buffer *handle, int i
         return status;
     }
     status = mapping->storage == DM_DEVICE_ONLY ? dm_fail_device_only()
-             : view.buffer->tracked             ? dm_fail_tracked()
              : request.action == DM_ENTER       ? enter(call, mapping, &view, &request)
                                                 : update_or_exit(call, mapping, &view, &request);
     if (status == DEVMEM_OK) {

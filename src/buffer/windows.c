@@ -64,6 +64,10 @@ devmem_status dm_mapping_lock(struct dm_call *call, const devmem_buffer *handle,
 {
     devmem_status status = DEVMEM_OK;
     *out = dm_mapping_lock_first(handle, device->id);
+    if (*out && (*out)->buffer->tracked) { /* the general path decides what such a buffer allows */
+        dm_unlock(&(*out)->lock);
+        *out = NULL;
+    }
     if (*out) {
         const struct dm_buffer *buffer = (*out)->buffer;
         *view = (struct dm_view){(*out)->buffer, 0, buffer->size, buffer->element_size};
@@ -74,8 +78,7 @@ devmem_status dm_mapping_lock(struct dm_call *call, const devmem_buffer *handle,
         dm_mapping_reconcile(call, *out);
     }
     if (*out && (need == DM_REQUIRED || need == DM_FOR_MATRIX) && !dm_mapping_is_mapped(*out)) {
-        status = need == DM_FOR_MATRIX && view->buffer->tracked ? dm_fail_tracked()
-                                                                : dm_fail_not_mapped(view, device);
+        status = dm_fail_not_mapped(view, device);
         dm_unlock(&(*out)->lock);
         *out = NULL;
     }
