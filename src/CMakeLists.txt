@@ -62,3 +62,4 @@ foreach(target devmem devmem_emulator)
 endforeach()
 
 add_subdirectory(cli)
+add_subdirectory(interop)

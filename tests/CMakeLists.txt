@@ -117,6 +117,8 @@ add_test_program(large stress/large.c)
 run_on_devices(large large emulated_large gpu)
 
 add_subdirectory(api/checker checker)
+add_subdirectory(api/dlpack dlpack)
+add_subdirectory(api/mpi mpi)
 add_subdirectory(consumers)
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/perl perl)
 add_subdirectory(bench)

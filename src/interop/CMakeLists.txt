@@ -1,0 +1,1 @@
+# libdevmem_mpi, on the public API.

@@ -1,0 +1,1 @@
+# DLPack, in C and against NumPy.

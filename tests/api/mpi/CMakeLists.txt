@@ -1,0 +1,1 @@
+# The MPI layer, on several ranks of this machine.
