@@ -24,8 +24,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/** The first number of these headers' version. devmem_version() gives the library's. */
 #define DEVMEM_VERSION_MAJOR 0
+/** The second number. */
 #define DEVMEM_VERSION_MINOR 1
+/** The third number. */
 #define DEVMEM_VERSION_PATCH 0
 
 #if defined(__GNUC__)

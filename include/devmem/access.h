@@ -34,6 +34,7 @@ extern "C" {
 /** The use of a range at a place, from a begin to its end. */
 typedef struct devmem_access devmem_access;
 
+/** What an access does with its bytes. */
 typedef enum devmem_access_mode {
     DEVMEM_READ = 1,
     DEVMEM_WRITE = 2, /**< Every byte of the range will be written, so none is fetched. */
@@ -59,11 +60,11 @@ DEVMEM_API devmem_status devmem_access_begin(devmem_buffer *buffer, int place,
 
 /** The arguments of one devmem_access_begin(). This struct will not grow. */
 typedef struct devmem_access_request {
-    devmem_buffer *buffer;
-    int place;
-    devmem_access_mode mode;
-    size_t offset;
-    size_t bytes;
+    devmem_buffer *buffer;   /**< A tracked buffer. */
+    int place;               /**< Where the bytes are used. */
+    devmem_access_mode mode; /**< What is done with them. */
+    size_t offset;           /**< The start of the range. */
+    size_t bytes;            /**< Its length. */
 } devmem_access_request;
 
 /**

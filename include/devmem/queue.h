@@ -12,7 +12,7 @@
  *    bytes that pending work writes, or changes bytes that it reads. Kernels and copies that had
  *    returned before a submission do come before it.
  * 4. **A buffer's pending work comes first** for every synchronous call that moves its bytes, for
- * an exit on any queue, and for the submission of an enter that follows an asynchronous exit.
+ *    an exit on any queue, and for the submission of an enter that follows an asynchronous exit.
  * 5. **A bad argument fails at submission**, with the status of the synchronous call, and queues
  *    nothing.
  * 6. **A later failure** makes the queue skip the copies that have not begun, until a wait on it
@@ -22,8 +22,8 @@
  * 7. **Destroying is safe.** Pending work keeps its buffers alive, and destroying wrapped memory
  *    that has no release callback waits for it. `fork` and `exit` wait for all pending work.
  * 8. **A callback may run on a queue's thread**, and holds that queue up. It must then make no call
- * on that queue, or on a buffer that has work in it: other threads may be waiting with those
- * locked.
+ *    on that queue, or on a buffer that has work in it: other threads may be waiting with those
+ *    locked.
  *
  * The rules at the top of devmem.h hold here too.
  */

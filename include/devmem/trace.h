@@ -1,5 +1,5 @@
 /**
- * @file trace.h
+ * @file devmem/trace.h
  * Recording allocations, mappings and transfers in Chrome's trace format, for Perfetto and for
  * `devmem report`.
  *
