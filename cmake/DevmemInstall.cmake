@@ -6,6 +6,9 @@ include(CMakePackageConfigHelpers)
 set(private_dir "${CMAKE_INSTALL_LIBDIR}/devmem")
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/devmem")
 set(generated_dir "${PROJECT_BINARY_DIR}/package")
+# Not CMAKE_INSTALL_DOCDIR, which is named after the parent project under add_subdirectory.
+set(doc_dir "${CMAKE_INSTALL_DATAROOTDIR}/doc/devmem")
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME devmem)
 
 install(TARGETS devmem EXPORT devmem
         LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}"
@@ -14,8 +17,7 @@ install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/" DESTINATION "${CMAKE_INSTALL_
         FILES_MATCHING PATTERN "*.h")
 install(TARGETS devmem_cli RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
 install(FILES "${PROJECT_SOURCE_DIR}/docs/devmem.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
-# Not CMAKE_INSTALL_DOCDIR, which is named after the parent project under add_subdirectory.
-install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/devmem")
+install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION "${doc_dir}")
 
 # The emulator carries the SONAME of libgomp's NVIDIA plugin, so it stays where neither the linker
 # nor ldconfig looks.
@@ -23,14 +25,9 @@ install(TARGETS devmem_emulator LIBRARY DESTINATION "${private_dir}")
 install(PROGRAMS "${CMAKE_CURRENT_LIST_DIR}/offload-flags" DESTINATION "${private_dir}")
 
 install(EXPORT devmem NAMESPACE devmem:: FILE devmem-targets.cmake DESTINATION "${package_dir}")
-# Before 1.0, a new minor version may break callers.
-if(PROJECT_VERSION_MAJOR EQUAL 0)
-    set(compatibility SameMinorVersion)
-else()
-    set(compatibility SameMajorVersion)
-endif()
+# Each release works with programs written for the earlier ones.
 write_basic_package_version_file("${generated_dir}/devmem-config-version.cmake"
-                                 COMPATIBILITY ${compatibility})
+                                 COMPATIBILITY AnyNewerVersion)
 install(FILES "${CMAKE_CURRENT_LIST_DIR}/devmem-config.cmake"
               "${CMAKE_CURRENT_LIST_DIR}/DevmemOffload.cmake"
               "${generated_dir}/devmem-config-version.cmake"
@@ -49,3 +46,8 @@ cmake_path(APPEND pc_libdir "\${prefix}" "${CMAKE_INSTALL_LIBDIR}")
 cmake_path(APPEND pc_includedir "\${prefix}" "${CMAKE_INSTALL_INCLUDEDIR}")
 configure_file("${CMAKE_CURRENT_LIST_DIR}/devmem.pc.in" "${generated_dir}/devmem.pc" @ONLY)
 install(FILES "${generated_dir}/devmem.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+include("${CMAKE_CURRENT_LIST_DIR}/DevmemReference.cmake")
+if(PROJECT_IS_TOP_LEVEL)
+    include("${CMAKE_CURRENT_LIST_DIR}/DevmemPackage.cmake")
+endif()

@@ -9,7 +9,8 @@ set(environment
     "INCLUDEDIR=${CMAKE_INSTALL_INCLUDEDIR}" "DATAROOTDIR=${CMAKE_INSTALL_DATAROOTDIR}"
     "BINDIR=${CMAKE_INSTALL_BINDIR}" "MANDIR=${CMAKE_INSTALL_MANDIR}"
     "STANDIN_CUDA=$<TARGET_FILE_DIR:standin_cuda>"
-    "CC=${CMAKE_C_COMPILER}" "CMAKE=${CMAKE_COMMAND}" "CTEST=${CMAKE_CTEST_COMMAND}")
+    "CC=${CMAKE_C_COMPILER}" "CMAKE=${CMAKE_COMMAND}" "CTEST=${CMAKE_CTEST_COMMAND}"
+    "CPACK=${CMAKE_CPACK_COMMAND}")
 # The cases expect one configuration, with its programs at the top of the build folder.
 if(CMAKE_GENERATOR MATCHES "^Ninja")
     list(APPEND environment CMAKE_GENERATOR=Ninja)
@@ -25,8 +26,13 @@ if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage"
     set(disabled TRUE)
 endif()
 
+set(scripts package command offload perl reference)
+if(PROJECT_IS_TOP_LEVEL)
+    list(APPEND scripts release)
+endif()
+
 # Each function test_CASE in a script is the test consumer.SCRIPT.CASE.
-foreach(script IN ITEMS package command offload perl)
+foreach(script IN LISTS scripts)
     set(path "${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
     file(STRINGS "${path}" cases REGEX "^test_[a-z_]+\\(\\)")
@@ -43,3 +49,11 @@ foreach(script IN ITEMS package command offload perl)
             DISABLED ${disabled} ${fixture} devmem_installed)
     endforeach()
 endforeach()
+
+if(PROJECT_IS_TOP_LEVEL)
+    set_tests_properties(consumer.release.tarball PROPERTIES FIXTURES_SETUP devmem_tarball)
+    set_tests_properties(consumer.release.from_tarball PROPERTIES FIXTURES_SETUP devmem_rebuilt)
+    set_tests_properties(consumer.release.from_tarball consumer.release.fetch_content
+                         PROPERTIES FIXTURES_REQUIRED devmem_tarball)
+    set_tests_properties(consumer.release.deb PROPERTIES FIXTURES_REQUIRED devmem_rebuilt)
+endif()

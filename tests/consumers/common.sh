@@ -26,6 +26,17 @@ need() {
     command -v "$1" >/dev/null || skip "$1 is not on PATH"
 }
 
+need_cxx() {
+    CXX=$(dirname "$CC")/$(basename "$CC" | sed -e 's/clang/clang++/;t' -e 's/gcc/g++/' -e 's/^cc$/c++/')
+    export CXX
+    need "$CXX"
+}
+
+need_reference_tools() {
+    need doxygen
+    perl -MXML::LibXML -e 1 || skip "XML::LibXML is not installed"
+}
+
 has_offload_compiler() {
     [ -x "$("$CC" -print-prog-name=accel/nvptx-none/mkoffload)" ]
 }
@@ -75,6 +86,16 @@ runs_emulated() {
     for program; do
         succeeds env DEVMEM_EMULATE=1 "$program"
     done
+}
+
+# compiles_alone HEADER FLAG...: twice over, in each language. It needs need_cxx.
+compiles_alone() {
+    printf '#include <%s>\n' "$1" "$1" >alone.c
+    shift
+    set -- "$@" -fsyntax-only -Wall -Wextra -pedantic -Werror
+    succeeds "$CC" -std=c99 "$@" alone.c
+    succeeds "$CC" -std=c11 "$@" alone.c
+    succeeds "$CXX" -std=c++17 "$@" -x c++ alone.c
 }
 
 # The newest architecture in a file's device image, such as sm_30; empty if there is no image.

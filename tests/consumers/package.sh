@@ -4,10 +4,10 @@
 . "$(dirname "$0")/common.sh"
 
 # The fixture: installs, then moves the tree, so that any absolute path in it is wrong. Naming the
-# default component keeps the install_manifest.txt of a real installation intact.
+# component keeps the install_manifest.txt of a real installation intact.
 test_install() {
     succeeds env DESTDIR="$PWD" "$CMAKE" --install "$BINARY_DIR" --config "$CONFIG" \
-        --component Unspecified --prefix /first
+        --component devmem --prefix /first
     rm -rf "$prefix"
     mv first "$prefix"
 }
@@ -32,7 +32,8 @@ libdevmem.so.$VERSION
 pkgconfig/devmem.pc
 EOF
     } | sort >expected
-    (cd "$prefix" && find . ! -type d) |
+    # The reference is there only if it was built; reference.sh and release.sh check it.
+    (cd "$prefix" && find . ! -type d ! -path '*/man3/*' ! -path '*/html/*') |
         sed -e 's|^\./||' -e 's|targets-[a-z]*\.cmake|targets-CONFIG.cmake|' | sort >installed
     diff expected installed || fail "the installed files differ (<: missing, >: unexpected)"
 
@@ -80,6 +81,8 @@ test_find_package() {
     log_has "devmem-config.cmake, version: $VERSION"
     rm -rf build
 
+    # A program written for an earlier release accepts this one.
+    configure -DWANTED_VERSION=0.0.1
     configure -DWANTED_VERSION="${VERSION%.*}"
     build all
     runs_emulated build/direct build/via_shared build/via_static
@@ -89,10 +92,15 @@ test_find_package() {
     log_has "the kernel wrote the host's memory"
 }
 
+test_headers() {
+    need_cxx
+    for header in $(cd "$prefix/$INCLUDEDIR" && find . -name '*.h'); do
+        compiles_alone "$header" -I "$prefix/$INCLUDEDIR"
+    done
+}
+
 test_cxx_only() {
-    CXX=$(dirname "$CC")/$(basename "$CC" | sed -e 's/gcc/g++/' -e 's/^cc$/c++/')
-    export CXX
-    need "$CXX"
+    need_cxx
     configure -DLANGUAGE=CXX
     build all
     runs_emulated build/direct build/via_shared build/via_static

@@ -1,6 +1,7 @@
 # A user's project, with one kernel in each kind of target.
 #   LANGUAGE       C or CXX; the other is not enabled
 #   DEVMEM_SOURCE  add devmem from this folder, rather than find it
+#   DEVMEM_GIT     or fetch it from this repository
 #   EXTRA_OPTIONS  compile and link options for every target
 
 cmake_minimum_required(VERSION 3.21)
@@ -10,6 +11,10 @@ enable_testing()
 
 if(DEVMEM_SOURCE)
     add_subdirectory("${DEVMEM_SOURCE}" devmem)
+elseif(DEVMEM_GIT)
+    include(FetchContent)
+    FetchContent_Declare(devmem GIT_REPOSITORY "${DEVMEM_GIT}" GIT_TAG release)
+    FetchContent_MakeAvailable(devmem)
 else()
     find_package(devmem ${WANTED_VERSION} REQUIRED)
 endif()

@@ -1,0 +1,54 @@
+# CPack: the target "package" makes Debian packages, and "package_source" the source tarball.
+
+set(scripts "${CMAKE_CURRENT_LIST_DIR}/package")
+
+set(CPACK_PACKAGE_VENDOR "The devmem developers")
+set(CPACK_PACKAGE_CONTACT "${CPACK_PACKAGE_VENDOR}" CACHE STRING
+    "The Maintainer of the Debian packages, as Name <address>")
+set(CPACK_VERBATIM_VARIABLES ON)
+
+set(CPACK_SOURCE_GENERATOR TGZ)
+set(CPACK_SOURCE_PACKAGE_FILE_NAME devmem-${PROJECT_VERSION})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+
+# Makes a package of the install component that is named after its library.
+function(_devmem_debian_package library description)
+    string(REPLACE "_" "-" package ${library})
+    string(TOUPPER CPACK_DEBIAN_${library} prefix)
+
+    # CPack's own shlibs file would list the emulator, as the provider of libgomp's NVIDIA plugin.
+    set(control "${generated_dir}/${package}")
+    get_target_property(soversion ${library} SOVERSION)
+    file(WRITE "${control}/shlibs" "lib${library} ${soversion} ${package} (>= ${PROJECT_VERSION})\n")
+    file(WRITE "${control}/triggers" "activate-noawait ldconfig\n")
+
+    set(CPACK_COMPONENTS_ALL ${CPACK_COMPONENTS_ALL} ${library} PARENT_SCOPE)
+    set(${prefix}_PACKAGE_NAME ${package} PARENT_SCOPE)
+    set(${prefix}_DESCRIPTION "${description}" PARENT_SCOPE)
+    set(${prefix}_PACKAGE_CONTROL_EXTRA "${control}/shlibs" "${control}/triggers" PARENT_SCOPE)
+endfunction()
+
+_devmem_debian_package(devmem
+"devmem manages the device memory of OpenMP offload programs. This package has
+the library, its headers and manual pages, an emulated device for machines
+with no GPU, and the devmem command.")
+set(CPACK_DEBIAN_DEVMEM_PACKAGE_SUGGESTS "gcc-offload-nvptx, libgomp-plugin-nvptx1")
+
+# For the scripts, which CPack runs.
+set(CPACK_DEVMEM_SOURCE_DIR "${PROJECT_SOURCE_DIR}")
+set(CPACK_DEVMEM_REFERENCE_DIR "${reference_dir}")
+set(CPACK_DEVMEM_LIBDIR "${CMAKE_INSTALL_FULL_LIBDIR}")
+set(CPACK_DEVMEM_DEBIAN_LIBDIR "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
+set(CPACK_PROJECT_CONFIG_FILE "${scripts}/begin.cmake")
+
+include(CPack)
