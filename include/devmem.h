@@ -140,13 +140,13 @@ DEVMEM_API devmem_status devmem_buffer_wrap_const(const void *host, size_t count
 
 /**
  * Unmaps the buffer from every device, copying nothing back, then frees the bytes that it owns or
- * calls its release callback. Where a slice or another thread's call still uses the buffer, that
- * happens when they end. NULL is fine. It needs no memory, and works in a forked child and during
- * exit.
+ * calls its release callback. Where a slice, an exported tensor or another thread's call still uses
+ * the buffer, that happens when they end. NULL is fine. It needs no memory, and works in a forked
+ * child and during exit.
  *
  * Wrapped memory with no release callback is never touched after this returns.
  *
- * @retval DEVMEM_ERR_BUSY Such memory still has slices, or mappings on it.
+ * @retval DEVMEM_ERR_BUSY Such memory still has slices, exported tensors, or mappings on it.
  */
 DEVMEM_API devmem_status devmem_buffer_destroy(devmem_buffer *buffer);
 
@@ -157,7 +157,7 @@ typedef void (*devmem_release_fn)(void *data, void *context);
  * Has `release(data, context)` called once, when a wrapped or adopted buffer has ended and is no
  * longer mapped anywhere. It replaces an earlier callback, which is not called. NULL removes it.
  *
- * @retval DEVMEM_ERR_UNSUPPORTED The buffer owns its memory, or is a slice.
+ * @retval DEVMEM_ERR_UNSUPPORTED The buffer owns its memory or a tensor, or is a slice.
  */
 DEVMEM_API devmem_status devmem_buffer_set_release(devmem_buffer *buffer, devmem_release_fn release,
                                                    void *context);
@@ -184,7 +184,7 @@ DEVMEM_API size_t devmem_buffer_count(const devmem_buffer *buffer);
 /** The size of one element in bytes. */
 DEVMEM_API size_t devmem_buffer_element_size(const devmem_buffer *buffer);
 
-/** Whether the buffer came from devmem_buffer_wrap_const(). */
+/** Whether the buffer came from devmem_buffer_wrap_const(), or from a read-only tensor. */
 DEVMEM_API bool devmem_buffer_is_read_only(const devmem_buffer *buffer);
 
 /** Whether DEVMEM_PINNED took effect. */
@@ -258,6 +258,7 @@ DEVMEM_API devmem_status devmem_update_range(devmem_buffer *buffer, int device,
  * then be entered again. Kernels and `target data` regions that use the mapping must have ended.
  *
  * @retval DEVMEM_ERR_NOT_MAPPED
+ * @retval DEVMEM_ERR_BUSY An exported tensor uses the mapping; see devmem/dlpack.h.
  */
 DEVMEM_API devmem_status devmem_exit(devmem_buffer *buffer, int device, devmem_direction direction);
 

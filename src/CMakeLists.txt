@@ -9,12 +9,14 @@ add_library(devmem SHARED
     memory/heap.c memory/host_bytes.c memory/pinned.c memory/pool.c memory/pool_control.c
     buffer/claims.c buffer/creation.c buffer/index.c buffer/lifetime.c buffer/mapping.c
     buffer/matrix.c buffer/names.c buffer/pending.c buffer/properties.c buffer/whereabouts.c
-    buffer/trace.c buffer/windows.c
+    buffer/exported.c buffer/trace.c buffer/windows.c
     transfer/chunks.c transfer/copy.c transfer/endpoint.c transfer/events.c transfer/jobs.c
     transfer/queue.c transfer/rectangle.c transfer/resize.c transfer/shape.c transfer/submission.c
     access/access.c access/pipeline.c access/pipeline_callbacks.c access/pipeline_lane.c
     access/pipeline_memory.c access/pipeline_pull.c access/pipeline_run.c access/residency.c
-    access/tracker.c access/validity.c)
+    access/tracker.c access/validity.c
+    interop/dlpack_devices.c interop/dlpack_export.c interop/dlpack_import.c
+    interop/dlpack_layout.c)
 add_library(devmem::devmem ALIAS devmem)
 target_include_directories(devmem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(devmem PROPERTIES

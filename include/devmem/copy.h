@@ -78,8 +78,8 @@ DEVMEM_API devmem_status devmem_buffer_slice(devmem_buffer *parent, size_t offse
  * to fit. Every host and device address of the buffer becomes invalid.
  *
  * @retval DEVMEM_ERR_UNSUPPORTED It is wrapped, adopted or a slice.
- * @retval DEVMEM_ERR_BUSY It has slices, shares storage through devmem_enter_onto(), or is in use
- *         by another call.
+ * @retval DEVMEM_ERR_BUSY It has slices or exported tensors, shares storage through
+ *         devmem_enter_onto(), or is in use by another call.
  * @retval DEVMEM_ERR_HOST_MEMORY, DEVMEM_ERR_DEVICE_MEMORY The old and new bytes must fit together.
  */
 DEVMEM_API devmem_status devmem_buffer_resize(devmem_buffer *buffer, size_t count);
@@ -92,6 +92,7 @@ DEVMEM_API devmem_status devmem_buffer_resize(devmem_buffer *buffer, size_t coun
  *
  * @retval DEVMEM_ERR_ARGUMENT `storage` is not device-only.
  * @retval DEVMEM_ERR_RANGE `storage` is smaller than the buffer.
+ * @retval DEVMEM_ERR_DIRECTION `storage` is read-only.
  */
 DEVMEM_API devmem_status devmem_enter_onto(devmem_buffer *buffer, devmem_buffer *storage,
                                            devmem_direction direction);

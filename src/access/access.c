@@ -45,11 +45,12 @@ DM_INLINE devmem_status check_conflicts(const struct dm_tracker *tracker, struct
         if (((mode | other->mode) & DEVMEM_WRITE) && (!group || other->group != group) &&
             dm_max(range.start, other->range.start) < dm_min(range.end, other->range.end)) {
             const struct dm_device *device = other->site->device;
-            return dm_fail(DEVMEM_ERR_BUSY,
-                           "bytes %zu to %zu are open for %s on %s; end that access first",
-                           other->range.start, other->range.end,
-                           other->mode & DEVMEM_WRITE ? "writing" : "reading",
-                           device ? dm_phrase("device %d", device->id).text : "the host");
+            return dm_fail(
+                DEVMEM_ERR_BUSY,
+                "bytes %zu to %zu are open for %s on %s; end that access or export first",
+                other->range.start, other->range.end,
+                other->mode & DEVMEM_WRITE ? "writing" : "reading",
+                device ? dm_phrase("device %d", device->id).text : "the host");
         }
     }
     return DEVMEM_OK;
@@ -184,7 +185,7 @@ DM_INLINE void leave(struct dm_call *call, struct dm_access *access)
     dm_buffer_let_go(call, buffer, DM_USE_HOLD);
 }
 
-/* ---- For copies and prefetches ---- */
+/* ---- For copies, prefetches and exports ---- */
 
 devmem_status dm_access_open(struct dm_call *call, const struct dm_view *view,
                              struct dm_device *device, devmem_access_mode mode, size_t offset,
@@ -199,6 +200,13 @@ devmem_status dm_access_open(struct dm_call *call, const struct dm_view *view,
     }
     dm_buffer_unlock(view->buffer);
     return status;
+}
+
+void dm_access_commit(struct dm_access *access)
+{
+    dm_lock(&access->site->buffer->slot.lock);
+    commit(access);
+    dm_buffer_unlock(access->site->buffer);
 }
 
 void dm_access_close(struct dm_call *call, struct dm_access *access, bool happened)
@@ -243,14 +251,13 @@ DM_INLINE devmem_status enter_requested(const struct dm_call *call,
                                         const devmem_access_request *request,
                                         struct dm_access **out)
 {
-    if (request->mode < DEVMEM_READ || request->mode > DEVMEM_READ_WRITE) {
-        return dm_fail(DEVMEM_ERR_ARGUMENT,
-                       "%d is not a mode; they are DEVMEM_READ, DEVMEM_WRITE and DEVMEM_READ_WRITE",
-                       (int)request->mode);
+    devmem_status status = dm_access_check_mode(request->mode);
+    if (status != DEVMEM_OK) {
+        return status;
     }
     struct dm_view view;
     struct dm_device *device = NULL;
-    devmem_status status = lock_tracked(call, request->buffer, request->place, &view, &device);
+    status = lock_tracked(call, request->buffer, request->place, &view, &device);
     if (status != DEVMEM_OK) {
         return status;
     }

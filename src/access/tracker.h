@@ -100,10 +100,21 @@ DM_INLINE void dm_site_touch(struct dm_site *site)
 
 /* ---- access.c ---- */
 
+DM_INLINE devmem_status dm_access_check_mode(devmem_access_mode mode)
+{
+    if (mode < DEVMEM_READ || mode > DEVMEM_READ_WRITE) {
+        return dm_fail(DEVMEM_ERR_ARGUMENT,
+                       "%d is not a mode; they are DEVMEM_READ, DEVMEM_WRITE and DEVMEM_READ_WRITE",
+                       (int)mode);
+    }
+    return DEVMEM_OK;
+}
+
 devmem_status dm_access_open(struct dm_call *call, const struct dm_view *view,
                              struct dm_device *device, devmem_access_mode mode, size_t offset,
                              size_t bytes, const void *group, struct dm_access **out,
                              struct dm_address *address);
+void dm_access_commit(struct dm_access *access); /* counts its write now, and leaves it open */
 void dm_access_close(struct dm_call *call, struct dm_access *access, bool happened);
 devmem_status dm_access_prefetch(struct dm_call *call, const struct dm_view *view,
                                  struct dm_device *device, size_t offset, size_t bytes,

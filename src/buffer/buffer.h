@@ -42,7 +42,7 @@ struct dm_mapping {
 };
 
 /* What keeps a buffer alive. Each is counted in its own bits of dm_buffer.uses. */
-#define DM_USE_HOLD UINT64_C(1)        /* a slice, an access, or a mapping on its storage */
+#define DM_USE_HOLD UINT64_C(1)        /* a slice, access or export, or a mapping onto it */
 #define DM_USE_PIN (UINT64_C(1) << 32) /* a call that is working on it with no lock */
 #define DM_USE_OWNER (UINT64_C(1) << 63)
 
@@ -53,7 +53,8 @@ struct dm_buffer {
     size_t element_size;
     _Atomic(uint64_t) uses; /* raised only under the buffer's lock, or by another use */
     bool read_only;
-    bool foreign; /* wrapped or adopted */
+    bool foreign;  /* wrapped or adopted */
+    bool imported; /* so its release callback is a tensor's deleter, and must stay */
     bool device_only;
     bool tracked;
     /* It is device-only and has nothing set below, so its life touches only two cache lines. */

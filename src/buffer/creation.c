@@ -208,70 +208,74 @@ devmem_status devmem_buffer_create_on(int device, size_t count, size_t element_s
     return create(__func__, device, count, element_size, flags, out);
 }
 
-struct foreign_memory {
-    int place;
-    const void *address;
-    bool read_only;
-};
-
-static devmem_status wrap(const char *function, struct foreign_memory memory, size_t count,
-                          size_t element_size, unsigned flags, devmem_buffer **out)
+devmem_status dm_buffer_wrap(struct dm_call *call, const struct dm_foreign_memory *memory,
+                             size_t count, size_t element_size, unsigned flags, devmem_buffer **out)
 {
-    struct dm_call *call = dm_call_begin(function);
     struct dm_device *device = NULL;
     struct dm_buffer *buffer = NULL;
     size_t size = 0;
     devmem_status status = dm_check_new_buffer(
         count, element_size, flags,
-        memory.place == DEVMEM_PLACE_HOST ? DEVMEM_PINNED | DEVMEM_TRACKED : 0, out, &size);
+        memory->place == DEVMEM_PLACE_HOST ? DEVMEM_PINNED | DEVMEM_TRACKED : 0, out, &size);
     if (status == DEVMEM_OK) {
-        status = dm_place_get(call, memory.place, &device);
+        status = dm_place_get(call, memory->place, &device);
     }
     if (status == DEVMEM_OK) {
-        status = dm_check_memory(memory.address, size, device ? "address" : "host");
+        status = dm_check_memory(memory->address, size, device ? "address" : "host");
     }
     if (status == DEVMEM_OK) {
         status = allocate(size, element_size, &buffer);
     }
     if (status == DEVMEM_OK) {
         buffer->foreign = true;
-        buffer->read_only = memory.read_only;
+        buffer->read_only = memory->read_only;
         if (device) {
-            make_device_only(buffer, device, (void *)memory.address);
+            make_device_only(buffer, device, (void *)memory->address);
         } else {
-            buffer->host = (unsigned char *)memory.address;
+            buffer->host = (unsigned char *)memory->address;
         }
         if (flags & DEVMEM_PINNED) {
-            buffer->memory = dm_host_bytes_pin(call, buffer->host, size, memory.read_only);
+            buffer->memory = dm_host_bytes_pin(call, buffer->host, size, memory->read_only);
         }
         status = flags & DEVMEM_TRACKED ? dm_tracking.start(buffer) : DEVMEM_OK;
         if (status == DEVMEM_OK) {
+            buffer->imported = memory->deleter != NULL;
+            buffer->release = memory->deleter;
+            buffer->context = memory->context;
             *out = dm_buffer_publish(buffer);
         } else {
             dm_buffer_let_go(call, buffer, DM_USE_OWNER);
         }
     }
-    return dm_call_end(call, status);
+    return status;
+}
+
+static devmem_status wrap(const char *function, struct dm_foreign_memory memory, size_t count,
+                          size_t element_size, unsigned flags, devmem_buffer **out)
+{
+    struct dm_call *call = dm_call_begin(function);
+    return dm_call_end(call, dm_buffer_wrap(call, &memory, count, element_size, flags, out));
 }
 
 devmem_status devmem_buffer_wrap(void *host, size_t count, size_t element_size, unsigned flags,
                                  devmem_buffer **out)
 {
-    const struct foreign_memory memory = {DEVMEM_PLACE_HOST, host, false};
+    const struct dm_foreign_memory memory = {.place = DEVMEM_PLACE_HOST, .address = host};
     return wrap(__func__, memory, count, element_size, flags, out);
 }
 
 devmem_status devmem_buffer_wrap_const(const void *host, size_t count, size_t element_size,
                                        unsigned flags, devmem_buffer **out)
 {
-    const struct foreign_memory memory = {DEVMEM_PLACE_HOST, host, true};
+    const struct dm_foreign_memory memory = {
+        .place = DEVMEM_PLACE_HOST, .address = host, .read_only = true};
     return wrap(__func__, memory, count, element_size, flags, out);
 }
 
 devmem_status devmem_buffer_adopt(int device, void *address, size_t count, size_t element_size,
                                   unsigned flags, devmem_buffer **out)
 {
-    const struct foreign_memory memory = {device, address, false};
+    const struct dm_foreign_memory memory = {.place = device, .address = address};
     return wrap(__func__, memory, count, element_size, flags, out);
 }
 

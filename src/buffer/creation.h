@@ -29,4 +29,17 @@ devmem_status dm_buffer_make(struct dm_call *call, struct dm_device *device, siz
 
 devmem_buffer *dm_buffer_publish(struct dm_buffer *buffer);
 
+struct dm_foreign_memory {
+    int place;
+    const void *address;
+    bool read_only;
+    devmem_release_fn deleter; /* a release callback for good, or NULL; not called on failure */
+    void *context;
+};
+
+/* Checks the arguments, and makes and publishes a wrapped or adopted buffer. */
+devmem_status dm_buffer_wrap(struct dm_call *call, const struct dm_foreign_memory *memory,
+                             size_t count, size_t element_size, unsigned flags,
+                             devmem_buffer **out);
+
 #endif

@@ -38,6 +38,7 @@ static void free_slot(struct dm_buffer *buffer)
     buffer->parent = NULL;
     buffer->release = NULL;
     buffer->context = NULL;
+    buffer->imported = false;
     dm_handle_free(&dm_buffers, &buffer->slot);
 }
 
@@ -105,7 +106,10 @@ devmem_status devmem_buffer_set_release(devmem_buffer *buffer, devmem_release_fn
     struct dm_buffer *found = NULL;
     devmem_status status = dm_buffer_lock(call, buffer, &found);
     if (status == DEVMEM_OK) {
-        if (found->foreign) {
+        if (found->imported) {
+            status = dm_fail(DEVMEM_ERR_UNSUPPORTED,
+                             "it was imported, and its tensor's deleter is its release callback");
+        } else if (found->foreign) {
             found->release = release;
             found->context = context;
         } else {
@@ -138,9 +142,8 @@ DM_INLINE devmem_status destroy(struct dm_call *call, const devmem_buffer *handl
     if (holds > 0 && is_only_lent(buffer)) {
         dm_buffer_unlock(buffer);
         return dm_fail(DEVMEM_ERR_BUSY,
-                       "%zu slice(s), access(es) or mapping(s) still use its memory; end them "
-                       "first, or give it "
-                       "a release callback",
+                       "%zu slice(s), access(es), export(s) or mapping(s) still use its memory; "
+                       "end them first, or give it a release callback",
                        (size_t)holds);
     }
     struct dm_buffer *parent = buffer->is_bare ? NULL : buffer->parent;

@@ -2,6 +2,7 @@
 #include "buffer/matrix.h"
 
 #include "base/log.h"
+#include "buffer/exported.h"
 #include "buffer/mapping.h"
 
 #define BIT(direction) (1U << (direction))
@@ -149,7 +150,7 @@ DM_INLINE devmem_status update_or_exit(struct dm_call *call, struct dm_mapping *
     }
     devmem_status status =
         request->action == DM_EXIT
-            ? DEVMEM_OK
+            ? dm_mapping_check_unexported(mapping)
             : dm_mapping_check_range(mapping, view, request->offset, request->bytes);
     if (status == DEVMEM_OK && !request->work) {
         status = dm_mapping_await(view->buffer, mapping);
@@ -226,7 +227,9 @@ devmem_status devmem_enter_onto(devmem_buffer *buffer, devmem_buffer *storage,
         dm_error_add_subject("the storage");
         return dm_call_end(call, status);
     }
-    if (onto.buffer->device_only) {
+    if (onto.buffer->device_only && onto.buffer->read_only) {
+        status = dm_fail(DEVMEM_ERR_DIRECTION, "the storage is read-only");
+    } else if (onto.buffer->device_only) {
         status = dm_matrix_apply(
             call, buffer, onto.buffer->first_mapping.device->id,
             (struct dm_request){.action = DM_ENTER, .direction = direction, .onto = &onto});

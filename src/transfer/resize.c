@@ -192,8 +192,8 @@ static bool is_free(struct dm_buffer *buffer, devmem_status *status)
     }
     if (*status == DEVMEM_OK && buffer->uses != DM_USE_OWNER) {
         *status = dm_fail(DEVMEM_ERR_BUSY,
-                          "a slice, an access, a mapping on its storage or another call is "
-                          "using it; end that first");
+                          "a slice, an access, an export, a mapping on its storage or another "
+                          "call is using it; end that first");
     }
     return *status == DEVMEM_OK;
 }

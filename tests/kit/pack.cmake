@@ -1,7 +1,7 @@
 # Makes the kit from a finished build: cmake -D kit=FOLDER -P BUILD/kit-CONFIG.cmake
 #
 # The kit has the build tree's layout, plus runtime/ for the system's libraries and scripts/ for the
-# shell scripts that tests run.
+# shell and Python scripts that tests run.
 cmake_policy(VERSION 3.21)
 
 set(limit_mib 40)
@@ -119,7 +119,7 @@ function(relocate name previous text out)
     else()
         string(REPLACE "${build}" "<kit>" text "${text}")
         cmake_path(IS_PREFIX source "${text}" in_source)
-        if(in_source AND text MATCHES "\\.sh$")
+        if(in_source AND text MATCHES "\\.(sh|py)$")
             file(RELATIVE_PATH script "${source}" "${text}")
             get_filename_component(folder "${script}" DIRECTORY)
             set_property(GLOBAL APPEND PROPERTY scripts_${name} "${folder}")
@@ -154,7 +154,7 @@ function(carry_tests)
              "set_tests_properties([[${name}]] PROPERTIES WORKING_DIRECTORY \"\${kit}\")\n")
         get_property(folders GLOBAL PROPERTY scripts_${name})
         foreach(folder IN LISTS folders)
-            file(GLOB scripts "${source}/${folder}/*.sh")
+            file(GLOB scripts "${source}/${folder}/*.sh" "${source}/${folder}/*.py")
             file(COPY ${scripts} DESTINATION "${kit}/scripts/${folder}")
         endforeach()
     endforeach()

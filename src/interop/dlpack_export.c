@@ -1,0 +1,271 @@
+/*
+ * A buffer as a tensor. An export finds its bytes as one end of a copy does, and then keeps them:
+ * by an access if the buffer is tracked, and otherwise by a hold and a mark on its mapping.
+ */
+#include <devmem/dlpack.h>
+
+#include "access/tracker.h"
+#include "base/host_memory.h"
+#include "base/log.h"
+#include "buffer/exported.h"
+#include "devices/fast_path.h"
+#include "interop/dlpack_devices.h"
+#include "interop/dlpack_layout.h"
+#include "transfer/endpoint.h"
+
+struct loan {
+    union { /* first, so that the tensor's address is the export's */
+        struct dm_dl_legacy legacy;
+        struct dm_dl_versioned versioned;
+    };
+    struct dm_buffer *held;
+    struct dm_mapping *marked;
+    struct dm_access *access;
+    int64_t axes[]; /* the shape, and then the strides */
+};
+
+struct request {
+    devmem_buffer *handle;
+    int place;
+    devmem_access_mode mode;
+    int type_code, type_bits;
+    size_t dimensions;
+    const int64_t *shape, *strides;
+};
+
+static void end_export(struct dm_call *call, struct loan *loan)
+{
+    if (loan->marked) {
+        dm_mapping_unmark_exported(loan->marked);
+    }
+    if (loan->access) {
+        dm_access_close(call, loan->access, false);
+    }
+    if (loan->held) {
+        dm_buffer_let_go(call, loan->held, DM_USE_HOLD);
+    }
+    dm_free(loan);
+}
+
+static void delete_export(struct loan *loan)
+{
+    struct dm_call *call = dm_call_begin("a DLPack deleter");
+    /* When the runtime exits under another call, that call may hold any lock. */
+    if (loan && !dm_call_is_nested(call)) {
+        end_export(call, loan);
+    }
+    dm_call_end(call, DEVMEM_OK);
+}
+
+static void delete_legacy(struct dm_dl_legacy *tensor)
+{
+    delete_export((struct loan *)tensor);
+}
+
+static void delete_versioned(struct dm_dl_versioned *tensor)
+{
+    delete_export((struct loan *)tensor);
+}
+
+/* Gives a tensor with no data or device yet, on the caller's shape and strides. */
+static devmem_status describe(const struct request *request, struct dm_dl_tensor *tensor,
+                              struct dm_dl_layout *layout)
+{
+    const devmem_status status = dm_access_check_mode(request->mode);
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    if (request->type_code < 0 || request->type_code > UINT8_MAX || request->type_bits <= 0 ||
+        request->type_bits > UINT8_MAX) {
+        return dm_fail(DEVMEM_ERR_ARGUMENT,
+                       "DLPack has no type with the code %d and %d bits; a double is 2 and 64",
+                       request->type_code, request->type_bits);
+    }
+    if (request->dimensions > DEVMEM_DLPACK_DIMENSIONS_MAX) {
+        return dm_fail(DEVMEM_ERR_ARGUMENT, "a tensor has at most %d dimensions, not %zu",
+                       DEVMEM_DLPACK_DIMENSIONS_MAX, request->dimensions);
+    }
+    *tensor = (struct dm_dl_tensor){
+        .dimensions = (int32_t)request->dimensions,
+        .type_code = (uint8_t)request->type_code,
+        .type_bits = (uint8_t)request->type_bits,
+        .lanes = 1,
+        .shape = request->shape,
+        .strides = request->strides,
+    };
+    return dm_dl_measure(tensor, DEVMEM_ERR_ARGUMENT, layout);
+}
+
+/* Strides are always spelled out, as DLPack 1.2 and later demand. */
+static void copy_axes(struct dm_dl_tensor *tensor, int64_t *shape)
+{
+    int64_t *strides = shape + tensor->dimensions;
+    int64_t row_major = 1;
+    for (int axis = tensor->dimensions; axis-- > 0;) {
+        shape[axis] = tensor->shape[axis];
+        strides[axis] = tensor->strides ? tensor->strides[axis] : row_major;
+        row_major *= shape[axis] > 0 ? shape[axis] : 1;
+    }
+    tensor->shape = shape;
+    tensor->strides = strides;
+}
+
+/* An upload to an NVIDIA GPU can return early, and the consumer's streams would not wait for it. */
+static devmem_status finish_uploads(const struct dm_call *call, struct dm_address address)
+{
+    if (!address.device || address.device->hardware != &dm_module_nvidia_gpu) {
+        return DEVMEM_OK;
+    }
+    unsigned char byte = 0;
+    return address.device->fast ? dm_runtime_settle(address)
+                                : dm_move(call, dm_on_host(&byte), address, 1);
+}
+
+/* Finds the bytes of a held buffer, and keeps them there. */
+static devmem_status keep_bytes(struct dm_call *call, const struct request *request,
+                                const struct dm_dl_layout *layout, struct loan *loan, void **data)
+{
+    struct dm_endpoint endpoint = {
+        .handle = request->handle,
+        .place = request->place,
+        .is_written = request->mode != DEVMEM_READ,
+        .has_gaps = request->mode != DEVMEM_WRITE || !layout->is_dense,
+    };
+    struct dm_address address = {0};
+    devmem_status status = dm_endpoints_open(call, &endpoint, NULL);
+    endpoint.group = NULL; /* eviction would wait for a copy's access to end */
+    if (status == DEVMEM_OK) {
+        status = dm_endpoint_locate(call, &endpoint, 0, layout->bytes, &address);
+    }
+    if (status == DEVMEM_OK && layout->bytes > 0) {
+        *data = address.pointer;
+        status = finish_uploads(call, address);
+    }
+    if (status == DEVMEM_OK && endpoint.mapping) {
+        status = dm_mapping_mark_exported(endpoint.mapping);
+        loan->marked = status == DEVMEM_OK ? endpoint.mapping : NULL;
+    }
+    if (status == DEVMEM_OK) {
+        dm_log(DEVMEM_LOG_INFO, "exported %zu bytes of %s", layout->bytes,
+               dm_endpoint_describe(&endpoint).text);
+    }
+    if (status == DEVMEM_OK && endpoint.access) {
+        loan->access = endpoint.access;
+        endpoint.access = NULL;
+        dm_access_commit(loan->access);
+        dm_buffer_let_go(call, loan->held, DM_USE_HOLD); /* the access has its own */
+        loan->held = NULL;
+    }
+    endpoint.is_at_fault = false; /* the caller names the buffer */
+    return dm_endpoints_close(call, &endpoint, NULL, status);
+}
+
+static devmem_status name_device(const struct dm_call *call, const struct dm_buffer *held,
+                                 int place, struct dm_dl_device *out)
+{
+    struct dm_device *device = NULL;
+    const devmem_status status = dm_place_get(call, place, &device);
+    return status == DEVMEM_OK ? dm_dl_name_device(call, device, &held->memory, out) : status;
+}
+
+static devmem_status begin_export(struct dm_call *call, const struct request *request,
+                                  bool is_legacy, struct loan **out)
+{
+    struct dm_dl_tensor tensor;
+    struct dm_dl_layout layout;
+    devmem_status status = describe(request, &tensor, &layout);
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    struct loan *loan = dm_calloc(sizeof *loan + 2 * request->dimensions * sizeof(int64_t));
+    if (!loan) {
+        return dm_fail_bookkeeping();
+    }
+    copy_axes(&tensor, loan->axes);
+    struct dm_view view;
+    status = dm_view_use(call, request->handle, DM_USE_HOLD, &view);
+    if (status == DEVMEM_OK) {
+        loan->held = view.buffer;
+        status = name_device(call, view.buffer, request->place, &tensor.device);
+    }
+    if (status == DEVMEM_OK && is_legacy && view.buffer->read_only) {
+        status = dm_fail(DEVMEM_ERR_DIRECTION, "it is read-only, and a legacy tensor cannot say "
+                                               "so; use devmem_dlpack_export, or export a clone");
+    }
+    if (status == DEVMEM_OK && layout.bytes > view.size) {
+        status = dm_fail(DEVMEM_ERR_RANGE,
+                         "the tensor spans %zu bytes, which reach past its end; strides count "
+                         "elements, and the type's size is in bits",
+                         layout.bytes);
+    }
+    if (status == DEVMEM_OK) {
+        status = keep_bytes(call, request, &layout, loan, &tensor.data);
+    }
+    if (status != DEVMEM_OK) {
+        end_export(call, loan);
+        return status;
+    }
+    if (is_legacy) {
+        loan->legacy = (struct dm_dl_legacy){tensor, loan, delete_legacy};
+    } else {
+        const uint64_t flags = request->mode == DEVMEM_READ ? DM_DL_READ_ONLY : 0;
+        loan->versioned =
+            (struct dm_dl_versioned){DM_DL_MAJOR, 0, loan, delete_versioned, flags, tensor};
+    }
+    *out = loan;
+    return DEVMEM_OK;
+}
+
+devmem_status devmem_dlpack_export(devmem_buffer *buffer, int place, devmem_access_mode mode,
+                                   int type_code, int type_bits, size_t dimensions,
+                                   const int64_t *shape, const int64_t *strides,
+                                   struct DLManagedTensorVersioned **out)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    if (!out) {
+        return dm_call_end(call, dm_fail_null("out"));
+    }
+    const struct request request = {buffer,    place,      mode,  type_code,
+                                    type_bits, dimensions, shape, strides};
+    struct loan *loan = NULL;
+    const devmem_status status = begin_export(call, &request, false, &loan);
+    *out = (void *)loan;
+    return dm_buffer_call_end(call, buffer, status);
+}
+
+devmem_status devmem_dlpack_export_legacy(devmem_buffer *buffer, int place, devmem_access_mode mode,
+                                          int type_code, int type_bits, size_t dimensions,
+                                          const int64_t *shape, const int64_t *strides,
+                                          struct DLManagedTensor **out)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    if (!out) {
+        return dm_call_end(call, dm_fail_null("out"));
+    }
+    const struct request request = {buffer,    place,      mode,  type_code,
+                                    type_bits, dimensions, shape, strides};
+    struct loan *loan = NULL;
+    const devmem_status status = begin_export(call, &request, true, &loan);
+    *out = (void *)loan;
+    return dm_buffer_call_end(call, buffer, status);
+}
+
+devmem_status devmem_dlpack_device(const devmem_buffer *buffer, int place, int *device_type,
+                                   int *device_id)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    struct dm_dl_device name = {0};
+    struct dm_view view;
+    devmem_status status = dm_view_use(call, buffer, DM_USE_PIN, &view);
+    if (status == DEVMEM_OK) {
+        status = name_device(call, view.buffer, place, &name);
+        dm_buffer_let_go(call, view.buffer, DM_USE_PIN);
+    }
+    if (device_type) {
+        *device_type = status == DEVMEM_OK ? name.type : 0;
+    }
+    if (device_id) {
+        *device_id = status == DEVMEM_OK ? name.id : 0;
+    }
+    return dm_buffer_call_end(call, buffer, status);
+}
