@@ -14,7 +14,7 @@ install(TARGETS devmem EXPORT devmem
         LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}"
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}"
-        FILES_MATCHING PATTERN "*.h")
+        FILES_MATCHING PATTERN "*.h" PATTERN mpi.h EXCLUDE)
 install(TARGETS devmem_cli RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
 install(FILES "${PROJECT_SOURCE_DIR}/docs/devmem.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION "${doc_dir}")
@@ -46,6 +46,20 @@ cmake_path(APPEND pc_libdir "\${prefix}" "${CMAKE_INSTALL_LIBDIR}")
 cmake_path(APPEND pc_includedir "\${prefix}" "${CMAKE_INSTALL_INCLUDEDIR}")
 configure_file("${CMAKE_CURRENT_LIST_DIR}/devmem.pc.in" "${generated_dir}/devmem.pc" @ONLY)
 install(FILES "${generated_dir}/devmem.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+# The MPI layer is a component of its own, so that nothing above depends on MPI.
+if(TARGET devmem_mpi)
+    set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME devmem_mpi)
+    install(TARGETS devmem_mpi EXPORT devmem_mpi LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+    install(EXPORT devmem_mpi NAMESPACE devmem:: FILE devmem-mpi-targets.cmake
+            DESTINATION "${package_dir}")
+    install(FILES "${PROJECT_SOURCE_DIR}/include/devmem/mpi.h"
+            DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/devmem")
+    install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION "${doc_dir}-mpi")
+    configure_file("${CMAKE_CURRENT_LIST_DIR}/devmem-mpi.pc.in" "${generated_dir}/devmem-mpi.pc" @ONLY)
+    install(FILES "${generated_dir}/devmem-mpi.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+    set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME devmem)
+endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/DevmemReference.cmake")
 if(PROJECT_IS_TOP_LEVEL)

@@ -44,6 +44,15 @@ the library, its headers and manual pages, an emulated device for machines
 with no GPU, and the devmem command.")
 set(CPACK_DEBIAN_DEVMEM_PACKAGE_SUGGESTS "gcc-offload-nvptx, libgomp-plugin-nvptx1")
 
+if(TARGET devmem_mpi)
+    _devmem_debian_package(devmem_mpi
+"This package adds devmem's MPI layer, which sends and receives ranges of
+buffers wherever their bytes are.")
+    set(CPACK_DEBIAN_DEVMEM_MPI_PACKAGE_DEPENDS "devmem (= ${PROJECT_VERSION})")
+    # Where dpkg-shlibdeps finds libdevmem, which is not installed yet.
+    set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${PROJECT_BINARY_DIR}/lib")
+endif()
+
 # For the scripts, which CPack runs.
 set(CPACK_DEVMEM_SOURCE_DIR "${PROJECT_SOURCE_DIR}")
 set(CPACK_DEVMEM_REFERENCE_DIR "${reference_dir}")

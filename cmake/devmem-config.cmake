@@ -1,5 +1,6 @@
 # find_package(devmem): the target devmem::devmem and the function devmem_enable_offload.
 # The library's own dependencies are private, so this works whichever languages are enabled.
+# The component mpi adds devmem::mpi, and only that looks for MPI.
 
 if(CMAKE_VERSION VERSION_LESS 3.21)
     set(devmem_FOUND FALSE)
@@ -14,3 +15,43 @@ get_filename_component(_devmem_offload_script
                        "${CMAKE_CURRENT_LIST_DIR}/../../devmem/offload-flags" ABSOLUTE)
 include("${CMAKE_CURRENT_LIST_DIR}/DevmemOffload.cmake")
 unset(_devmem_offload_script)
+
+# Defines devmem::mpi, or else sets _devmem_fault. It links the MPI library of each enabled language,
+# because mpi.h brings in more as C++.
+macro(_devmem_find_mpi)
+    get_property(_devmem_languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+    list(FILTER _devmem_languages INCLUDE REGEX "^(C|CXX)$")
+    if(NOT EXISTS "${CMAKE_CURRENT_LIST_DIR}/devmem-mpi-targets.cmake")
+        set(_devmem_fault "This devmem was installed without its MPI layer.")
+    elseif(NOT _devmem_languages)
+        set(_devmem_fault "devmem's component mpi needs the language C or CXX.")
+    else()
+        find_package(MPI QUIET COMPONENTS ${_devmem_languages})
+        if(NOT MPI_FOUND)
+            set(_devmem_fault "devmem's component mpi needs MPI, which was not found.")
+        elseif(NOT TARGET devmem::mpi)
+            include("${CMAKE_CURRENT_LIST_DIR}/devmem-mpi-targets.cmake")
+            list(TRANSFORM _devmem_languages PREPEND MPI::MPI_)
+            set_property(TARGET devmem::mpi
+                         PROPERTY INTERFACE_LINK_LIBRARIES devmem::devmem ${_devmem_languages})
+        endif()
+    endif()
+    unset(_devmem_languages)
+endmacro()
+
+foreach(_devmem_component IN LISTS devmem_FIND_COMPONENTS)
+    if(_devmem_component STREQUAL "mpi")
+        _devmem_find_mpi()
+    else()
+        set(_devmem_fault "devmem has no component ${_devmem_component}; its only one is mpi.")
+    endif()
+    set(devmem_${_devmem_component}_FOUND TRUE)
+    if(DEFINED _devmem_fault)
+        set(devmem_${_devmem_component}_FOUND FALSE)
+        if(devmem_FIND_REQUIRED_${_devmem_component})
+            set(devmem_FOUND FALSE)
+            set(devmem_NOT_FOUND_MESSAGE "${_devmem_fault}")
+        endif()
+        unset(_devmem_fault)
+    endif()
+endforeach()

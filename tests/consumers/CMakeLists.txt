@@ -10,7 +10,8 @@ set(environment
     "BINDIR=${CMAKE_INSTALL_BINDIR}" "MANDIR=${CMAKE_INSTALL_MANDIR}"
     "STANDIN_CUDA=$<TARGET_FILE_DIR:standin_cuda>"
     "CC=${CMAKE_C_COMPILER}" "CMAKE=${CMAKE_COMMAND}" "CTEST=${CMAKE_CTEST_COMMAND}"
-    "CPACK=${CMAKE_CPACK_COMMAND}")
+    "CPACK=${CMAKE_CPACK_COMMAND}" "HAS_MPI=$<TARGET_EXISTS:devmem_mpi>"
+    "MPICC=${MPI_C_COMPILER}" "MPIEXEC=${MPIEXEC_EXECUTABLE}")
 # The cases expect one configuration, with its programs at the top of the build folder.
 if(CMAKE_GENERATOR MATCHES "^Ninja")
     list(APPEND environment CMAKE_GENERATOR=Ninja)
@@ -26,7 +27,7 @@ if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage"
     set(disabled TRUE)
 endif()
 
-set(scripts package command offload perl reference)
+set(scripts package command offload perl reference mpi)
 if(PROJECT_IS_TOP_LEVEL)
     list(APPEND scripts release)
 endif()

@@ -14,7 +14,7 @@ test_install() {
 
 test_files() {
     {
-        (cd "$SOURCE_DIR/include" && find . -name '*.h') | sed "s|^\.|$INCLUDEDIR|"
+        (cd "$SOURCE_DIR/include" && find . -name '*.h' ! -name mpi.h) | sed "s|^\.|$INCLUDEDIR|"
         echo "$DATAROOTDIR/doc/devmem/LICENSE"
         echo "$BINDIR/devmem"
         echo "$MANDIR/man1/devmem.1"

@@ -22,10 +22,10 @@ consumer_works() {
     runs_emulated build/direct
 }
 
-# The command under a prefix finds its emulator, for a program that knows nothing of it.
+# The command under a prefix runs the consumer on the emulated device.
 command_works() {
-    refuses env -u DEVMEM_EMULATE OMP_TARGET_OFFLOAD=disabled build/direct
-    succeeds env -u DEVMEM_EMULATE "$1/bin/devmem" run -- build/direct
+    succeeds env -u DEVMEM_EMULATE DEVMEM_LOG=info "$1/bin/devmem" run -- build/direct
+    log_has EMULATED
 }
 
 test_tarball() {
@@ -103,6 +103,15 @@ test_deb() {
     libdir=$PWD/root/usr/lib/$(dpkg-architecture -qDEB_HOST_MULTIARCH)
     consumer_works -Ddevmem_DIR="$libdir/cmake/devmem"
     command_works root/usr
+
+    [ -e "$built/lib/libdevmem_mpi.so" ] || return 0
+    [ -z "$(find root -name '*mpi*' ! -path '*/share/*')" ] || fail "the core package has MPI files"
+    succeeds dpkg-deb --field devmem-mpi_"$VERSION"_*.deb Depends
+    log_has "devmem \(= $VERSION\).*lib[a-z]*mpi"
+    succeeds dpkg-deb --extract devmem-mpi_"$VERSION"_*.deb root
+    configure -DCOMPONENTS=mpi -Ddevmem_DIR="$libdir/cmake/devmem"
+    build ranks
+    runs_on_two_ranks build/ranks
 }
 
 run_case "$1"

@@ -2,6 +2,7 @@
 #   LANGUAGE       C or CXX; the other is not enabled
 #   DEVMEM_SOURCE  add devmem from this folder, rather than find it
 #   DEVMEM_GIT     or fetch it from this repository
+#   COMPONENTS     those to find; mpi adds the program "ranks"
 #   EXTRA_OPTIONS  compile and link options for every target
 
 cmake_minimum_required(VERSION 3.21)
@@ -16,13 +17,13 @@ elseif(DEVMEM_GIT)
     FetchContent_Declare(devmem GIT_REPOSITORY "${DEVMEM_GIT}" GIT_TAG release)
     FetchContent_MakeAvailable(devmem)
 else()
-    find_package(devmem ${WANTED_VERSION} REQUIRED)
+    find_package(devmem ${WANTED_VERSION} REQUIRED ${COMPONENTS})
 endif()
 
 set(main main.c)
 set(kernel kernel.c)
 if(LANGUAGE STREQUAL "CXX")
-    set_source_files_properties(${main} ${kernel} PROPERTIES LANGUAGE CXX)
+    set_source_files_properties(${main} ${kernel} ranks.c PROPERTIES LANGUAGE CXX)
 endif()
 add_compile_options(${EXTRA_OPTIONS})
 add_link_options(${EXTRA_OPTIONS})
@@ -43,3 +44,8 @@ foreach(kind IN ITEMS shared static)
     add_executable(via_${kind} ${main})
     target_link_libraries(via_${kind} PRIVATE kernel_${kind} devmem::devmem)
 endforeach()
+
+if(devmem_mpi_FOUND)
+    add_executable(ranks ranks.c)
+    target_link_libraries(ranks devmem::mpi)
+endif()
