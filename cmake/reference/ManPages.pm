@@ -81,7 +81,7 @@ sub see_also { return ".SH SEE ALSO\n", join( ",\n", map { s/^(.*)(\(\d\))$/.BR 
 sub section_page {
     my ( $version, $header, $section, $home ) = @_;
     my @members = @{ $section->{members} };
-    my $library = $header->{name} eq 'devmem/mpi.h' ? 'devmem_mpi' : 'devmem';
+    my $library = $header->{name} eq 'devmem/mpi.h' ? '-ldevmem_mpi -ldevmem' : '-ldevmem';
     my @notes   = $header->{name} eq 'devmem.h'     ? ()           : description_of( $header->{node} );
 
     # The functions that the contracts mention, and the pages that define the types.
@@ -92,7 +92,7 @@ sub section_page {
     return join '', head( $version, topic_of($section), names_of($section) ),
       ".SH SYNOPSIS\n.B #include <$header->{name}>\n",
       ( map { ( ".PP\n", Roff::literal( declaration($_) ) =~ s/\b(${\ name_of($_) })\b(?!.*\b\1\b)/\\fB$1\\fP/r ) } @members ),
-      ".PP\nLink with \\fI\\-l$library\\fP.\n",
+      ".PP\nLink with \\fI", Roff::escape($library), "\\fP.\n",
       ".SH DESCRIPTION\n", ( map { entry($_) } @members ), ".SH NOTES\n",
       ( @notes ? Roff::paragraphs(@notes) : () ),
       ".PP\nFor the rules on errors, handles, ranges, devices and threads, see \\fBdevmem\\fP(3).\n",
