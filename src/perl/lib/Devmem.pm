@@ -135,6 +135,10 @@ Copies that run in the background.
 
 Streaming buffers through devices in chunks.
 
+=item L<Devmem::Tensor>
+
+Sharing bytes with other libraries through DLPack.
+
 =item L<Devmem::Kernel>
 
 Kernels from C source, and flags for L<Inline::C>.

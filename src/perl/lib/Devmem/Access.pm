@@ -10,7 +10,7 @@ use 5.020;
 use warnings;
 
 use Devmem::Buffer::Common qw(RECORD need_buffer place_in range_in range_then_options);
-use Devmem::Check          qw(PLACE_HOST bytes_of refuse shown whole);
+use Devmem::Check          qw(PLACE_HOST access_mode bytes_of refuse shown whole);
 use Devmem::FFI            qw(:all);
 use Devmem::Lifetime;
 use FFI::Platypus::Buffer qw(buffer_to_scalar scalar_to_buffer scalar_to_pointer);
@@ -20,8 +20,6 @@ our $VERSION = '0.1.0';
 
 use constant { STATE => 0, WRITES => 2 };
 
-my %MODE = ( read => 1, write => WRITES, read_write => 3 );
-
 my $REQUEST_LAYOUT = 'Q i i Q Q';    # devmem_access_request
 
 # ---- Beginning and ending ----
@@ -30,8 +28,7 @@ my $REQUEST_LAYOUT = 'Q i i Q Q';    # devmem_access_request
 sub _request {
     my ( $buffer, $name, @rest ) = @_;
     need_buffer( $buffer, 'what is accessed' );
-    my $mode = $MODE{ lc( $name // q{} ) }
-        // refuse( shown($name) . ' is no mode; they are read, write and read_write' );
+    my $mode   = access_mode($name);
     my %option = range_then_options( 'access', \@rest, 'on' );
     my $place  = place_in( $buffer, \%option, 'on' );
     my ( $offset, $bytes ) = range_in( $buffer, @option{qw(offset bytes)} );

@@ -5,11 +5,14 @@ package Devmem::Buffer;
 use 5.020;
 use warnings;
 
-use parent qw(Devmem::Buffer::Mapping Devmem::Buffer::Copy Devmem::Buffer::Creation Devmem::Buffer::Tracking);
+use parent qw(
+    Devmem::Buffer::Mapping Devmem::Buffer::Copy Devmem::Buffer::Creation Devmem::Buffer::Tracking
+    Devmem::Buffer::DLPack
+);
 
 use Devmem::Buffer::Common qw(HANDLE RECORD own_place range_in);
 use Devmem::Buffer::Registry;
-use Devmem::Check qw(PLACE_HOST options place_id refuse whole);
+use Devmem::Check qw(PLACE_HOST name_bytes options place_id refuse whole);
 use Devmem::FFI   qw(:all);
 use Devmem::Lifetime;
 
@@ -91,10 +94,7 @@ sub name {
 
 sub set_name {
     my ( $self, $name ) = @_;
-    $name = defined $name ? "$name" : q{};
-    refuse('a name cannot hold a NUL character') if $name =~ /\0/;
-    utf8::encode($name);
-    devmem_buffer_set_name( $self->[HANDLE], $name ) and fail();
+    devmem_buffer_set_name( $self->[HANDLE], name_bytes($name) ) and fail();
     return $self;
 }
 
@@ -429,18 +429,22 @@ with C<.=>. Making it waits for the buffer's queued work; using it later does no
 
 Changes the number of elements (C<devmem_buffer_resize>). What remains keeps its contents on the host
 and on each device, new bytes are zero, and every address changes. It is C<UNSUPPORTED> for a slice
-and for wrapped or adopted memory, and C<BUSY> while there is a view or a slice, or on either side of
-an C<enter_onto>.
+and for wrapped or adopted memory, and C<BUSY> while there is a view, a slice or a tensor, or on
+either side of an C<enter_onto>.
 
 =item handle
 
-The C<devmem_buffer *>, for C code. The Perl object still owns it. End any slice that C makes of
-wrapped or adopted memory before the buffer ends, or that memory is never released.
+The C<devmem_buffer *>, for C code. The Perl object still owns it. If a slice that C makes of
+wrapped or adopted memory outlives the buffer, that memory is released later, as other buffers end.
+
+=item to_dlpack, from_dlpack, dlpack_device
+
+Share bytes with other libraries, with no copy. See L<Devmem::Tensor>.
 
 =item destroy
 
-Ends the buffer now; later calls are C<HANDLE>. Its bytes stay for as long as a slice, an open
-access or a mapping onto it uses them. It is C<BUSY> while it or a slice of it has a view.
+Ends the buffer now; later calls are C<HANDLE>. Its bytes stay for as long as a slice, a tensor, an
+open access or a mapping onto it uses them. It is C<BUSY> while it or a slice of it has a view.
 
 =back
 

@@ -12,6 +12,7 @@ use Scalar::Util qw(looks_like_number);
 our $VERSION   = '0.1.0';
 our @EXPORT_OK = qw(
     whole byte_size byte_limit timeout device_id place_id options shown refuse bytes_of PLACE_HOST
+    access_mode name_bytes
 );
 
 use constant { INT_MAX => 2**31 - 1, EXACT_FLOAT_MAX => 2**53, PLACE_HOST => -2**31 };
@@ -77,6 +78,22 @@ sub device_id {
 sub place_id {
     my ($value) = @_;
     return defined $value && lc $value eq 'host' ? PLACE_HOST : device_id($value);
+}
+
+sub access_mode {
+    my ($name) = @_;
+    state $modes = { read => 1, write => 2, read_write => 3 };
+    return $modes->{ lc( $name // q{} ) }
+        // refuse( shown($name) . ' is no mode; they are read, write and read_write' );
+}
+
+# A buffer's name, as C takes it.
+sub name_bytes {
+    my ($name) = @_;
+    $name = defined $name ? "$name" : q{};
+    refuse('a name cannot hold a NUL character') if $name =~ /\0/;
+    utf8::encode($name);
+    return $name;
 }
 
 sub options {

@@ -76,6 +76,12 @@ BEGIN {
         stale_bytes       => 'status handle int size_t size_t size_t*',
         evict             => 'status handle int',
 
+        dlpack_device        => 'status handle int int* int*',
+        dlpack_export        => 'status handle int int int int size_t opaque opaque address*',
+        dlpack_export_legacy => 'status handle int int int int size_t opaque opaque address*',
+        dlpack_import        => 'status address uint handle*',
+        dlpack_import_legacy => 'status address uint handle*',
+
         device_count          => 'int',
         device_bind           => 'status int string',
         device_module         => 'string int',
@@ -163,6 +169,12 @@ for my $name ( sort keys %SIGNATURE ) {
 sub library_path { return $path }
 
 sub closure { return $ffi->closure(@_) }
+
+# Calls the C function at an address, which takes one pointer and gives nothing.
+sub call_with_pointer {
+    my ( $function, $pointer ) = @_;
+    return $ffi->function( $function => ['opaque'] => 'void' )->call($pointer);
+}
 
 # Throws this thread's last error.
 sub fail {

@@ -8,8 +8,8 @@ package Devmem::Lifetime;
 # A record is an unblessed hash, because global destruction takes objects in no order, but leaves
 # plain data until they have all gone:
 #   handle   the C handle, until it is destroyed
-#   users    the object, its views, its slices, its open accesses, the buffers that are entered
-#            onto it, and queues with work on those
+#   users    the object, its views, its slices, its open accesses and tensors, the buffers that are
+#            entered onto it, and queues with work on those
 #   views    how many views it and its slices have
 #   root     for a slice, the record of the buffer that has the bytes
 #   storage  by device id, the records that it is entered onto
@@ -30,7 +30,7 @@ use constant BUSY => 12;    # from devmem_status
 our $STORAGE_HOLDS = 0;
 
 my %record_of_scalar;
-my @never_released;
+my @held_by_c;    # records that only a slice or a tensor of C code still uses
 
 sub root {
     my ($record) = @_;
@@ -52,9 +52,19 @@ sub leave {
     my ($record) = @_;
     return if --$record->{users};
 
-    # C code has a slice of the handle, and there is no telling when that ends.
-    if ( devmem_buffer_destroy( delete $record->{handle} ) == BUSY ) {
-        push @never_released, $record;
+    # There is no telling when C code lets go, so each end tries two of those records again.
+    return _end($record) if !@held_by_c;
+    my @again = splice @held_by_c, 0, 2;
+    _end($_) for @again, $record;
+    return;
+}
+
+sub _end {
+    my ($record) = @_;
+    my $handle = delete $record->{handle};
+    if ( devmem_buffer_destroy($handle) == BUSY ) {
+        $record->{handle} = $handle;
+        push @held_by_c, $record;
         return;
     }
     leave( delete $record->{root} ) if $record->{root};
@@ -131,6 +141,7 @@ sub CLONE_SKIP { return 1 }
 
 sub CLONE {
     %record_of_scalar = ();
+    @held_by_c        = ();
     $STORAGE_HOLDS    = 0;
     return;
 }

@@ -9,13 +9,21 @@ use warnings;
 use Devmem::Check qw(options place_id refuse shown whole);
 use Devmem::FFI   qw(devmem_buffer_place fail);
 use Exporter      qw(import);
+use List::Util    qw(sum0);
 use Scalar::Util  qw(blessed);
 
 our $VERSION   = '0.1.0';
-our @EXPORT_OK = qw(HANDLE RECORD own_place place_in range_in range_then_options need_buffer);
+our @EXPORT_OK = qw(HANDLE RECORD flags_in own_place place_in range_in range_then_options need_buffer);
 
 # An object is an array of its C handle and its record in Devmem::Lifetime.
 use constant { HANDLE => 0, RECORD => 1 };
+
+my %FLAG = ( uninitialized => 1, pinned => 2, managed => 4, tracked => 8 );
+
+sub flags_in {
+    my ($option) = @_;
+    return sum0 map { $FLAG{$_} } grep { $option->{$_} } keys %FLAG;
+}
 
 sub own_place {
     my ($buffer) = @_;

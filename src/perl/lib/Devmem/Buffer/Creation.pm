@@ -5,21 +5,13 @@ package Devmem::Buffer::Creation;
 use 5.020;
 use warnings;
 
-use Devmem::Buffer::Common qw(HANDLE RECORD place_in range_in range_then_options);
+use Devmem::Buffer::Common qw(HANDLE RECORD flags_in place_in range_in range_then_options);
 use Devmem::Check          qw(PLACE_HOST bytes_of options place_id refuse shown whole);
 use Devmem::FFI            qw(:all);
 use FFI::Platypus::Buffer  qw(scalar_to_buffer);
-use List::Util             qw(sum0);
 use Scalar::Util           qw(blessed);
 
 our $VERSION = '0.1.0';
-
-my %FLAG = ( uninitialized => 1, pinned => 2, managed => 4, tracked => 8 );
-
-sub _flags {
-    my ($option) = @_;
-    return sum0 map { $FLAG{$_} } grep { $option->{$_} } keys %FLAG;
-}
 
 sub _new_place {
     my ($option) = @_;
@@ -48,7 +40,7 @@ sub new {
     my ( $class, @rest ) = @_;
     my @elements = _take_elements( \@rest );
     my %option   = options( 'new', \@rest, qw(managed name on pinned tracked uninitialized) );
-    my $flags    = _flags( \%option );
+    my $flags    = flags_in( \%option );
     my $handle   = 0;
     devmem_buffer_create_on( _new_place( \%option ), @elements, $flags, \$handle ) and fail();
     return $class->_own( $handle, name => $option{name} );
@@ -60,7 +52,7 @@ sub from_bytes {
     my %option   = options( 'from_bytes', \@rest, qw(element_size managed name on pinned tracked) );
     my ( $address, $bytes ) = scalar_to_buffer( ${$contents} );
     my @elements = $class->_elements_in( $bytes, $option{element_size} );
-    my $flags    = _flags( \%option );
+    my $flags    = flags_in( \%option );
     my $handle   = 0;
     devmem_buffer_create_from( _new_place( \%option ), $address, @elements, $flags, \$handle ) and fail();
     return $class->_own( $handle, name => $option{name} );
@@ -98,7 +90,7 @@ sub _wrap_address {
     my ( $class, $address, $count, $element_size, $option, $release ) = @_;
     my $wrap   = $option->{read_only} ? \&devmem_buffer_wrap_const : \&devmem_buffer_wrap;
     my $handle = 0;
-    $wrap->( $address, $count, $element_size, _flags($option), \$handle ) and fail();
+    $wrap->( $address, $count, $element_size, flags_in($option), \$handle ) and fail();
     return $class->_own( $handle, name => $option->{name}, release => $release );
 }
 

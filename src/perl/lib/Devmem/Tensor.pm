@@ -1,0 +1,244 @@
+package Devmem::Tensor;
+
+# An object is an array of one state, which is unblessed for the reason that a record of
+# Devmem::Lifetime is:
+#   address   of the C struct, until the tensor is deleted or handed over
+#   legacy    whether that is a DLManagedTensor
+#   record    the record of the buffer that it was exported from, for as long
+
+use 5.020;
+use warnings;
+
+use Devmem::Buffer::Common qw(RECORD place_in);
+use Devmem::Check          qw(access_mode options refuse shown whole);
+use Devmem::FFI            qw(:all);
+use Devmem::Lifetime;
+use FFI::Platypus::Buffer qw(buffer_to_scalar scalar_to_pointer);
+use List::Util            qw(product);
+
+our $VERSION = '0.1.0';
+
+use constant { STATE => 0, READ_ONLY => 1 };
+
+my %TYPE_CODE = ( int => 0, uint => 1, float => 2, bfloat => 4, complex => 5, bool => 6 );
+my %TYPE_NAME = reverse %TYPE_CODE;
+
+my @FIELDS = qw(data device_type device_id dimensions code bits lanes shape strides byte_offset);
+my $LAYOUT = 'Q l l l C C S Q Q Q';    # DLTensor
+
+sub _unpack_at {
+    my ( $address, $template ) = @_;
+    return unpack $template, buffer_to_scalar( $address, length pack $template, (0) x length $template );
+}
+
+# ---- Beginning ----
+
+sub _type {
+    my ($type) = @_;
+    my ( $kind, $bits ) = ( $type eq 'bool' ? 'bool8' : $type ) =~ /\A([a-z]+)([0-9]{1,3})\z/;
+    return ( $TYPE_CODE{$kind}, $bits ) if defined $kind && exists $TYPE_CODE{$kind};
+    return refuse( shown($type) . ' is no DLPack type, such as uint8, int32, float64, complex128 or bool' );
+}
+
+sub _axes {
+    my ( $list, $what ) = @_;
+    refuse("$what must be an array reference") if ref $list ne 'ARRAY';
+    return pack 'Q*', map { whole( $_, "an entry of $what" ) } @{$list};
+}
+
+sub _export {
+    my ( $class, $buffer, @rest ) = @_;
+    my %option = options( 'to_dlpack', \@rest, qw(legacy mode on shape strides type) );
+    my $mode   = access_mode( $option{mode} // ( $buffer->is_read_only ? 'read' : 'read_write' ) );
+    my ( $code, $bits ) = _type( $option{type} // 'uint8' );
+    $option{shape} //= [ ( $buffer->_elements_in( $buffer->size, ( $bits >> 3 ) || 1 ) )[0] ];
+    my $shape   = _axes( $option{shape}, 'shape' );
+    my $strides = defined $option{strides} ? _axes( $option{strides}, 'strides' ) : undef;
+    refuse('shape and strides differ in length') if defined $strides && length $strides != length $shape;
+
+    my $export  = $option{legacy} ? \&devmem_dlpack_export_legacy : \&devmem_dlpack_export;
+    my @axes    = ( scalar_to_pointer($shape), defined $strides ? scalar_to_pointer($strides) : undef );
+    my @source  = ( $buffer->_handle_for_access, place_in( $buffer, \%option, 'on' ) );
+    my $address = 0;
+    $export->( @source, $mode, $code, $bits, scalar @{ $option{shape} }, @axes, \$address ) and fail();
+    my $record = Devmem::Lifetime::hold( $buffer->[RECORD] );
+    return bless [ { address => $address, legacy => !!$option{legacy}, record => $record } ], $class;
+}
+
+sub adopt {
+    my ( $class, $address, @rest ) = @_;
+    my %option = options( 'adopt', \@rest, 'legacy' );
+    $address = whole( $address, 'the address' ) or refuse('the address of a tensor cannot be 0');
+    return bless [ { address => $address, legacy => !!$option{legacy} } ], $class;
+}
+
+# ---- Ending ----
+
+sub address {
+    return $_[0][STATE]{address}
+        // Devmem::Error->throw( HANDLE => 'the tensor has been deleted or handed over' );
+}
+
+sub hand_over {
+    my ($self) = @_;
+    my $address = $self->address;
+    my ($record) = delete @{ $self->[STATE] }{qw(record address)};
+    Devmem::Lifetime::leave($record) if $record;
+    return $address;
+}
+
+# Gives the new buffer's handle, and the record that the buffer is to hold.
+sub _import {
+    my ( $self, $flags ) = @_;
+    my $import = $self->is_legacy ? \&devmem_dlpack_import_legacy : \&devmem_dlpack_import;
+    my $handle = 0;
+    $import->( $self->address, $flags, \$handle ) and fail();
+    return ( $handle, ( delete @{ $self->[STATE] }{qw(record address)} )[0] );
+}
+
+sub destroy {
+    my ($self) = @_;
+    my $address = ( $self->[STATE] // return )->{address} // return;
+    my ($deleter) = _unpack_at( $address, $self->is_legacy ? 'x56 Q' : 'x16 Q' );
+    Devmem::FFI::call_with_pointer( $deleter, $address ) if $deleter;
+    $self->hand_over;
+    return;
+}
+
+sub DESTROY {
+    local ( $@, $!, $? );    ## no critic (RequireInitializationForLocalVars)
+    return $_[0]->destroy;
+}
+
+sub CLONE_SKIP { return 1 }
+
+sub STORABLE_freeze { return refuse('a tensor cannot be stored or cloned') }
+
+# ---- Properties ----
+
+sub is_legacy { return $_[0][STATE]{legacy} }
+
+sub _fields {
+    my ($self) = @_;
+    my %field = ( flags => 0 );
+    if ( $self->is_legacy ) {
+        @field{@FIELDS} = _unpack_at( $self->address, $LAYOUT );
+        return \%field;
+    }
+    my ($major) = _unpack_at( $self->address, 'L' );
+    Devmem::Error->throw( UNSUPPORTED => "the tensor is of DLPack $major, and Devmem reads version 1" )
+        if $major != 1;
+    @field{ 'flags', @FIELDS } = _unpack_at( $self->address, "x24 Q $LAYOUT" );
+    return \%field;
+}
+
+sub _list_in {
+    my ( $field, $name ) = @_;
+    return if $field->{dimensions} <= 0;
+    return _unpack_at( $field->{$name} || refuse("the tensor has no $name"), "q$field->{dimensions}" );
+}
+
+sub is_read_only { return !!( $_[0]->_fields->{flags} & READ_ONLY ) }
+sub device       { return @{ $_[0]->_fields }{qw(device_type device_id)} }
+sub shape        { return _list_in( $_[0]->_fields, 'shape' ) }
+
+sub strides {
+    my ($self) = @_;
+    my $field = $self->_fields;
+    return _list_in( $field, 'strides' ) if $field->{strides};
+    my @shape = $self->shape;
+    return map { product @shape[ $_ + 1 .. $#shape ] } keys @shape;
+}
+
+sub type {
+    my ( $code, $bits, $lanes ) = @{ $_[0]->_fields }{qw(code bits lanes)};
+    my $name = ( $TYPE_NAME{$code} // "code${code}_" ) . $bits . ( $lanes == 1 ? q{} : "x$lanes" );
+    return $name eq 'bool8' ? 'bool' : $name;
+}
+
+1;
+
+__END__
+
+=head1 NAME
+
+Devmem::Tensor - DLPack tensors, for sharing bytes with other libraries
+
+=head1 SYNOPSIS
+
+    use Devmem;
+
+    my $buffer = Devmem::Buffer->new( 12, 8, on => 0 );
+    my $tensor = $buffer->to_dlpack( type => 'float64', shape => [ 3, 4 ] );
+    their_consumer( $tensor->hand_over );    # a C function, which will call the deleter
+
+    my $theirs = Devmem::Tensor->adopt( their_producer() );
+    my @shape  = $theirs->shape;
+    my $shared = Devmem::Buffer->from_dlpack($theirs);
+
+=head1 DESCRIPTION
+
+A tensor describes bytes on the host or a device, and nothing is copied in either direction. The
+object owns one C<DLManagedTensorVersioned>, or with C<< legacy => 1 >> one C<DLManagedTensor>, and
+calls its deleter unless it has been handed over. After either, its methods are C<HANDLE>.
+
+Shapes and strides are outermost first, which is the reverse of PDL's order. Strides count elements.
+
+=head1 METHODS OF A BUFFER
+
+=over
+
+=item to_dlpack(type => 'uint8', shape => [...], strides => [...], on => $place, mode => 'read_write', legacy => 0)
+
+A tensor that starts at the buffer's first byte at a place (C<devmem_dlpack_export>). It first waits
+for the buffer's queued work. A type is C<bool>, or C<int>, C<uint>, C<float>, C<bfloat> or C<complex>
+and then its bits. Without C<shape> it has one dimension and covers the buffer. C<mode> is what the
+consumer will do; C<read> marks the tensor read-only, and is the default for a read-only buffer, which
+has no legacy tensor.
+
+Until its deleter runs, the tensor keeps the buffer alive, with any string or ndarray that is wrapped.
+A C<resize>, and an C<exit> from that device, are C<BUSY>. A tracked buffer has an access open.
+
+The consumer may call the deleter from any thread, where no Perl code can run. So if the buffer has
+gone by then, its wrapped memory is released later, as other buffers end.
+
+=item Devmem::Buffer->from_dlpack($tensor, pinned => 0, tracked => 0, name => ...)
+
+A buffer on the tensor's bytes, which is device-only if they are on a device
+(C<devmem_dlpack_import>). It takes the tensor over, unless it dies, so read the shape first. The
+dimensions may lie in any order; gaps and types of less than a byte are C<UNSUPPORTED>. A queue's
+thread may call the deleter, which must therefore not be a Perl closure.
+
+=item dlpack_device(on => $place)
+
+The DLPack device type and id that a tensor would have (C<devmem_dlpack_device>).
+
+=back
+
+=head1 METHODS
+
+=over
+
+=item Devmem::Tensor->adopt($address, legacy => 0)
+
+Takes over a tensor that another library made. Nothing can check the address.
+
+=item hand_over
+
+The address of the C struct, for a consumer that will call its deleter.
+
+=item address
+
+The same, for code that only looks at it. The object still owns it.
+
+=item type, shape, strides, device, is_read_only, is_legacy
+
+C<shape> and C<strides> give lists, and C<device> the DLPack device type and id.
+
+=item destroy
+
+Calls the deleter now, if the tensor is still this object's.
+
+=back
+
+=cut
