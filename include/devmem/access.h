@@ -13,6 +13,7 @@
  *   waits for the buffer's pending work, and fetches what it will read; if it then fails or is
  *   skipped, its destination range is undefined at every place. A rectangular copy fetches
  *   and invalidates the gaps between its destination's rows too.
+ * - A tensor exported through devmem/dlpack.h is an access until its deleter runs.
  * - devmem_queue_prefetch() fetches a range ahead of its access.
  * - Enter, update and exit are DEVMEM_ERR_UNSUPPORTED. A resize first evicts it everywhere.
  * - A destroy copies nothing back, so read wrapped memory on the host before that.

@@ -9,8 +9,8 @@
  * | The bytes are | Device type | Device id |
  * |---|---|---|
  * | on the host, or on a device that shares its memory | `kDLCPU` | 0 |
- * | the same, and pinned | `kDLCUDAHost` | 0 |
- * | the same, and unified with an NVIDIA GPU | `kDLCUDAManaged` | 0 |
+ * | on the host, and pinned | `kDLCUDAHost` | 0 |
+ * | on the host, and unified with an NVIDIA GPU | `kDLCUDAManaged` | 0 |
  * | on an NVIDIA GPU | `kDLCUDA` | CUDA's number for it |
  * | on an AMD GPU | `kDLROCM` | its place among the AMD GPUs |
  * | on any other device, such as an emulated one | `kDLExtDev` | the device id |
@@ -59,8 +59,9 @@ DEVMEM_API devmem_status devmem_dlpack_device(const devmem_buffer *buffer, int p
  * - The tensor keeps the buffer alive, and mapped, as a slice does. A resize is DEVMEM_ERR_BUSY,
  *   and so is destroying wrapped memory that has no release callback.
  * - An exit from that device, queued or not, is DEVMEM_ERR_BUSY. Updates and copies still work.
+ *   devmem cannot stop the program's own `exit data` from ending a mapping made with the pool off.
  * - A tracked buffer has an access open, in `mode`, to the bytes that the tensor spans. The call
- *   can fail as devmem_access_begin() does, and the deleter counts as a call on the buffer.
+ *   can fail as devmem_access_begin() does.
  *
  * @retval DEVMEM_ERR_ARGUMENT A bad mode or type code, bits that are not 1 to 31 whole bytes, too
  *         many dimensions, a negative length or stride, or a size that overflows.

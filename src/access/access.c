@@ -221,6 +221,15 @@ void dm_access_close(struct dm_call *call, struct dm_access *access, bool happen
     leave(call, access);
 }
 
+bool dm_access_try_close(struct dm_call *call, struct dm_access *access)
+{
+    const bool is_locked = dm_try_lock(&access->site->buffer->slot.lock);
+    if (is_locked) {
+        leave(call, access);
+    }
+    return is_locked;
+}
+
 devmem_status dm_access_prefetch(struct dm_call *call, const struct dm_view *view,
                                  struct dm_device *device, size_t offset, size_t bytes,
                                  dm_enqueue_fn enqueue, void *context)

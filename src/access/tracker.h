@@ -116,6 +116,8 @@ devmem_status dm_access_open(struct dm_call *call, const struct dm_view *view,
                              struct dm_address *address);
 void dm_access_commit(struct dm_access *access); /* counts its write now, and leaves it open */
 void dm_access_close(struct dm_call *call, struct dm_access *access, bool happened);
+/* Closes a committed access, unless that would mean waiting for its buffer's lock. */
+bool dm_access_try_close(struct dm_call *call, struct dm_access *access);
 devmem_status dm_access_prefetch(struct dm_call *call, const struct dm_view *view,
                                  struct dm_device *device, size_t offset, size_t bytes,
                                  dm_enqueue_fn enqueue, void *context);

@@ -13,8 +13,10 @@
 #include "interop/dlpack_layout.h"
 #include "transfer/endpoint.h"
 
+#include <pthread.h>
+
 struct loan {
-    union { /* first, so that the tensor's address is the export's */
+    union { /* first, so that the tensor's address is the loan's */
         struct dm_dl_legacy legacy;
         struct dm_dl_versioned versioned;
     };
@@ -47,11 +49,36 @@ static void end_export(struct dm_call *call, struct loan *loan)
     dm_free(loan);
 }
 
+static void *end_in_thread(void *loan)
+{
+    struct dm_call *call = dm_call_begin("a DLPack deleter");
+    end_export(call, loan);
+    dm_call_end(call, DEVMEM_OK);
+    return NULL;
+}
+
+/*
+ * A queue's thread runs the deleter when it ends an import of this tensor. Whoever has the tracked
+ * buffer locked may be waiting for that queue, so a new thread does the waiting for the lock.
+ */
+static bool hand_off(struct dm_call *call, struct loan *loan)
+{
+    if (!call->is_background || !loan->access) {
+        return false;
+    }
+    if (dm_access_try_close(call, loan->access)) {
+        loan->access = NULL;
+        return false;
+    }
+    pthread_t thread;
+    return pthread_create(&thread, NULL, end_in_thread, loan) == 0 && pthread_detach(thread) == 0;
+}
+
 static void delete_export(struct loan *loan)
 {
     struct dm_call *call = dm_call_begin("a DLPack deleter");
     /* When the runtime exits under another call, that call may hold any lock. */
-    if (loan && !dm_call_is_nested(call)) {
+    if (loan && !dm_call_is_nested(call) && !hand_off(call, loan)) {
         end_export(call, loan);
     }
     dm_call_end(call, DEVMEM_OK);

@@ -146,7 +146,7 @@ class Consumer(Case):
         gc.collect()
         devmem.call("exit", buffer, 0, RELEASE)
 
-    @unittest.skipIf(PACKAGE != "numpy" or MODULE == "HOST", "it could read device 0")
+    @unittest.skipIf(PACKAGE != "numpy" or MODULE == "HOST", "it checks NumPy beside separate memory")
     def test_device_memory_is_refused_and_let_go(self):
         buffer = self.buffer_of(range(4), 0)
         with self.assertRaisesRegex((RuntimeError, BufferError), "Unsupported device"):

@@ -68,27 +68,42 @@ static void pending_work_comes_first(void **state)
 }
 
 /* The queue's thread ends an import, while this one waits for it with the exporter locked. */
-static void a_deleter_may_run_on_a_queues_thread(void **state)
+static void end_an_import_on_a_queue(unsigned flags)
 {
-    (void)state;
-    need_own_memory();
     devmem_queue *queue = NULL;
     devmem_buffer *back = NULL;
-    devmem_buffer *buffer = buffer_at((struct site){0, false}, SIZE, 1);
+    devmem_buffer *buffer = NULL;
     devmem_buffer *copy = patterned_buffer(SIZE, 2);
+    unsigned char byte = 0;
+    assert_ok(devmem_buffer_create(SIZE, 1, flags, &buffer));
+    fill_pattern(devmem_buffer_data(buffer), SIZE, 1);
+    assert_ok(flags ? DEVMEM_OK : devmem_enter(buffer, 0, DEVMEM_TO));
     assert_ok(devmem_queue_create(0, &queue));
     assert_ok(devmem_dlpack_import(exported(buffer, 0, DEVMEM_READ), 0, &back));
     stall(queue);
     assert_ok(devmem_queue_copy(queue, copy, HOST, 0, back, 0, 0, SIZE));
     assert_ok(devmem_buffer_destroy(back));
-    assert_ok(devmem_queue_update(queue, buffer, DEVMEM_FROM));
+    assert_ok(devmem_queue_copy(queue, copy, HOST, 0, buffer, 0, 0, 1));
     resume_soon();
-    assert_ok(devmem_update(buffer, 0, DEVMEM_TO));
+    assert_ok(devmem_read(buffer, 0, 0, 1, &byte));
     assert_ok(devmem_queue_destroy(queue));
     assert_pattern(devmem_buffer_data(copy), 0, SIZE, 1);
-    assert_ok(devmem_exit(buffer, 0, DEVMEM_RELEASE));
+    for (int tries = 0; devmem_buffer_resize(buffer, 1) != DEVMEM_OK; tries++) {
+        require(tries < 30000);
+        usleep(1000);
+    }
     assert_ok(devmem_buffer_destroy(buffer));
     assert_ok(devmem_buffer_destroy(copy));
+}
+
+static void a_deleter_may_run_on_a_queues_thread(void **state)
+{
+    (void)state;
+    need_own_memory();
+    alarm(120);
+    end_an_import_on_a_queue(0);
+    end_an_import_on_a_queue(DEVMEM_TRACKED);
+    alarm(0);
 }
 
 static size_t stale_at(devmem_buffer *buffer, int place)
@@ -202,7 +217,10 @@ static void exports_race_with_exits(void **state)
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
-static DLManagedTensorVersioned *left_over[2];
+enum {
+    KINDS = 2 /* mapped, and tracked */
+};
+static DLManagedTensorVersioned *left_over[KINDS];
 
 static void say_released(void *data, void *context)
 {
@@ -212,7 +230,7 @@ static void say_released(void *data, void *context)
 
 static void delete_left_over(void)
 {
-    for (size_t index = 0; index < COUNT_OF(left_over); index++) {
+    for (size_t index = 0; index < KINDS; index++) {
         delete_tensor(left_over[index]);
     }
 }
@@ -221,7 +239,7 @@ void delete_in_child_and_at_exit(void)
 {
     static char bytes[2][SIZE];
     atexit(delete_left_over); /* so it runs after the devices are shut down */
-    for (size_t index = 0; index < COUNT_OF(left_over); index++) {
+    for (size_t index = 0; index < KINDS; index++) {
         devmem_buffer *buffer = NULL;
         child_require(
             !devmem_buffer_wrap(bytes[index], SIZE, 1, index ? DEVMEM_TRACKED : 0, &buffer));

@@ -42,22 +42,29 @@ const struct dm_module dm_module_nvidia_gpu = {0}, dm_module_amd_gpu = {0}, dm_m
 _Atomic(enum dm_phase) dm_registry_phase;
 _Atomic(struct dm_device *) dm_registry[DM_DEVICES_MAX];
 
-static struct dm_device devices[] = {
-    {.id = 0, .own_memory = true, .hardware = &dm_module_nvidia_gpu, .gpu = 1},
-    {.id = 1, .own_memory = true, .hardware = &dm_module_amd_gpu},
-    {.id = 2, .own_memory = true, .hardware = &dm_module_nvidia_gpu, .gpu = 0},
-    {.id = 3, .own_memory = true, .hardware = &dm_module_amd_gpu},
-    {.id = 4, .own_memory = true, .hardware = &dm_module_generic},
-    {.id = 5, .own_memory = true, .hardware = &dm_module_nvidia_gpu, .gpu = 9},
-};
-
+/* By OpenMP number. */
 static const struct dm_dl_device names[] = {{kDLCUDA, 1}, {kDLROCM, 0},   {kDLCUDA, 0},
                                             {kDLROCM, 1}, {kDLExtDev, 4}, {kDLCUDA, 9}};
+static struct dm_device *devices;
+
+static void make_devices(void)
+{
+    devices = calloc(COUNT_OF(names), sizeof *devices);
+    require(devices);
+    for (size_t id = 0; id < COUNT_OF(names); id++) {
+        devices[id].id = (int)id;
+        devices[id].own_memory = true;
+        devices[id].gpu = names[id].type == kDLCUDA ? names[id].id : 0;
+        devices[id].hardware = names[id].type == kDLCUDA   ? &dm_module_nvidia_gpu
+                               : names[id].type == kDLROCM ? &dm_module_amd_gpu
+                                                           : &dm_module_generic;
+    }
+}
 
 devmem_status dm_device_get_slowly(const struct dm_call *call, int id, struct dm_device **out)
 {
     (void)call;
-    *out = (size_t)id < COUNT_OF(devices) ? &devices[id] : NULL;
+    *out = (size_t)id < COUNT_OF(names) ? &devices[id] : NULL;
     return *out ? DEVMEM_OK : DEVMEM_ERR_NO_DEVICE;
 }
 
@@ -83,8 +90,9 @@ static void each_device_has_its_vendors_number(void **state)
     const struct dm_host_bytes memory = {0};
     struct dm_dl_device name = {0};
     int place = -1;
+    make_devices();
     unsetenv("HIP_VISIBLE_DEVICES");
-    for (size_t id = 0; id < COUNT_OF(devices); id++) {
+    for (size_t id = 0; id < COUNT_OF(names); id++) {
         assert_ok(dm_dl_name_device(&call, &devices[id], &memory, &name));
         assert_true(name.type == names[id].type && name.id == names[id].id);
         assert_ok(dm_dl_find_place(&call, name, &place));
