@@ -34,6 +34,10 @@ has 'my report/report.txt' '^Runtime .*/moved elsewhere/runtime/libgomp'
 has 'my report/report.txt' '^PASSED on the emulated device; no GPU was used'
 [ "$(grep -c ' Passed ' 'my report/report.txt')" = 6 ] || fail "not all of the six tests passed"
 
+# The Python checks travel, and pass or say that their package is absent.
+exits 0 "$kit/run" --emulated --tests '^(dlpack\.numpy\.emulated|unit\.parse)$' --benchmarks none
+has report/test-output.log '^(numpy .* on the host|skipped: this needs the Python package numpy)$'
+
 exits 1 "$kit/run" --emulated --tests no_such_test --benchmarks none
 exits 2 "$kit/run" --no-such-option
 
@@ -50,10 +54,14 @@ pretend() {
     chmod +x "$kit/$1"
 }
 
-# A GPU that passes the probe and is then gone. Only the want of a second one is excused.
+# A GPU that passes the probe and is then gone. Only the want of a second one, or of a Python
+# package, is excused.
 pretend examples/devices 'exit 0'
 pretend examples/two_devices 'echo "this needs two devices"; exit 77'
-exits 1 "$kit/run" --tests '^(kernels\.gpu|example\.two_devices\.gpu|unit\.parse)$' --benchmarks none
+pretend scripts/tests/api/dlpack/python.sh 'echo "this needs the Python package cupy"; exit 77'
+exits 1 "$kit/run" --benchmarks none \
+    --tests '^(kernels\.gpu|example\.two_devices\.gpu|dlpack\.cupy\.gpu|unit\.parse)$'
+has report/report.txt '^dlpack\.cupy\.gpu .*Skipped'
 has report/report.txt '^FAILED: GPU tests were skipped: kernels\.gpu$'
 
 pretend tests/unit_parse 'exit 1'
