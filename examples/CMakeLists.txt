@@ -1,7 +1,10 @@
 # Each example is one file, or one folder, that can be copied out of this tree.
 set(self_checking map_compute_update alloc_only partial_update two_devices double_buffering heat)
+if(TARGET devmem::mpi)
+    set(with_mpi heat_mpi)
+endif()
 
-foreach(example IN LISTS self_checking ITEMS devices histogram)
+foreach(example IN LISTS self_checking with_mpi ITEMS devices histogram)
     add_executable(example_${example} ${example}.c)
     _devmem_own_code(example_${example})
     target_link_libraries(example_${example} PRIVATE devmem::devmem)
@@ -12,6 +15,9 @@ foreach(example IN LISTS self_checking ITEMS devices histogram)
 endforeach()
 target_link_libraries(example_heat PRIVATE m)
 target_link_libraries(example_histogram PRIVATE m)
+if(with_mpi)
+    target_link_libraries(example_heat_mpi PRIVATE devmem::mpi m)
+endif()
 
 # The kernel is in a library, and the program that calls it is compiled without OpenMP.
 add_library(example_add_kernel SHARED add/add.c)

@@ -66,7 +66,8 @@ typedef enum devmem_status {
     DEVMEM_ERR_DEVICE = 15,        /**< The OpenMP runtime or the driver reported a failure. */
     DEVMEM_ERR_EXITING = 16,       /**< The process is exiting and its devices are shut down. */
     DEVMEM_ERR_PENDING = 17,       /**< The time to wait ran out first. */
-    DEVMEM_ERR_CANCELLED = 18      /**< A pipeline was stopped before all its chunks finished. */
+    DEVMEM_ERR_CANCELLED = 18,     /**< A pipeline was stopped before all its chunks finished. */
+    DEVMEM_ERR_PEER = 19           /**< Another rank's side of a message failed, or MPI did. */
 } devmem_status;
 
 /** The constant's name, such as "DEVMEM_ERR_RANGE". The string is static and never NULL. */
@@ -83,6 +84,12 @@ DEVMEM_API devmem_status devmem_last_status(void);
 
 /** Resets this thread's last error to "" and DEVMEM_OK. */
 DEVMEM_API void devmem_clear_error(void);
+
+/**
+ * Makes `message` this thread's last error, and gives `status` back. It is for libraries built on
+ * devmem. The text is copied, and cut if it is long; NULL stands for the status's name.
+ */
+DEVMEM_API devmem_status devmem_set_error(devmem_status status, const char *message);
 
 /* ---- Buffers --------------------------------------------------------------------------------- */
 

@@ -112,6 +112,14 @@ void devmem_clear_error(void)
     last_status = DEVMEM_OK;
 }
 
+devmem_status devmem_set_error(devmem_status status, const char *message)
+{
+    struct dm_error error = {.status = status};
+    snprintf(error.text, sizeof error.text, "%s", message ? message : devmem_status_name(status));
+    dm_error_restore(&error);
+    return status;
+}
+
 /* With no default case, the compiler reports a status that is missing here. */
 const char *devmem_status_name(devmem_status status)
 {
@@ -139,6 +147,7 @@ const char *devmem_status_name(devmem_status status)
         NAME(DEVMEM_ERR_EXITING);
         NAME(DEVMEM_ERR_PENDING);
         NAME(DEVMEM_ERR_CANCELLED);
+        NAME(DEVMEM_ERR_PEER);
     }
     return "unknown status";
 }

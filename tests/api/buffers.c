@@ -180,13 +180,23 @@ static void the_last_error_outlasts_successes(void **state)
     assert_ok(devmem_last_status());
 }
 
+static void other_libraries_can_set_the_last_error(void **state)
+{
+    (void)state;
+    assert_refused(devmem_set_error(DEVMEM_ERR_BUSY, "100% theirs"), BUSY, "100% theirs");
+    assert_status(devmem_set_error(DEVMEM_ERR_PEER, devmem_last_error() + 5), DEVMEM_ERR_PEER);
+    assert_string_equal(devmem_last_error(), "theirs");
+    assert_refused(devmem_set_error(DEVMEM_ERR_RANGE, NULL), RANGE, "DEVMEM_ERR_RANGE");
+}
+
 static void statuses_have_fixed_numbers(void **state)
 {
     (void)state;
     static const char *const names[] = {
-        "ARGUMENT",       "HANDLE",      "DIRECTION", "RANGE",         "NO_DEVICE",   "MODULE",
-        "ALREADY_MAPPED", "NOT_MAPPED",  "OVERLAP",   "DEVICE_MEMORY", "HOST_MEMORY", "BUSY",
-        "FORKED",         "UNSUPPORTED", "DEVICE",    "EXITING",       "PENDING",     "CANCELLED"};
+        "ARGUMENT",    "HANDLE",         "DIRECTION",  "RANGE",       "NO_DEVICE",
+        "MODULE",      "ALREADY_MAPPED", "NOT_MAPPED", "OVERLAP",     "DEVICE_MEMORY",
+        "HOST_MEMORY", "BUSY",           "FORKED",     "UNSUPPORTED", "DEVICE",
+        "EXITING",     "PENDING",        "CANCELLED",  "PEER"};
     assert_string_equal(devmem_status_name(0), "DEVMEM_OK");
     for (unsigned number = 1; number <= COUNT_OF(names); number++) {
         assert_string_equal(devmem_status_name(number) + strlen("DEVMEM_ERR_"), names[number - 1]);
@@ -205,6 +215,7 @@ int run_buffer_tests(void)
         DEVICE_TEST(the_release_callback_runs_once_after_unmapping),
         DEVICE_TEST(nothing_is_downloaded_into_a_read_only_buffer),
         DEVICE_TEST(the_last_error_outlasts_successes),
+        DEVICE_TEST(other_libraries_can_set_the_last_error),
         DEVICE_TEST(statuses_have_fixed_numbers),
     };
     return cmocka_run_group_tests(buffers, NULL, NULL);

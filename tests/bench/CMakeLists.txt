@@ -11,6 +11,13 @@ endfunction()
 add_benchmark(core core.c)
 add_benchmark(arrays arrays.c)
 
+# It needs a launcher, so its name keeps it apart from the others.
+if(TARGET devmem_mpi)
+    add_benchmark(exchange exchange.c)
+    target_link_libraries(bench_exchange PRIVATE devmem::mpi)
+    set_target_properties(bench_exchange PROPERTIES OUTPUT_NAME mpi_bench_exchange)
+endif()
+
 add_benchmark(tracking tracking.c)
 target_sources(bench_tracking PRIVATE ../support/access_model.c)
 

@@ -14,6 +14,7 @@ enum {
 };
 
 static int misses;
+bool (*bench_agree)(bool is_late);
 
 void bench_fail(const char *why)
 {
@@ -108,7 +109,8 @@ void bench_compare(const char *name, struct bench_work work, double at_most)
             baseline[sample] = seconds_each(work.baseline, work.repeats);
         }
         ratios[sample] = ours[sample] / baseline[sample];
-        if (round >= SAMPLES_LEAST && time(NULL) > deadline) {
+        const bool is_late = round >= SAMPLES_LEAST && time(NULL) > deadline;
+        if (bench_agree ? bench_agree(is_late) : is_late) {
             work.samples = round;
         }
     }

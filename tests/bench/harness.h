@@ -19,6 +19,9 @@ _Noreturn void bench_fail(const char *why);
  */
 void bench_start(const char *title, int argc, char **argv);
 
+/* Where several processes take samples together, this makes them all stop at the same one. */
+extern bool (*bench_agree)(bool is_late);
+
 /* The exit status: 1 if a target was missed. */
 int bench_finish(void);
 

@@ -1,0 +1,205 @@
+/* The calls that move bytes. Each checks its messages, and runs a lane for each until all end. */
+#include "interop/mpi/lane.h"
+
+#include <sched.h>
+
+enum {
+    RING_ALIGNMENT = 4096
+};
+
+struct exchange {
+    struct dm_outcome outcome;
+    const struct dm_channel *channel;
+    struct dm_staging *staging;
+    devmem_queue *queues[2];
+    struct dm_lane *lanes; /* receives come first */
+    size_t count;
+};
+
+static bool is_well(const struct exchange *exchange)
+{
+    return exchange->outcome.status == DEVMEM_OK;
+}
+
+static void add_lane(struct exchange *exchange, const devmem_mpi_message *message, bool sends)
+{
+    const struct dm_channel *channel = exchange->channel;
+    if (message->rank == MPI_PROC_NULL) {
+        return;
+    }
+    if (message->rank < 0 || message->rank >= channel->size) {
+        dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT,
+                       "there is no rank %d; name one from 0 to %d, or MPI_PROC_NULL",
+                       message->rank, channel->size - 1);
+    } else if (message->tag < 0 || message->tag > channel->tag_max) {
+        dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT,
+                       "there is no tag %d; name one from 0 to %d", message->tag, channel->tag_max);
+    } else {
+        exchange->lanes[exchange->count++] = (struct dm_lane){
+            .message = message, .sends = sends, .outcome = &exchange->outcome, .channel = channel};
+    }
+}
+
+static void add_lanes(struct exchange *exchange, const devmem_mpi_message *messages, size_t count,
+                      bool sends)
+{
+    const char *name = sends ? "sends" : "receives";
+    if (count > DEVMEM_MPI_MESSAGES_MAX) {
+        dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT,
+                       "%zu %s are more than the %d allowed", count, name, DEVMEM_MPI_MESSAGES_MAX);
+    } else if (count > 0 && !messages) {
+        dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT, "`%s` is NULL", name);
+    } else {
+        for (size_t index = 0; index < count; index++) {
+            add_lane(exchange, &messages[index], sends);
+        }
+    }
+}
+
+static bool share_bytes(const struct dm_lane *a, const struct dm_lane *b)
+{
+    const uintptr_t x = (uintptr_t)a->range.address;
+    const uintptr_t y = (uintptr_t)b->range.address;
+    const bool same_memory =
+        a->range.is_on_host ? b->range.is_on_host : a->range.place == b->range.place;
+    return same_memory && x && y && a->message->bytes && b->message->bytes &&
+           x < y + b->message->bytes && y < x + a->message->bytes;
+}
+
+static void check_pair(struct exchange *exchange, const struct dm_lane *a, const struct dm_lane *b)
+{
+    const devmem_mpi_message *message = a->message;
+    if (a->sends == b->sends && message->rank == b->message->rank &&
+        message->tag == b->message->tag) {
+        dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT,
+                       "two %s have rank %d and tag %d; give each its own tag",
+                       a->sends ? "sends" : "receives", message->rank, message->tag);
+    } else if (!a->sends && share_bytes(a, b)) {
+        dm_outcome_set(
+            &exchange->outcome, DEVMEM_ERR_OVERLAP,
+            "the bytes from rank %d with tag %d would land on those %s rank %d with tag %d",
+            message->rank, message->tag, b->sends ? "for" : "from", b->message->rank,
+            b->message->tag);
+    }
+}
+
+static void open_ranges(struct exchange *exchange)
+{
+    for (size_t index = 0; index < exchange->count && is_well(exchange); index++) {
+        struct dm_lane *lane = &exchange->lanes[index];
+        dm_lane_check(lane, dm_range_open(&lane->range, lane->message, !lane->sends));
+        for (size_t earlier = 0; earlier < index; earlier++) {
+            check_pair(exchange, &exchange->lanes[earlier], lane);
+        }
+    }
+}
+
+static void provide_staging(struct exchange *exchange)
+{
+    size_t size = 0;
+    for (size_t index = 0; index < exchange->count; index++) {
+        exchange->lanes[index].ring = size;
+        size += (dm_lane_ring_size(&exchange->lanes[index]) + RING_ALIGNMENT - 1) / RING_ALIGNMENT *
+                RING_ALIGNMENT;
+    }
+    if (size == 0) {
+        return;
+    }
+    const devmem_status status = dm_staging_take(size, &exchange->staging);
+    if (status != DEVMEM_OK) {
+        dm_outcome_set(&exchange->outcome, status, "staging: %s", dm_last_cause());
+    }
+    for (size_t index = 0; index < exchange->count && is_well(exchange); index++) {
+        struct dm_lane *lane = &exchange->lanes[index];
+        lane->staging = exchange->staging;
+        /* Only with pinned memory does a copy run by itself, and leave this core to MPI. */
+        if (lane->staging->is_pinned && dm_lane_has_many_copies(lane)) {
+            devmem_queue **queue = &exchange->queues[lane->sends];
+            if (!*queue) {
+                dm_lane_check(
+                    lane, dm_staging_queue(lane->staging, lane->sends, lane->range.place, queue));
+            }
+            lane->queue = *queue;
+        }
+    }
+}
+
+static void run_lanes(struct exchange *exchange)
+{
+    const devmem_status refusal = exchange->outcome.status;
+    for (size_t index = 0; index < exchange->count; index++) {
+        exchange->lanes[index].status = refusal;
+        dm_lane_start(&exchange->lanes[index]);
+    }
+    for (bool is_running = true; is_running;) {
+        bool has_advanced = false;
+        is_running = false;
+        for (size_t index = 0; index < exchange->count; index++) {
+            has_advanced |= dm_lane_advance(&exchange->lanes[index]);
+            is_running |= exchange->lanes[index].phase != DM_LANE_ENDED;
+        }
+        /* A launcher often binds a rank to one core, which the queues' threads need too. */
+        if (!has_advanced && (exchange->queues[0] || exchange->queues[1])) {
+            sched_yield();
+        }
+    }
+}
+
+static void clean_up(struct exchange *exchange)
+{
+    /* After a failure a queue may have work left, and skips new copies until it is waited for. */
+    for (int way = 0; way < 2 && !is_well(exchange); way++) {
+        if (exchange->queues[way]) {
+            devmem_queue_wait(exchange->queues[way]);
+        }
+    }
+    for (size_t index = 0; index < exchange->count; index++) {
+        dm_range_close(&exchange->lanes[index].range);
+    }
+    if (exchange->staging) {
+        dm_staging_give_back(exchange->staging);
+    }
+}
+
+static devmem_status exchange_all(const char *function, const devmem_mpi_message *sends,
+                                  size_t send_count, const devmem_mpi_message *receives,
+                                  size_t receive_count, MPI_Comm comm)
+{
+    /* Not allocated, since a rank that is out of memory must still be able to say so. */
+    struct dm_lane lanes[2 * DEVMEM_MPI_MESSAGES_MAX];
+    struct exchange exchange = {.lanes = lanes};
+    dm_outcome_begin(&exchange.outcome, function);
+    exchange.channel = dm_channel_of(&exchange.outcome, comm);
+    if (exchange.channel) {
+        add_lanes(&exchange, receives, receive_count, false);
+        add_lanes(&exchange, sends, send_count, true);
+        open_ranges(&exchange);
+        if (is_well(&exchange)) {
+            provide_staging(&exchange);
+        }
+        run_lanes(&exchange);
+        clean_up(&exchange);
+    }
+    return dm_outcome_end(&exchange.outcome);
+}
+
+devmem_status devmem_mpi_exchange(const devmem_mpi_message *sends, size_t send_count,
+                                  const devmem_mpi_message *receives, size_t receive_count,
+                                  MPI_Comm comm)
+{
+    return exchange_all(__func__, sends, send_count, receives, receive_count, comm);
+}
+
+devmem_status devmem_mpi_send(devmem_buffer *buffer, int place, size_t offset, size_t bytes,
+                              int rank, int tag, MPI_Comm comm)
+{
+    const devmem_mpi_message message = {buffer, place, offset, bytes, rank, tag};
+    return exchange_all(__func__, &message, 1, NULL, 0, comm);
+}
+
+devmem_status devmem_mpi_receive(devmem_buffer *buffer, int place, size_t offset, size_t bytes,
+                                 int rank, int tag, MPI_Comm comm)
+{
+    const devmem_mpi_message message = {buffer, place, offset, bytes, rank, tag};
+    return exchange_all(__func__, NULL, 0, &message, 1, comm);
+}

@@ -1,0 +1,31 @@
+/* What the MPI tests share. Every rank runs every test. */
+#ifndef TESTS_MPI_RANKS_H
+#define TESTS_MPI_RANKS_H
+
+#include "places.h"
+
+#include <devmem/mpi.h>
+
+#define WORLD MPI_COMM_WORLD
+
+/* The ranks form a ring. With two, `next` and `previous` are the same. */
+extern int rank, ranks, next, previous;
+
+/* The seed of the pattern that a rank sends. */
+static inline unsigned seed_of(int sender)
+{
+    return 10 + (unsigned)sender;
+}
+
+/* Rank 0 sends and rank 1 receives, with tag 0. */
+devmem_status pass(devmem_buffer *buffer, int place, size_t offset, size_t bytes);
+
+/* Proves that nothing of a failed message is left to disturb the next. */
+void assert_still_works(void);
+
+int run_message_tests(void);
+int run_ring_tests(void);
+int run_failure_tests(void);
+int run_large_tests(void);
+
+#endif
