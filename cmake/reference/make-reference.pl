@@ -79,7 +79,7 @@ sub read_headers {
         # Doxygen passes over everything in such a header, with no warning.
         my $summary = $node->findvalue('normalize-space(detaileddescription/para[1])')
           or die "$name: the header has no \@file comment\n";
-        $summary =~ s/\.$//;
+        $summary =~ s/\.( .*)?$//;    # its first sentence
         my @structs = grep { $_ != $node && $_->findvalue('location/@file') eq $name } @compounds;
         my $sections = sections( $name, $summary, $node->findnodes('.//memberdef'), @structs );
         push @headers, { name => $name, node => $node, summary => $summary, sections => $sections };
