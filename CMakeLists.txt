@@ -28,9 +28,30 @@ function(_devmem_own_code target)
     target_compile_options(${target} PRIVATE
         -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2
         $<$<BOOL:${DEVMEM_WERROR}>:-Werror>)
+    # In C an enumeration constant is an int, and `omp simd` is only a hint.
+    if(NOT CMAKE_C_COMPILER_ID STREQUAL "GNU")
+        target_compile_options(${target} PRIVATE -Wno-enum-float-conversion -Wno-pass-failed)
+    endif()
 endfunction()
 
+# One build serves one OpenMP runtime.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    set(_devmem_runtime libgomp)
+elseif(CMAKE_C_COMPILER_ID MATCHES "^(Clang|IntelLLVM)$")
+    set(_devmem_runtime libomptarget)
+else()
+    message(FATAL_ERROR "devmem needs GCC or Clang, not ${CMAKE_C_COMPILER_ID}.")
+endif()
 include(cmake/DevmemOffload.cmake)
+
+# For a target that has data directives but no kernel. Clang drops them unless it builds an image.
+function(_devmem_own_directives target)
+    if(_devmem_runtime STREQUAL "libomptarget")
+        devmem_enable_offload(${target})
+        target_compile_definitions(${target} PRIVATE DM_LIBOMPTARGET=1)
+    endif()
+endfunction()
+
 add_subdirectory(src)
 
 if(DEVMEM_INSTALL)

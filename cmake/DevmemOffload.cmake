@@ -2,14 +2,14 @@
 #
 # The flags come from the offload-flags script, which lies beside this file in the source tree;
 # the installed package names its place in _devmem_offload_script. Afterwards the target's
-# property DEVMEM_OFFLOAD_TARGET is nvptx-none, none, or custom (DEVMEM_OFFLOAD_FLAGS).
+# property DEVMEM_OFFLOAD_TARGET is none, custom (DEVMEM_OFFLOAD_FLAGS), or the GPU targets.
 
 cmake_policy(VERSION 3.21)
 
 set(DEVMEM_OFFLOAD auto CACHE STRING
-    "Device image for kernels: auto, none, or nvptx-none (required)")
+    "Device image for kernels: auto, none, nvptx-none, amdgcn-amdhsa, or the last two with a comma")
 set(DEVMEM_OFFLOAD_ARCH "" CACHE STRING
-    "Oldest GPU that kernels must run on, such as sm_80 (empty: the compiler's default)")
+    "GPU that kernels must run on: such as sm_80, gfx906, or both (empty: the compiler's default)")
 set(DEVMEM_OFFLOAD_FLAGS "" CACHE STRING
     "Compile and link flags for kernels, used after -fopenmp in place of the probed ones")
 
@@ -18,6 +18,8 @@ if(DEFINED _devmem_offload_script)
     set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_SCRIPT "${_devmem_offload_script}")
 else()
     set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_SCRIPT "${CMAKE_CURRENT_LIST_DIR}/offload-flags")
+    # An installed script asks the library beside it, which here is yet to be built.
+    set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_RUNTIME "${_devmem_runtime}")
     # The build tree has the installed layout, so the script is found from the library in both.
     configure_file("${CMAKE_CURRENT_LIST_DIR}/offload-flags"
                    "${PROJECT_BINARY_DIR}/lib/devmem/offload-flags" COPYONLY)
@@ -64,33 +66,36 @@ endfunction()
 function(_devmem_offload_probe out target)
     string(STRIP "${DEVMEM_OFFLOAD}" wanted)
     string(TOLOWER "${wanted}" wanted)
-    if(NOT wanted MATCHES "^(auto|none|nvptx-none)$")
-        message(FATAL_ERROR
-            "DEVMEM_OFFLOAD is '${DEVMEM_OFFLOAD}', but must be auto, none or nvptx-none.")
+    set(gpu "(nvptx-none|amdgcn-amdhsa)")
+    if(NOT wanted MATCHES "^(auto|none|${gpu}(,${gpu})?)$")
+        message(FATAL_ERROR "DEVMEM_OFFLOAD is '${DEVMEM_OFFLOAD}', but must be auto, none or "
+            "nvptx-none (NVIDIA); or amdgcn-amdhsa (AMD), or those two with a comma.")
     endif()
 
+    set(custom "")
     if(NOT DEVMEM_OFFLOAD_FLAGS STREQUAL "" AND NOT wanted STREQUAL "none")
-        separate_arguments(flags UNIX_COMMAND "-fopenmp ${DEVMEM_OFFLOAD_FLAGS}")
-        set(report "target custom\nsummary DEVMEM_OFFLOAD_FLAGS, unprobed: ${DEVMEM_OFFLOAD_FLAGS}\n")
-        foreach(flag IN LISTS flags)
-            string(APPEND report "compile ${flag}\nlink ${flag}\n")
-        endforeach()
-        set(${out} "${report}library -lm\n" PARENT_SCOPE)
-        return()
+        separate_arguments(custom UNIX_COMMAND "-fopenmp ${DEVMEM_OFFLOAD_FLAGS}")
+        set(wanted custom)
     endif()
 
+    get_property(runtime GLOBAL PROPERTY _DEVMEM_OFFLOAD_RUNTIME)
     get_property(script GLOBAL PROPERTY _DEVMEM_OFFLOAD_SCRIPT)
     set(work_dir "${CMAKE_BINARY_DIR}/CMakeFiles/devmem-offload")
     _devmem_offload_command(command ${target})
     set(arguments --work-dir "${work_dir}" --target ${wanted} "--arch=${DEVMEM_OFFLOAD_ARCH}"
-                  -- ${command})
+                  "--runtime=${runtime}" -- ${command} ${custom})
 
-    # Installing the offload compiler, or another ptxas, changes the answer too.
-    execute_process(COMMAND ${command} -print-prog-name=accel/nvptx-none/mkoffload
-                    OUTPUT_VARIABLE mkoffload OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-    execute_process(COMMAND ptxas --version OUTPUT_VARIABLE inputs ERROR_QUIET)
+    # Installing an offload compiler, another ptxas or another devmem changes the answer too.
     list(GET command 0 compiler)
-    foreach(tool IN ITEMS "${script}" "${compiler}" "${mkoffload}")
+    get_filename_component(library "${script}/../../libdevmem.so" ABSOLUTE)
+    set(tools "${script}" "${compiler}" "${library}")
+    foreach(accelerator IN ITEMS nvptx-none amdgcn-amdhsa)
+        execute_process(COMMAND ${command} -print-prog-name=accel/${accelerator}/mkoffload
+                        OUTPUT_VARIABLE mkoffload OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+        list(APPEND tools "${mkoffload}")
+    endforeach()
+    execute_process(COMMAND ptxas --version OUTPUT_VARIABLE inputs ERROR_QUIET)
+    foreach(tool IN LISTS tools)
         file(TIMESTAMP "${tool}" time UTC)
         string(APPEND inputs "${tool} ${time}\n")
     endforeach()
@@ -117,6 +122,13 @@ function(_devmem_offload_probe out target)
         endif()
         file(WRITE "${saved}" "${report}")
     endif()
+    if(custom)
+        set(report "target custom\nsummary DEVMEM_OFFLOAD_FLAGS: ${DEVMEM_OFFLOAD_FLAGS}\n")
+        foreach(flag IN LISTS custom)
+            string(APPEND report "compile ${flag}\nlink ${flag}\n")
+        endforeach()
+        string(APPEND report "library -lm\n")
+    endif()
     set(${out} "${report}" PARENT_SCOPE)
 endfunction()
 
@@ -135,7 +147,8 @@ function(_devmem_offload_announce report)
         message(STATUS "devmem: offload target: ${line}")
     endforeach()
     foreach(line IN LISTS warnings)
-        message(WARNING "devmem: ${line} (DEVMEM_OFFLOAD=none asks for host-only kernels.)")
+        message(WARNING "devmem: ${line} (DEVMEM_OFFLOAD_ARCH names a GPU, and "
+                        "DEVMEM_OFFLOAD=none asks for kernels that need none.)")
     endforeach()
 endfunction()
 

@@ -62,6 +62,7 @@ foreach(target devmem devmem_emulator)
     # Handlers and libgomp's threads outlive a dlclose, so the code must stay loaded.
     target_link_options(${target} PRIVATE LINKER:-z,nodelete)
 endforeach()
+_devmem_own_directives(devmem)
 
 add_subdirectory(cli)
 add_subdirectory(interop)

@@ -6,6 +6,7 @@ add_subdirectory(support/standin)
 add_library(test_support STATIC support/child.c support/fixture.c support/places.c
             support/access_model.c support/driver.c support/stall.c)
 _devmem_own_code(test_support)
+_devmem_own_directives(test_support)
 target_include_directories(test_support PUBLIC support)
 target_link_libraries(test_support PUBLIC devmem::devmem PkgConfig::CMOCKA OpenMP::OpenMP_C
                                           Threads::Threads ${CMAKE_DL_LIBS})
@@ -13,6 +14,7 @@ target_link_libraries(test_support PUBLIC devmem::devmem PkgConfig::CMOCKA OpenM
 function(add_test_program name)
     add_executable(${name} ${ARGN})
     _devmem_own_code(${name})
+    _devmem_own_directives(${name})
     target_link_libraries(${name} PRIVATE test_support)
 endfunction()
 
@@ -38,6 +40,11 @@ set(on_standin_hsa DEVMEM_TEST_MODULE=AMD_GPU ${standin_plugin} STANDIN_PLUGIN_M
 set(on_gpu DEVMEM_TEST_MODULE=GPU)
 set(on_gpu_portable ${on_gpu} DEVMEM_FAST_PATH=off)
 set(on_gpu_unpooled ${on_gpu} DEVMEM_POOL=off)
+set(on_llvm_cpu DEVMEM_TEST_MODULE=GENERIC DEVMEM_TEST_DEVICES=4 DEVMEM_TEST_UNBOUNDED=1)
+set(on_llvm_cpu_unpooled ${on_llvm_cpu} DEVMEM_POOL=off)
+set(on_llvm_cpu_cancellable ${on_llvm_cpu} OMP_CANCELLATION=true)
+set(on_llvm_cpu_cancellable_unpooled ${on_llvm_cpu_cancellable} DEVMEM_POOL=off)
+set(on_llvm_cpu_large ${on_llvm_cpu})
 
 # The user's own settings must not reach a test.
 set(user_settings DEVMEM_EMULATE DEVMEM_EMULATE_MEMORY DEVMEM_EMULATE_POISON DEVMEM_POOL
@@ -48,7 +55,16 @@ list(TRANSFORM user_settings PREPEND --unset=)
 
 # Adds the test <program>.<device> for each device that is named.
 function(run_on_devices program label)
-    foreach(device ${ARGN})
+    set(devices ${ARGN})
+    if(_devmem_runtime STREQUAL "libomptarget")
+        # It loads none of libgomp's plugins. Built for no GPU, it has CPU devices instead.
+        get_target_property(image devmem DEVMEM_OFFLOAD_TARGET)
+        if(image STREQUAL "none")
+            list(TRANSFORM devices REPLACE "^emulated" llvm_cpu)
+        endif()
+        list(FILTER devices INCLUDE REGEX "^(llvm_cpu|host|gpu)")
+    endif()
+    foreach(device IN LISTS devices)
         add_test(NAME ${program}.${device}
                  COMMAND ${CMAKE_COMMAND} -E env ${user_settings} ${on_${device}}
                          $<TARGET_FILE:${program}>)
@@ -103,12 +119,6 @@ run_on_devices(startup api any)
 add_test_program(fork_and_exit api/fork_and_exit.c)
 run_on_devices(fork_and_exit api emulated emulated_unpooled host standin_cuda gpu)
 
-add_test_program(traced api/traced.c)
-devmem_enable_offload(traced)
-add_test(NAME traces COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh
-         ${CMAKE_CURRENT_SOURCE_DIR}/api/traces.sh $<TARGET_FILE:devmem_cli> $<TARGET_FILE:traced>)
-set_tests_properties(traces PROPERTIES LABELS api)
-
 add_test_program(threads stress/threads.c)
 run_on_devices(threads stress emulated emulated_unpooled host standin_cuda gpu)
 
@@ -116,10 +126,25 @@ set(on_emulated_large DEVMEM_TEST_MODULE=EMULATED DEVMEM_EMULATE=1)
 add_test_program(large stress/large.c)
 run_on_devices(large large emulated_large gpu)
 
+add_subdirectory(bench)
+
+if(_devmem_runtime STREQUAL "libomptarget")
+    add_test_program(libomptarget api/libomptarget.c)
+    run_on_devices(libomptarget api emulated)
+    return()
+endif()
+
+# ---- These need the emulator, or GCC ----
+
+add_test_program(traced api/traced.c)
+devmem_enable_offload(traced)
+add_test(NAME traces COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh
+         ${CMAKE_CURRENT_SOURCE_DIR}/api/traces.sh $<TARGET_FILE:devmem_cli> $<TARGET_FILE:traced>)
+set_tests_properties(traces PROPERTIES LABELS api)
+
 add_subdirectory(api/checker checker)
 add_subdirectory(api/dlpack dlpack)
 add_subdirectory(api/mpi mpi)
 add_subdirectory(consumers)
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/perl perl)
-add_subdirectory(bench)
 add_subdirectory(kit)

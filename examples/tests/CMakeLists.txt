@@ -1,10 +1,16 @@
 set(programs $<TARGET_FILE_DIR:example_devices>)
 
+# libomptarget has no emulator, and needs none for its CPU devices.
+set(devices "")
+if(_devmem_runtime STREQUAL "libgomp")
+    set(devices DEVMEM_EMULATE=2)
+endif()
+
 function(_devmem_emulated_example_test name)
     add_test(NAME example.${name} COMMAND ${ARGN})
     # Threads that spin after each kernel would starve the tests that run beside this one.
     set_tests_properties(example.${name} PROPERTIES
-        LABELS example ENVIRONMENT "DEVMEM_EMULATE=2;OMP_WAIT_POLICY=passive")
+        LABELS example ENVIRONMENT "OMP_WAIT_POLICY=passive;${devices}")
 endfunction()
 
 function(_devmem_gpu_example_test name)
@@ -36,6 +42,9 @@ _devmem_emulated_example_test(histogram.errors ${histogram} errors)
 _devmem_emulated_example_test(histogram.progress ${histogram} progress)
 set_tests_properties(example.histogram.progress PROPERTIES SKIP_RETURN_CODE 77)
 
+if(NOT _devmem_runtime STREQUAL "libgomp")
+    return()
+endif()
 find_library(DEVMEM_NVPTX_PLUGIN libgomp-plugin-nvptx.so.1)
 mark_as_advanced(DEVMEM_NVPTX_PLUGIN)
 _devmem_emulated_example_test(detection sh ${CMAKE_CURRENT_SOURCE_DIR}/detection.sh

@@ -65,7 +65,7 @@ test_streams() {
 test_summary() {
     printf 'aaaabb\n\0' >sample
     exits 0 "$histogram" sample
-    has out '^Device   0: .+ \((EMULATED|NVIDIA_GPU|AMD_GPU)\)$'
+    has out '^Device   0: .+ \((EMULATED|GENERIC|NVIDIA_GPU|AMD_GPU)\)$'
     grep -v '^Device' out >actual
     diff - actual >&2 <<'END' || fail "wrong summary"
 File     sample

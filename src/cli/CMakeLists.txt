@@ -6,6 +6,8 @@ add_executable(devmem_cli
 )
 _devmem_own_code(devmem_cli)
 target_compile_options(devmem_cli PRIVATE -Wmissing-prototypes)
+target_compile_definitions(devmem_cli PRIVATE
+    FOR_LIBOMPTARGET=$<STREQUAL:${_devmem_runtime},libomptarget>)
 target_link_libraries(devmem_cli PRIVATE devmem::devmem ${CMAKE_DL_LIBS})
 set_target_properties(devmem_cli PROPERTIES
     OUTPUT_NAME devmem

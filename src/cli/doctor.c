@@ -13,8 +13,8 @@ static const char help[] =
     "Usage: devmem doctor [[--] PROGRAM]\n\n"
     "Say why there is no GPU, or why PROGRAM would not use it, and what to do about it.\n"
     "It checks the variables, the OpenMP runtime, the driver, libgomp's plugin and the\n"
-    "compiler ($CC, or else gcc). PROGRAM may be a shared library. It and the libraries\n"
-    "that it links are read, never run.\n\n"
+    "compiler (as `devmem flags` picks it). PROGRAM may be a shared library. It and the\n"
+    "libraries that it links are read, never run.\n\n"
     "Exit status: 0 if there is no problem (there may be warnings), 1 if there is one or\n"
     "PROGRAM cannot be read.\n";
 

@@ -5,6 +5,9 @@
 #include "elf_file.h"
 
 /* A problem keeps kernels off the GPU, and sets the exit status. A warning does neither. */
+#define DOCTOR_REBUILD_FOR_GPU                                                                     \
+    "build devmem and the kernels with DEVMEM_OFFLOAD_ARCH set to the GPU's"
+
 enum doctor_verdict {
     DOCTOR_OK,
     DOCTOR_SKIPPED,

@@ -38,7 +38,12 @@ static void check_variables(void)
 
 void doctor_check_runtime(const struct elf_file *file, const char *path)
 {
-    if (!openmp_runtime_is_libgomp(file)) {
+    if (installation_is_llvm() && openmp_runtime_is_libgomp(file)) {
+        doctor_say(DOCTOR_PROBLEM, "build with Clang, or use a devmem that GCC built",
+                   "the OpenMP runtime %s is not LLVM's, which this devmem needs", path);
+    } else if (installation_is_llvm()) {
+        doctor_say(DOCTOR_OK, NULL, "the OpenMP runtime %s is LLVM's, as devmem's is", path);
+    } else if (!openmp_runtime_is_libgomp(file)) {
         doctor_say(DOCTOR_PROBLEM,
                    "build with GCC, and make sure that libgomp.so.1 is not a link to another "
                    "runtime, as it can be under conda",
@@ -69,7 +74,7 @@ static bool check_own_runtime(bool report)
     if (report) {
         doctor_check_runtime(&file, path);
     }
-    const bool loads_plugins = openmp_runtime_loads_plugins(&file);
+    const bool loads_plugins = installation_is_llvm() || openmp_runtime_loads_plugins(&file);
     elf_file_close(&file);
     return loads_plugins;
 }
@@ -123,8 +128,10 @@ static const char *check_driver(void)
         return "gcn";
     } else {
         doctor_say(DOCTOR_PROBLEM,
-                   "install the GPU's driver, or use a GPU node; to work without a GPU, use "
-                   "`devmem run` or DEVMEM_EMULATE=1",
+                   installation_is_llvm()
+                       ? "install the GPU's driver, or use a GPU node"
+                       : "install the GPU's driver, or use a GPU node; to work without a GPU, use "
+                         "`devmem run` or DEVMEM_EMULATE=1",
                    "no GPU driver: there is no /dev/kfd (AMD), and for NVIDIA, %s", dlerror());
     }
     return "nvptx";
@@ -165,6 +172,11 @@ static void check_devices(void)
     devmem_log_set_level(DEVMEM_LOG_ERROR); /* the finding below replaces the library's warning */
     const int count = devmem_device_count();
     const char *first = count > 0 ? devmem_device_module(0) : "HOST";
+    if (first && installation_is_llvm() && !strstr(first, "_GPU")) {
+        doctor_say(DOCTOR_PROBLEM, DOCTOR_REBUILD_FOR_GPU,
+                   "the driver is there, but libomptarget offers no GPU that devmem was built for");
+        return;
+    }
     if (first && strcmp(first, "HOST") == 0) {
         doctor_say(DOCTOR_PROBLEM,
                    "install libgomp and its plugin from one GCC version (for AMD, also the HSA "
@@ -189,7 +201,10 @@ void doctor_check_machine(bool with_runtime)
     const int earlier = doctor_problems();
     check_variables();
     const bool can_ask = check_own_runtime(with_runtime);
-    check_plugin(check_driver());
+    const char *plugin = check_driver();
+    if (!installation_is_llvm()) { /* libomptarget has its plugins built in */
+        check_plugin(plugin);
+    }
     /* Asked about a driver that fails, libgomp 14 and later end the process. */
     if (doctor_problems() > earlier) {
         return;

@@ -1,5 +1,6 @@
 #include "doctor.h"
 #include "doctor_libraries.h"
+#include "installation.h"
 #include "openmp_runtime.h"
 
 #include <string.h>
@@ -25,11 +26,30 @@ static const char *image_kind(const struct elf_file *file)
     if (!elf_file_names_symbol(file, "GOMP_offload_register") && !has_own_libgomp(file)) {
         return NULL;
     }
-    const bool amd = elf_file_contains(file, "amdgcn-amd-amdhsa");
+    /* An AMD image is an ELF file, whose header names the HSA ABI. */
+    const bool amd = elf_file_contains(file, ELFMAG "\002\001\001\100");
     if (elf_file_contains(file, ".target sm_")) {
         return amd ? "NVIDIA and AMD" : "NVIDIA";
     }
     return amd ? "AMD" : NULL;
+}
+
+static bool check_kernels_for_llvm(const struct linked_file *file)
+{
+    if (elf_file_names_symbol(&file->elf, "GOMP_target_ext") || has_own_libgomp(&file->elf)) {
+        doctor_say(DOCTOR_PROBLEM, "build it with Clang and `devmem flags`",
+                   "%s has kernels for GCC's runtime, which cannot see devmem's mappings",
+                   file->path);
+    } else if (!elf_file_names_symbol(&file->elf, "__tgt_target_kernel")) {
+        return false;
+    } else if (elf_file_contains(&file->elf, "nvptx64-nvidia-cuda") ||
+               elf_file_contains(&file->elf, "amdgcn-amd-amdhsa")) {
+        doctor_say(DOCTOR_OK, NULL, "%s has a device image for a GPU", file->path);
+    } else {
+        doctor_say(DOCTOR_PROBLEM, DOCTOR_REBUILD_FOR_GPU, "%s has kernels for CPU devices only",
+                   file->path);
+    }
+    return true;
 }
 
 /* Returns whether the file has kernels. */
@@ -37,6 +57,9 @@ static bool check_kernels(const struct linked_file *file)
 {
     if (!file->is_found || serves_kernels(&file->elf)) {
         return false;
+    }
+    if (installation_is_llvm()) {
+        return check_kernels_for_llvm(file);
     }
     if (elf_file_names_symbol(&file->elf, "__tgt_target")) {
         doctor_say(DOCTOR_PROBLEM, "build it with GCC and `devmem flags`",
@@ -71,13 +94,16 @@ static bool check_runtimes(const struct linked_file *list)
             continue;
         }
         if (first) {
-            doctor_say(DOCTOR_PROBLEM,
-                       "build every part with GCC against the one shared libgomp; with MKL, link "
-                       "its GNU threading layer",
-                       "two OpenMP runtimes, which do not share mappings: %s (from %s) and %s "
-                       "(from %s)",
-                       first->path, (first->parent ? first->parent : first)->name, file->path,
-                       (file->parent ? file->parent : file)->name);
+            doctor_say(
+                DOCTOR_PROBLEM,
+                installation_is_llvm()
+                    ? "build every part with Clang"
+                    : "build every part with GCC against the one shared libgomp; with MKL, link "
+                      "its GNU threading layer",
+                "two OpenMP runtimes, which do not share mappings: %s (from %s) and %s "
+                "(from %s)",
+                first->path, (first->parent ? first->parent : first)->name, file->path,
+                (file->parent ? file->parent : file)->name);
             continue;
         }
         first = file;
@@ -119,7 +145,7 @@ const char *doctor_check_program(const char *path)
     const bool has_runtime = check_runtimes(list);
     if (!has_kernels) {
         doctor_say(has_runtime ? DOCTOR_WARNING : DOCTOR_PROBLEM,
-                   "without -fopenmp, GCC ignores the directives: build with `devmem flags`. If "
+                   "without -fopenmp, the directives are ignored: build with `devmem flags`. If "
                    "the kernels are in a library that is loaded later, name that library",
                    "%s and its libraries have no kernel%s", path,
                    has_runtime ? "" : " and no OpenMP runtime");

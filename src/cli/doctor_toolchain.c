@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "doctor.h"
 #include "flags_probe.h"
+#include "installation.h"
 
 #include <errno.h>
 #include <ftw.h>
@@ -22,7 +23,8 @@ static void report_flags(const struct flags_answer *answer)
     const char *summary = flags_answer_next(answer, "summary", NULL);
     const char *arch = flags_answer_next(answer, "arch", NULL);
     if (!summary || !arch) {
-        const char *advice = flags_answer_next(answer, "warning", NULL);
+        const char *advice = installation_is_llvm() ? DOCTOR_REBUILD_FOR_GPU
+                                                    : flags_answer_next(answer, "warning", NULL);
         doctor_say(DOCTOR_WARNING, advice ? advice : "take -foffload=disable out of CC",
                    "the compiler makes no device image: %s", summary ? summary : "none");
         return;
@@ -31,7 +33,7 @@ static void report_flags(const struct flags_answer *answer)
 
     /* The script tries GCC's own use of ptxas first, and describes any other in more words. */
     char *ptxas = doctor_find_in_path("ptxas");
-    if (ptxas && !strstr(summary, "(checked by ptxas)")) {
+    if (ptxas && !installation_is_llvm() && !strstr(summary, "(checked by ptxas)")) {
         doctor_say(DOCTOR_WARNING,
                    "build with `devmem flags` or devmem_enable_offload(), or add "
                    "-foffload-options=nvptx-none=-Wa,--no-verify",
@@ -65,7 +67,10 @@ void doctor_check_toolchain(void)
         doctor_say(DOCTOR_SKIPPED, NULL, "the compiler: %s", reason);
     } else {
         const char *log = strstr(reason, " The compiler said:");
-        doctor_say(DOCTOR_WARNING, "set CC to GCC 12 or newer; `devmem flags` shows its messages",
+        doctor_say(DOCTOR_WARNING,
+                   installation_is_llvm()
+                       ? "set CC to Clang 19 or newer; `devmem flags` shows its messages"
+                       : "set CC to GCC 12 or newer; `devmem flags` shows its messages",
                    "kernels cannot be built here: %.*s",
                    (int)(log ? (size_t)(log - reason) : strlen(reason)), reason);
     }

@@ -16,11 +16,13 @@ static const char help[] =
     "Usage: devmem flags [OPTION...] [[--] COMPILER [FLAG...]]\n\n"
     "Print the flags that build a program with kernels and devmem, after trying them:\n"
     "    gcc -O2 main.c -o app $(devmem flags)\n"
-    "COMPILER is $CC, or else gcc. Give your own FLAGs too, since some change the answer.\n\n"
+    "COMPILER is $CC, or else gcc (clang, if that built devmem). Give your own FLAGs too,\n"
+    "since some change the answer.\n\n"
     "  --compile        Only the flags for compiling\n"
     "  --link           Only the flags for linking, which go after the objects\n"
-    "  --target TARGET  auto (default), nvptx-none (a device image, or fail) or none\n"
-    "  --arch sm_NN     The oldest GPU that must run the result\n"
+    "  --target TARGET  auto (default), none, or the images that are required: nvptx-none,\n"
+    "                   amdgcn-amdhsa, or both with a comma\n"
+    "  --arch ARCH      The GPU that must run the result: sm_NN, gfxNNN, or one of each\n"
     "  --no-devmem      Only the kernel flags, for a program that does not use the library\n"
     "  --no-rpath       Do not record the library's folder in the program\n"
     "  --work-dir DIR   Where to keep a file that the link flags name\n"
@@ -62,7 +64,7 @@ static int parse_options(int argc, char **argv, struct options *options)
             options->request.arch = optarg;
             break;
         case 'd':
-            options->no_devmem = true;
+            options->no_devmem = options->request.any_runtime = true;
             break;
         case 'r':
             options->no_rpath = true;

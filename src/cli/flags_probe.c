@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_OWN_ARGUMENTS = 10
+    MOST_OWN_ARGUMENTS = 11
 };
 
 /* Fills `arguments`. $CC may be several words, as in "ccache gcc"; `words` is a copy to split. */
@@ -28,6 +28,9 @@ static void list_arguments(const struct flags_request *request, const char *scri
     *arguments++ = request->target ? request->target : "auto";
     *arguments++ = "--arch";
     *arguments++ = request->arch ? request->arch : "";
+    if (request->any_runtime) {
+        *arguments++ = "--runtime=any";
+    }
     *arguments++ = "--";
     if (request->compiler) {
         for (char **word = request->compiler; *word; word++) {
@@ -35,7 +38,7 @@ static void list_arguments(const struct flags_request *request, const char *scri
         }
         return;
     }
-    *arguments = "gcc";
+    *arguments = installation_is_llvm() ? "clang" : "gcc";
     char *rest = NULL;
     for (char *word = strtok_r(words, " \t", &rest); word; word = strtok_r(NULL, " \t", &rest)) {
         *arguments++ = word;

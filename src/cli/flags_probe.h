@@ -8,7 +8,8 @@
 struct flags_request {
     const char *work_dir;
     const char *target, *arch; /* NULL for the script's default */
-    char **compiler;           /* with its flags, ending in NULL; NULL for $CC, or else gcc */
+    char **compiler;           /* with its flags, ending in NULL; NULL for $CC, or the default */
+    bool any_runtime;          /* the kernels need not share devmem's OpenMP runtime */
     bool capture_errors;       /* into the answer, instead of standard error */
 };
 

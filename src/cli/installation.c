@@ -9,6 +9,11 @@
 #include <string.h>
 #include <unistd.h>
 
+bool installation_is_llvm(void)
+{
+    return FOR_LIBOMPTARGET;
+}
+
 static char *file_holding(const void *address, char path[PATH_MAX])
 {
     Dl_info object;

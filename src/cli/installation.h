@@ -2,7 +2,12 @@
 #ifndef DEVMEM_CLI_INSTALLATION_H
 #define DEVMEM_CLI_INSTALLATION_H
 
-/* Each returns a static, resolved path, or "" if the file cannot be found. */
+#include <stdbool.h>
+
+/* Whether libdevmem was built for LLVM's runtime, rather than for GCC's. */
+bool installation_is_llvm(void);
+
+/* Each of the rest returns a static, resolved path, or "" if the file cannot be found. */
 
 /* libdevmem.so, and its folder. */
 const char *installation_library(void);

@@ -1,5 +1,6 @@
 /* `devmem run`: a program on emulated devices, with the emulator preloaded. */
 #include "commands.h"
+#include "installation.h"
 
 #include <devmem.h>
 
@@ -192,6 +193,12 @@ int command_run(int argc, char **argv)
     if (optind == argc) {
         fprintf(stderr, "devmem: error: name a program to run\n%s", usage);
         return 2;
+    }
+    if (installation_is_llvm()) {
+        fputs("devmem: error: the emulator needs GCC's libgomp, and this devmem was built for "
+              "libomptarget; use a devmem that GCC built\n",
+              stderr);
+        return 1;
     }
     if (preload() != 0) {
         return 1;

@@ -1,8 +1,10 @@
 #include "devices/diagnosis.h"
 
+#include "base/log.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "devices/cuda_driver.h"
+#include "devices/runtime.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -14,7 +16,7 @@
 
 static bool mandatory, disabled;
 
-/* libgomp reads the variable as it loads, so a later change must not count here either. */
+/* The runtime reads the variable as it loads, so a later change must not count here either. */
 __attribute__((constructor(101))) static void read_offload_policy(void)
 {
     const char *policy = getenv("OMP_TARGET_OFFLOAD");
@@ -25,6 +27,22 @@ __attribute__((constructor(101))) static void read_offload_policy(void)
 bool dm_offload_is_mandatory(void)
 {
     return mandatory;
+}
+
+bool dm_offload_is_disabled(void)
+{
+    return disabled;
+}
+
+void dm_warn_of_other_runtime(void)
+{
+    if (dlsym(RTLD_DEFAULT, DM_LIBOMPTARGET ? "GOMP_target_ext" : "__tgt_target_kernel")) {
+        const char *other = DM_LIBOMPTARGET ? "libgomp" : "libomptarget";
+        dm_log(DEVMEM_LOG_WARNING,
+               "%s is loaded too, and kernels that use it cannot see devmem's mappings; build the "
+               "kernels and devmem with one compiler",
+               other);
+    }
 }
 
 __attribute__((format(printf, 1, 2))) static struct dm_diagnosis say(const char *format, ...)
@@ -63,7 +81,9 @@ struct dm_diagnosis dm_diagnose_runtime(void)
         return say("OMP_TARGET_OFFLOAD=disabled turns every device off; unset it");
     }
     const char *path = NULL;
-    dl_iterate_phdr(find_libgomp_without_loader, &path);
+    if (!DM_LIBOMPTARGET) {
+        dl_iterate_phdr(find_libgomp_without_loader, &path);
+    }
     if (path) {
         return say("the OpenMP runtime in use, %s, was built without offloading, as conda's is; "
                    "use the system's libgomp.so.1 instead, for example through LD_PRELOAD",
@@ -94,6 +114,10 @@ static struct dm_diagnosis diagnose_nvidia(void)
         return say("the NVIDIA driver does not start (error %d: %s); check it with nvidia-smi",
                    result, dm_cuda_error_text(result));
     }
+    if (DM_LIBOMPTARGET) {
+        return say("the NVIDIA driver works, but libomptarget offers none of its GPUs; build "
+                   "devmem and the kernels with DEVMEM_OFFLOAD_ARCH set to this GPU's");
+    }
     if (!has_plugin("libgomp-plugin-nvptx.so.1")) {
         return say("libgomp's NVIDIA plugin is missing; install it (on Debian and Ubuntu, "
                    "libgomp-plugin-nvptx1)");
@@ -112,6 +136,10 @@ struct dm_diagnosis dm_diagnose_no_device(void)
         return diagnose_nvidia();
     }
     if (access("/dev/kfd", F_OK) == 0) {
+        if (DM_LIBOMPTARGET) {
+            return say("there is an AMD GPU driver, but libomptarget offers no device; check the "
+                       "HSA runtime, your access to /dev/kfd, and devmem's DEVMEM_OFFLOAD_ARCH");
+        }
         return say("there is an AMD GPU driver, but libgomp offers no device; install libgomp's "
                    "gcn plugin and the HSA runtime, and check your access to /dev/kfd");
     }

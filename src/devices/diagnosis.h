@@ -10,6 +10,10 @@ struct dm_diagnosis {
 
 /* Whether the runtime was started with OMP_TARGET_OFFLOAD=mandatory. */
 bool dm_offload_is_mandatory(void);
+bool dm_offload_is_disabled(void);
+
+/* Warns if the process has the offload runtime that devmem was not built for. */
+void dm_warn_of_other_runtime(void);
 
 /* What stops the runtime from loading any device, real or emulated; "" if nothing does. */
 struct dm_diagnosis dm_diagnose_runtime(void);

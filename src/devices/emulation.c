@@ -7,6 +7,7 @@
 #include "base/trace.h"
 #include "devices/diagnosis.h"
 #include "devices/registry.h"
+#include "devices/runtime.h"
 #include "devices/symbols.h"
 
 #include <limits.h>
@@ -75,6 +76,12 @@ static devmem_status attach(void)
 
 static devmem_status request(int count)
 {
+    if (DM_LIBOMPTARGET) {
+        return dm_fail(DEVMEM_ERR_UNSUPPORTED,
+                       "the emulator needs GCC's libgomp, and this devmem was built for "
+                       "libomptarget; there, a build with DEVMEM_OFFLOAD=none has CPU devices with "
+                       "their own memory");
+    }
     dm_lock(&lock);
     const devmem_status status = attach();
     if (status == DEVMEM_OK) {

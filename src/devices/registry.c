@@ -5,6 +5,7 @@
 #include "devices/detection.h"
 #include "devices/diagnosis.h"
 #include "devices/emulation.h"
+#include "devices/runtime.h"
 
 #include <omp.h>
 #include <pthread.h>
@@ -58,7 +59,8 @@ int dm_registry_start_runtime(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const int count = omp_get_num_devices();
     pthread_once(&once, watch_exit);
-    return count;
+    /* Disabled, libomptarget still counts its devices, but runs every kernel on the host. */
+    return DM_LIBOMPTARGET && dm_offload_is_disabled() ? 0 : count;
 }
 
 static void start(void)
@@ -66,14 +68,16 @@ static void start(void)
     offload_devices = dm_registry_start_runtime();
     usable_ids = offload_devices < DM_DEVICES_MAX ? offload_devices : DM_DEVICES_MAX;
     dm_emulation_check();
+    dm_warn_of_other_runtime();
     if (offload_devices == 0) {
         why_no_device = dm_diagnose_no_device();
         if (!dm_offload_is_mandatory()) {
             usable_ids = 1;
             dm_log(DEVMEM_LOG_WARNING,
                    "no offload device: %s. Device 0 is the host, where a missing copy goes "
-                   "unnoticed; DEVMEM_EMULATE=1 gives a device with its own memory",
-                   why_no_device.text);
+                   "unnoticed%s",
+                   why_no_device.text,
+                   DM_LIBOMPTARGET ? "" : "; DEVMEM_EMULATE=1 gives a device with its own memory");
         }
     }
     dm_registry_phase = DM_RUNNING;

@@ -4,20 +4,47 @@
 
 #include <omp.h>
 
+/* With offloading disabled libomptarget keeps its devices' numbers, so the host's is not 0. */
+static int number_of(const struct dm_device *device)
+{
+    return device->is_host ? omp_get_initial_device() : device->id;
+}
+
 void *dm_runtime_allocate(const struct dm_device *device, size_t bytes)
 {
-    return omp_target_alloc(bytes, device->id);
+    return omp_target_alloc(bytes, number_of(device));
 }
 
 void dm_runtime_free(const struct dm_device *device, void *address)
 {
-    omp_target_free(address, device->id);
+    omp_target_free(address, number_of(device));
+}
+
+/*
+ * libomptarget accepts an association that overlaps a mapping. Testing both ends finds all such
+ * mappings but one that lies wholly inside. That one shows afterwards: a lookup tries only the
+ * mapping that starts nearest below the address, and so misses our last byte.
+ */
+static bool associate_checking(const struct dm_device *device, const char *host, size_t bytes,
+                               void *address)
+{
+    const char *last = host + bytes - 1;
+    if (dm_runtime_is_present(device, host) || dm_runtime_is_present(device, last) ||
+        omp_target_associate_ptr(host, address, bytes, 0, device->id) != 0) {
+        return false;
+    }
+    if (!dm_runtime_is_present(device, last)) {
+        dm_runtime_disassociate(device, host);
+        return false;
+    }
+    return true;
 }
 
 bool dm_runtime_associate(const struct dm_device *device, const void *host, size_t bytes,
                           void *address)
 {
-    return omp_target_associate_ptr(host, address, bytes, 0, device->id) == 0;
+    return DM_LIBOMPTARGET ? associate_checking(device, host, bytes, address)
+                           : omp_target_associate_ptr(host, address, bytes, 0, device->id) == 0;
 }
 
 void dm_runtime_disassociate(const struct dm_device *device, const void *host)
@@ -40,7 +67,7 @@ bool dm_runtime_is_unmapped(const struct dm_device *device, const void *host, si
 
 bool dm_runtime_is_present(const struct dm_device *device, const void *host)
 {
-    return omp_target_is_present(host, device->id);
+    return omp_target_is_present(host, number_of(device));
 }
 
 /* libgomp 12 has no omp_get_mapped_ptr. */
@@ -58,7 +85,7 @@ void *dm_runtime_translate(const struct dm_device *device, void *host)
  */
 static int copy_within(const struct dm_device *device, void *to, const void *from, size_t bytes)
 {
-    const int id = device->id;
+    const int id = number_of(device);
     if (device->hardware != &dm_module_nvidia_gpu) {
         return omp_target_memcpy(to, from, bytes, 0, 0, id, id);
     }
@@ -76,10 +103,10 @@ devmem_status dm_runtime_copy(const struct dm_call *call, struct dm_device *devi
 {
     static const char *const prepositions[DM_WAYS] = {"to", "from", "within"};
     const int host = omp_get_initial_device();
-    const int error = way == DM_WITHIN ? copy_within(device, to, from, bytes)
-                      : way == DM_UPLOAD
-                          ? omp_target_memcpy(to, from, bytes, 0, 0, device->id, host)
-                          : omp_target_memcpy(to, from, bytes, 0, 0, host, device->id);
+    const int id = number_of(device);
+    const int error = way == DM_WITHIN   ? copy_within(device, to, from, bytes)
+                      : way == DM_UPLOAD ? omp_target_memcpy(to, from, bytes, 0, 0, id, host)
+                                         : omp_target_memcpy(to, from, bytes, 0, 0, host, id);
     if (error) {
         return dm_fail(DEVMEM_ERR_DEVICE,
                        "the OpenMP runtime failed to copy %zu bytes %s device %d (error %d); its "

@@ -7,6 +7,11 @@
 
 #include "devices/device.h"
 
+/* The build sets this when the runtime is LLVM's. Otherwise it is GCC's libgomp. */
+#ifndef DM_LIBOMPTARGET
+#define DM_LIBOMPTARGET 0
+#endif
+
 /* NULL if the device has no room. `bytes` is not 0. */
 void *dm_runtime_allocate(const struct dm_device *device, size_t bytes);
 void dm_runtime_free(const struct dm_device *device, void *address);

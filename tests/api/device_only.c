@@ -38,14 +38,14 @@ static void a_device_only_buffer_is_zeroed_and_has_no_host_bytes(void **state)
 
 static void free_on_device(void *address, void *calls)
 {
-    omp_target_free(address, 0);
+    omp_target_free(address, runtime_number(0));
     ++*(int *)calls;
 }
 
 static void adopted_memory_is_used_in_place(void **state)
 {
     (void)state;
-    void *memory = omp_target_alloc(100, 0);
+    void *memory = omp_target_alloc(100, runtime_number(0));
     devmem_buffer *buffer = NULL;
     int calls = 0;
     char text[4] = "";
@@ -54,7 +54,7 @@ static void adopted_memory_is_used_in_place(void **state)
     assert_ok(devmem_write(buffer, 0, 96, 4, "end"));
     assert_refused(devmem_buffer_resize(buffer, 1), UNSUPPORTED, "not devmem's");
     assert_ok(devmem_buffer_destroy(buffer));
-    omp_target_memcpy(text, memory, 4, 0, 96, omp_get_initial_device(), 0);
+    omp_target_memcpy(text, memory, 4, 0, 96, omp_get_initial_device(), runtime_number(0));
     assert_string_equal(text, "end");
 
     assert_ok(devmem_buffer_adopt(0, memory, 25, 4, 0, &buffer));

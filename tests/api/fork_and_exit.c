@@ -178,31 +178,41 @@ static void handler_registered_early(void)
     map_and_diverge();
 }
 
-static bool check_in_destructor;
+static void first_call_after_shutdown(void)
+{
+#ifdef DM_LIBOMPTARGET /* which keeps its devices for as long as libdevmem is loaded */
+    round_trip();
+#else
+    child_require(devmem_buffer_create(SIZE, 1, 0, &buffer) == DEVMEM_OK);
+    child_require(devmem_enter(buffer, 0, DEVMEM_TO) == DEVMEM_ERR_EXITING);
+#endif
+    fputs("handler ran", stderr);
+}
+
+static void (*in_destructor)(void);
 
 __attribute__((destructor)) static void destructor(void)
 {
-    if (check_in_destructor) {
-        too_late_for_devices();
+    if (in_destructor) {
+        in_destructor();
     }
 }
 
 static void call_from_destructor(void)
 {
     map_and_diverge();
-    check_in_destructor = true;
-}
-
-static void first_call_after_shutdown(void)
-{
-    child_require(devmem_buffer_create(SIZE, 1, 0, &buffer) == DEVMEM_OK);
-    child_require(devmem_enter(buffer, 0, DEVMEM_TO) == DEVMEM_ERR_EXITING);
-    fputs("handler ran", stderr);
+    in_destructor = too_late_for_devices;
 }
 
 static void runtime_used_without_devmem(void)
 {
     atexit(first_call_after_shutdown);
+    omp_target_free(omp_target_alloc(1, 0), 0);
+}
+
+static void first_call_from_destructor(void)
+{
+    in_destructor = first_call_after_shutdown;
     omp_target_free(omp_target_alloc(1, 0), 0);
 }
 
@@ -264,16 +274,23 @@ static void a_device_that_was_shut_down_before_devmem_saw_it(void **state)
     (void)state;
     need_own_memory();
     assert_contains(run_child(runtime_used_without_devmem, NULL), "handler ran");
+    assert_contains(run_child(first_call_from_destructor, NULL), "handler ran");
 }
 
 int main(int argc, char **argv)
 {
     static const struct child_role roles[] = {
-        CHILD_ROLE(fork_after_use),          CHILD_ROLE(fork_and_exit_with_work_pending),
-        CHILD_ROLE(fork_during_first_use),   CHILD_ROLE(fork_before_use),
-        CHILD_ROLE(fork_among_busy_threads), CHILD_ROLE(exit_among_busy_threads),
-        CHILD_ROLE(handler_registered_late), CHILD_ROLE(handler_registered_early),
-        CHILD_ROLE(call_from_destructor),    CHILD_ROLE(runtime_used_without_devmem),
+        CHILD_ROLE(fork_after_use),
+        CHILD_ROLE(fork_and_exit_with_work_pending),
+        CHILD_ROLE(fork_during_first_use),
+        CHILD_ROLE(fork_before_use),
+        CHILD_ROLE(fork_among_busy_threads),
+        CHILD_ROLE(exit_among_busy_threads),
+        CHILD_ROLE(handler_registered_late),
+        CHILD_ROLE(handler_registered_early),
+        CHILD_ROLE(call_from_destructor),
+        CHILD_ROLE(runtime_used_without_devmem),
+        CHILD_ROLE(first_call_from_destructor),
     };
     child_dispatch(argc, argv, roles, COUNT_OF(roles));
     fixture_start();

@@ -186,6 +186,9 @@ static void a_thread_limit_stays_with_its_kernel(void **state)
 static void a_kernel_is_no_part_of_its_callers_team(void **state)
 {
     (void)state;
+    if (is_module("GENERIC")) { /* libomptarget's CPU devices run it on the caller's thread */
+        skip();
+    }
     int iterations[2] = {0};
 #pragma omp parallel num_threads(2)
     {

@@ -6,6 +6,7 @@
 #include <devmem/copy.h>
 
 #include <omp.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 static void unmap_pages(void *pages, void *size)
@@ -267,8 +268,12 @@ static void more_than_the_device_holds_is_a_status(void **state)
     need_own_memory();
     devmem_buffer *kept = patterned_buffer(4096, 1);
     assert_ok(devmem_enter(kept, 0, DEVMEM_TO));
-    devmem_buffer *huge = sparse_buffer(1024 * GIB);
-    assert_refused(devmem_enter(huge, 0, DEVMEM_TO), DEVICE_MEMORY, "no room for 1099511627776");
+    /* However much the kernel overcommits, no address space holds 65 TiB twice. */
+    const size_t size = (has_bounded_memory() ? 1 : 65) * (1024 * GIB);
+    char complaint[64];
+    snprintf(complaint, sizeof complaint, "no room for %zu", size);
+    devmem_buffer *huge = sparse_buffer(size);
+    assert_refused(devmem_enter(huge, 0, DEVMEM_TO), DEVICE_MEMORY, complaint);
     assert_false(devmem_is_mapped(huge, 0));
     assert_ok(devmem_enter_range(huge, 0, DEVMEM_ALLOC, 5 * GIB, MIB));
     assert_device_pattern(devmem_buffer_data(kept), 0, 0, 4096, 1);
@@ -280,6 +285,9 @@ static void a_full_device_still_has_its_headroom(void **state)
 {
     (void)state;
     need_own_memory();
+    if (!has_bounded_memory()) {
+        skip();
+    }
     enum {
         MOST = 256
     };

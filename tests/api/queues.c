@@ -97,7 +97,7 @@ static void mapping_state_changes_at_submission(void **state)
     unsigned char *host = devmem_buffer_data(buffer);
     stall(queue);
     assert_ok(devmem_queue_enter(queue, buffer, DEVMEM_TO));
-    assert_true(devmem_is_mapped(buffer, 0) && omp_target_is_present(host, 0));
+    assert_true(devmem_is_mapped(buffer, 0) && omp_target_is_present(host, runtime_number(0)));
     assert_refused(devmem_queue_enter(queue, buffer, DEVMEM_TO), ALREADY_MAPPED,
                    "queue_enter: buf");
     assert_ok(devmem_queue_exit(queue, buffer, DEVMEM_FROM));

@@ -2,6 +2,7 @@
 function(add_benchmark name source)
     add_executable(bench_${name} ${source} harness.c)
     _devmem_own_code(bench_${name})
+    _devmem_own_directives(bench_${name})
     target_include_directories(bench_${name} PRIVATE ../support)
     target_link_libraries(bench_${name} PRIVATE devmem::devmem OpenMP::OpenMP_C Threads::Threads m)
     set_target_properties(bench_${name} PROPERTIES
@@ -27,6 +28,10 @@ devmem_enable_offload(bench_pipelines)
 add_benchmark(queues queues.c)
 target_link_libraries(bench_queues PRIVATE ${CMAKE_DL_LIBS})
 devmem_enable_offload(bench_queues)
+
+if(NOT _devmem_runtime STREQUAL "libgomp")
+    return()
+endif()
 
 # The same source on the stand-in driver, which cannot load a device image. It only counts, so it is
 # a test too.

@@ -249,10 +249,4 @@ test_script_arguments() {
     log_has 'required, but the flags have -foffload=disable'
 }
 
-test_other_compiler() {
-    need clang
-    refuses offload_flags clang
-    log_has 'not GCC 12 or newer'
-}
-
 run_case "$1"

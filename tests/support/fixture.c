@@ -37,6 +37,11 @@ void fixture_start(void)
                 expected ? expected : "not set", devmem_device_name(0));
         exit(EXIT_FAILURE);
     }
+    const char *devices = getenv("DEVMEM_TEST_DEVICES");
+    if (devices && devmem_device_count() != strtol(devices, NULL, 10)) {
+        fprintf(stderr, "there are %d devices, not %s\n", devmem_device_count(), devices);
+        exit(EXIT_FAILURE);
+    }
     printf("device 0: %s\n", devmem_device_name(0));
     pooled = !getenv("DEVMEM_POOL");
 }
@@ -85,6 +90,11 @@ int fixture_teardown(void **state)
 bool has_own_memory(void)
 {
     return !is_module("HOST") && !getenv("STANDIN_PLUGIN_SHARED");
+}
+
+bool has_bounded_memory(void)
+{
+    return !getenv("DEVMEM_TEST_UNBOUNDED");
 }
 
 bool is_pooled(void)
@@ -153,8 +163,14 @@ devmem_buffer *patterned_buffer(size_t size, unsigned seed)
     return buffer;
 }
 
+int runtime_number(int device)
+{
+    return is_module("HOST") ? omp_get_initial_device() : device;
+}
+
 void *runtime_address(const void *host, int device)
 {
+    device = runtime_number(device);
     require(omp_target_is_present(host, device));
     void *address = (void *)host;
     void *translated = NULL;
@@ -166,13 +182,13 @@ void *runtime_address(const void *host, int device)
 void peek_device(const void *host, int device, void *copy, size_t size)
 {
     require(omp_target_memcpy(copy, runtime_address(host, device), size, 0, 0,
-                              omp_get_initial_device(), device) == 0);
+                              omp_get_initial_device(), runtime_number(device)) == 0);
 }
 
 void poke_device(const void *host, int device, const void *contents, size_t size)
 {
-    require(omp_target_memcpy(runtime_address(host, device), contents, size, 0, 0, device,
-                              omp_get_initial_device()) == 0);
+    require(omp_target_memcpy(runtime_address(host, device), contents, size, 0, 0,
+                              runtime_number(device), omp_get_initial_device()) == 0);
 }
 
 void poke_pattern(const void *host, int device, size_t first, size_t end, unsigned seed)

@@ -20,6 +20,7 @@ int fixture_setup(void **state);
 int fixture_teardown(void **state);
 
 bool has_own_memory(void);
+bool has_bounded_memory(void); /* a CPU device of libomptarget has all that malloc promises */
 bool is_pooled(void);
 bool is_module(const char *name);
 
@@ -47,6 +48,7 @@ devmem_buffer *patterned_buffer(size_t size, unsigned seed);
  * These reach a mapping through the OpenMP runtime alone, as a kernel would, so they do not depend
  * on what devmem believes.
  */
+int runtime_number(int device); /* disabled, libomptarget does not call the host 0 */
 void *runtime_address(const void *host, int device);
 void peek_device(const void *host, int device, void *copy, size_t size);
 void poke_device(const void *host, int device, const void *contents, size_t size);

@@ -44,8 +44,8 @@ const unsigned char *contents_at(devmem_buffer *buffer, int place)
     if (size > 0) {
         const int host = omp_get_initial_device();
         address = place == own_place ? address : runtime_address(address, place);
-        require(omp_target_memcpy(copy, address, size, 0, 0, host, place == HOST ? host : place) ==
-                0);
+        require(omp_target_memcpy(copy, address, size, 0, 0, host,
+                                  place == HOST ? host : runtime_number(place)) == 0);
     }
     return copy;
 }

@@ -18,8 +18,9 @@ our @EXPORT_OK = qw(probe run);
 # With these, the same compiler and flags find other programs, headers or libraries.
 my @ENVIRONMENT = qw(GCC_EXEC_PREFIX COMPILER_PATH CPATH C_INCLUDE_PATH LIBRARY_PATH LD_RUN_PATH);
 
-# The compiler proper and the offload compiler, as the driver looks for them.
-my @PROGRAMS = ('cc1', map { "accel/nvptx-none/$_" } qw(mkoffload lto1 as));
+# The compiler proper and the offload compilers, as the driver looks for them.
+my @PROGRAMS =
+  ('cc1', map { ("accel/nvptx-none/$_", "accel/amdgcn-amdhsa/$_") } qw(mkoffload lto1 as));
 
 sub _fail {
     my ($message) = @_;
