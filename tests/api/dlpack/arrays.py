@@ -82,6 +82,8 @@ class Case(unittest.TestCase):
 
     def write(self, buffer, index, value, place=PLACE):
         devmem.call("write", buffer, place, c_size_t(8 * index), c_size_t(8), doubles(value))
+        if place == PLACE:
+            self.read(buffer, 1)  # a GPU's upload can return early
 
     def read(self, buffer, count):
         synchronise()
@@ -170,7 +172,6 @@ class Producer(Case):
         self.assertEqual(self.address(buffer), address_of(array) + 16)
         self.assertEqual(self.read(buffer, 4), [2, 3, 4, 5])
         self.write(buffer, 0, -1)
-        self.read(buffer, 1)  # a GPU's upload can return early
         self.assertEqual(array.tolist(), [0, 1, -1, 3, 4, 5])
 
     def test_layouts(self):
