@@ -15,6 +15,10 @@ else()
     set_tests_properties(dlpack PROPERTIES LABELS api SKIP_RETURN_CODE 77)
 endif()
 
+if(_devmem_runtime STREQUAL "libomptarget")
+    return() # the rest needs the emulator
+endif()
+
 # The interpreter is chosen when the test runs, so that the kit can use its node's.
 function(add_array_test package device label)
     set(name dlpack.${package}.${device})
