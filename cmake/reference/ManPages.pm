@@ -8,9 +8,6 @@ use warnings;
 use List::Util qw(uniq);
 use Roff;
 
-# The room for a declaration on an 80-column terminal.
-use constant WIDTH => 71;
-
 sub name_of        { return $_[0]->findvalue('name | compoundname') }
 sub is_function    { return $_[0]->getAttribute('kind') eq 'function' }
 sub description_of { return $_[0]->findnodes('briefdescription/para | detaileddescription/para') }
@@ -39,12 +36,12 @@ sub wrap {
     my ( $head, $list ) = $text =~ /^(.*\()([^(]*)$/ or return "$text\n";
     my @parameters = split /(?<=,) /, $list;
     my ( $indent, @lines ) = ( length $head, $head . shift @parameters );
-    if ( grep { $indent + length > WIDTH } split /(?<=,) /, $list ) {
+    if ( grep { $indent + length > Roff::WIDTH } split /(?<=,) /, $list ) {
         ( $indent, @lines ) = ( 4, $head, '    ' . substr $lines[0], length $head );
     }
     for my $parameter (@parameters) {
-        if ( length "$lines[-1] $parameter" > WIDTH ) { push @lines, ' ' x $indent . $parameter }
-        else                                          { $lines[-1] .= " $parameter" }
+        if ( length "$lines[-1] $parameter" > Roff::WIDTH ) { push @lines, ' ' x $indent . $parameter }
+        else                                                { $lines[-1] .= " $parameter" }
     }
     return join '', map {"$_\n"} @lines;
 }

@@ -4,6 +4,11 @@ package Roff;
 use 5.020;
 use warnings;
 
+use List::Util qw(first max sum);
+
+# The room for text on an 80-column terminal.
+use constant WIDTH => 71;
+
 sub escape {
     my ($text) = @_;
     my %glyph = ( '\\' => '\e', '-' => '\-', q{'} => '\(aq', '"' => '\(dq', '`' => '\(ga' );
@@ -50,14 +55,25 @@ sub list {
     } $node->findnodes('listitem');
 }
 
+# In a table that is too wide, the widest column takes the room that is left, and wraps.
 sub table {
-    my ($node) = @_;
-    my @rows = map {
-        join( "\t", map { line( $_->findnodes('para') ) =~ s/\n//r } $_->findnodes('entry') ) . "\n"
-    } $node->findnodes('row');
-    my $columns = $node->getAttribute('cols');
-    return ".PP\n.TS\n", join( '1 ', ('lb') x $columns ), "\n", join( '1 ', ('l') x $columns ), ".\n",
-      shift(@rows), "_\n", @rows, ".TE\n";
+    my ($node)  = @_;
+    my @rows    = map { [ $_->findnodes('entry') ] } $node->findnodes('row');
+    my @columns = keys @{ $rows[0] };
+    my @widths;
+    for my $column (@columns) {
+        push @widths, max map { $_->[$column]->findvalue('string-length(normalize-space())') } @rows;
+    }
+    my $wrapped = sum(@widths) + $#widths > WIDTH ? first { $widths[$_] == max @widths } @columns : -1;
+
+    my $format = join '1 ', map { $_ == $wrapped ? 'lx' : 'l' } @columns;
+    my @lines;
+    for my $row (@rows) {
+        my @cells = map { line( $_->findnodes('para') ) =~ s/\n//r } @{$row};
+        $cells[$wrapped] = "T{\n$cells[$wrapped]\nT}" if $wrapped >= 0;
+        push @lines, join( "\t", @cells ) . "\n";
+    }
+    return ".PP\n.TS\n", $format =~ s/l/lb/gr, "\n$format.\n", shift(@lines), "_\n", @lines, ".TE\n";
 }
 
 sub parameters {

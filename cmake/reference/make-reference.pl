@@ -28,7 +28,10 @@ sub doxygen {
         @_
     );
     open my $config, '|-', 'doxygen', '-' or die "cannot run doxygen: $!\n";
-    print {$config} qq{\@INCLUDE = "$Bin/Doxyfile"\n}, map {qq{$_ = "$settings{$_}"\n}} keys %settings;
+    say {$config} qq{\@INCLUDE = "$Bin/Doxyfile"};
+    while ( my ( $name, $value ) = each %settings ) {
+        say {$config} "$name =", map {qq{ "$_"}} ref $value ? @{$value} : $value;
+    }
     close $config or die "make-reference: Doxygen refused the headers; see above\n";
     return;
 }
@@ -127,7 +130,8 @@ my %pages = ManPages::pages( $version, $headers );
 write_file( "$work/man3/$_.3", $pages{$_} ) for keys %pages;
 
 write_file( "$work/index.dox", front_page($headers) );
-doxygen( INPUT => qq{$include" "$work/index.dox}, JAVADOC_AUTOBRIEF => 'YES' );
+doxygen( INPUT => [ $include, "$work/index.dox" ], STRIP_FROM_PATH => [ $include, $work ],
+    JAVADOC_AUTOBRIEF => 'YES' );
 
 for my $format (qw(html man3)) {
     rename "$work/$format", "$out/$format" or die "cannot make $out/$format: $!\n";

@@ -88,12 +88,8 @@ runs_emulated() {
     done
 }
 
-# Open MPI stays on shared memory and the loopback interface.
 runs_on_two_ranks() {
-    succeeds env DEVMEM_EMULATE=1 OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
-        OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_plm=isolated OMPI_MCA_pml=ob1 \
-        OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none \
-        OMPI_MCA_oob_tcp_if_include=lo "$MPIEXEC" -n 2 "$1"
+    succeeds env DEVMEM_EMULATE=1 sh "$SOURCE_DIR/tests/api/mpi/launch.sh" 2 "$1"
     log_has 'rank 1 received 42'
 }
 

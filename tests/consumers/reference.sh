@@ -12,6 +12,9 @@ test_pages() {
     need man
     succeeds generate "$SOURCE_DIR/include"
     mv "the reference" out
+    if grep -rlF -e "$SOURCE_DIR/" -e "$PWD" out; then
+        fail "these files name the source or the build"
+    fi
 
     nm -D --defined-only "$BINARY_DIR"/lib/libdevmem*.so |
         sed -n 's/.* T \(devmem_[a-z0-9_]*\).*/\1/p' >exported
