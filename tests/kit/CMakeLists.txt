@@ -16,13 +16,16 @@ elseif(image STREQUAL "none")
     set(obstacle "this build's kernels have no image for a GPU")
 endif()
 
-# Every program and shared library that is defined in the directory or below it.
+# Every program and shared library that is defined in the directory or below it. Those that use MPI
+# stay behind, since they must be built with the node's own.
 function(_devmem_kit_binaries out directory)
     set(files "")
     get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)
     foreach(target IN LISTS targets)
         get_target_property(type ${target} TYPE)
-        if(type MATCHES "^(EXECUTABLE|SHARED_LIBRARY|MODULE_LIBRARY)$")
+        get_target_property(libraries ${target} LINK_LIBRARIES)
+        if(type MATCHES "^(EXECUTABLE|SHARED_LIBRARY|MODULE_LIBRARY)$"
+           AND NOT libraries MATCHES "devmem::mpi|MPI::")
             list(APPEND files $<TARGET_FILE:${target}>)
         endif()
     endforeach()
