@@ -50,10 +50,9 @@ static int list_devices(void)
         }
         printf("%-2d %-10s  %s, ", device, module, name);
 
-        size_t free_bytes = 0;
-        size_t total_bytes = 0;
-        if (devmem_device_memory(device, &free_bytes, &total_bytes) == DEVMEM_OK) {
-            printf("%zu of %zu MiB free\n", free_bytes >> 20, total_bytes >> 20);
+        devmem_device_properties has = {.struct_size = sizeof has};
+        if (devmem_device_get_properties(device, &has) == DEVMEM_OK && has.total_memory > 0) {
+            printf("%zu of %zu MiB free\n", has.free_memory >> 20, has.total_memory >> 20);
         } else {
             puts("memory unknown");
         }

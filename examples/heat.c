@@ -81,8 +81,7 @@ static void half_advance(devmem_buffer *half, int device, int step)
         next[i] = diffuse(old + COLUMNS + i, i % COLUMNS);
     }
 
-    check(devmem_access_end(accesses[0]));
-    check(devmem_access_end(accesses[1]));
+    check(devmem_access_end_all(accesses, 2));
 }
 
 static void exchange_halos(devmem_buffer *upper, devmem_buffer *lower, int step)

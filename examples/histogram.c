@@ -108,15 +108,9 @@ static void check(devmem_status status)
 /* Maps rows of zeros. On a small device they take a quarter, which leaves room for the chunks. */
 static devmem_buffer *rows_create(int device)
 {
-    devmem_pool_stats pool = {.struct_size = sizeof pool};
-    check(devmem_pool_get_stats(device, &pool));
     devmem_buffer *rows = NULL;
-    size_t room = pool.limit;
-    size_t unused = 0;
-    if (devmem_device_memory(device, &unused, NULL) == DEVMEM_OK) {
-        unused = unused > pool.headroom ? unused - pool.headroom : 0;
-        room = unused < room ? unused : room;
-    }
+    size_t room = 0;
+    check(devmem_pool_available(device, &room));
     size_t stripes = MAX_STRIPES;
     while (stripes > MIN_STRIPES && stripes * ROW_BYTES > room / 4) {
         stripes /= 2;

@@ -7,14 +7,21 @@
  *
  * These rules hold for every function, in every devmem header, unless it says otherwise:
  *
+ * - **Arguments** come in one order: the handle, a device or place, a direction or mode, a range,
+ *   and results last. A destination comes before its source.
  * - **Errors.** A function that returns a status sets this thread's devmem_last_error() when it
- *   fails. A refused call changes no contents and no mapping, and sets its `out` arguments to NULL
- *   or 0. A getter returns NULL, 0 or false instead of a status, and sets the last error too.
+ *   fails. A getter returns NULL, 0 or false instead of a status, and sets the last error too.
+ *   A NULL pointer is DEVMEM_ERR_ARGUMENT unless it is allowed. Any call that makes a handle or a
+ *   mapping, or queues work, can fail with DEVMEM_ERR_HOST_MEMORY.
+ * - **After a failure** no contents and no mapping have changed, and `out` arguments are NULL or 0.
+ *   Only DEVMEM_ERR_DEVICE can leave the destination of a copy partly written.
+ * - **Ownership.** A handle belongs to whoever asked for it, until its destroy or end call. devmem
+ *   keeps no pointer that it is given, and gives out none that must be freed.
  * - **Handles** are checked, never dereferenced: NULL, a destroyed handle or any other pointer is
  *   DEVMEM_ERR_HANDLE.
  * - **Ranges** are `(offset, bytes)` from the start of the handle. Empty ones move nothing.
- * - **Devices** are OpenMP device numbers. A function that takes one can fail with
- *   DEVMEM_ERR_NO_DEVICE, DEVMEM_ERR_FORKED or DEVMEM_ERR_EXITING.
+ * - **Devices** are OpenMP device numbers. A function that takes or uses one can fail with
+ *   DEVMEM_ERR_NO_DEVICE, DEVMEM_ERR_DEVICE, DEVMEM_ERR_FORKED or DEVMEM_ERR_EXITING.
  * - **Threads.** Any thread may make any call at any time, also on one buffer. Callbacks run with
  *   no devmem lock held, and may call devmem. No call is async-signal-safe.
  */
@@ -119,8 +126,9 @@ typedef struct devmem_buffer devmem_buffer;
 
 /**
  * Creates a buffer that owns `count * element_size` host bytes, zeroed and 64-byte aligned.
- * `count` may be 0. The caller ends it with devmem_buffer_destroy(). With no flag but
- * DEVMEM_UNINITIALIZED it touches no device.
+ * `count` may be 0. The caller ends it with devmem_buffer_destroy(). `flags` combines
+ * DEVMEM_UNINITIALIZED, DEVMEM_PINNED, DEVMEM_MANAGED and DEVMEM_TRACKED, or is 0. Unless it is
+ * pinned or managed, it touches no device.
  *
  * @retval DEVMEM_ERR_ARGUMENT `out` is NULL, `element_size` is 0, the size overflows, or a flag is
  *         unknown.
@@ -153,7 +161,8 @@ DEVMEM_API devmem_status devmem_buffer_wrap_const(const void *host, size_t count
  *
  * Wrapped memory with no release callback is never touched after this returns.
  *
- * @retval DEVMEM_ERR_BUSY Such memory still has slices, exported tensors, or mappings on it.
+ * @retval DEVMEM_ERR_BUSY Such memory still has slices, accesses, exported tensors, or mappings on
+ *         it. The handle stays valid.
  */
 DEVMEM_API devmem_status devmem_buffer_destroy(devmem_buffer *buffer);
 
@@ -179,7 +188,10 @@ DEVMEM_API devmem_status devmem_buffer_set_name(devmem_buffer *buffer, const cha
 /** The buffer's name, or "". The string lasts until the buffer is renamed or destroyed. */
 DEVMEM_API const char *devmem_buffer_name(const devmem_buffer *buffer);
 
-/** The host address of the first byte, which is also the pointer that kernels use. */
+/**
+ * The host address of the first byte, which is also the pointer that kernels use. It lasts until
+ * the buffer is resized or ends. A device-only buffer has none, which is DEVMEM_ERR_UNSUPPORTED.
+ */
 DEVMEM_API void *devmem_buffer_data(const devmem_buffer *buffer);
 
 /** The size in bytes. */
@@ -226,8 +238,9 @@ typedef enum devmem_direction {
  *
  * @retval DEVMEM_ERR_ALREADY_MAPPED Use devmem_update() to send new contents.
  * @retval DEVMEM_ERR_OVERLAP Another buffer, or a directive of the program, maps some of the bytes.
- * @retval DEVMEM_ERR_DEVICE_MEMORY
- * @retval DEVMEM_ERR_HOST_MEMORY
+ * @retval DEVMEM_ERR_DEVICE_MEMORY It does not fit, even after eviction.
+ * @retval DEVMEM_ERR_UNSUPPORTED The buffer is device-only or tracked. The same holds for an update
+ *         and an exit.
  */
 DEVMEM_API devmem_status devmem_enter(devmem_buffer *buffer, int device,
                                       devmem_direction direction);
@@ -246,7 +259,8 @@ DEVMEM_API devmem_status devmem_enter_range(devmem_buffer *buffer, int device,
  * Copies the buffer's mapped bytes to or from the device, and returns when the host bytes may be
  * used again.
  *
- * @retval DEVMEM_ERR_NOT_MAPPED
+ * @retval DEVMEM_ERR_NOT_MAPPED Enter it first.
+ * @retval DEVMEM_ERR_DIRECTION It is not TO or FROM, or is a download into a read-only buffer.
  */
 DEVMEM_API devmem_status devmem_update(devmem_buffer *buffer, int device,
                                        devmem_direction direction);
@@ -269,7 +283,7 @@ DEVMEM_API devmem_status devmem_update_range(devmem_buffer *buffer, int device,
  */
 DEVMEM_API devmem_status devmem_exit(devmem_buffer *buffer, int device, devmem_direction direction);
 
-/** Whether the buffer has a mapping on the device. */
+/** Whether the buffer has a mapping on the device. A slice answers for the buffer that it is of. */
 DEVMEM_API bool devmem_is_mapped(const devmem_buffer *buffer, int device);
 
 /**
@@ -282,7 +296,8 @@ DEVMEM_API devmem_status devmem_mapped_range(const devmem_buffer *buffer, int de
 
 /**
  * The device address of the byte at `offset`, for `is_device_ptr` and for other libraries. It is
- * valid until the mapping ends. The start of an empty window has the address NULL.
+ * valid until the mapping ends or the buffer is resized. The start of an empty window has the
+ * address NULL.
  *
  * @retval DEVMEM_ERR_NOT_MAPPED
  * @retval DEVMEM_ERR_RANGE That byte is outside the window.
@@ -319,19 +334,11 @@ DEVMEM_API const char *devmem_device_name(int device);
  */
 DEVMEM_API bool devmem_device_has_own_memory(int device);
 
-/**
- * The device's free and total memory in bytes. Either pointer may be NULL. What the pool has
- * reserved is not free.
- *
- * @retval DEVMEM_ERR_UNSUPPORTED The device does not report its memory.
- */
-DEVMEM_API devmem_status devmem_device_memory(int device, size_t *free_bytes, size_t *total_bytes);
-
 /** What a device is. Later versions add fields at the end. */
 typedef struct devmem_device_properties {
     size_t struct_size;     /**< Set this to `sizeof(devmem_device_properties)` before the call. */
-    size_t free_memory;     /**< As devmem_device_memory() gives it, or 0 if that is unknown. */
-    size_t total_memory;    /**< The same. */
+    size_t free_memory;     /**< In bytes, and without what the pool has reserved. */
+    size_t total_memory;    /**< In bytes. Both are 0 if the device does not report them. */
     int compute_major;      /**< The CUDA compute capability, or 0. */
     int compute_minor;      /**< The same. */
     int has_own_memory;     /**< See devmem_device_has_own_memory(). */
@@ -356,7 +363,7 @@ DEVMEM_API devmem_status devmem_device_get_properties(int device,
  *
  * @retval DEVMEM_ERR_BUSY It would be a change, and devmem has already made a device call.
  */
-DEVMEM_API devmem_status devmem_set_fast_path(bool enabled);
+DEVMEM_API devmem_status devmem_fast_path_set_enabled(bool enabled);
 
 /* ---- The emulated device --------------------------------------------------------------------- */
 
@@ -387,12 +394,13 @@ DEVMEM_API devmem_status devmem_emulate_set_memory(size_t bytes);
  * Sets whether fresh memory on emulated devices is filled with 0xFF bytes (NaN, or -1), like
  * `DEVMEM_EMULATE_POISON`. It is on by default, so that a missing upload shows.
  */
-DEVMEM_API void devmem_emulate_set_poison(bool poison);
+DEVMEM_API devmem_status devmem_emulate_set_poison(bool poison);
 
 /**
  * Sets whether emulated devices report mapping mistakes on standard error, like `DEVMEM_CHECK`.
- * Checking turns their pools off. A change is DEVMEM_ERR_BUSY after devmem_emulate() or the first
- * device call.
+ * Checking turns their pools off.
+ *
+ * @retval DEVMEM_ERR_BUSY It would be a change, after devmem_emulate() or the first device call.
  */
 DEVMEM_API devmem_status devmem_emulate_set_check(bool check);
 
@@ -430,7 +438,7 @@ DEVMEM_API devmem_status devmem_log_set_level(devmem_log_level level);
  * Sends the log to `callback` instead of standard error; NULL undoes that. The callback runs on the
  * thread whose call logged the line, just before that call returns, so several threads may be in it
  * at once, and one may still be in a callback that has been replaced. Calls that it makes itself
- * log only warnings and errors.
+ * log only warnings and errors. `context` stays the caller's.
  */
 DEVMEM_API void devmem_log_set_callback(devmem_log_fn callback, void *context);
 

@@ -54,6 +54,7 @@ DEVMEM_API bool devmem_buffer_is_tracked(const devmem_buffer *buffer);
  * @retval DEVMEM_ERR_BUSY The range overlaps an open access, at any place, and one of them writes.
  * @retval DEVMEM_ERR_DIRECTION It would write to a read-only buffer.
  * @retval DEVMEM_ERR_DEVICE_MEMORY It does not fit, even after eviction.
+ * @retval DEVMEM_ERR_RANGE The range is not inside the buffer.
  */
 DEVMEM_API devmem_status devmem_access_begin(devmem_buffer *buffer, int place,
                                              devmem_access_mode mode, size_t offset, size_t bytes,
@@ -70,25 +71,32 @@ typedef struct devmem_access_request {
 
 /**
  * Begins `count` accesses, and puts them in `out[0]` to `out[count - 1]`; or begins none. None of
- * their buffers is evicted to make room for another.
+ * their buffers is evicted to make room for another. It fails like devmem_access_begin().
  */
 DEVMEM_API devmem_status devmem_access_begin_all(const devmem_access_request *requests,
                                                  size_t count, devmem_access **out);
 
-/** The address of the access's range at its place. It is valid until the end, and suits
- * `is_device_ptr`. */
+/** The address of the access's range at its place, for `is_device_ptr`. It lasts until the end. */
 DEVMEM_API void *devmem_access_address(const devmem_access *access);
 
 /** Ends the access. Moves nothing, and needs no memory. Any thread may call it. NULL is fine. */
 DEVMEM_API devmem_status devmem_access_end(devmem_access *access);
 
-/** How many bytes of a range a read at the place would have to fetch. */
-DEVMEM_API devmem_status devmem_stale_bytes(devmem_buffer *buffer, int place, size_t offset,
+/** Ends `count` accesses, even if some of them are bad, and gives the last failure. */
+DEVMEM_API devmem_status devmem_access_end_all(devmem_access *const *accesses, size_t count);
+
+/**
+ * How many bytes of a range a read at the place would have to fetch.
+ *
+ * @retval DEVMEM_ERR_UNSUPPORTED The buffer is not tracked.
+ */
+DEVMEM_API devmem_status devmem_stale_bytes(const devmem_buffer *buffer, int place, size_t offset,
                                             size_t bytes, size_t *out);
 
 /**
  * Evicts a tracked buffer from a device now. It is fine if it is not there.
  *
+ * @retval DEVMEM_ERR_UNSUPPORTED The buffer is not tracked.
  * @retval DEVMEM_ERR_BUSY It has an open access there.
  */
 DEVMEM_API devmem_status devmem_evict(devmem_buffer *buffer, int device);

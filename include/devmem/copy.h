@@ -8,9 +8,8 @@
  * has no host bytes, and with DEVMEM_ERR_RANGE if the bytes are outside the buffer or its window.
  * Writing to a read-only buffer, at any place, is DEVMEM_ERR_DIRECTION.
  *
- * Everything is checked before anything moves, and a copy is complete when its call returns. Only
- * DEVMEM_ERR_DEVICE can leave the destination partly written. The rules at the top of devmem.h hold
- * here too.
+ * Everything is checked before anything moves, and a copy is complete when its call returns. The
+ * rules at the top of devmem.h hold here too.
  */
 #ifndef DEVMEM_COPY_H
 #define DEVMEM_COPY_H
@@ -29,15 +28,17 @@ extern "C" {
 /* ---- More kinds of buffer -------------------------------------------------------------------- */
 
 /**
- * Creates a device-only buffer from the device's pool, zeroed unless DEVMEM_UNINITIALIZED and
+ * On a device, creates a device-only buffer from its pool, zeroed unless DEVMEM_UNINITIALIZED and
  * 256-byte aligned. Kernels take its devmem_buffer_address() in `is_device_ptr`. It has no host
  * bytes, so devmem_buffer_data(), enter, update and exit are DEVMEM_ERR_UNSUPPORTED. It counts as
  * mapped on its device. With DEVMEM_PLACE_HOST this is devmem_buffer_create(), and with
  * DEVMEM_MANAGED it makes a host buffer that is unified with the device.
  *
- * @retval DEVMEM_ERR_DEVICE_MEMORY
+ * @retval DEVMEM_ERR_DEVICE_MEMORY It does not fit, even after eviction.
+ * @retval DEVMEM_ERR_ARGUMENT As for devmem_buffer_create(); only a host buffer is pinned or
+ * tracked.
  */
-DEVMEM_API devmem_status devmem_buffer_create_on(int device, size_t count, size_t element_size,
+DEVMEM_API devmem_status devmem_buffer_create_on(int place, size_t count, size_t element_size,
                                                  unsigned flags, devmem_buffer **out);
 
 /** Like devmem_buffer_create_on(), with a copy of the host bytes at `data` as its contents. */
@@ -55,7 +56,7 @@ DEVMEM_API devmem_status devmem_buffer_clone(int place, devmem_buffer *source, i
 /**
  * Makes a device-only buffer of device memory that something else allocated. The memory stays the
  * caller's, as with devmem_buffer_wrap(); devmem_buffer_set_release() hands it over. `flags` must
- * be 0. devmem cannot check that the address and size are right.
+ * be 0. devmem cannot check that the address and size are right. Fails like devmem_buffer_wrap().
  */
 DEVMEM_API devmem_status devmem_buffer_adopt(int device, void *address, size_t count,
                                              size_t element_size, unsigned flags,
@@ -67,7 +68,10 @@ DEVMEM_API devmem_status devmem_buffer_adopt(int device, void *address, size_t c
  * parent is destroyed. Entering a slice maps its range; exiting through one that does not cover the
  * window is DEVMEM_ERR_RANGE. Destroying it unmaps nothing while the buffer lives on.
  *
- * It has the parent's element size if the range is made of whole elements, and otherwise 1.
+ * It has the parent's element size if the range is made of whole elements, and otherwise 1. The
+ * caller ends it with devmem_buffer_destroy().
+ *
+ * @retval DEVMEM_ERR_RANGE The range is not inside the parent.
  */
 DEVMEM_API devmem_status devmem_buffer_slice(devmem_buffer *parent, size_t offset, size_t bytes,
                                              devmem_buffer **out);
@@ -102,7 +106,10 @@ DEVMEM_API devmem_status devmem_enter_onto(devmem_buffer *buffer, devmem_buffer 
 /** The buffer's own place: its device if it is device-only, and otherwise DEVMEM_PLACE_HOST. */
 DEVMEM_API devmem_status devmem_buffer_place(const devmem_buffer *buffer, int *out);
 
-/** The address of the buffer's first byte at a place, which must have all of its bytes. */
+/**
+ * The address of the buffer's first byte at a place, which must have all of its bytes. It lasts as
+ * those of devmem_buffer_data() and devmem_device_pointer() do.
+ */
 DEVMEM_API devmem_status devmem_buffer_address(const devmem_buffer *buffer, int place, void **out);
 
 /**

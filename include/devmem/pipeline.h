@@ -8,8 +8,8 @@
  *
  *     devmem_pipeline_start(pipeline);
  *     devmem_chunk chunk = {.struct_size = sizeof chunk};
- *     while (devmem_pipeline_next(pipeline, DEVMEM_ANY_DEVICE, &chunk) == DEVMEM_OK && chunk.count)
- *         devmem_pipeline_done(pipeline, chunk.device, kernel(&chunk));
+ *     while (!devmem_pipeline_next(pipeline, 0, &chunk) && chunk.count)
+ *         devmem_pipeline_done(pipeline, 0, kernel(&chunk));
  *     status = devmem_pipeline_finish(pipeline);
  *
  * - During a run nothing else may write the inputs, or use the outputs of unfinished chunks.
@@ -137,8 +137,8 @@ DEVMEM_API devmem_status devmem_pipeline_run(devmem_pipeline *pipeline, devmem_c
                                              devmem_progress_fn progress, void *context);
 
 /**
- * Stops the pipeline for good: this run and any later one hand out no more chunks. It does not
- * wait, and may be called from any thread or callback. Chunks whose kernels have begun can finish.
+ * Stops the run in progress, if there is one: it hands out no more chunks. It does not wait, and
+ * may be called from any thread or callback. Chunks whose kernels have begun can finish.
  */
 DEVMEM_API devmem_status devmem_pipeline_cancel(devmem_pipeline *pipeline);
 

@@ -50,6 +50,13 @@ typedef struct devmem_pool_stats {
 DEVMEM_API devmem_status devmem_pool_get_stats(int device, devmem_pool_stats *stats);
 
 /**
+ * How many more bytes buffers could take on the device without evicting any, given its free memory,
+ * the pool's idle memory, the limit and the headroom. It is DEVMEM_NO_LIMIT if none of those is
+ * known to bound it. It is no promise: other code can take memory, and the bytes may be in pieces.
+ */
+DEVMEM_API devmem_status devmem_pool_available(int device, size_t *out);
+
+/**
  * Caps the memory that devmem reserves on the device, like `DEVMEM_POOL_LIMIT`; beyond it, requests
  * are DEVMEM_ERR_DEVICE_MEMORY. Idle slabs above the new limit go back at once, and memory in use
  * stays. The default is DEVMEM_NO_LIMIT; 0 allows nothing.

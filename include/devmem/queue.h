@@ -54,6 +54,8 @@ DEVMEM_API devmem_status devmem_queue_create(int device, devmem_queue **out);
 /**
  * Waits for the queue's work, and destroys it. NULL is fine. If that work failed it says so, and
  * destroys the queue all the same.
+ *
+ * @retval DEVMEM_ERR_BUSY A callback on the queue's own thread called this, or any wait on it.
  */
 DEVMEM_API devmem_status devmem_queue_destroy(devmem_queue *queue);
 
@@ -73,9 +75,14 @@ DEVMEM_API bool devmem_queue_is_done(devmem_queue *queue);
 
 /* ---- Work, on the queue's device ------------------------------------------------------------- */
 
-/** Like devmem_enter(). For part of a buffer, pass a slice, which may be destroyed at once. */
+/** Like devmem_enter(). */
 DEVMEM_API devmem_status devmem_queue_enter(devmem_queue *queue, devmem_buffer *buffer,
                                             devmem_direction direction);
+
+/** Like devmem_enter_range(). */
+DEVMEM_API devmem_status devmem_queue_enter_range(devmem_queue *queue, devmem_buffer *buffer,
+                                                  devmem_direction direction, size_t offset,
+                                                  size_t bytes);
 
 /** Like devmem_update(). */
 DEVMEM_API devmem_status devmem_queue_update(devmem_queue *queue, devmem_buffer *buffer,

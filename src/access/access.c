@@ -7,7 +7,7 @@
 #include "devices/registry.h"
 
 static struct dm_handle_table table;
-static const struct dm_handle_kind accesses = {&table, sizeof(struct dm_access), 'a'};
+static const struct dm_handle_kind dm_accesses = {&table, sizeof(struct dm_access), 'a'};
 
 DM_INLINE devmem_status lock_tracked(const struct dm_call *call, const devmem_buffer *handle,
                                      int place, struct dm_view *view, struct dm_device **device)
@@ -32,7 +32,7 @@ devmem_status dm_tracked_lock(const struct dm_call *call, const devmem_buffer *h
 void dm_access_free_spare(struct dm_tracker *tracker)
 {
     if (tracker->spare) {
-        dm_handle_free(&accesses, &tracker->spare->slot);
+        dm_handle_free(&dm_accesses, &tracker->spare->slot);
     }
 }
 
@@ -75,7 +75,7 @@ DM_INLINE devmem_status enter(const struct dm_view *view, struct dm_device *devi
     }
     struct dm_access *access = tracker->spare;
     tracker->spare = NULL;
-    if (!access && !(access = (struct dm_access *)dm_handle_allocate(&accesses))) {
+    if (!access && !(access = (struct dm_access *)dm_handle_allocate(&dm_accesses))) {
         return dm_fail_bookkeeping();
     }
     atomic_store_explicit(&access->buffer, buffer, memory_order_relaxed);
@@ -176,10 +176,10 @@ DM_INLINE void leave(struct dm_call *call, struct dm_access *access)
     access->site->open--;
     dm_site_touch(access->site);
     dm_handle_revoke(&access->slot);
-    if (dm_likely(!tracker->spare && dm_handle_renew(&accesses, &access->slot))) {
+    if (dm_likely(!tracker->spare && dm_handle_renew(&dm_accesses, &access->slot))) {
         tracker->spare = access;
     } else {
-        dm_handle_free(&accesses, &access->slot);
+        dm_handle_free(&dm_accesses, &access->slot);
     }
     dm_buffer_unlock(buffer);
     dm_buffer_let_go(call, buffer, DM_USE_HOLD);
@@ -361,11 +361,11 @@ devmem_status devmem_access_begin_all(const devmem_access_request *requests, siz
 
 void *devmem_access_address(const devmem_access *access)
 {
-    const struct dm_access *found = (struct dm_access *)dm_handle_peek(&accesses, access);
+    const struct dm_access *found = (struct dm_access *)dm_handle_peek(&dm_accesses, access);
     void *address = found ? found->address : NULL;
     if (!found || !dm_handle_names(&found->slot, access)) {
         struct dm_call *call = dm_call_begin(__func__);
-        dm_handle_report_bad(&accesses, access, "access");
+        dm_handle_report_bad(&dm_accesses, access, "access");
         dm_call_end(call, DEVMEM_ERR_HANDLE);
         return NULL;
     }
@@ -373,16 +373,16 @@ void *devmem_access_address(const devmem_access *access)
 }
 
 /* Slots are never freed, so a stale handle at worst locks some other buffer for a moment. */
-devmem_status devmem_access_end(devmem_access *access)
+DM_INLINE devmem_status end_access(const char *function, devmem_access *access)
 {
     if (!access) {
         return DEVMEM_OK;
     }
-    struct dm_call *call = dm_call_begin(__func__);
+    struct dm_call *call = dm_call_begin(function);
     if (dm_call_is_nested(call)) {
         return dm_call_end(call, dm_fail_nested());
     }
-    struct dm_access *found = (struct dm_access *)dm_handle_peek(&accesses, access);
+    struct dm_access *found = (struct dm_access *)dm_handle_peek(&dm_accesses, access);
     if (dm_likely(found)) {
         struct dm_buffer *buffer = atomic_load_explicit(&found->buffer, memory_order_relaxed);
         dm_lock(&buffer->slot.lock);
@@ -392,6 +392,25 @@ devmem_status devmem_access_end(devmem_access *access)
         }
         dm_buffer_unlock(buffer);
     }
-    dm_handle_report_bad(&accesses, access, "access");
+    dm_handle_report_bad(&dm_accesses, access, "access");
     return dm_call_end(call, DEVMEM_ERR_HANDLE);
+}
+
+devmem_status devmem_access_end(devmem_access *access)
+{
+    return end_access(__func__, access);
+}
+
+devmem_status devmem_access_end_all(devmem_access *const *accesses, size_t count)
+{
+    if (count > 0 && !accesses) {
+        struct dm_call *call = dm_call_begin(__func__);
+        return dm_call_end(call, dm_fail_null("accesses"));
+    }
+    devmem_status last = DEVMEM_OK;
+    for (size_t index = 0; index < count; index++) {
+        const devmem_status status = end_access(__func__, accesses[index]);
+        last = status == DEVMEM_OK ? last : status;
+    }
+    return last;
 }

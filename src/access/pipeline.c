@@ -54,6 +54,7 @@ devmem_status dm_pipeline_own(const char *function, const devmem_pipeline *handl
     }
     (*out)->phase = DM_PIPELINE_OWNED;
     (*out)->function = function;
+    (*out)->cancelled = false;
     return dm_pipeline_unlock(*out, DEVMEM_OK);
 }
 

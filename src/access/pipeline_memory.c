@@ -43,18 +43,12 @@ static size_t lay_out(struct dm_pipeline *pipeline, size_t chunk_size)
 static size_t bay_budget(int device)
 {
     devmem_pool_stats pool = {.struct_size = sizeof pool};
-    devmem_device_properties properties = {.struct_size = sizeof properties};
+    size_t available = 0;
     if (devmem_pool_get_stats(device, &pool) != DEVMEM_OK ||
-        devmem_device_get_properties(device, &properties) != DEVMEM_OK) {
+        devmem_pool_available(device, &available) != DEVMEM_OK) {
         return BAY_SMALL; /* the allocation will say what is wrong */
     }
-    size_t capacity = pool.limit;
-    size_t available = surplus(pool.limit, pool.in_use);
-    if (properties.has_own_memory && properties.total_memory > 0) {
-        const size_t unused = properties.free_memory + surplus(pool.reserved, pool.in_use);
-        capacity = dm_min(capacity, surplus(properties.total_memory, pool.headroom));
-        available = dm_min(available, surplus(unused, pool.headroom));
-    }
+    const size_t capacity = available + dm_min(pool.in_use, SIZE_MAX - available);
     /* A full device may hold data that can be evicted, which only asking for memory shows. */
     return dm_max(available / SHARES, dm_min(capacity / SHARES, BAY_SMALL));
 }

@@ -139,8 +139,8 @@ static devmem_status count_stale(struct dm_buffer *buffer, struct dm_device *dev
     return status;
 }
 
-devmem_status devmem_stale_bytes(devmem_buffer *buffer, int place, size_t offset, size_t bytes,
-                                 size_t *out)
+devmem_status devmem_stale_bytes(const devmem_buffer *buffer, int place, size_t offset,
+                                 size_t bytes, size_t *out)
 {
     struct dm_call *call = dm_call_begin(__func__);
     if (!out) {

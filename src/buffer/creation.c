@@ -202,10 +202,10 @@ devmem_status devmem_buffer_create(size_t count, size_t element_size, unsigned f
     return create(__func__, DEVMEM_PLACE_HOST, count, element_size, flags, out);
 }
 
-devmem_status devmem_buffer_create_on(int device, size_t count, size_t element_size, unsigned flags,
+devmem_status devmem_buffer_create_on(int place, size_t count, size_t element_size, unsigned flags,
                                       devmem_buffer **out)
 {
-    return create(__func__, device, count, element_size, flags, out);
+    return create(__func__, place, count, element_size, flags, out);
 }
 
 devmem_status dm_buffer_wrap(struct dm_call *call, const struct dm_foreign_memory *memory,
@@ -275,6 +275,13 @@ devmem_status devmem_buffer_wrap_const(const void *host, size_t count, size_t el
 devmem_status devmem_buffer_adopt(int device, void *address, size_t count, size_t element_size,
                                   unsigned flags, devmem_buffer **out)
 {
+    if (device == DEVMEM_PLACE_HOST && out) {
+        *out = NULL;
+        struct dm_call *call = dm_call_begin(__func__);
+        return dm_call_end(call,
+                           dm_fail(DEVMEM_ERR_ARGUMENT,
+                                   "the host is no device; use devmem_buffer_wrap for its memory"));
+    }
     const struct dm_foreign_memory memory = {.place = device, .address = address};
     return wrap(__func__, memory, count, element_size, flags, out);
 }

@@ -166,12 +166,12 @@ devmem_status devmem_emulate_set_memory(size_t bytes)
     return dm_call_end(call, DEVMEM_OK);
 }
 
-void devmem_emulate_set_poison(bool poison)
+devmem_status devmem_emulate_set_poison(bool poison)
 {
     struct dm_call *call = dm_call_begin(__func__);
     pthread_once(&settings_once, read_settings);
     dm_emulator.poison = poison;
-    dm_call_end(call, DEVMEM_OK);
+    return dm_call_end(call, DEVMEM_OK);
 }
 
 devmem_status devmem_emulate_set_check(bool check)

@@ -19,7 +19,7 @@ static void read_setting(void)
     allowed = dm_setting_switch("DEVMEM_FAST_PATH", true);
 }
 
-devmem_status devmem_set_fast_path(bool enabled)
+devmem_status devmem_fast_path_set_enabled(bool enabled)
 {
     struct dm_call *call = dm_call_begin(__func__);
     pthread_once(&setting_once, read_setting);

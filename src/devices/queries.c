@@ -94,27 +94,6 @@ bool devmem_device_has_own_memory(int device)
     return found && found->own_memory;
 }
 
-devmem_status devmem_device_memory(int device, size_t *free_bytes, size_t *total_bytes)
-{
-    struct dm_call *call = dm_call_begin(__func__);
-    struct dm_device *found = NULL;
-    size_t available = 0;
-    size_t total = 0;
-    devmem_status status = dm_device_get(call, device, &found);
-    if (status == DEVMEM_OK && !dm_device_query_memory(found, &available, &total)) {
-        available = total = 0;
-        status = dm_fail(DEVMEM_ERR_UNSUPPORTED, "device %d (%s) does not report its memory",
-                         device, found->name);
-    }
-    if (free_bytes) {
-        *free_bytes = available;
-    }
-    if (total_bytes) {
-        *total_bytes = total;
-    }
-    return dm_call_end(call, status);
-}
-
 devmem_status devmem_device_get_properties(int device, devmem_device_properties *properties)
 {
     struct dm_call *call = dm_call_begin(__func__);

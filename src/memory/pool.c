@@ -328,15 +328,22 @@ static devmem_status grow(struct dm_pool *pool, size_t bytes, struct dm_block **
 
 _Atomic(enum dm_reclaimed (*)(struct dm_device *device)) dm_pool_reclaim;
 
-bool dm_pool_could_hold(struct dm_pool *pool, size_t bytes)
+struct dm_pool_space dm_pool_measure(struct dm_pool *pool)
 {
     size_t free_bytes = 0;
     const bool known = query_free(pool, &free_bytes);
     dm_lock(&pool->lock);
-    const size_t most = known ? surplus(free_bytes + pool->reserved, pool->headroom) : REQUEST_MAX;
-    const bool fits = bytes <= dm_min(most, pool->limit / DM_GRANULE * DM_GRANULE);
+    const size_t most = dm_min(
+        known ? surplus(free_bytes + pool->reserved, pool->headroom) : SIZE_MAX, pool->limit);
+    const struct dm_pool_space space = {most,
+                                        most == SIZE_MAX ? most : surplus(most, pool->in_use)};
     dm_unlock(&pool->lock);
-    return fits;
+    return space;
+}
+
+bool dm_pool_could_hold(struct dm_pool *pool, size_t bytes)
+{
+    return bytes <= REQUEST_MAX && dm_round_up(bytes, DM_GRANULE) <= dm_pool_measure(pool).capacity;
 }
 
 static size_t read_in_use(struct dm_pool *pool)

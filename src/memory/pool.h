@@ -72,6 +72,14 @@ enum dm_reclaimed {
  */
 extern _Atomic(enum dm_reclaimed (*)(struct dm_device *device)) dm_pool_reclaim;
 
+/* What the limit, the headroom and the device's free memory allow. SIZE_MAX is no bound. */
+struct dm_pool_space {
+    size_t capacity;  /* if devmem held nothing on the device */
+    size_t available; /* beside what it holds */
+};
+
+struct dm_pool_space dm_pool_measure(struct dm_pool *pool);
+
 /* Whether `bytes` would fit if devmem held nothing else on the device. */
 bool dm_pool_could_hold(struct dm_pool *pool, size_t bytes);
 

@@ -171,3 +171,15 @@ devmem_status devmem_pool_get_stats(int device, devmem_pool_stats *stats)
     }
     return dm_call_end(call, status);
 }
+
+devmem_status devmem_pool_available(int device, size_t *out)
+{
+    struct dm_call *call = dm_call_begin(__func__);
+    if (!out) {
+        return dm_call_end(call, dm_fail_null("out"));
+    }
+    struct dm_pool *pool = NULL;
+    const devmem_status status = find_pool(call, device, &pool);
+    *out = status == DEVMEM_OK ? dm_pool_measure(pool).available : 0;
+    return dm_call_end(call, status);
+}

@@ -56,6 +56,13 @@ devmem_status devmem_queue_enter(devmem_queue *queue, devmem_buffer *buffer,
                   (struct dm_request){.action = DM_ENTER, .direction = direction});
 }
 
+devmem_status devmem_queue_enter_range(devmem_queue *queue, devmem_buffer *buffer,
+                                       devmem_direction direction, size_t offset, size_t bytes)
+{
+    return submit(__func__, queue, buffer,
+                  (struct dm_request){DM_ENTER, direction, true, offset, bytes, NULL, NULL});
+}
+
 devmem_status devmem_queue_update(devmem_queue *queue, devmem_buffer *buffer,
                                   devmem_direction direction)
 {

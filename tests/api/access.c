@@ -164,7 +164,9 @@ static void what_cannot_leave_is_named(void **state)
     assert_ok(devmem_access_begin_all(requests, 2, both));
     assert_int_equal(stale_at(held, HOST), MIB);
     assert_ok(devmem_access_end(both[0]));
-    assert_ok(devmem_access_end(both[1]));
+    assert_refused(devmem_access_end_all(both, 2), HANDLE, "end_all: access");
+    assert_getter_refused(devmem_access_address(both[1]), HANDLE);
+    assert_refused(devmem_access_end_all(NULL, 1), ARGUMENT, "`accesses`");
     assert_ok(devmem_buffer_destroy(held));
     assert_ok(devmem_buffer_destroy(other));
     assert_ok(devmem_buffer_destroy(huge));

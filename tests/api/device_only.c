@@ -50,6 +50,8 @@ static void adopted_memory_is_used_in_place(void **state)
     int calls = 0;
     char text[4] = "";
     assert_refused(devmem_buffer_adopt(0, NULL, 1, 1, 0, &buffer), ARGUMENT, "`address`");
+    assert_refused(devmem_buffer_adopt(HOST, text, 1, 1, 0, &buffer), ARGUMENT,
+                   "devmem_buffer_wrap");
     assert_ok(devmem_buffer_adopt(0, memory, 25, 4, 0, &buffer));
     assert_ok(devmem_write(buffer, 0, 96, 4, "end"));
     assert_refused(devmem_buffer_resize(buffer, 1), UNSUPPORTED, "not devmem's");

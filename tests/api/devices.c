@@ -27,7 +27,7 @@ static void bad_ids_name_the_value_and_the_valid_ones(void **state)
         assert_refused(devmem_exit(buffer, id, DEVMEM_FROM), NO_DEVICE, expected);
         assert_refused(devmem_device_pointer(buffer, id, 0, &address), NO_DEVICE, expected);
         assert_refused(devmem_device_bind(id, "GENERIC"), NO_DEVICE, expected);
-        assert_refused(devmem_device_memory(id, NULL, NULL), NO_DEVICE, expected);
+        assert_refused(devmem_pool_available(id, &stats.limit), NO_DEVICE, expected);
         assert_refused(devmem_pool_trim(id, 0), NO_DEVICE, expected);
         assert_refused(devmem_pool_get_stats(id, &stats), NO_DEVICE, expected);
         assert_getter_refused(devmem_is_mapped(buffer, id), NO_DEVICE);
@@ -46,15 +46,14 @@ static void a_device_reports_its_name_and_memory(void **state)
         assert_string_equal(devmem_device_name(0), name);
     }
     assert_int_equal(devmem_device_has_own_memory(0), has_own_memory());
-    size_t free_bytes = 1;
-    size_t total = 1;
+    devmem_device_properties properties = {.struct_size = sizeof properties, .total_memory = 1};
+    assert_ok(devmem_device_get_properties(0, &properties));
+    const size_t total = properties.total_memory;
     if (is_module("GENERIC")) {
-        assert_refused(devmem_device_memory(0, &free_bytes, &total), UNSUPPORTED, "not report");
-        assert_true(free_bytes == 0 && total == 0);
+        assert_true(properties.free_memory == 0 && total == 0);
         return;
     }
-    assert_ok(devmem_device_memory(0, &free_bytes, &total));
-    assert_in_range(free_bytes, 1, total);
+    assert_in_range(properties.free_memory, 1, total);
     const char *mebibytes = getenv("DEVMEM_TEST_TOTAL_MIB");
     if (mebibytes) {
         assert_int_equal(total, strtoul(mebibytes, NULL, 10) * MIB);

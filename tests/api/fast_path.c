@@ -156,7 +156,8 @@ static void properties_describe_the_device(void **state)
     assert_status(devmem_device_cuda_context(0, &context),
                   is_module("NVIDIA_GPU") ? DEVMEM_OK : DEVMEM_ERR_UNSUPPORTED);
     assert_int_equal(context != NULL, is_module("NVIDIA_GPU"));
-    assert_refused(devmem_set_fast_path(getenv("DEVMEM_FAST_PATH") != NULL), BUSY, "before");
+    assert_refused(devmem_fast_path_set_enabled(getenv("DEVMEM_FAST_PATH") != NULL), BUSY,
+                   "before");
     if (standin_driver() && is_module("NVIDIA_GPU")) {
         assert_ok(devmem_device_get_properties(1, &properties));
         assert_string_equal(properties.pci_id, "0000:11:00.0");

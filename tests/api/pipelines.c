@@ -550,7 +550,9 @@ static void another_thread_can_only_cancel(void **state)
                    "cancelled with 6 of 40");
     pthread_join(thread, NULL);
     assert_int_equal(check_outputs(&job), 6);
-    assert_refused(devmem_pipeline_run(job.pipeline, triple, NULL, &job), CANCELLED, "0 of 40");
+    assert_ok(devmem_pipeline_cancel(job.pipeline)); /* no run is in progress */
+    assert_ok(devmem_pipeline_run(job.pipeline, triple, NULL, &job));
+    assert_int_equal(check_outputs(&job), 40);
     close_job(&job);
 }
 

@@ -32,6 +32,35 @@ static devmem_buffer *resident_buffer(size_t size)
     return buffer;
 }
 
+static size_t available(void)
+{
+    size_t bytes = 0;
+    assert_ok(devmem_pool_available(0, &bytes));
+    return bytes;
+}
+
+static void available_bytes_follow_use_limit_and_headroom(void **state)
+{
+    (void)state;
+    need_own_memory();
+    assert_refused(devmem_pool_available(0, NULL), ARGUMENT, "`out`");
+    if (is_module("GENERIC")) {
+        assert_int_equal(available(), DEVMEM_NO_LIMIT);
+    } else if (getenv("DEVMEM_TEST_TOTAL_MIB")) {
+        const size_t before = available();
+        assert_ok(devmem_pool_set_headroom(0, stats_of(0).headroom + MIB));
+        assert_int_equal(available(), before - MIB);
+    }
+    assert_ok(devmem_pool_set_limit(0, 10 * MIB));
+    devmem_buffer *first = resident_buffer(4 * MIB);
+    assert_int_equal(available(), 6 * MIB);
+    devmem_buffer *rest = resident_buffer(available());
+    assert_int_equal(available(), 0);
+    assert_ok(devmem_buffer_destroy(first));
+    assert_int_equal(available(), 4 * MIB);
+    assert_ok(devmem_buffer_destroy(rest));
+}
+
 static void ten_thousand_rounds_leak_nothing(void **state)
 {
     (void)state;
@@ -341,6 +370,7 @@ static void pooling_can_change_under_live_mappings(void **state)
 int run_pool_tests(void)
 {
     const struct CMUnitTest pool[] = {
+        DEVICE_TEST(available_bytes_follow_use_limit_and_headroom),
         DEVICE_TEST(ten_thousand_rounds_leak_nothing),
         DEVICE_TEST(blocks_are_aligned_and_keep_their_contents),
         DEVICE_TEST(statistics_follow_each_step),

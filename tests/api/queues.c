@@ -61,6 +61,23 @@ static void the_matrix_works_on_a_queue(void **state)
     assert_ok(devmem_queue_destroy(queue));
 }
 
+static void a_queued_enter_can_map_a_window(void **state)
+{
+    (void)state;
+    devmem_queue *queue = new_queue(0);
+    devmem_buffer *buffer = patterned_buffer(3000, 1);
+    size_t window[2];
+    assert_refused(devmem_queue_enter_range(queue, buffer, DEVMEM_TO, 2000, 1001), RANGE, "past");
+    assert_ok(devmem_queue_enter_range(queue, buffer, DEVMEM_TO, 1000, 500));
+    assert_ok(devmem_mapped_range(buffer, 0, &window[0], &window[1]));
+    assert_true(window[0] == 1000 && window[1] == 500);
+    assert_ok(devmem_queue_destroy(queue));
+    if (has_own_memory()) {
+        assert_device_pattern(devmem_buffer_data(buffer), 0, 1000, 1500, 1);
+    }
+    assert_ok(devmem_buffer_destroy(buffer));
+}
+
 static void queued_copies_reach_between_any_two_places(void **state)
 {
     (void)state;
@@ -260,6 +277,7 @@ int run_queue_tests(void)
 {
     const struct CMUnitTest queues[] = {
         DEVICE_TEST(the_matrix_works_on_a_queue),
+        DEVICE_TEST(a_queued_enter_can_map_a_window),
         DEVICE_TEST(queued_copies_reach_between_any_two_places),
         DEVICE_TEST(mapping_state_changes_at_submission),
         DEVICE_TEST(synchronous_calls_wait_for_a_buffers_work),

@@ -16,18 +16,19 @@ static void report(void)
 {
     fprintf(stderr, "count=%d;", devmem_device_count());
     devmem_pool_stats stats = {.struct_size = sizeof stats};
-    size_t total = 0;
+    devmem_device_properties properties = {.struct_size = sizeof properties};
     devmem_buffer *buffer = NULL;
     child_require(devmem_buffer_create(1, 1, 0, &buffer) == DEVMEM_OK);
     if (devmem_enter(buffer, 0, DEVMEM_ALLOC) != DEVMEM_OK) {
         fprintf(stderr, "%s: %s\n", devmem_status_name(devmem_last_status()), devmem_last_error());
     }
     devmem_pool_get_stats(0, &stats);
-    devmem_device_memory(0, NULL, &total);
+    devmem_device_get_properties(0, &properties);
     devmem_exit(buffer, 0, DEVMEM_FROM);
     const char *module = devmem_device_module(0);
     fprintf(stderr, "module=%s;total=%zu;limit=%zu;reserved=%zu;byte=%u;", module ? module : "none",
-            total, stats.limit, stats.reserved, *(unsigned char *)devmem_buffer_data(buffer));
+            properties.total_memory, stats.limit, stats.reserved,
+            *(unsigned char *)devmem_buffer_data(buffer));
     devmem_buffer_destroy(buffer);
 }
 

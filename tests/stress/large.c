@@ -9,10 +9,8 @@ static void buffers_above_4_gib_work(void **state)
     devmem_buffer *only = NULL;
     devmem_buffer *mirrored = NULL;
     devmem_buffer *tail = NULL;
-    size_t free_bytes = SIZE_MAX;
-    if (has_bounded_memory()) {
-        assert_ok(devmem_device_memory(0, &free_bytes, NULL));
-    }
+    size_t free_bytes = 0;
+    assert_ok(devmem_pool_available(0, &free_bytes));
     if (free_bytes < SIZE + 2 * GIB) {
         skip();
     }

@@ -38,11 +38,11 @@ sub configure {
     my %option =
         options( 'Devmem', \@pairs, qw(check emulate emulate_link emulate_memory fast_path log pinned_limit poison trace) );
     Devmem::Log::set_level( $option{log} )               if exists $option{log};
-    devmem_emulate_set_poison( $option{poison} ? 1 : 0 ) if exists $option{poison};
+    devmem_emulate_set_poison( $option{poison} ? 1 : 0 ) and fail() if exists $option{poison};
     _set_link( $option{emulate_link} )                   if exists $option{emulate_link};
     _set_trace( $option{trace} )                         if exists $option{trace};
     if ( exists $option{fast_path} ) {
-        devmem_set_fast_path( $option{fast_path} ? 1 : 0 ) and fail();
+        devmem_fast_path_set_enabled( $option{fast_path} ? 1 : 0 ) and fail();
     }
     if ( exists $option{check} ) {
         devmem_emulate_set_check( $option{check} ? 1 : 0 ) and fail();
@@ -183,7 +183,7 @@ Whether fresh emulated memory is filled with 0xFF (C<devmem_emulate_set_poison>)
 
 =item fast_path => $on
 
-Whether NVIDIA GPUs use the CUDA driver directly, as they do by default (C<devmem_set_fast_path>). A
+Whether NVIDIA GPUs use the CUDA driver directly, as they do by default (C<devmem_fast_path_set_enabled>). A
 change after the first device call is C<BUSY>.
 
 =item pinned_limit => $size

@@ -11,7 +11,7 @@ is [ map { [ $_ + 0, $_->name, $_->module, $_->has_own_memory ] } Devmem->device
 is status_of { Devmem->device($_) }, 'NO_DEVICE' for 2, 0.5, undef;
 
 my $device = Devmem->device(1);
-is [ $device->memory ], [ 2**26, 2**26 ];
+is $device->available, 2**26 - 2**20, 'all but the headroom is available';
 is $device->bind('generic')->module,    'GENERIC';
 is status_of { $device->bind('host') }, 'MODULE';
 

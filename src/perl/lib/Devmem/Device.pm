@@ -45,11 +45,11 @@ sub is_present {
     return !!checked( \&devmem_is_present, whole( $address, 'the address' ), $self->id );
 }
 
-sub memory {
+sub available {
     my ($self) = @_;
-    my ( $free, $total ) = ( 0, 0 );
-    devmem_device_memory( $self->id, \$free, \$total ) and fail();
-    return ( $free, $total );
+    my $bytes = 0;
+    devmem_pool_available( $self->id, \$bytes ) and fail();
+    return $bytes == ~0 ? undef : $bytes;
 }
 
 sub properties {
@@ -124,9 +124,10 @@ are copies (C<devmem_device_name>, C<devmem_device_module>, C<devmem_device_has_
 Whether the host byte at that address is mapped here, by a buffer or by OpenMP directives
 (C<devmem_is_present>).
 
-=item memory
+=item available
 
-The free and the total bytes, as a list (C<devmem_device_memory>).
+How many more bytes buffers could take here, or undef if nothing is known to bound that
+(C<devmem_pool_available>).
 
 =item properties
 

@@ -87,14 +87,13 @@ BEGIN {
         device_module         => 'string int',
         device_name           => 'string int',
         device_has_own_memory => 'bool int',
-        device_memory         => 'status int size_t* size_t*',
         device_get_properties => 'status int opaque',
         device_cuda_context   => 'status int address*',
-        set_fast_path         => 'status bool',
+        fast_path_set_enabled => 'status bool',
 
         emulate            => 'status int',
         emulate_set_memory => 'status size_t',
-        emulate_set_poison => 'void bool',
+        emulate_set_poison => 'status bool',
         emulate_set_check  => 'status bool',
         emulate_set_link   => 'status size_t size_t',
 
@@ -105,6 +104,7 @@ BEGIN {
         trace_stop  => 'void',
 
         pool_get_stats      => 'status int uint64[]',
+        pool_available      => 'status int size_t*',
         pool_set_limit      => 'status int size_t',
         pool_set_idle_limit => 'status int size_t',
         pool_set_headroom   => 'status int size_t',
@@ -120,6 +120,7 @@ BEGIN {
         queue_wait_for     => 'status handle double',
         queue_is_done      => 'bool handle',
         queue_enter        => 'status handle handle int',
+        queue_enter_range  => 'status handle handle int size_t size_t',
         queue_update       => 'status handle handle int',
         queue_update_range => 'status handle handle int size_t size_t',
         queue_exit         => 'status handle handle int',

@@ -80,8 +80,8 @@ sub _movement {
 sub enter {
     my ( $self, $buffer, @rest ) = @_;
     my ( $direction, @range ) = _movement( 'enter', $buffer, @rest );
-    my $part = @range ? $buffer->slice(@range) : $buffer;
-    devmem_queue_enter( $self->{handle}, $part->_handle_for_access, $direction ) and fail();
+    my $enter = @range ? \&devmem_queue_enter_range : \&devmem_queue_enter;
+    $enter->( $self->{handle}, $buffer->_handle_for_access, $direction, @range ) and fail();
     return $self->_submitted($buffer);
 }
 
@@ -234,7 +234,7 @@ A queue, with a thread of its own, on a device id or a L<Devmem::Device> (C<devm
 =item exit($buffer, $direction)
 
 Like the buffer's own methods, on the queue's device (C<devmem_queue_enter>, C<devmem_queue_update>,
-C<devmem_queue_update_range>, C<devmem_queue_exit>). If an exit's download fails, the device's bytes
+their C<_range> forms, and C<devmem_queue_exit>). If an exit's download fails, the device's bytes
 are gone.
 
 =item copy($target, $source, on => $place, offset => 0, from => $place, from_offset => 0, bytes => ...)
