@@ -32,6 +32,10 @@ function(_devmem_own_code target)
     if(NOT CMAKE_C_COMPILER_ID STREQUAL "GNU")
         target_compile_options(${target} PRIVATE -Wno-enum-float-conversion -Wno-pass-failed)
     endif()
+    # icx would rather have -qopenmp, and by default assumes that there is no NaN.
+    if(CMAKE_C_COMPILER_ID STREQUAL "IntelLLVM")
+        target_compile_options(${target} PRIVATE -Wno-recommended-option -fp-model=precise)
+    endif()
 endfunction()
 
 # One build serves one OpenMP runtime.

@@ -69,6 +69,7 @@ function(run_on_devices program label)
                  COMMAND ${CMAKE_COMMAND} -E env ${user_settings} ${on_${device}}
                          $<TARGET_FILE:${program}>)
         set_tests_properties(${program}.${device} PROPERTIES LABELS ${label})
+        set_property(GLOBAL APPEND PROPERTY DEVMEM_DEVICE_RUNS ${program}.${device})
         if(device MATCHES "^gpu")
             set_tests_properties(${program}.${device} PROPERTIES
                 LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
@@ -148,3 +149,4 @@ add_subdirectory(api/mpi mpi)
 add_subdirectory(consumers)
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/perl perl)
 add_subdirectory(kit)
+add_subdirectory(toolchains)

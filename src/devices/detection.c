@@ -16,26 +16,27 @@ const struct dm_module *const dm_modules[] = {
 bool dm_has_pinned_in_place;
 
 /* An empty copy fails only on a device that libgomp has finalised. */
-static devmem_status fail_probe(int id)
+static bool is_shut_down(int id)
 {
     char byte = 0;
-    if (omp_target_memcpy(&byte, &byte, 0, 0, 0, id, omp_get_initial_device()) != 0) {
-        return dm_fail(DEVMEM_ERR_EXITING,
-                       "the OpenMP runtime has shut device %d down, as the process is exiting", id);
-    }
-    return dm_fail(DEVMEM_ERR_DEVICE_MEMORY,
-                   "device %d has no free memory at all; free some, and try again", id);
+    return omp_target_memcpy(&byte, &byte, 0, 0, 0, id, omp_get_initial_device()) != 0;
 }
 
 static devmem_status examine(struct dm_device *device)
 {
-    /* Nothing can have mapped this byte, so it is present only where all memory is. */
-    device->own_memory = !device->is_host && !dm_runtime_is_present(device, &device->id);
+    if (!device->is_host && is_shut_down(device->id)) {
+        return dm_fail(DEVMEM_ERR_EXITING,
+                       "the OpenMP runtime has shut device %d down, as the process is exiting",
+                       device->id);
+    }
+    /* Nothing can have mapped this byte, so it is refused only where all memory is shared. */
+    device->own_memory = !device->is_host && dm_runtime_is_unmapped(device, &device->id, 1);
     device->avoids_directives = device->own_memory && omp_get_cancellation();
     device->has_managed_memory = !device->own_memory;
     void *probe = device->own_memory ? dm_runtime_allocate(device, DM_PROBE_BYTES) : NULL;
     if (device->own_memory && !probe) {
-        return fail_probe(device->id);
+        return dm_fail(DEVMEM_ERR_DEVICE_MEMORY,
+                       "device %d has no free memory at all; free some, and try again", device->id);
     }
     const struct dm_module *const *module = dm_modules;
     while (!(*module)->recognise(device, probe)) { /* NOLINT: the last recognises any device */

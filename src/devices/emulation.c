@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/trace.h"
+#include "devices/cuda_driver.h"
 #include "devices/diagnosis.h"
 #include "devices/registry.h"
 #include "devices/runtime.h"
@@ -89,6 +90,22 @@ static devmem_status request(int count)
     }
     dm_unlock(&lock);
     return status;
+}
+
+void dm_hide_broken_driver(void)
+{
+    if (DM_LIBOMPTARGET || dm_emulator.requested > 0 || dm_offload_is_disabled() ||
+        !dm_cuda_load_driver()) {
+        return;
+    }
+    const int result = dm_cuda.cuInit(0);
+    if (result != DM_CUDA_SUCCESS && result != DM_CUDA_ERROR_NO_DEVICE) {
+        const struct dm_error earlier = dm_error_save();
+        dm_lock(&lock);
+        attach();
+        dm_unlock(&lock);
+        dm_error_restore(&earlier);
+    }
 }
 
 static const char too_late[] =

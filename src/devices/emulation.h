@@ -12,6 +12,12 @@ static inline bool dm_is_checked(int device)
            device < dm_emulator.offered;
 }
 
+/*
+ * The nvptx plugin of libgomp 14 and later ends the process if the driver does not start. In that
+ * case this puts the emulator, with no device, in its place. Call it before the runtime starts.
+ */
+void dm_hide_broken_driver(void);
+
 /* Warns if DEVMEM_EMULATE asked for devices that the runtime, which has started, did not take. */
 void dm_emulation_check(void);
 

@@ -65,6 +65,7 @@ int dm_registry_start_runtime(void)
 
 static void start(void)
 {
+    dm_hide_broken_driver();
     offload_devices = dm_registry_start_runtime();
     usable_ids = offload_devices < DM_DEVICES_MAX ? offload_devices : DM_DEVICES_MAX;
     dm_emulation_check();

@@ -39,6 +39,9 @@ struct dm_checked {
     bool filled[]; /* for each page: something has been put in it */
 };
 
+/* plugin.c. Set if libgomp passes them to kernels, in a program that requires no shared memory. */
+extern bool dm_host_pointers_are_mistakes;
+
 /* blocks.c. The lock guards every block, and is taken in the fault handler too. */
 void dm_blocks_lock(void);
 void dm_blocks_unlock(void);

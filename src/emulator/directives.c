@@ -16,6 +16,7 @@ enum {
     KIND_POINTER = 0x04, /* these three depend on the clause before them being new */
     KIND_DESCRIPTOR = 0x05,
     KIND_ALWAYS_POINTER = 0x1D,
+    KIND_EMPTY_SECTION = 0x0F, /* as which a kernel takes a pointer that has no clause */
     KIND_ALWAYS = 0x10,
     KIND_STRUCT = 0x1C, /* its size counts the members that follow */
     KIND_STRUCT_UNORDERED = 0x1F,
@@ -136,6 +137,37 @@ static void close_regions(size_t count)
     }
 }
 
+/* As libgomp judges it, which takes one past the end too. A device address needs no mapping. */
+static bool will_be_mapped(int device, const struct clauses *clauses, const char *pointer)
+{
+    for (size_t i = 0; i < clauses->count; i++) {
+        if (is_data(clauses, i) &&
+            (uintptr_t)pointer - (uintptr_t)clauses->hosts[i] <= clauses->sizes[i]) {
+            return true;
+        }
+    }
+    dm_blocks_lock();
+    const bool is_on_device = dm_block_near(pointer) != NULL;
+    dm_blocks_unlock();
+    return is_on_device || omp_target_is_present(pointer, device) ||
+           omp_target_is_present(pointer - 1, device);
+}
+
+/*
+ * libgomp 12 gives a kernel NULL for a pointer that is in no mapping. Later ones pass the host's
+ * address, which faults on a GPU but would work here.
+ */
+static void clear_unmapped_pointers(int device, const struct clauses *clauses)
+{
+    device = device == DEFAULT_DEVICE ? omp_get_default_device() : device;
+    for (size_t i = 0; i < clauses->count; i++) {
+        if ((clauses->kinds[i] & KIND_MASK) == KIND_EMPTY_SECTION && clauses->hosts[i] &&
+            !will_be_mapped(device, clauses, clauses->hosts[i])) {
+            clauses->hosts[i] = NULL;
+        }
+    }
+}
+
 void GOMP_target_ext(int device, void (*kernel)(void *), size_t count, void **hosts, size_t *sizes,
                      unsigned short *kinds, unsigned flags, void **depend, void **arguments)
 {
@@ -144,6 +176,9 @@ void GOMP_target_ext(int device, void (*kernel)(void *), size_t count, void **ho
     if (is_checked(device)) {
         check_extents(&clauses);
         opened = depend || (flags & FLAG_NOWAIT) ? 0 : separate(device, &clauses);
+        if (dm_host_pointers_are_mistakes && !depend) { /* an awaited task may yet map them */
+            clear_unmapped_pointers(device, &clauses);
+        }
     }
     DM_NEXT(GOMP_target_ext)(device, kernel, count, hosts, sizes, kinds, flags, depend, arguments);
     close_regions(opened);

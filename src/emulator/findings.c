@@ -130,6 +130,12 @@ struct dm_text dm_describe_block(const struct dm_checked *block)
     return out;
 }
 
+static bool is_file(const char *path, const char *name)
+{
+    const char *slash = strrchr(path, '/');
+    return strncmp(slash ? slash + 1 : path, name, strlen(name)) == 0;
+}
+
 /* The innermost caller outside this plugin, libgomp and libdevmem. */
 const void *dm_call_site(void)
 {
@@ -142,7 +148,7 @@ const void *dm_call_site(void)
     }
     for (int i = 0; i < count; i++) {
         if (dladdr(frames[i], &info) && info.dli_fbase != self.dli_fbase &&
-            !strstr(info.dli_fname, "libgomp") && !strstr(info.dli_fname, "libdevmem.so")) {
+            !is_file(info.dli_fname, "libgomp") && !is_file(info.dli_fname, "libdevmem.so")) {
             return (char *)frames[i] - 1; /* in the call, not after it */
         }
     }

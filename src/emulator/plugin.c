@@ -12,11 +12,13 @@ enum {
     TYPE_HOST = 2,
     /* Kernels can reach all of the host's memory, but cannot call back into the host. */
     REQUIRES_REVERSE_OFFLOAD = 0x80,
+    REQUIRES_SHARED_MEMORY = 0x20,
 };
 
 static struct dm_emulator_state unattached;
 struct dm_emulator_state *dm_state = &unattached;
 bool dm_checking;
+bool dm_host_pointers_are_mistakes;
 
 /* Before the program's first directive, which asks whether it is to be checked. */
 __attribute__((constructor)) static void configure_if_preloaded(void)
@@ -75,6 +77,8 @@ int GOMP_OFFLOAD_get_num_devices(unsigned requirements)
     if (GOMP_OFFLOAD_version() > 1 && (requirements & REQUIRES_REVERSE_OFFLOAD)) {
         return -1;
     }
+    dm_host_pointers_are_mistakes =
+        GOMP_OFFLOAD_version() > 1 && !(requirements & REQUIRES_SHARED_MEMORY);
     const int count = dm_state->requested;
     dm_checking = count > 0 && dm_state->check && dm_check_start();
     dm_state->offered = count;

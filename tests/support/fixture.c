@@ -171,7 +171,7 @@ int runtime_number(int device)
 void *runtime_address(const void *host, int device)
 {
     device = runtime_number(device);
-    require(omp_target_is_present(host, device));
+    require(!has_own_memory() || omp_target_is_present(host, device));
     void *address = (void *)host;
     void *translated = NULL;
 #pragma omp target data device(device) use_device_ptr(address)

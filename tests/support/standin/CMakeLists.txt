@@ -36,6 +36,8 @@ _devmem_standin(standin_cuda cuda
 target_link_libraries(standin_cuda PRIVATE Threads::Threads)
 
 _devmem_standin(standin_plugin gomp-plugin-nvptx plugin.c setting.c)
+# This hides the real gcn plugin, which from libgomp 14 on exits when it meets the stand-in HSA.
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/standin_plugin/libgomp-plugin-gcn.so.1 "")
 _devmem_standin(standin_hsa hsa-runtime64 hsa.c)
 target_link_libraries(standin_hsa PRIVATE standin_plugin)
 

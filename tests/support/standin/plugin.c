@@ -1,5 +1,5 @@
 /*
- * A libgomp 12 plugin for a device that devmem knows nothing about. It has one device, which holds
+ * A libgomp plugin for a device that devmem knows nothing about. It has one device, which holds
  * data and runs no kernels. libgomp finds it through LD_LIBRARY_PATH, under the nvptx plugin's
  * name.
  *
@@ -8,6 +8,7 @@
  */
 #include "standin.h"
 
+#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,7 +17,6 @@
 #include <string.h>
 
 enum {
-    PLUGIN_VERSION = 1,
     GOMP_OFFLOAD_CAP_SHARED_MEM = 1 << 0,
     GOMP_OFFLOAD_CAP_OPENMP_400 = 1 << 2,
     /* No compiler makes images of this type, so libgomp offers none. */
@@ -39,7 +39,8 @@ size_t standin_plugin_available(void)
 
 STANDIN_EXPORT unsigned GOMP_OFFLOAD_version(void)
 {
-    return PLUGIN_VERSION;
+    /* libgomp 12 takes version 1, and those that have indirect calls take 3. */
+    return dlsym(RTLD_DEFAULT, "GOMP_target_map_indirect_ptr") ? 3 : 1;
 }
 
 STANDIN_EXPORT const char *GOMP_OFFLOAD_get_name(void)
@@ -133,6 +134,11 @@ STANDIN_EXPORT bool GOMP_OFFLOAD_dev2host(int device, void *dst, const void *src
 STANDIN_EXPORT bool GOMP_OFFLOAD_dev2dev(int device, void *dst, const void *src, size_t bytes)
 {
     return copy(device, dst, src, bytes);
+}
+
+STANDIN_EXPORT bool GOMP_OFFLOAD_memset(int device, void *dst, int value, size_t bytes)
+{
+    return device == 0 && memset(dst, value, bytes);
 }
 
 /* libgomp needs these three to exist, and calls them only for a device that has an image. */

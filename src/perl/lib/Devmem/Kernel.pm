@@ -245,8 +245,8 @@ that uses a buffer's I<host> address, which OpenMP translates to the device's co
 first, on the device that the region names (device 0 by default): calling a kernel moves nothing.
 
 This module compiles such functions with the flags that libdevmem's F<offload-flags> script finds
-for this machine. It needs GCC 12 or newer. Kernels for an NVIDIA GPU also need GCC's offload
-compiler (Debian 12: C<gcc-12-offload-nvptx>).
+for this machine. It needs GCC 12 or newer. Kernels for a GPU also need GCC's offload compiler
+(Debian 12: C<gcc-12-offload-nvptx> or C<gcc-12-offload-amdgcn>).
 
 =head1 METHODS
 
@@ -263,15 +263,16 @@ C<['-O3', '-DWIDTH=64', '-I', $directory]>. Do not quote them.
 
 A path, or a name on C<PATH>. The default is C<DEVMEM_CC>, or else C<gcc>.
 
-=item target => 'auto' | 'nvptx-none' | 'none'
+=item target => 'auto' | 'nvptx-none' | 'amdgcn-amdhsa' | 'none'
 
 C<auto>, the default, builds a device image if it can, and otherwise L</HOST-ONLY KERNELS>.
-C<nvptx-none> builds an image or throws. C<none> builds no image.
+C<nvptx-none> (NVIDIA), C<amdgcn-amdhsa> (AMD), or both with a comma, build those images or throw.
+C<none> builds no image.
 
 =item arch => 'sm_80'
 
 The oldest GPU that must run the kernels. The default is the compiler's own, and newer GPUs run that
-code too.
+code too. AMD code runs only on the architecture that is named, such as C<gfx906>.
 
 =back
 
@@ -340,7 +341,7 @@ belongs to these tools and flags. If you name your own after it, empty that when
 Returns a hash reference, for builds of your own:
 
     compiler   the compiler's path
-    target     'nvptx-none' or 'none'
+    target     'none', or the GPU targets, such as 'nvptx-none'
     arch       such as 'sm_30'; undef when the target is 'none'
     summary    the choice, in one line
     compile    [compiler arguments, to go after your own]
