@@ -32,9 +32,8 @@ function(_devmem_own_code target)
     if(NOT CMAKE_C_COMPILER_ID STREQUAL "GNU")
         target_compile_options(${target} PRIVATE -Wno-enum-float-conversion -Wno-pass-failed)
     endif()
-    # icx would rather have -qopenmp, and by default assumes that there is no NaN.
-    if(CMAKE_C_COMPILER_ID STREQUAL "IntelLLVM")
-        target_compile_options(${target} PRIVATE -Wno-recommended-option -fp-model=precise)
+    if(CMAKE_C_COMPILER_ID STREQUAL "IntelLLVM") # which would rather have -qopenmp
+        target_compile_options(${target} PRIVATE -Wno-recommended-option)
     endif()
 endfunction()
 

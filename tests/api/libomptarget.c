@@ -78,18 +78,23 @@ static void the_emulator_is_refused_with_the_alternative(void **state)
     assert_contains(text, "count=4;");
 }
 
-static void allocate_while_disabled(void)
+static void write_to_device_0(void)
 {
-    child_require(omp_get_num_devices() == 4 && devmem_device_count() == 1 && is_module("HOST"));
+    fprintf(stderr, "runtime=%d;count=%d;", omp_get_num_devices(), devmem_device_count());
     devmem_buffer *buffer = NULL;
     child_require(devmem_buffer_create_on(0, SIZE, 1, 0, &buffer) == DEVMEM_OK);
+    child_require(devmem_write(buffer, 0, 0, 4, "text") == DEVMEM_OK);
     child_require(devmem_buffer_destroy(buffer) == DEVMEM_OK);
 }
 
 static void disabled_devices_are_left_alone(void **state)
 {
     (void)state;
-    const char *text = run_child(allocate_while_disabled, "OMP_TARGET_OFFLOAD=disabled");
+    static const char log_copies[] = "LIBOMPTARGET_INFO=32";
+    assert_contains(run_child(write_to_device_0, log_copies), "Copying data");
+    const char *text = run_child(write_to_device_0, log_copies, "OMP_TARGET_OFFLOAD=disabled");
+    assert_null(strstr(text, "Copying data"));
+    assert_contains(text, "runtime=4;count=1;");
     assert_contains(text, "no offload device: OMP_TARGET_OFFLOAD=disabled");
     assert_null(strstr(text, "DEVMEM_EMULATE"));
 }
@@ -111,7 +116,7 @@ int main(int argc, char **argv)
 {
     static const struct child_role roles[] = {
         CHILD_ROLE(count_devices),
-        CHILD_ROLE(allocate_while_disabled),
+        CHILD_ROLE(write_to_device_0),
         CHILD_ROLE(start_beside_libgomp),
     };
     child_dispatch(argc, argv, roles, COUNT_OF(roles));
