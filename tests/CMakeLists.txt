@@ -106,7 +106,8 @@ add_test_program(kernels api/kernels.c)
 devmem_enable_offload(kernels)
 run_on_devices(kernels api emulated emulated_unpooled gpu gpu_unpooled)
 
-add_test_program(pipelines api/pipelines.c)
+add_test_program(pipelines api/pipelines/main.c api/pipelines/job.c api/pipelines/overlap.c
+                 api/pipelines/results.c api/pipelines/stopping.c)
 devmem_enable_offload(pipelines)
 run_on_devices(pipelines api emulated emulated_unpooled host gpu gpu_portable)
 

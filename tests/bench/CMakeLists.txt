@@ -1,6 +1,6 @@
 # The benchmarks, which `./dev bench` and the kit find by their names.
-function(add_benchmark name source)
-    add_executable(bench_${name} ${source} harness.c)
+function(add_benchmark name)
+    add_executable(bench_${name} ${ARGN} harness.c)
     _devmem_own_code(bench_${name})
     _devmem_own_directives(bench_${name})
     target_include_directories(bench_${name} PRIVATE ../support)
@@ -25,7 +25,8 @@ target_sources(bench_tracking PRIVATE ../support/access_model.c)
 add_benchmark(pipelines pipelines.c)
 devmem_enable_offload(bench_pipelines)
 
-add_benchmark(queues queues.c)
+set(queues queues/main.c queues/emulated.c queues/gpu.c queues/standin.c queues/work.c)
+add_benchmark(queues ${queues})
 target_link_libraries(bench_queues PRIVATE ${CMAKE_DL_LIBS})
 devmem_enable_offload(bench_queues)
 
@@ -35,7 +36,7 @@ endif()
 
 # The same source on the stand-in driver, which cannot load a device image. It only counts, so it is
 # a test too.
-add_benchmark(queues_standin queues.c)
+add_benchmark(queues_standin ${queues})
 target_link_libraries(bench_queues_standin PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(bench_queues_standin PRIVATE STANDIN_CUDA="$<TARGET_FILE:standin_cuda>")
 target_compile_options(bench_queues_standin PRIVATE -foffload=disable)
