@@ -78,23 +78,32 @@ static void the_emulator_is_refused_with_the_alternative(void **state)
     assert_contains(text, "count=4;");
 }
 
-static void write_to_device_0(void)
+/* The host can reach a CPU device's memory, so only the call shows whose memory it is. */
+static int allocated_on = -1;
+
+void *omp_target_alloc(size_t size, int device)
 {
-    fprintf(stderr, "runtime=%d;count=%d;", omp_get_num_devices(), devmem_device_count());
+    void *(*allocate)(size_t, int) = NULL;
+    void *next = dlsym(RTLD_NEXT, "omp_target_alloc");
+    memcpy(&allocate, &next, sizeof next);
+    allocated_on = device;
+    return allocate(size, device);
+}
+
+static void allocate_on_device_0(void)
+{
     devmem_buffer *buffer = NULL;
     child_require(devmem_buffer_create_on(0, SIZE, 1, 0, &buffer) == DEVMEM_OK);
-    child_require(devmem_write(buffer, 0, 0, 4, "text") == DEVMEM_OK);
+    fprintf(stderr, "count=%d;number=%d;", devmem_device_count(), allocated_on);
     child_require(devmem_buffer_destroy(buffer) == DEVMEM_OK);
 }
 
 static void disabled_devices_are_left_alone(void **state)
 {
     (void)state;
-    static const char log_copies[] = "LIBOMPTARGET_INFO=32";
-    assert_contains(run_child(write_to_device_0, log_copies), "Copying data");
-    const char *text = run_child(write_to_device_0, log_copies, "OMP_TARGET_OFFLOAD=disabled");
-    assert_null(strstr(text, "Copying data"));
-    assert_contains(text, "runtime=4;count=1;");
+    assert_string_equal(run_child(allocate_on_device_0, NULL), "count=4;number=0;");
+    const char *text = run_child(allocate_on_device_0, "OMP_TARGET_OFFLOAD=disabled");
+    assert_contains(text, "count=1;number=4;");
     assert_contains(text, "no offload device: OMP_TARGET_OFFLOAD=disabled");
     assert_null(strstr(text, "DEVMEM_EMULATE"));
 }
@@ -116,7 +125,7 @@ int main(int argc, char **argv)
 {
     static const struct child_role roles[] = {
         CHILD_ROLE(count_devices),
-        CHILD_ROLE(write_to_device_0),
+        CHILD_ROLE(allocate_on_device_0),
         CHILD_ROLE(start_beside_libgomp),
     };
     child_dispatch(argc, argv, roles, COUNT_OF(roles));
