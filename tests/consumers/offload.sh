@@ -37,6 +37,24 @@ test_every_kind_of_target() {
     log_has 'Flags:[A-Z_ ]* PIE'
 }
 
+test_two_reductions() {
+    need_offload_compiler
+    offload_flags "$CC" >flags
+    cat >sums.c <<'EOF'
+int main(void)
+{
+    double sum = 0, squares = 0;
+#pragma omp target teams distribute parallel for reduction(+ : sum, squares)
+    for (int i = 0; i < 4; i++)
+        sum += i, squares += i * i;
+    return sum != 6 || squares != 14;
+}
+EOF
+    link_kernel flags -O2 -o sums sums.c
+    has_image sums
+    succeeds env OMP_TARGET_OFFLOAD=disabled ./sums
+}
+
 test_new_ptxas() {
     need_offload_compiler
     need ptxas
