@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/utf8.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -49,10 +51,6 @@ struct dm_phrase dm_quote(const char *text)
         length--;
     }
     struct dm_phrase quoted = dm_phrase("\"%.*s%s\"", (int)length, text, text[length] ? "..." : "");
-    for (char *at = quoted.text; *at; at++) {
-        if ((unsigned char)*at < ' ' || *at == 0x7F) {
-            *at = '?';
-        }
-    }
+    dm_make_printable(quoted.text);
     return quoted;
 }

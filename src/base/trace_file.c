@@ -1,6 +1,8 @@
 /* Each event overwrites the brackets that close the file, and ends with new ones, in one write. */
 #include "base/trace_file.h"
 
+#include "base/utf8.h"
+
 #include <devmem/trace.h>
 
 #include <ctype.h>
@@ -70,26 +72,6 @@ __attribute__((format(printf, 2, 3))) static void add(struct line *line, const c
     line->length += length < room ? length : room - 1;
 }
 
-/* The length of the UTF-8 character at `text`, or 0 if it is malformed. */
-static size_t character_length(const unsigned char *text)
-{
-    const unsigned lead = text[0];
-    if (lead < 0xC2 || lead > 0xF4) {
-        return lead < 0x80;
-    }
-    if ((lead == 0xE0 && text[1] < 0xA0) || (lead == 0xED && text[1] > 0x9F) ||
-        (lead == 0xF0 && text[1] < 0x90) || (lead == 0xF4 && text[1] > 0x8F)) {
-        return 0;
-    }
-    const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-    for (size_t index = 1; index < length; index++) {
-        if ((text[index] & 0xC0) != 0x80) {
-            return 0;
-        }
-    }
-    return length;
-}
-
 static void add_text(struct line *line, const char *key, const char *text)
 {
     if (!text || !text[0]) {
@@ -98,7 +80,7 @@ static void add_text(struct line *line, const char *key, const char *text)
     add(line, ",\"%s\":\"", key);
     const unsigned char *bytes = (const unsigned char *)text;
     for (size_t at = 0, length = 0; at < DM_TRACE_LABEL_MAX && bytes[at]; at += length) {
-        length = character_length(bytes + at);
+        length = dm_utf8_length(bytes + at);
         if (length == 0 || bytes[at] < ' ' || bytes[at] == '"' || bytes[at] == '\\') {
             add(line, "\\u%04x", length ? bytes[at] : 0xFFFDU);
             length = 1;

@@ -1,5 +1,6 @@
 #include "doctor.h"
 
+#include "base/utf8.h"
 #include "commands.h"
 
 #include <stdarg.h>
@@ -28,12 +29,7 @@ void doctor_say(enum doctor_verdict verdict, const char *remedy, const char *for
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    /* Names come from the files under study, and must not drive the terminal. */
-    for (char *next = text; *next; next++) {
-        if ((unsigned char)*next < ' ' || *next == '\x7f') {
-            *next = '?';
-        }
-    }
+    dm_make_printable(text); /* names come from the files under study */
     printf("%-9s%s\n", labels[verdict], text);
     if (remedy) {
         printf("%-9sremedy: %s\n", "", remedy);

@@ -120,9 +120,6 @@ static const char *map_file(struct elf_file *file, int descriptor)
     if (fstat(descriptor, &status) != 0) {
         return strerror(errno);
     }
-    if (!S_ISREG(status.st_mode)) {
-        return "it is not a regular file";
-    }
     if (status.st_size == 0) {
         return "it is empty";
     }
@@ -138,7 +135,12 @@ static const char *map_file(struct elf_file *file, int descriptor)
 const char *elf_file_open(struct elf_file *file, const char *path)
 {
     *file = (struct elf_file){0};
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* it may be a FIFO */
+    /* A file can name anything as its library, and merely opening a device may disturb it. */
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        return "it is not a regular file";
+    }
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) {
         return strerror(errno);
     }

@@ -1,9 +1,12 @@
 /* Reads a trace as a stream of JSON, in any layout. */
 #include "report.h"
 
+#include "base/utf8.h"
+
 #include <devmem/trace.h>
 
 #include <ctype.h>
+#include <errno.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +15,7 @@ struct reader {
     FILE *file;
     int next;
     unsigned long line;
+    uint64_t bytes;
     char text[LABEL_SIZE]; /* the last string or number, cut short */
 };
 
@@ -33,7 +37,7 @@ static bool take(struct reader *in, int wanted)
     return true;
 }
 
-/* Control characters become '?', so that a name cannot steer a terminal. */
+/* Control characters and malformed escapes become '?'. */
 static size_t read_escape(struct reader *in, char *out)
 {
     advance(in);
@@ -45,7 +49,7 @@ static size_t read_escape(struct reader *in, char *out)
             advance(in);
             digits[index] = (char)in->next;
         }
-        code = strtoul(digits, NULL, 16);
+        code = strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtoul(digits, NULL, 16) : '?';
     }
     if (code < 0xA0 || (code >= 0xD800 && code < 0xE000)) {
         out[0] = (char)(code < ' ' || code > '~' ? '?' : code);
@@ -65,11 +69,10 @@ static bool read_scalar(struct reader *in)
     size_t length = 0;
     while (quoted ? in->next != '"' && in->next >= ' '
                   : isalnum(in->next) || in->next == '.' || in->next == '-' || in->next == '+') {
-        length = length < sizeof in->text - 4 ? length : sizeof in->text - 4;
-        if (in->next == '\\') {
-            length += read_escape(in, in->text + length);
-        } else {
-            in->text[length++] = (char)in->next;
+        char bytes[3] = {(char)in->next};
+        const size_t count = in->next == '\\' ? read_escape(in, bytes) : 1;
+        for (size_t index = 0; index < count && length < sizeof in->text - 1; index++) {
+            in->text[length++] = bytes[index];
         }
         advance(in);
     }
@@ -96,7 +99,7 @@ static bool read_time(struct reader *in, double *out)
 {
     char *end = in->text;
     *out = read_scalar(in) ? strtod(in->text, &end) : -1;
-    return !*end && *out >= 0 && *out < 1e18;
+    return end > in->text && !*end && *out >= 0 && *out < 1e18;
 }
 
 static bool read_argument(struct reader *in, struct event *event)
@@ -115,16 +118,18 @@ static bool read_argument(struct reader *in, struct event *event)
         if (strcmp(in->text, members[index].key) == 0) {
             char *end = NULL;
             const bool ok = read_scalar(in);
+            errno = 0;
             const uint64_t value =
                 strtoull(in->text, &end, in->text[0] && in->text[1] == 'x' ? 16 : 10);
             memcpy((char *)event + members[index].offset, &value, sizeof value);
-            return ok && !*end && in->text[0] != '-';
+            return ok && isdigit((unsigned char)in->text[0]) && !*end && errno == 0;
         }
     }
     if (strcmp(in->text, "label") != 0) {
         return skip_value(in);
     }
     const bool ok = read_scalar(in);
+    dm_make_printable(in->text);
     memcpy(event->label, in->text, sizeof event->label);
     return ok;
 }
@@ -159,6 +164,13 @@ static bool read_member(struct reader *in, struct event *event)
                                            : skip_value(in);
 }
 
+/* No total exceeds the sum of all the devices' bytes, and no real trace overflows that. */
+static bool can_be_totalled(struct reader *in, const struct event *event)
+{
+    return event->device >= DEVICES_MAX ||
+           !__builtin_add_overflow(in->bytes, event->bytes, &in->bytes);
+}
+
 static bool read_events(struct reader *in, struct report *report)
 {
     if (!take(in, '[')) {
@@ -169,7 +181,7 @@ static bool read_events(struct reader *in, struct report *report)
     }
     do {
         struct event event = {.device = DEVICES_MAX, .source_device = DEVICES_MAX};
-        if (!read_object(in, &event, read_member)) {
+        if (!read_object(in, &event, read_member) || !can_be_totalled(in, &event)) {
             return false;
         }
         report_add(report, &event);

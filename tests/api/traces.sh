@@ -55,3 +55,21 @@ sed '5s/:/;/' waste.json >damaged.json
 exits 1 "$devmem" report damaged.json
 says 'damaged at line 5'
 exits 2 "$devmem" report waste.json --html ./waste.json
+
+# upload ARGUMENTS...: writes made.json, with one upload for each.
+upload() {
+    printf '{"devmem_trace_version":1,"traceEvents":[{}' >made.json
+    printf ',\n{"name":"upload","ts":1,"args":{"device":0,"buffer":7,%s}}' "$@" >>made.json
+    echo ']}' >>made.json
+}
+upload "$(printf '"label":"a\177\302\233\377\\u-001\303\251"')"
+exits 0 "$devmem" report made.json
+says "$(printf ' a?????\303\251')"
+upload "\"label\":\"$(printf '%0158d\303\251z' 0)\""
+exits 0 "$devmem" report made.json
+says '000?'
+for bytes in 18446744073709551616 '""' '" -1"' 18446744073709551615; do
+    upload '"bytes":1' "\"bytes\":$bytes"
+    exits 1 "$devmem" report made.json
+    says 'damaged at line 3'
+done

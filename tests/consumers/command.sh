@@ -309,6 +309,14 @@ test_doctor_compiler() {
     finds 'kernels cannot be built here' 'GCC 12'
 }
 
+test_doctor_control_characters() {
+    program -fopenmp -foffload=disable
+    succeeds "$CC" -shared -fPIC -xc /dev/null -o odd.so "-Wl,-soname,$(printf 'a\033\302\233\377z')"
+    succeeds "$CC" -fopenmp -foffload=disable app.c -o app -Wl,--no-as-needed ./odd.so
+    doctor 1 "$devmem" doctor ./app
+    log_has 'needs a[?][?][?][?]z, which is missing'
+}
+
 # unreadable FILE REASON
 unreadable() {
     doctor 1 "$devmem" doctor "$1"

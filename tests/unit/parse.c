@@ -79,6 +79,7 @@ static void long_quotes_are_cut_between_characters(void **state)
     }
     assert_contains(dm_quote(text).text, "\xC3\xA9...\"");
     assert_string_equal(dm_quote("a\x1B[0m\n").text, "\"a?[0m?\"");
+    assert_string_equal(dm_quote("\xC2\x9B \xFF \xC2\xA0 \xE2\x82").text, "\"?? ? \xC2\xA0 ??\"");
 }
 
 int main(void)
