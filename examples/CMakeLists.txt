@@ -32,6 +32,14 @@ set_target_properties(example_add PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 list(APPEND self_checking add)
 
+add_executable(example_cg cg/main.c cg/market.c cg/matrix.c cg/solver.c)
+_devmem_own_code(example_cg)
+target_link_libraries(example_cg PRIVATE devmem::devmem m)
+devmem_enable_offload(example_cg)
+set_target_properties(example_cg PROPERTIES
+    OUTPUT_NAME cg
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+
 add_subdirectory(cuda_interop)
 
 if(DEVMEM_BUILD_TESTS)

@@ -42,8 +42,17 @@ _devmem_emulated_example_test(histogram.errors ${histogram} errors)
 _devmem_emulated_example_test(histogram.progress ${histogram} progress)
 set_tests_properties(example.histogram.progress PROPERTIES SKIP_RETURN_CODE 77)
 
+set(cg sh ${CMAKE_CURRENT_SOURCE_DIR}/cg.sh ${programs})
+_devmem_example_test(cg.poisson ${cg} poisson)
+_devmem_example_test(cg.files ${cg} files)
+_devmem_emulated_example_test(cg.bad_files ${cg} bad_files)
+_devmem_emulated_example_test(cg.errors ${cg} errors)
+
 if(NOT _devmem_runtime STREQUAL "libgomp")
     return()
+endif()
+if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize") # which `devmem run` cannot start
+    _devmem_emulated_example_test(cg.checked ${cg} checked $<TARGET_FILE:devmem_cli>)
 endif()
 find_library(DEVMEM_NVPTX_PLUGIN libgomp-plugin-nvptx.so.1)
 mark_as_advanced(DEVMEM_NVPTX_PLUGIN)
