@@ -65,12 +65,15 @@ subtest 'errors' => sub {
     like "$error", qr/\Adevmem_update: buffer "grid".* at \Q${\__FILE__}\E line $line[.]\n\z/;
     is status_of { $buffer->enter($_) }, 'DIRECTION' for 'from', 'up', 1, undef;
     is status_of { $buffer->enter },     'DIRECTION';
-    for my $id ( 7, -5, 1.7, 'gpu', q{}, 2**32, "0\n" ) {
-        $error = dies { $buffer->enter( 'to', $id ) };
-        is $error->status, 'NO_DEVICE';
-        like "$error", qr/no device '?\Q$id\E'?; the valid ids are 0 to 1/;
+    is status_of { $buffer->update($_) }, 'DIRECTION' for 'alloc', 'up', 1, undef;
+    for my $method (qw(enter update)) {
+        for my $id ( 7, -5, 1.7, 0.5, 'gpu', q{}, 2**32, "0\n" ) {
+            $error = dies { $buffer->$method( 'to', $id ) };
+            is $error->status, 'NO_DEVICE';
+            like "$error", qr/no device '?\Q$id\E'?; the valid ids are 0 to 1/;
+        }
+        is status_of { $buffer->$method( 'to', undef ) }, 'NO_DEVICE';
     }
-    is status_of { $buffer->enter( 'to', undef ) }, 'NO_DEVICE';
     like dies { $buffer->enter( 'to', deviceid => 1 ) } . q{}, qr/no option 'deviceid'.* device,/;
     for my $bad ( -1, 1.5, 'ten', undef, q{}, 9**9**9, 'nan', 1e30, '18446744073709551616', [], 3 + 1e-15 ) {
         is status_of { Devmem::Buffer->new($bad) },         'ARGUMENT', 'count ' . ( $bad // 'undef' );

@@ -150,13 +150,14 @@ BEGIN {
     );
 }
 
-our @EXPORT_OK   = ( qw(fail checked finished statistics), map { "devmem_$_" } keys %SIGNATURE );
+our @EXPORT_OK   = ( qw(fail checked finished statistics quick_update), map { "devmem_$_" } keys %SIGNATURE );
 our %EXPORT_TAGS = ( all => \@EXPORT_OK );
 
 my $path = Devmem::Library::find();
 my $ffi  = FFI::Platypus->new( api => 2, lib => $path );
 $ffi->type( int                         => 'status' );
-$ffi->type( uint64                      => $_ ) for qw(handle address);
+$ffi->type( sint64                      => 'handle' );    # never negative, and faster than uint64
+$ffi->type( uint64                      => 'address' );
 $ffi->type( '(int,string,opaque)->void' => 'log_fn' );
 
 for my $name ( sort keys %SIGNATURE ) {
@@ -166,6 +167,10 @@ for my $name ( sort keys %SIGNATURE ) {
         . "Devmem $VERSION needs libdevmem $VERSION or later.\n";
     $ffi->attach( [ $function => "devmem_$name" ] => \@arguments => $result );
 }
+
+# devmem_update with its result read as a pointer, so that a success is undef and Perl makes no
+# scalar for it. Only the low 32 bits of any other result are the status.
+$ffi->attach( [ devmem_update => 'quick_update' ] => [qw(handle int int)] => 'opaque' );
 
 sub library_path { return $path }
 

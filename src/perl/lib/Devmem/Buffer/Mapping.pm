@@ -13,7 +13,7 @@ use Devmem::Lifetime;
 
 our $VERSION = '0.1.0';
 
-use constant { TO => 1, FROM => 2 };
+use constant { TO => 1, FROM => 2, STATUS_BITS => 0xFFFF_FFFF };
 
 my %DIRECTION = ( to => TO, from => FROM, tofrom => 3, alloc => 4, release => 5, delete => 6 );
 
@@ -76,12 +76,14 @@ sub enter {
     ) ? fail() : $_[0];
 }
 
+# Loops call this most, so a comparison also serves as its argument: false is device 0, true is TO.
 sub update {
-    devmem_update(
-        $_[0][HANDLE],
-        @_ == 3 ? $USUAL_DEVICE{ $_[2] } // ( return &_update ) : @_ == 2 ? 0 : ( return &_update ),
-        $_[1] eq 'to' ? TO : $DIRECTION{ $_[1] } // ( return &_update )
-    ) ? fail() : $_[0];
+    (   quick_update(
+            $_[0][HANDLE],
+            @_ == 3 ? $_[2] ne '0' && ( $USUAL_DEVICE{ $_[2] } // return &_update ) : @_ != 2 && ( return &_update ),
+            $_[1] eq 'to' || ( $DIRECTION{ $_[1] } // return &_update )
+        ) // return $_[0]
+    ) & STATUS_BITS ? fail() : $_[0];
 }
 
 sub exit {
