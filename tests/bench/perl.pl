@@ -2,7 +2,7 @@
 use 5.020;
 use warnings;
 
-use Devmem @ARGV ? () : ( emulate => 1, poison => 0 );
+use Devmem @ARGV ? () : ( emulate => 1, emulate_poison => 0 );
 use Devmem::Compat;
 use Task::MemManager Device => 'NVIDIA_GPU';
 use FFI::Platypus 2.00;

@@ -30,11 +30,11 @@ my $x       = Devmem::Buffer->from_bytes(pack('i*', @values), element_size => 4)
 my $bytes   = $share * $x->element_size;
 
 for my $device (@devices) {
-    $x->enter('to', device => $device, offset => $device * $bytes, bytes => $bytes);
+    $x->enter('to', on => $device, offset => $device * $bytes, bytes => $bytes);
     $triple->($x, $device * $share, $share, $device);
 }
 for my $device (@devices) {
-    $x->exit('from', device => $device);
+    $x->exit('from', on => $device);
 }
 
 $x->read eq pack('i*', map { 3 * $_ } @values) or die "wrong result\n";

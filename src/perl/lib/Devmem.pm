@@ -8,8 +8,15 @@ use Devmem::Check qw(byte_limit byte_size options refuse whole);
 use Devmem::Device;
 use Devmem::FFI qw(:all);
 use Devmem::Log;
+use Devmem::Namespace;
+use Devmem::Pipeline;
+use Devmem::Queue;
 
 our $VERSION = '0.1.0';
+
+my @SETTINGS = qw(
+    emulate emulate_check emulate_link emulate_memory emulate_poison fast_path log on_log pinned_limit trace
+);
 
 sub import {
     my ( $class, @pairs ) = @_;
@@ -35,17 +42,19 @@ sub _set_trace {
 
 sub configure {
     my ( undef, @pairs ) = @_;
-    my %option =
-        options( 'Devmem', \@pairs, qw(check emulate emulate_link emulate_memory fast_path log pinned_limit poison trace) );
-    Devmem::Log::set_level( $option{log} )               if exists $option{log};
-    devmem_emulate_set_poison( $option{poison} ? 1 : 0 ) and fail() if exists $option{poison};
-    _set_link( $option{emulate_link} )                   if exists $option{emulate_link};
-    _set_trace( $option{trace} )                         if exists $option{trace};
+    my %option = options( 'Devmem', \@pairs, @SETTINGS );
+    Devmem::Log::set_callback( $option{on_log} ) if exists $option{on_log};
+    Devmem::Log::set_level( $option{log} )       if exists $option{log};
+    _set_link( $option{emulate_link} )           if exists $option{emulate_link};
+    _set_trace( $option{trace} )                 if exists $option{trace};
+    if ( exists $option{emulate_poison} ) {
+        devmem_emulate_set_poison( $option{emulate_poison} ? 1 : 0 ) and fail();
+    }
     if ( exists $option{fast_path} ) {
         devmem_fast_path_set_enabled( $option{fast_path} ? 1 : 0 ) and fail();
     }
-    if ( exists $option{check} ) {
-        devmem_emulate_set_check( $option{check} ? 1 : 0 ) and fail();
+    if ( exists $option{emulate_check} ) {
+        devmem_emulate_set_check( $option{emulate_check} ? 1 : 0 ) and fail();
     }
     if ( exists $option{emulate_memory} ) {
         devmem_emulate_set_memory( byte_size( $option{emulate_memory}, 'emulate_memory' ) ) and fail();
@@ -65,7 +74,7 @@ sub pinned_stats {
     return statistics( [qw(in_use reserved limit registrations refusals)], \&devmem_pinned_get_stats );
 }
 
-sub trim_pinned {
+sub pinned_trim {
     devmem_pinned_trim() and fail();
     return;
 }
@@ -73,9 +82,15 @@ sub trim_pinned {
 sub version      { return devmem_version() }
 sub library_path { return Devmem::FFI::library_path() }
 sub device_count { return devmem_device_count() }
-sub device       { return Devmem::Device->new( @_ > 1 ? $_[1] : 0 ) }
-sub devices      { return map { Devmem::Device->new($_) } 0 .. devmem_device_count() - 1 }
-sub on_log       { return Devmem::Log::set_callback( $_[1] ) }
+sub devices      { return map { Devmem::Device->_new($_) } 0 .. devmem_device_count() - 1 }
+
+sub device {
+    my ( undef, @id ) = @_;
+    refuse('device takes one id') if @id > 1;
+    return Devmem::Device->_new( @id ? @id : 0 );
+}
+
+Devmem::Namespace::hide_helpers(__PACKAGE__);
 
 1;
 
@@ -105,13 +120,13 @@ Devmem - device memory for OpenMP offload kernels
     $buffer->enter('to');
     $twice->( $buffer, 5 );
     $buffer->exit('from');
-    print join( ' ', unpack 'd*', $buffer->read ), "\n";
+    print join( ' ', unpack 'd*', $buffer->read ), "\n";    # prints 2 4 6 8 10
 
 =head1 DESCRIPTION
 
 Devmem is the Perl binding of libdevmem, which moves buffers between the host and OpenMP devices.
-A full device, a bad range or a wrong call order is an exception, a L<Devmem::Error>. So is an unknown
-option, or a number that is fractional, negative or no number. Loading it needs no compiler.
+Loading it needs no compiler, and loads all of these but the last two. Other packages, and names that
+begin with an underscore, are private.
 
 =over
 
@@ -149,6 +164,42 @@ Running scripts that were written for Task::MemManager.
 
 =back
 
+=head1 GENERAL RULES
+
+These hold for every class but L<Devmem::Compat>, unless a method says otherwise.
+
+=over
+
+=item Arguments
+
+The order is: buffers, a direction or mode, a device, an offset and a length, and then options as
+C<< name => value >> pairs. The option C<on> names the device or place where a method acts, and C<from>
+that of a source. Offsets and lengths are in bytes. A I<size> in a setting may also be a string such as
+C<'512M'> or C<'1.5 GiB'>.
+
+=item Results
+
+A method that changes its object returns it, so that calls can be chained.
+
+=item Errors
+
+A method that fails dies with a L<Devmem::Error>, whose status the manual gives in capitals. A full
+device, a bad range and a wrong call order are such errors. So is an unknown option, or a number that
+is fractional, negative or no number.
+
+=item After a failure
+
+No contents and no mapping have changed, and every object is still usable. Only C<DEVICE> can leave
+the destination of a copy partly written.
+
+=item Ownership
+
+An object ends with its last reference, or earlier with C<destroy> or C<end>, and objects may end in
+any order: each keeps alive what it uses. An address or a C handle is only lent, and keeps nothing
+alive.
+
+=back
+
 =head1 CLASS METHODS
 
 =over
@@ -157,6 +208,8 @@ Running scripts that were written for Task::MemManager.
 
 =item configure(%options)
 
+Changes settings of the whole process. If one is refused, others in the same call may have been made.
+
 =over
 
 =item emulate => $count
@@ -164,7 +217,7 @@ Running scripts that were written for Task::MemManager.
 Uses emulated devices, which have their own memory and run kernels on the host's cores; 0 changes
 nothing (C<devmem_emulate>). It must come before the process's first device call.
 
-=item check => $boolean
+=item emulate_check => $on
 
 Whether emulated devices report mapping mistakes on standard error (C<devmem_emulate_set_check>).
 
@@ -177,7 +230,7 @@ Each emulated device's capacity, such as C<'512M'> (C<devmem_emulate_set_memory>
 Makes each copy to or from an emulated device take the latency, and its bytes' time at a bandwidth per
 second such as C<'12G'> (C<devmem_emulate_set_link>). A part that is 0 or left out is off.
 
-=item poison => $on
+=item emulate_poison => $on
 
 Whether fresh emulated memory is filled with 0xFF (C<devmem_emulate_set_poison>).
 
@@ -200,6 +253,12 @@ undef ends the trace (C<devmem_trace_stop>).
 
 C<off>, C<error>, C<warning>, C<info> or C<debug> (C<devmem_log_set_level>).
 
+=item on_log => sub { my ($level, $message) = @_; ... }
+
+Receives the log's lines in place of standard error; undef undoes that
+(C<devmem_log_set_thread_callback>). It is C<UNSUPPORTED> in a program that uses ithreads. Lines from
+a queue's own thread still go to standard error.
+
 =back
 
 =item device_count
@@ -216,15 +275,9 @@ One L<Devmem::Device>, or all of them.
 A hash reference (C<devmem_pinned_get_stats>) with the bytes of pinned memory that are C<in_use> and
 C<reserved>, their C<limit> or undef, and the counts of C<registrations> and C<refusals>.
 
-=item trim_pinned
+=item pinned_trim
 
 Unpins and frees idle pinned memory (C<devmem_pinned_trim>).
-
-=item on_log(sub { my ($level, $message) = @_; ... })
-
-Receives the log's lines in place of standard error; undef undoes that
-(C<devmem_log_set_thread_callback>). It is C<UNSUPPORTED> in a program that uses ithreads. Lines from
-a queue's own thread still go to standard error.
 
 =item version, library_path
 

@@ -47,7 +47,7 @@ subtest 'only stale bytes move' => sub {
     is moved( sub { is $buffer->access( 'read', on => 0, $peek ), 'XYZdef12' } ), [ 2, 0 ];
     is moved( sub { $buffer->evict } ),                                           [ 0, 1 ];
     is [ $buffer->stale_bytes, $buffer->stale_bytes( on => 0 ) ],                 [ 0, 8 ];
-    is moved( sub { Devmem->device(0)->queue->prefetch( $buffer, 0, 6 )->wait } ), [ 6, 0 ];
+    is moved( sub { Devmem::Queue->new->prefetch( $buffer, 0, 6 )->wait } ), [ 6, 0 ];
     is moved( sub { is $buffer->access( 'read', on => 0, $peek ), 'XYZdef12' } ),  [ 2, 0 ];
 };
 

@@ -50,7 +50,7 @@ subtest 'ranges, by position and by name' => sub {
     is $buffer->device_pointer( 0, 5 ) - $buffer->device_pointer( offset => 2 ), 3;
     poke_device( $buffer->address + 2, 0, 'CDEFGH' );
     is $buffer->update( 'from', 0, 3, 1 )->read, 'abcDefgh';
-    is $buffer->update( 'from', bytes => 2, offset => 6, device => Devmem->device )->read, 'abcDefGH';
+    is $buffer->update( 'from', bytes => 2, offset => 6, on => Devmem->device )->read, 'abcDefGH';
     $buffer->update( 'to', 0, 4 );
     is peek_device( $buffer->address + 2, 0, 6 ), 'CDefGH';
     is $buffer->update('from')->read,             'abCDefGH';
@@ -74,7 +74,7 @@ subtest 'errors' => sub {
         }
         is status_of { $buffer->$method( 'to', undef ) }, 'NO_DEVICE';
     }
-    like dies { $buffer->enter( 'to', deviceid => 1 ) } . q{}, qr/no option 'deviceid'.* device,/;
+    like dies { $buffer->enter( 'to', deviceid => 1 ) } . q{}, qr/no option 'deviceid'.* on,/;
     for my $bad ( -1, 1.5, 'ten', undef, q{}, 9**9**9, 'nan', 1e30, '18446744073709551616', [], 3 + 1e-15 ) {
         is status_of { Devmem::Buffer->new($bad) },         'ARGUMENT', 'count ' . ( $bad // 'undef' );
         is status_of { $buffer->enter( 'to', 0, $bad, 1 ) }, 'ARGUMENT';

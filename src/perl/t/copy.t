@@ -46,6 +46,7 @@ subtest 'one place of a mapped buffer' => sub {
     is [ map { $buffer->read( @{$_}, on => 1 ) } [], [6], [ 0, 2 ], [ bytes => 1, offset => 2 ] ],
         [qw(KXYd1212 12 KX Y)];
     is [ map { $buffer->address($_) } 'host', 1 ], [ $buffer->address, $buffer->device_pointer(1) ];
+    is $buffer->address( on => 1 ), $buffer->address(1);
 
     $buffer->enter( 'to', 0, 2, 4 );
     is $buffer->read( 2, 4, on => 0 ), 'cdef';
@@ -133,22 +134,22 @@ subtest 'rectangles agree with a plain loop' => sub {
 
 subtest 'rectangular updates' => sub {
     my $grid   = buffer('abcdefghijkl')->enter( 'alloc', 1 )->fill( q{.}, on => 1 );
-    my @middle = ( extent => [ 2, 2 ], pitches => [4], device => 1 );
+    my @middle = ( extent => [ 2, 2 ], pitches => [4], on => 1 );
     $grid->update_rect( 'to', @middle, offset => 5 );
     is peek_device( $grid->address, 1, 12 ), '.....fg..jk.';
     is $grid->update_rect( 'from', @middle )->read, '..cd.fghijkl';
     is buffer('1234')->copy_rect_from( $grid, from => 1, from_offset => 5, from_pitches => [4],
         extent => [ 2, 2 ] )->read, 'fgjk', 'a side with no pitches has no gaps';
-    like growth( 1, sub { $grid->update_rect( 'to', extent => [ 4, 3 ], device => 1 ) } ),
+    like growth( 1, sub { $grid->update_rect( 'to', extent => [ 4, 3 ], on => 1 ) } ),
         { copies_to_device => 1, bytes_to_device => 12 }, 'contiguous rows are one copy';
 
     is status_of { $grid->update_rect( 'to', @middle, extent => $_ ) }, 'ARGUMENT'
         for undef, 4, [], [2], [ 2, 2, 2 ], [ 2, -1 ];
     is status_of { $grid->update_rect( 'to', @middle, pitches => $_ ) }, 'ARGUMENT' for [], [1], [4.5], 4;
-    is status_of { $grid->update_rect( 'to', extent => [ (1) x 9 ], device => 1 ) }, 'ARGUMENT';
+    is status_of { $grid->update_rect( 'to', extent => [ (1) x 9 ], on => 1 ) }, 'ARGUMENT';
     is status_of { $grid->update_rect( 'to', @middle, offset => 7 ) },      'RANGE';
     is status_of { $grid->update_rect( 'to', @middle, pitches => [~0] ) },  'RANGE';
-    is status_of { $grid->update_rect( 'to', @middle, device => 'host' ) }, 'NO_DEVICE';
+    is status_of { $grid->update_rect( 'to', @middle, on => 'host' ) }, 'NO_DEVICE';
     is status_of { $grid->update_rect( 'to', extent => [1] ) },             'NOT_MAPPED';
     is status_of { $grid->update_rect( 'alloc', @middle ) },                'DIRECTION';
 };

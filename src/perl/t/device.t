@@ -46,7 +46,8 @@ subtest 'the pool' => sub {
         { limit => 512, idle_limit => 1024, headroom => 1.5 * 2**20 };
     is status_of { $buffer->enter( 'to', 1 ) }, 'DEVICE_MEMORY';
     is status_of { $device->set_limit($_) }, 'ARGUMENT' for -1, 1.5, 'lots', '1,5G';
-    $device->set_limit(undef)->set_pooling(0);
+    is status_of { $device->set_limit( @{$_} ) }, 'ARGUMENT' for [], [ 4, 'G' ];
+    $device->set_limit(undef)->set_pool_enabled(0);
     $buffer->enter( 'to', 1 );
     is $device->stats->{reserved}, 1024;
 };
@@ -60,15 +61,15 @@ subtest 'settings' => sub {
 
 subtest 'the log' => sub {
     my @lines;
-    Devmem->on_log( sub { push @lines, "@_" } );
+    Devmem->configure( on_log => sub { push @lines, "@_" } );
     Devmem->configure( log => 'info' );
     Devmem::Buffer->new(4)->enter('to');
     like \@lines, [ qr/\Ainfo created/, qr/\Ainfo enter to/, qr/unmapped/, qr/destroyed/, DNE ];
 
-    Devmem->on_log( sub { die "oops\n" } );
+    Devmem->configure( on_log => sub { die "oops\n" } );
     like warnings { is status_of { Devmem->device(9) }, 'NO_DEVICE' }, [qr/callback died: oops/];
     Devmem->configure( log => 'warning' );
-    Devmem->on_log(undef);
+    Devmem->configure( on_log => undef );
 };
 
 done_testing;

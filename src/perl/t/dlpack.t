@@ -13,7 +13,8 @@ for my $legacy ( 0, 1 ) {
     subtest "a round trip on the device, legacy => $legacy" => sub {
         my $buffer = Devmem::Buffer->from_bytes( pack 'f*', 1 .. 6 )->enter('to');
         my $tensor = $buffer->to_dlpack( type => 'float32', shape => [ 2, 3 ], on => 0, legacy => $legacy );
-        is [ $tensor->type, [ $tensor->shape ], [ $tensor->strides ], [ $tensor->device ], $tensor->is_read_only ],
+        is [ $tensor->type, [ $tensor->shape ], [ $tensor->strides ], [ $tensor->dlpack_device ],
+            $tensor->is_read_only ],
             [ 'float32', [ 2, 3 ], [ 3, 1 ], [ $EXTENSION, 0 ], F ], 'its fields';
         is [ $buffer->dlpack_device( on => 0 ), $buffer->dlpack_device ], [ $EXTENSION, 0, $CPU, 0 ], 'devices';
         is status_of { $buffer->exit('from') }, 'BUSY', 'the mapping stays';

@@ -6,13 +6,10 @@ use lib 't/lib';
 use Test2::V0;
 use FFI::Platypus::Buffer qw(buffer_to_scalar scalar_to_buffer);
 use FFI::Platypus::Memory qw(memcpy);
-use File::Spec;
-use File::Temp;
 use List::Util qw(sum0);
 use TestDevmem;
 
 use Devmem emulate => 2;
-use Devmem::Pipeline;
 
 sub peek {
     my ( $address, $count ) = @_;
@@ -116,7 +113,6 @@ subtest 'cancelling' => sub {
 subtest 'exit in a callback' => sub {
     my $result = run_perl( <<'PERL' );
 use Devmem emulate => 1;
-use Devmem::Pipeline;
 my $bytes = 'x' x 20e6;
 Devmem::Pipeline->new( in_place => [ \$bytes ] )->run( sub { exit 3 if $_[0]{index} == 2 } );
 PERL
@@ -147,17 +143,6 @@ subtest 'bad arguments' => sub {
     }
     is status_of { ( doubler() )[0]->run('double') }, 'ARGUMENT', 'a kernel that is no code';
     ok lives { $four .= $six .= 'x' }, 'no string stayed pinned';
-};
-
-subtest 'the synopsis, with a compiled kernel' => sub {
-    skip_all 'gcc is not installed' if !grep { -x "$_/gcc" } File::Spec->path;
-    open my $file, '<', $INC{'Devmem/Pipeline.pm'} or die $!;
-    my ($code) = do { local $/ = undef; <$file> } =~ /^=head1 SYNOPSIS\n(.*?)^=head1/ms;
-    close $file;
-    my $cache  = File::Temp->newdir;
-    my $result = run_perl( ( $code =~ s/^ {4}//gmr ) . q{print unpack 'd', $y->read( 8 * 999_999, 8 )},
-        DEVMEM_EMULATE => 1, DEVMEM_CACHE => "$cache" );
-    like $result->{out}, qr/^1000000 of 1000000\n1000000000000\z/m, 'its result' or diag $result->{err};
 };
 
 done_testing;

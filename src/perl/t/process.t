@@ -57,7 +57,7 @@ print 'parent,' if $? == 0;
 PERL
 
 prints 'a log callback during global destruction',
-    'use Devmem emulate => 1, log => "info"; Devmem->on_log( sub { } ); open STDERR, ">", "/dev/null";'
+    'use Devmem emulate => 1, log => "info"; Devmem->configure( on_log => sub { } ); open STDERR, ">", "/dev/null";'
     . 'our @b = map { Devmem::Buffer->new(1)->enter("to") } 1 .. 50', q{};
 
 SKIP: {
@@ -113,10 +113,10 @@ PERL
 
     like run_perl(<<'PERL'), { status => 0, out => 'UNSUPPORTED', err => qr/again.*destroyed/s }, 'the log';
 use Devmem log => 'info';
-Devmem->on_log( sub { print 'called' } );
+Devmem->configure( on_log => sub { print 'called' } );
 require threads;
 threads->create( sub { our $own = Devmem::Buffer->new(1); return } )->join;
-eval { Devmem->on_log( sub { } ) };
+eval { Devmem->configure( on_log => sub { } ) };
 print $@->status;
 PERL
 

@@ -42,7 +42,7 @@ shows 'properties and interop', <<'PERL', 'Stand-in GPU 1 268435456 1 1 1 1 1 1'
 my ( $device, $is ) = map { $_, $_->properties } Devmem->device(1);
 show @{$is}{qw(name total_memory has_fast_path has_managed_memory)}, $is->{compute_major} > 0,
     scalar $is->{pci_id} =~ /\A\w{4}:\w\w:\w\w\.0\z/;
-my @queues = map { $device->queue } 1, 2;
+my @queues = map { Devmem::Queue->new($device) } 1, 2;
 show $device->cuda_context != Devmem->device(0)->cuda_context, $queues[0]->cuda_stream != $queues[1]->cuda_stream;
 PERL
 
@@ -56,7 +56,7 @@ my @buffers = ( pinned('a'), Devmem::Buffer->new( 8, pinned => 1 ),
     Devmem::Buffer->wrap( \( my $string = 'a' x 2**20 ), pinned => 1 ) );
 show( ( map { $_->is_pinned } @buffers ), Devmem->pinned_stats->{in_use} > 2**20 );
 @buffers = ();
-Devmem->trim_pinned;
+Devmem->pinned_trim;
 show @{ Devmem->pinned_stats }{qw(in_use reserved)};
 Devmem->configure( pinned_limit => 0 );
 show pinned('a')->is_pinned, Devmem->pinned_stats->{refusals};
@@ -64,13 +64,14 @@ PERL
 
 shows 'managed memory', <<'PERL', '1 host 1 abcd 2 RANGE';
 my ( $queue, $buffer ) = ( Devmem::Queue->new(1), Devmem::Buffer->from_bytes( 'abcd', managed => 1, on => 1 ) );
-show $buffer->is_managed, $buffer->place, $queue->prefetch($buffer)->prefetch( $buffer, 1, 2, to => 'host' )->wait;
+show $buffer->is_managed, $buffer->place, $queue->prefetch($buffer)->prefetch( $buffer, 1, 2, on => 'host' )->wait;
 show $buffer->read, $driver->function( standin_cuda_calls => ['string'] => 'uint64' )->call('cuMemPrefetchAsync_v2');
 show status sub { $queue->prefetch( $buffer, 5 ) };
 PERL
 
 shows 'timeouts, and a queue that waits for another', <<'PERL', '0 0 0 0 0 1 DD';
-my ( $buffer, $copy, $first, $second ) = ( ready( pinned('hh') ), pinned('..'), map { $_->queue } Devmem->devices );
+my ( $buffer, $copy )   = ( ready( pinned('hh') ), pinned('..') );
+my ( $first,  $second ) = map { Devmem::Queue->new($_) } Devmem->devices;
 hold(1);
 my $event = $first->update( $buffer, 'from' )->record;
 $second->wait_event($event)->copy( $copy, $buffer );

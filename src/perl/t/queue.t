@@ -10,7 +10,7 @@ use Storable qw(dclone);
 sub buffer { return Devmem::Buffer->from_bytes(@_) }
 
 subtest 'enter, update and exit' => sub {
-    my ( $queue, $buffer ) = ( Devmem->device(1)->queue, buffer('abcdefgh') );
+    my ( $queue, $buffer ) = ( Devmem::Queue->new( Devmem->device(1) ), buffer('abcdefgh') );
     is [ $queue->device->id, Devmem::Queue->new->device->id ], [ 1, 0 ];
     ok $queue->enter( $buffer, 'to' )->wait;
     is [ $queue->is_done, peek_device( $buffer->address, 1, 8 ) ], [ T(), 'abcdefgh' ];
@@ -44,7 +44,7 @@ subtest 'bad arguments' => sub {
     is status_of { Devmem::Queue->new($_) }, 'NO_DEVICE' for 2, 'host', undef;
     is status_of { $queue->$_( 'text', 'to' ) }, 'ARGUMENT' for qw(enter update exit copy prefetch);
     is status_of { $queue->enter( $buffer, $_ ) }, 'DIRECTION' for 'from', 'up', undef;
-    is status_of { $queue->enter( $buffer, 'to', device => 1 ) }, 'ARGUMENT';
+    is status_of { $queue->enter( $buffer, 'to', on => 1 ) }, 'ARGUMENT';
     is status_of { $queue->enter( $buffer, 'to', 2, 3 ) },        'RANGE';
     is status_of { $queue->update( $buffer, 'to' ) },             'NOT_MAPPED';
     is status_of { $queue->exit( $buffer, 'from', 0 ) },          'ARGUMENT';

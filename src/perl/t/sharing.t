@@ -128,7 +128,7 @@ subtest 'entering onto storage' => sub {
 subtest 'a mapping keeps adopted storage' => sub {
     my %end = (
         'an exit'                 => sub { $_[0]->exit('from') },
-        'an exit by name'         => sub { $_[0]->exit( 'release', device => 0 ) },
+        'an exit by name'         => sub { $_[0]->exit( 'release', on => 0 ) },
         'an exit through a slice' => sub { $_[0]->slice->exit('release') },
         'the end of the buffer'   => sub { $_[0]->destroy },
     );

@@ -13,6 +13,7 @@ use Devmem::Buffer::Common qw(RECORD need_buffer place_in range_in range_then_op
 use Devmem::Check          qw(PLACE_HOST access_mode bytes_of refuse shown whole);
 use Devmem::FFI            qw(:all);
 use Devmem::Lifetime;
+use Devmem::Namespace;
 use FFI::Platypus::Buffer qw(buffer_to_scalar scalar_to_buffer scalar_to_pointer);
 use FFI::Platypus::Memory qw(memcpy);
 
@@ -82,7 +83,7 @@ sub _run {
     return $block->(@accesses);
 }
 
-sub begin {
+sub _begin {
     my ( $class, @given ) = @_;
     my $block  = _take_block( \@given, wantarray );
     my $access = $class->_begin_one(@given);
@@ -139,7 +140,7 @@ sub place   { return $_[0][STATE]{place} == PLACE_HOST ? 'host' : $_[0][STATE]{p
 sub address {
     my $state = $_[0]->_open_state;
     my $root  = Devmem::Lifetime::root( $state->{record} );
-    Devmem::Buffer::String::need_in_place($root) if $root->{string};
+    Devmem::Buffer::String::_need_record_in_place($root) if $root->{string};
     return $state->{address};
 }
 
@@ -175,6 +176,8 @@ sub write {
     return $self;
 }
 
+Devmem::Namespace::hide_helpers(__PACKAGE__);
+
 1;
 
 __END__
@@ -185,20 +188,19 @@ Devmem::Access - say what you will read or write, and Devmem moves the stale byt
 
 =head1 SYNOPSIS
 
-    use Devmem;
+    use Devmem;    # and $twice, from the synopsis of Devmem
 
-    my ( $x, $y ) = map { Devmem::Buffer->new( $count, 8, tracked => 1 ) } 1, 2;
-    $x->write( 0, pack 'd*', 1 .. $count );
+    my ( $x, $y ) = map { Devmem::Buffer->new( 1000, 8, tracked => 1 )->fill( pack 'd', $_ ) } 1, 5;
 
-    $x->access( 'read_write', on => 0, sub { $twice->( $x, $count ) } );    # uploads $x
+    $x->access( 'read_write', on => 0, sub { $twice->( $x, 1000 ) } );    # uploads $x
 
-    Devmem::Access->begin_all(
-        [ $x, 'read',  on => 0 ],
-        [ $y, 'write', on => 0 ],
-        sub { $square->( $x, $y, $count ) },                                # moves nothing
+    Devmem::Access->begin_all(                                            # uploads only $y
+        [ $x, 'read_write', on => 0 ],
+        [ $y, 'read_write', on => 0 ],
+        sub { $twice->( $_, 1000 ) for $x, $y },
     );
 
-    my $first = unpack 'd', $y->read( 0, 8 );                               # downloads 8 bytes
+    print unpack( 'd', $x->read( 0, 8 ) ), "\n";    # downloads 8 bytes, and prints 4
 
 =head1 DESCRIPTION
 
@@ -245,26 +247,17 @@ An open access keeps its buffer's bytes, with any string, ndarray or other memor
 if the buffer is destroyed. They can end in any order. A new ithread gets none of its parent's
 accesses, and a forked child that ends one ends only its own copy. See L<Devmem/THREADS AND FORK>.
 
-=head1 CONSTRUCTORS
+=head1 BEGINNING
+
+C<access> of L<Devmem::Buffer/TRACKED BUFFERS> begins one. For a kernel on several buffers there is a
+class method:
 
 =over
-
-=item begin($buffer, $mode, $offset = 0, $bytes = the rest, on => 'host', $block)
-
-The same as C<< $buffer->access($mode, ...) >> (C<devmem_access_begin>). The range can also be named:
-C<offset>, C<bytes>.
-
-With a code reference last, it calls that with the access, in the caller's context, and returns what it
-returns. The access ends however the block is left. With none it returns the access, which ends with
-C<end> or with its last reference.
-
-It is C<UNSUPPORTED> if the buffer is not tracked, C<DIRECTION> if it would write to a read-only one,
-and C<DEVICE_MEMORY> if the buffer does not fit even after eviction.
 
 =item begin_all([$buffer, $mode, ...], ..., $block)
 
 Begins all the accesses or none, and evicts none of their buffers to make room for another
-(C<devmem_access_begin_all>). Each array has the arguments of C<begin>. The block is called with the
+(C<devmem_access_begin_all>). Each array has a buffer and the arguments of its C<access>. The block is called with the
 accesses in order; with no block they are returned as a list.
 
 =back

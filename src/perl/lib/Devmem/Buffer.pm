@@ -10,11 +10,12 @@ use parent qw(
     Devmem::Buffer::DLPack
 );
 
-use Devmem::Buffer::Common qw(HANDLE RECORD own_place range_in);
+use Devmem::Buffer::Common qw(HANDLE RECORD only_place own_place range_in);
 use Devmem::Buffer::Registry;
 use Devmem::Check qw(PLACE_HOST name_bytes options place_id refuse whole);
 use Devmem::FFI   qw(:all);
 use Devmem::Lifetime;
+use Devmem::Namespace;
 
 our $VERSION = '0.1.0';
 
@@ -124,9 +125,9 @@ sub place {
 sub address {
     my ( $self, @place ) = @_;
     return checked( \&devmem_buffer_data, $self->_handle_for_access ) if !@place;
-    refuse('address takes one place') if @place > 1;
+    my $place   = place_id( only_place( 'address', \@place, 'host' ) );
     my $address = 0;
-    devmem_buffer_address( $self->_handle_for_access, place_id(@place), \$address ) and fail();
+    devmem_buffer_address( $self->_handle_for_access, $place, \$address ) and fail();
     return $address;
 }
 
@@ -154,6 +155,8 @@ sub pdl {
     return Devmem::PDL::view( $self->[RECORD], $address, $bytes, $option{type} // 'byte', $option{dims} );
 }
 
+Devmem::Namespace::hide_helpers(__PACKAGE__);
+
 1;
 
 __END__
@@ -164,27 +167,28 @@ Devmem::Buffer - bytes on the host or a device, and copies between them
 
 =head1 SYNOPSIS
 
-    use Devmem;
+    use Devmem;    # and $twice, from the synopsis of Devmem
 
     my $buffer = Devmem::Buffer->new( 1000, 8, name => 'positions' );
     my $x      = $buffer->pdl( type => 'double' );
     $x .= 1;
 
     $buffer->enter('to');
-    $kernel->( $buffer, 1000 );
+    $twice->( $buffer, 1000 );
     $buffer->update( 'from', 0, 800, 80 );    # 80 bytes at offset 800, from device 0
     $buffer->exit('release');
+    print $x->slice('99:100'), "\n";          # prints [1 2]
 
     my $table = Devmem::Buffer->from_bytes( pack( 'd*', 1 .. 100 ), on => 0 );    # device-only
     $table->slice( 0, 80 )->fill( pack 'd', 0 );
     $buffer->copy_from( $table, offset => 800 );
-    my @last = unpack 'd*', $table->read(784);
+    print $x->slice('109:110'), "\n";         # prints [0 11]
 
 =head1 DESCRIPTION
 
-Offsets and lengths are in bytes. Methods that change something return the buffer. When the last
-reference to a buffer and the last of its views and slices have gone, it is unmapped everywhere, and
-nothing is copied back.
+L<Devmem/GENERAL RULES> apply. When the last reference to a buffer and the last of its views and slices
+have gone, it is unmapped everywhere, and nothing is copied back. So keep a mapped buffer in a variable,
+even if it only wraps an ndarray.
 
 =head2 Places
 
@@ -194,8 +198,9 @@ else: its host address, C<pdl>, C<enter>, C<update> and C<exit> are C<UNSUPPORTE
 it as a C<device_buffer> (L<Devmem::Kernel/ARGUMENT TYPES>).
 
 A buffer's I<own> place is its device if it is device-only, and otherwise the host. The options C<on>
-and C<from> of a method default to that. Naming a device that the buffer is not on is C<NOT_MAPPED>,
-and bytes outside the buffer or its mapped range are C<RANGE>.
+and C<from> of a method default to that. Where a method shows a bare C<$device> or C<$place>, that can
+also be named C<on>. Naming a device that the buffer is not on is C<NOT_MAPPED>, and bytes outside the
+buffer or its mapped range are C<RANGE>.
 
 =head2 Pinned and managed memory
 
@@ -275,7 +280,7 @@ An independent buffer C<on> a place, with the bytes that this one has at C<from>
 
 =head1 ENTER, UPDATE, EXIT
 
-The device defaults to 0. The arguments after the direction can also be named: C<device>, C<offset>,
+The device defaults to 0. The arguments after the direction can also be named: C<on>, C<offset>,
 C<bytes>. A range with no length runs to the end of the buffer.
 
 =over
@@ -301,7 +306,7 @@ bytes become the device's copy (C<devmem_enter_onto>). C<alloc> leaves them as t
 C<exit> ends the mapping, which keeps the storage alive until then. Where the device has no memory of
 its own, the storage is not touched.
 
-=item update_rect($direction, extent => [...], pitches => [...], offset => 0, device => 0)
+=item update_rect($direction, extent => [...], pitches => [...], offset => 0, on => 0)
 
 Updates a rectangle, as L</RECTANGLES> describes it (C<devmem_update_rect>).
 
@@ -332,7 +337,7 @@ Copies the string in (C<devmem_write>).
 =item fill($pattern, $offset = 0, $bytes = the rest, on => $place)
 
 Repeats a string of bytes, such as C<"\0"> or C<pack('d', 1)>, whose length must divide the range's
-(C<devmem_fill>).
+(C<devmem_fill>). With C<on>, it clears a mapped buffer's copy on a device with no transfer.
 
 =item copy_from($source, on => $place, offset => 0, from => $place, from_offset => 0, bytes => ...)
 
@@ -351,13 +356,18 @@ C<copy_from>.
 C<new>, C<from_bytes>, C<wrap> and C<wrap_address> take C<< tracked => 1 >> for a host buffer that is
 not managed (C<DEVMEM_TRACKED>). Devmem then moves its bytes as they are needed, in place of C<enter>,
 C<update> and C<exit>. L<Devmem::Access> has the rules, with those for views and wrapped ndarrays.
+A range can also be named: C<offset>, C<bytes>.
 
 =over
 
 =item access($mode, $offset = 0, $bytes = the rest, on => 'host', sub { my ($access) = @_; ... })
 
-Runs the block inside a C<read>, C<write> or C<read_write> access, and returns its values. With no
-block it returns the open L<Devmem::Access>.
+Runs the block inside a C<read>, C<write> or C<read_write> access, in the caller's context, and returns
+its values (C<devmem_access_begin>). The access ends however the block is left. With no block it returns
+the open L<Devmem::Access>.
+
+It is C<UNSUPPORTED> if the buffer is not tracked, C<DIRECTION> if it would write to a read-only one,
+and C<DEVICE_MEMORY> if the buffer does not fit even after eviction.
 
 =item stale_bytes($offset = 0, $bytes = the rest, on => 'host')
 
@@ -413,9 +423,10 @@ C<is_present> of L<Devmem::Device>.
 
 =item pdl(type => 'byte', dims => [...], offset => 0)
 
-An ndarray on the buffer's host bytes, with no copy, of any PDL type. Without C<dims> it has one
-dimension and covers the rest of the buffer. It and its slices keep the buffer alive. Assign to it
-with C<.=>. Making it waits for the buffer's queued work; using it later does not.
+An ndarray on the buffer's host bytes, with no copy, of any PDL type, such as C<'long'> or
+C<< $x->type >>. Without C<dims> it has one dimension and covers the rest of the buffer. It and its
+slices keep the buffer alive. Assign to it with C<.=>. Making it waits for the buffer's queued work;
+using it later does not. For a device-only buffer, use C<< clone(on => 'host')->pdl(...) >>.
 
 =back
 

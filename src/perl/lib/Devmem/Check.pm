@@ -12,11 +12,12 @@ use Scalar::Util qw(looks_like_number);
 our $VERSION   = '0.1.0';
 our @EXPORT_OK = qw(
     whole byte_size byte_limit timeout device_id place_id options shown refuse bytes_of PLACE_HOST
-    access_mode name_bytes
+    access_mode name_bytes direction_of DIRECTIONS
 );
 
 use constant { INT_MAX => 2**31 - 1, EXACT_FLOAT_MAX => 2**53, PLACE_HOST => -2**31 };
 use constant { NO_LIMIT => ~0, FOREVER => 9**9**9 };
+use constant DIRECTIONS => ( to => 1, from => 2, tofrom => 3, alloc => 4, release => 5, delete => 6 );
 
 sub refuse { Devmem::Error->throw( ARGUMENT => $_[0] ) }
 
@@ -78,6 +79,13 @@ sub device_id {
 sub place_id {
     my ($value) = @_;
     return defined $value && lc $value eq 'host' ? PLACE_HOST : device_id($value);
+}
+
+sub direction_of {
+    my ($name) = @_;
+    state $directions = { (DIRECTIONS) };
+    return $directions->{ lc( $name // q{} ) } // Devmem::Error->throw( DIRECTION => shown($name)
+            . ' is no direction; they are to, from, tofrom, alloc, release and delete' );
 }
 
 sub access_mode {

@@ -17,6 +17,7 @@ use Devmem::Compat::PerlAlloc    ();
 use Devmem::Compat::Plugins      ();
 use Devmem::Compat::Report       qw(raise);
 use Devmem::Compat::Views        ();
+use Devmem::Namespace;
 
 our $VERSION = '0.1.0';
 
@@ -73,6 +74,8 @@ sub import {
     return Devmem->import(@settings);
 }
 
+Devmem::Namespace::hide_helpers(__PACKAGE__);
+
 1;
 
 __END__
@@ -97,6 +100,7 @@ or, in the script:
     $buffer->device_movement( action => 'enter', direction => 'to' );
     # ... run a kernel on $buffer->get_buffer ...
     $buffer->device_movement( action => 'exit', direction => 'from' );
+    print $x->at(0), "\n";    # prints 21
 
 =head1 DESCRIPTION
 

@@ -5,9 +5,9 @@ use warnings;
 
 use overload '0+' => \&id, q{""} => \&id, bool => sub { 1 }, fallback => 1;
 
-use Devmem::Check qw(byte_limit byte_size device_id whole);
+use Devmem::Check qw(byte_limit byte_size device_id refuse whole);
 use Devmem::FFI   qw(:all);
-use Devmem::Queue;
+use Devmem::Namespace;
 use FFI::Platypus::Buffer qw(scalar_to_pointer);
 
 our $VERSION = '0.1.0';
@@ -27,7 +27,7 @@ my @STATISTICS = qw(
     copies_to_device copies_from_device bytes_within_device copies_within_device evictions
 );
 
-sub new {
+sub _new {
     my ( $class, $id ) = @_;
     $id = device_id($id);
     my $self = bless \$id, $class;
@@ -72,23 +72,27 @@ sub cuda_context {
     return $context;
 }
 
-sub queue { return Devmem::Queue->new(@_) }
 sub stats { return statistics( \@STATISTICS, \&devmem_pool_get_stats, $_[0]->id ) }
 
+# Calls a setter with what `$read` makes of the one argument.
 sub _set {
-    my ( $self, $setter, $value ) = @_;
-    $setter->( $self->id, $value ) and fail();
+    my ( $what, $setter, $read, $self, @given ) = @_;
+    refuse("$what takes one argument") if @given != 1;
+    $setter->( $self->id, $read->( @given, "the argument of $what" ) ) and fail();
     return $self;
 }
 
-sub _limit { return byte_limit( $_[0], 'the limit' ) }
+sub _as_given { return $_[0] }
+sub _switch   { return $_[0] ? 1 : 0 }
 
-sub bind           { return $_[0]->_set( \&devmem_device_bind, $_[1] ) }
-sub set_limit      { return $_[0]->_set( \&devmem_pool_set_limit, _limit( $_[1] ) ) }
-sub set_idle_limit { return $_[0]->_set( \&devmem_pool_set_idle_limit, _limit( $_[1] ) ) }
-sub set_pooling    { return $_[0]->_set( \&devmem_pool_set_enabled, $_[1] ? 1 : 0 ) }
-sub set_headroom { return $_[0]->_set( \&devmem_pool_set_headroom, byte_size( $_[1], 'the headroom' ) ) }
-sub trim { return $_[0]->_set( \&devmem_pool_trim, byte_size( $_[1] // 0, 'the size to keep' ) ) }
+sub bind             { return _set( 'bind',             \&devmem_device_bind,         \&_as_given,  @_ ) }
+sub set_limit        { return _set( 'set_limit',        \&devmem_pool_set_limit,      \&byte_limit, @_ ) }
+sub set_idle_limit   { return _set( 'set_idle_limit',   \&devmem_pool_set_idle_limit, \&byte_limit, @_ ) }
+sub set_headroom     { return _set( 'set_headroom',     \&devmem_pool_set_headroom,   \&byte_size,  @_ ) }
+sub set_pool_enabled { return _set( 'set_pool_enabled', \&devmem_pool_set_enabled,    \&_switch,    @_ ) }
+sub trim             { return _set( 'trim', \&devmem_pool_trim, \&byte_size, @_, @_ == 1 ? 0 : () ) }
+
+Devmem::Namespace::hide_helpers(__PACKAGE__);
 
 1;
 
@@ -100,15 +104,18 @@ Devmem::Device - one device, and its pool
 
 =head1 SYNOPSIS
 
-    for my $device (Devmem->devices) {
-        printf "%d: %s, %d bytes in use\n", $device, $device->name, $device->stats->{in_use};
-    }
-    Devmem->device(0)->set_limit('4G');
+    use Devmem;
+
+    warn "$_: ", $_->name, "\n" for Devmem->devices;
+
+    my $device = Devmem->device(0)->set_limit('4G');
+    my $buffer = Devmem::Buffer->new( 4096, on => $device );
+    print $device->stats->{in_use}, "\n";    # prints 4096
 
 =head1 DESCRIPTION
 
-Get one from L<Devmem>. It can stand wherever a device id can. A size is a number of bytes, or a
-string such as C<'512M'> or C<'1.5 GiB'>. Methods that change something return the device.
+Get one from L<Devmem>. It can stand wherever a device id can. It owns nothing: settings belong to the
+device, and outlast the object.
 
 =head1 METHODS
 
@@ -134,10 +141,6 @@ How many more bytes buffers could take here, or undef if nothing is known to bou
 A hash reference (C<devmem_device_get_properties>) with C<name>, C<free_memory>, C<total_memory>,
 C<compute_major>, C<compute_minor>, C<pci_id>, C<has_own_memory>, C<has_fast_path> and
 C<has_managed_memory>. What the device does not report is undef.
-
-=item queue
-
-A new L<Devmem::Queue>.
 
 =item cuda_context
 
@@ -166,7 +169,7 @@ Cap the memory that is reserved, and the part of it that is idle; undef removes 
 
 Sets what is left free for kernel launches (C<devmem_pool_set_headroom>).
 
-=item set_pooling($on)
+=item set_pool_enabled($on)
 
 Turns the pool on or off (C<devmem_pool_set_enabled>).
 

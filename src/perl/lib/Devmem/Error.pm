@@ -3,7 +3,7 @@ package Devmem::Error;
 use 5.020;
 use warnings;
 
-use overload q{""} => \&as_string, bool => sub { 1 }, fallback => 1;
+use overload q{""} => \&_as_string, bool => sub { 1 }, fallback => 1;
 
 our $VERSION = '0.1.0';
 
@@ -20,7 +20,7 @@ sub message { return $_[0]{message} }
 sub file    { return $_[0]{file} }
 sub line    { return $_[0]{line} }
 
-sub as_string {
+sub _as_string {
     my ($self) = @_;
     return "$self->{message} at $self->{file} line $self->{line}.\n";
 }
@@ -35,9 +35,13 @@ Devmem::Error - what Devmem dies with
 
 =head1 SYNOPSIS
 
+    use Devmem;
+
+    Devmem->device(0)->set_limit('1M');
+    my $buffer = Devmem::Buffer->new( 2**21 );
     eval { $buffer->enter('to'); 1 } or do {
         die $@ unless ref $@ && $@->status eq 'DEVICE_MEMORY';
-        warn "working in smaller pieces: $@";
+        print "working in smaller pieces\n";    # prints working in smaller pieces
     };
 
 =head1 DESCRIPTION
@@ -53,9 +57,9 @@ As a string, an error is its message followed by the file and line of your call.
 The name of the C status without C<DEVMEM_ERR_>, such as C<RANGE>, C<NOT_MAPPED> or
 C<DEVICE_MEMORY>. L<Devmem::Kernel> adds C<COMPILE>.
 
-=item message, file, line, as_string
+=item message, file, line
 
-The parts of the string, and the whole.
+The parts of the string.
 
 =item Devmem::Error->throw($status, $message)
 

@@ -5,6 +5,7 @@ use warnings;
 
 use Devmem::Check qw(refuse timeout);
 use Devmem::FFI   qw(:all);
+use Devmem::Namespace;
 
 our $VERSION = '0.1.0';
 
@@ -36,6 +37,8 @@ sub CLONE_SKIP { return 1 }
 
 sub STORABLE_freeze { return refuse('an event cannot be stored or cloned') }
 
+Devmem::Namespace::hide_helpers(__PACKAGE__);
+
 1;
 
 __END__
@@ -46,9 +49,16 @@ Devmem::Event - a point in a queue
 
 =head1 SYNOPSIS
 
-    my $uploaded = $uploads->update( $buffer, 'to' )->record;
+    use Devmem;
+
+    my $buffer = Devmem::Buffer->from_bytes('abcd');
+    my $table  = Devmem::Buffer->new( 4, on => 0 );
+    my ( $uploads, $copies ) = map { Devmem::Queue->new(0) } 1, 2;
+
+    my $uploaded = $uploads->enter( $buffer, 'to' )->record;
     $copies->wait_event($uploaded)->copy( $table, $buffer, from => 0 );
-    print "still uploading\n" until $uploaded->wait(0.5);
+    warn "still uploading\n" until $uploaded->wait(0.5);
+    print $table->read, "\n";    # prints abcd
 
 =head1 DESCRIPTION
 

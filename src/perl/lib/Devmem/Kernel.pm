@@ -15,6 +15,7 @@ use Devmem::Error;
 use Devmem::Kernel::Cache qw(digest octets read_file write_file);
 use Devmem::Kernel::Signature;
 use Devmem::Kernel::Toolchain qw(probe run);
+use Devmem::Namespace;
 
 our $VERSION = '0.1.0';
 
@@ -206,6 +207,8 @@ sub _is_function_in {
     return ($ffi->cast(opaque => 'uint8[16]', $symbol)->[$st_info] & 0xF) != $STT_OBJECT;
 }
 
+Devmem::Namespace::hide_helpers(__PACKAGE__);
+
 1;
 
 __END__
@@ -236,7 +239,7 @@ Devmem::Kernel - compile OpenMP kernels from C source, and call them on Devmem b
     $x->enter('to');
     $scale->($x, $x->count, 2.5);
     $x->exit('from');
-    print join(' ', unpack 'd*', $x->read), "\n";    # 2.5 5 7.5 10
+    print join(' ', unpack 'd*', $x->read), "\n";    # prints 2.5 5 7.5 10
 
 =head1 DESCRIPTION
 

@@ -9,6 +9,7 @@ use warnings;
 use Devmem::Buffer;
 use Devmem::Check qw(device_id options refuse shown whole);
 use Devmem::FFI   qw(:all);
+use Devmem::Namespace;
 use List::Util    qw(uniq);
 use Scalar::Util  qw(blessed reftype);
 use overload ();
@@ -213,6 +214,8 @@ sub cancel {
     return $self;
 }
 
+Devmem::Namespace::hide_helpers(__PACKAGE__);
+
 1;
 
 __END__
@@ -225,7 +228,6 @@ Devmem::Pipeline - run a kernel over data of any size, a chunk at a time
 
     use Devmem;
     use Devmem::Kernel;
-    use Devmem::Pipeline;
 
     my $square = Devmem::Kernel->compile(
         function => 'square',
@@ -247,8 +249,9 @@ Devmem::Pipeline - run a kernel over data of any size, a chunk at a time
             my ($chunk) = @_;
             $square->( $chunk->{inputs}[0], $chunk->{outputs}[0], @{$chunk}{qw(count device)} );
         },
-        progress => sub { printf "%d of %d\n", @_ },
+        progress => sub { warn "$_[0] of $_[1]\n" },
     );
+    print unpack( 'd', $y->read( 8 * 999, 8 ) ), "\n";    # prints 1000000
 
 =head1 DESCRIPTION
 

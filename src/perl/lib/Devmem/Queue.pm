@@ -4,11 +4,12 @@ use 5.020;
 use warnings;
 
 use Devmem::Buffer::Common qw(RECORD need_buffer place_in range_in range_then_options);
-use Devmem::Buffer::Mapping;
-use Devmem::Check qw(device_id options place_id refuse shown timeout whole);
+use Devmem::Check qw(device_id direction_of options place_id refuse shown timeout whole);
+use Devmem::Device;
 use Devmem::Event;
 use Devmem::FFI qw(:all);
 use Devmem::Lifetime;
+use Devmem::Namespace;
 use Scalar::Util qw(blessed);
 
 our $VERSION = '0.1.0';
@@ -53,11 +54,7 @@ sub CLONE_SKIP { return 1 }
 sub STORABLE_freeze { return refuse('a queue cannot be stored or cloned') }
 
 sub handle { return $_[0]{handle} }
-
-sub device {
-    require Devmem::Device;
-    return Devmem::Device->new( $_[0]{device} );
-}
+sub device { return Devmem::Device->_new( $_[0]{device} ) }
 
 # ---- Work ----
 
@@ -71,7 +68,7 @@ sub _submitted {
 sub _movement {
     my ( $what, $buffer, $direction, @rest ) = @_;
     need_buffer( $buffer, "the first argument of $what" );
-    $direction = Devmem::Buffer::Mapping::direction_of($direction);
+    $direction = direction_of($direction);
     return $direction if !@rest;
     my %range = range_then_options( $what, \@rest );
     return ( $direction, range_in( $buffer, @range{qw(offset bytes)} ) );
@@ -118,9 +115,9 @@ sub copy {
 sub prefetch {
     my ( $self, $buffer, @rest ) = @_;
     need_buffer( $buffer, 'the first argument of prefetch' );
-    my %option = ( to => $self->{device}, range_then_options( 'prefetch', \@rest, 'to' ) );
+    my %option = ( on => $self->{device}, range_then_options( 'prefetch', \@rest, 'on' ) );
     my @range  = range_in( $buffer, @option{qw(offset bytes)} );
-    devmem_queue_prefetch( $self->{handle}, $buffer->_handle_for_access, place_id( $option{to} ), @range )
+    devmem_queue_prefetch( $self->{handle}, $buffer->_handle_for_access, place_id( $option{on} ), @range )
         and fail();
     return $self->_submitted($buffer);
 }
@@ -163,6 +160,8 @@ sub cuda_stream {
     return $stream;
 }
 
+Devmem::Namespace::hide_helpers(__PACKAGE__);
+
 1;
 
 __END__
@@ -173,17 +172,18 @@ Devmem::Queue - enter, update, exit and copy in the background
 
 =head1 SYNOPSIS
 
-    use Devmem;
+    use Devmem;    # and $twice, from the synopsis of Devmem
 
-    my $queue = Devmem->device(0)->queue;
-    my ( $this, $next ) = map { Devmem::Buffer->new( $count, 8, pinned => 1 ) } 1, 2;
+    my $queue = Devmem::Queue->new(0);
+    my ( $this, $next ) = map { Devmem::Buffer->new( 1000, 8, pinned => 1 )->fill( pack 'd', $_ ) } 1, 2;
 
     my $arrived = $queue->enter( $this, 'to' )->record;
     $queue->enter( $next, 'to' );
 
     $arrived->wait;
-    $kernel->( $this, $count );    # while $next is on its way
+    $twice->( $this, 1000 );    # while $next is on its way
     $queue->exit( $this, 'from' )->wait;
+    print unpack( 'd', $this->read ), "\n";    # prints 2
 
 =head1 DESCRIPTION
 
@@ -242,7 +242,7 @@ are gone.
 Like C<< $target->copy_from($source, ...) >> (C<devmem_queue_copy>). It is fastest when one of the
 places is the queue's device.
 
-=item prefetch($buffer, $offset, $bytes, to => $place)
+=item prefetch($buffer, $offset, $bytes, on => $place)
 
 Moves a range to a place, by default the queue's device, ahead of its use (C<devmem_queue_prefetch>).
 For managed memory it is a hint. A tracked buffer is mapped at once and its stale bytes are fetched,

@@ -13,6 +13,7 @@ use Devmem::Buffer::Common qw(RECORD place_in);
 use Devmem::Check          qw(access_mode options refuse shown whole);
 use Devmem::FFI            qw(:all);
 use Devmem::Lifetime;
+use Devmem::Namespace;
 use FFI::Platypus::Buffer qw(buffer_to_scalar scalar_to_pointer);
 use List::Util            qw(product);
 
@@ -138,9 +139,9 @@ sub _list_in {
     return _unpack_at( $field->{$name} || refuse("the tensor has no $name"), "q$field->{dimensions}" );
 }
 
-sub is_read_only { return !!( $_[0]->_fields->{flags} & READ_ONLY ) }
-sub device       { return @{ $_[0]->_fields }{qw(device_type device_id)} }
-sub shape        { return _list_in( $_[0]->_fields, 'shape' ) }
+sub is_read_only  { return !!( $_[0]->_fields->{flags} & READ_ONLY ) }
+sub dlpack_device { return @{ $_[0]->_fields }{qw(device_type device_id)} }
+sub shape         { return _list_in( $_[0]->_fields, 'shape' ) }
 
 sub strides {
     my ($self) = @_;
@@ -156,6 +157,8 @@ sub type {
     return $name eq 'bool8' ? 'bool' : $name;
 }
 
+Devmem::Namespace::hide_helpers(__PACKAGE__);
+
 1;
 
 __END__
@@ -168,12 +171,12 @@ Devmem::Tensor - DLPack tensors, for sharing bytes with other libraries
 
     use Devmem;
 
-    my $buffer = Devmem::Buffer->new( 12, 8, on => 0 );
-    my $tensor = $buffer->to_dlpack( type => 'float64', shape => [ 3, 4 ] );
-    their_consumer( $tensor->hand_over );    # a C function, which will call the deleter
+    my $buffer  = Devmem::Buffer->new( 12, 8, on => 0 );
+    my $tensor  = $buffer->to_dlpack( type => 'float64', shape => [ 3, 4 ] );
+    my $address = $tensor->hand_over;    # for a consumer in C, which will call the deleter
 
-    my $theirs = Devmem::Tensor->adopt( their_producer() );
-    my @shape  = $theirs->shape;
+    my $theirs = Devmem::Tensor->adopt($address);    # as from a producer in C
+    print join( ' x ', $theirs->shape ), "\n";       # prints 3 x 4
     my $shared = Devmem::Buffer->from_dlpack($theirs);
 
 =head1 DESCRIPTION
@@ -231,9 +234,9 @@ The address of the C struct, for a consumer that will call its deleter.
 
 The same, for code that only looks at it. The object still owns it.
 
-=item type, shape, strides, device, is_read_only, is_legacy
+=item type, shape, strides, dlpack_device, is_read_only, is_legacy
 
-C<shape> and C<strides> give lists, and C<device> the DLPack device type and id.
+C<shape> and C<strides> give lists, and C<dlpack_device> the DLPack device type and id.
 
 =item destroy
 

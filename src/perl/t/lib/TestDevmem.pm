@@ -8,10 +8,12 @@ use warnings;
 use Exporter qw(import);
 use FFI::Platypus 2.00;
 use FFI::Platypus::Buffer qw(scalar_to_buffer);
+use File::Glob            qw(bsd_glob);
 use File::Temp;
 use POSIX ();
 
 our @EXPORT = qw(run_perl status_of peek_device poke_device is_present); ## no critic (ProhibitAutomaticExportation)
+our @EXPORT_OK = qw(public_pod);
 
 sub _slurp {
     my ($file) = @_;
@@ -34,6 +36,19 @@ sub run_perl {
     }
     waitpid $child, 0;
     return { status => $? & 127 ? 128 + ( $? & 127 ) : $? >> 8, out => _slurp($out), err => _slurp($err) };
+}
+
+# The POD of each public module, by name. Modules deeper than Devmem::*, or with no POD, are private.
+sub public_pod {
+    my $lib = __FILE__ =~ s{TestDevmem[.]pm\z}{../../lib}r;
+    my %pod_of;
+    for my $path ( "$lib/Devmem.pm", bsd_glob("$lib/Devmem/*.pm") ) {
+        open my $file, '<', $path or die "$path: $!\n";
+        my ( $name, $pod ) = _slurp($file) =~ /\Apackage[ ]([\w:]+);.*?^(=head1.*)/msx;
+        close $file;
+        $pod_of{$name} = $pod if $pod;
+    }
+    return %pod_of;
 }
 
 sub status_of : prototype(&) {    ## no critic (ProhibitSubroutinePrototypes)

@@ -13,7 +13,9 @@ use List::Util    qw(sum0);
 use Scalar::Util  qw(blessed);
 
 our $VERSION   = '0.1.0';
-our @EXPORT_OK = qw(HANDLE RECORD flags_in own_place place_in range_in range_then_options need_buffer);
+our @EXPORT_OK = qw(
+    HANDLE RECORD flags_in only_place own_place place_in range_in range_then_options need_buffer
+);
 
 # An object is an array of its C handle and its record in Devmem::Lifetime.
 use constant { HANDLE => 0, RECORD => 1 };
@@ -36,6 +38,13 @@ sub own_place {
 sub place_in {
     my ( $buffer, $option, $name ) = @_;
     return exists $option->{$name} ? place_id( $option->{$name} ) : own_place($buffer);
+}
+
+# The place of a method that takes nothing else, so that `on` may be left out.
+sub only_place {
+    my ( $what, $given, $default ) = @_;
+    return $given->[0] if @{$given} == 1;
+    return { on => $default, options( $what, $given, 'on' ) }->{on};
 }
 
 # An offset and a length that are inside the buffer. Undefined ones reach its two ends.

@@ -10,6 +10,7 @@ use Devmem::Buffer::Common    qw(need_buffer place_in range_in range_then_option
 use Devmem::Buffer::Rectangle qw(extent_in layout_in);
 use Devmem::Check             qw(bytes_of options refuse whole);
 use Devmem::FFI               qw(:all);
+use Devmem::Namespace;
 use FFI::Platypus::Buffer     qw(buffer_to_scalar grow scalar_to_buffer scalar_to_pointer);
 use FFI::Platypus::Memory     qw(memcpy);
 
@@ -89,5 +90,7 @@ sub copy_rect_from {
     ) and fail();
     return $self;
 }
+
+Devmem::Namespace::hide_helpers(__PACKAGE__);
 
 1;

@@ -8,6 +8,7 @@ use warnings;
 use Devmem::Buffer::Common qw(HANDLE RECORD flags_in place_in range_in range_then_options);
 use Devmem::Check          qw(PLACE_HOST bytes_of options place_id refuse shown whole);
 use Devmem::FFI            qw(:all);
+use Devmem::Namespace;
 use FFI::Platypus::Buffer  qw(scalar_to_buffer);
 use Scalar::Util           qw(blessed);
 
@@ -127,8 +128,10 @@ sub wrap {
         refuse( 'wrap takes a reference to a string, or an ndarray, not ' . shown($data) );
     }
     require Devmem::Buffer::String;
-    return Devmem::Buffer::String->wrap_string( $data,
+    return Devmem::Buffer::String->_wrap_string( $data,
         options( 'wrap', \@rest, qw(element_size name pinned read_only tracked) ) );
 }
+
+Devmem::Namespace::hide_helpers(__PACKAGE__);
 
 1;

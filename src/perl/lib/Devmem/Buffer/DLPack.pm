@@ -9,6 +9,7 @@ use Devmem::Buffer::Common qw(HANDLE flags_in place_in);
 use Devmem::Check qw(name_bytes options refuse shown);
 use Devmem::FFI   qw(devmem_dlpack_device fail);
 use Devmem::Lifetime;
+use Devmem::Namespace;
 use Devmem::Tensor;
 use Scalar::Util qw(blessed);
 
@@ -35,5 +36,7 @@ sub dlpack_device {
     devmem_dlpack_device( $self->[HANDLE], place_in( $self, \%option, 'on' ), \$type, \$id ) and fail();
     return ( $type, $id );
 }
+
+Devmem::Namespace::hide_helpers(__PACKAGE__);
 
 1;

@@ -7,24 +7,19 @@ use warnings;
 
 use Devmem::Buffer::Common    qw(HANDLE RECORD need_buffer own_place);
 use Devmem::Buffer::Rectangle qw(extent_in layout_in);
-use Devmem::Check             qw(device_id options refuse shown whole);
+use Devmem::Check             qw(DIRECTIONS device_id direction_of options refuse whole);
 use Devmem::FFI               qw(:all);
 use Devmem::Lifetime;
+use Devmem::Namespace;
 
 our $VERSION = '0.1.0';
 
 use constant { TO => 1, FROM => 2, STATUS_BITS => 0xFFFF_FFFF };
 
-my %DIRECTION = ( to => TO, from => FROM, tofrom => 3, alloc => 4, release => 5, delete => 6 );
+my %DIRECTION = DIRECTIONS;
 
 # For the hot methods, one look-up both checks a usual id and converts it.
 my %USUAL_DEVICE = map { $_ => $_ + 0 } 0 .. 63;
-
-sub direction_of {
-    my ($name) = @_;
-    return $DIRECTION{ lc( $name // q{} ) } // Devmem::Error->throw( DIRECTION => shown($name)
-            . ' is no direction; they are to, from, tofrom, alloc, release and delete' );
-}
 
 # Reads (device, offset, bytes), by position or by name. Gives the device, and the range if any.
 sub _where {
@@ -35,10 +30,10 @@ sub _where {
         %where = options( $what, $given, @names );
     }
     else {
-        refuse( "$what takes a direction, then at most: " . join ', ', @names ) if @{$given} > @names;
+        refuse( "$what has too many arguments; the last are: " . join ', ', @names ) if @{$given} > @names;
         @where{ @names[ 0 .. $#{$given} ] } = @{$given};
     }
-    my $device = exists $where{device} ? device_id( $where{device} ) : 0;
+    my $device = exists $where{on} ? device_id( $where{on} ) : 0;
     return $device if !exists $where{offset} && !exists $where{bytes};
     my $offset = exists $where{offset} ? whole( $where{offset}, 'the offset' ) : 0;
     return ( $device, $offset, whole( $where{bytes}, 'the length' ) ) if exists $where{bytes};
@@ -49,7 +44,7 @@ sub _where {
 sub _move {
     my ( $what, $whole, $ranged, $self, $direction, @given ) = @_;
     $direction = direction_of($direction);
-    my ( $device, @range ) = $self->_where( $what, \@given, 'device', $ranged ? qw(offset bytes) : () );
+    my ( $device, @range ) = $self->_where( $what, \@given, 'on', $ranged ? qw(offset bytes) : () );
     ( @range ? $ranged : $whole )->( $self->[HANDLE], $device, $direction, @range ) and fail();
     return $self;
 }
@@ -109,8 +104,8 @@ sub enter_onto {
 sub update_rect {
     my ( $self, $direction, @rest ) = @_;
     $direction = direction_of($direction);
-    my %option = options( 'update_rect', \@rest, qw(extent device offset pitches) );
-    my $device = exists $option{device} ? device_id( $option{device} ) : 0;
+    my %option = options( 'update_rect', \@rest, qw(extent on offset pitches) );
+    my $device = exists $option{on} ? device_id( $option{on} ) : 0;
     my @shape  = ( layout_in( \%option, qw(offset pitches) ), extent_in( \%option ) );
     devmem_update_rect( $self->_handle_for_access, $device, $direction, @shape ) and fail();
     return $self;
@@ -118,13 +113,13 @@ sub update_rect {
 
 sub is_mapped {
     my ( $self, @given ) = @_;
-    my ($device) = $self->_where( 'is_mapped', \@given, 'device' );
+    my ($device) = $self->_where( 'is_mapped', \@given, 'on' );
     return !!checked( \&devmem_is_mapped, $self->[HANDLE], $device );
 }
 
 sub mapped_range {
     my ( $self, @given ) = @_;
-    my ($device) = $self->_where( 'mapped_range', \@given, 'device' );
+    my ($device) = $self->_where( 'mapped_range', \@given, 'on' );
     my ( $offset, $bytes ) = ( 0, 0 );
     devmem_mapped_range( $self->[HANDLE], $device, \$offset, \$bytes ) and fail();
     return ( $offset, $bytes );
@@ -132,10 +127,12 @@ sub mapped_range {
 
 sub device_pointer {
     my ( $self,   @given )  = @_;
-    my ( $device, $offset ) = $self->_where( 'device_pointer', \@given, qw(device offset) );
+    my ( $device, $offset ) = $self->_where( 'device_pointer', \@given, qw(on offset) );
     my $address = 0;
     devmem_device_pointer( $self->[HANDLE], $device, $offset // 0, \$address ) and fail();
     return $address;
 }
+
+Devmem::Namespace::hide_helpers(__PACKAGE__);
 
 1;

@@ -10,11 +10,12 @@ use parent 'Devmem::Buffer';
 
 use Devmem::Buffer::Common qw(HANDLE RECORD);
 use Devmem::Lifetime;
+use Devmem::Namespace;
 use Devmem::Pin;
 
 our $VERSION = '0.1.0';
 
-sub wrap_string {
+sub _wrap_string {
     my ( $class, $string, %option ) = @_;
     # Any allocation may evict it, with no chance to check that the string is still in its place.
     if ( $option{tracked} && !$option{read_only} ) {
@@ -35,9 +36,9 @@ sub wrap_string {
     return $self;
 }
 
-sub _need_in_place { return need_in_place( $_[0][RECORD] ) }
+sub _need_in_place { return _need_record_in_place( $_[0][RECORD] ) }
 
-sub need_in_place {
+sub _need_record_in_place {
     my ($record) = @_;
     return if !$record || Devmem::Pin::is_in_place( @{ Devmem::Lifetime::root($record)->{string} } );
     Devmem::Error->throw( HANDLE => 'the wrapped string has been upgraded to UTF-8, which moves its '
@@ -59,5 +60,7 @@ sub exit {
     $_[0]->_handle_for_exit( $_[1] );
     return shift->SUPER::exit(@_);
 }
+
+Devmem::Namespace::hide_helpers(__PACKAGE__);
 
 1;

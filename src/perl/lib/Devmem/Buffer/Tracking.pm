@@ -6,15 +6,16 @@ use 5.020;
 use warnings;
 
 use Devmem::Access;
-use Devmem::Buffer::Common qw(HANDLE RECORD place_in range_in range_then_options);
-use Devmem::Check          qw(PLACE_HOST device_id refuse);
+use Devmem::Buffer::Common qw(HANDLE RECORD only_place place_in range_in range_then_options);
+use Devmem::Check          qw(PLACE_HOST device_id);
 use Devmem::FFI            qw(:all);
 use Devmem::Lifetime;
+use Devmem::Namespace;
 
 our $VERSION = '0.1.0';
 
 sub is_tracked { return !!checked( \&devmem_buffer_is_tracked, $_[0][HANDLE] ) }
-sub access     { return Devmem::Access->begin(@_) }
+sub access     { return Devmem::Access->_begin(@_) }
 
 sub stale_bytes {
     my ( $self, @rest ) = @_;
@@ -26,9 +27,9 @@ sub stale_bytes {
 }
 
 sub evict {
-    my ( $self, @device ) = @_;
-    refuse('evict takes one device') if @device > 1;
-    devmem_evict( $self->_handle_for_access, @device ? device_id(@device) : 0 ) and fail();
+    my ( $self, @given ) = @_;
+    my $device = device_id( only_place( 'evict', \@given, 0 ) );
+    devmem_evict( $self->_handle_for_access, $device ) and fail();
     return $self;
 }
 
@@ -45,5 +46,7 @@ sub _address_in_host_write {
     }
     return;
 }
+
+Devmem::Namespace::hide_helpers(__PACKAGE__);
 
 1;
