@@ -16,6 +16,7 @@ struct reader {
     int next;
     unsigned long line;
     uint64_t bytes;
+    unsigned long high;    /* the first half of a surrogate pair, until the next escape */
     char text[LABEL_SIZE]; /* the last string or number, cut short */
 };
 
@@ -51,15 +52,21 @@ static size_t read_escape(struct reader *in, char *out)
         }
         code = strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtoul(digits, NULL, 16) : '?';
     }
+    const bool ends_pair = in->high && code >= 0xDC00 && code < 0xE000;
+    code = ends_pair ? 0x10000 + ((in->high & 0x3FF) << 10 | (code & 0x3FF)) : code;
+    in->high = code >= 0xD800 && code < 0xDC00 ? code : 0;
+    if (in->high) {
+        return 0;
+    }
     if (code < 0xA0 || (code >= 0xD800 && code < 0xE000)) {
         out[0] = (char)(code < ' ' || code > '~' ? '?' : code);
         return 1;
     }
-    const size_t length = code < 0x800 ? 2 : 3;
+    const size_t length = code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
     for (size_t index = length - 1; index > 0; index--, code >>= 6) {
         out[index] = (char)(0x80 | (code & 0x3F));
     }
-    out[0] = (char)((length == 2 ? 0xC0 : 0xE0) | code);
+    out[0] = (char)((0xF00U >> length & 0xFF) | code);
     return length;
 }
 
@@ -69,7 +76,7 @@ static bool read_scalar(struct reader *in)
     size_t length = 0;
     while (quoted ? in->next != '"' && in->next >= ' '
                   : isalnum(in->next) || in->next == '.' || in->next == '-' || in->next == '+') {
-        char bytes[3] = {(char)in->next};
+        char bytes[4] = {(char)in->next};
         const size_t count = in->next == '\\' ? read_escape(in, bytes) : 1;
         for (size_t index = 0; index < count && length < sizeof in->text - 1; index++) {
             in->text[length++] = bytes[index];
@@ -122,6 +129,7 @@ static bool read_argument(struct reader *in, struct event *event)
             const uint64_t value =
                 strtoull(in->text, &end, in->text[0] && in->text[1] == 'x' ? 16 : 10);
             memcpy((char *)event + members[index].offset, &value, sizeof value);
+            end += *end == '.' ? 1 + strspn(end + 1, "0") : 0; /* as some tools rewrite it */
             return ok && isdigit((unsigned char)in->text[0]) && !*end && errno == 0;
         }
     }

@@ -68,7 +68,10 @@ says "$(printf ' a?????\303\251')"
 upload "\"label\":\"$(printf '%0158d\303\251z' 0)\""
 exits 0 "$devmem" report made.json
 says '000?'
-for bytes in 18446744073709551616 '""' '" -1"' 18446744073709551615; do
+upload '"label":"\ud83d\ude00\u20ac\u00e9","bytes":2048.0'
+exits 0 "$devmem" report made.json
+says '2.0 KiB up' "$(printf ' \360\237\230\200\342\202\254\303\251')"
+for bytes in 1.5 18446744073709551616 '""' '" -1"' 18446744073709551615; do
     upload '"bytes":1' "\"bytes\":$bytes"
     exits 1 "$devmem" report made.json
     says 'damaged at line 3'
