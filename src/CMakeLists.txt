@@ -1,7 +1,7 @@
 add_library(devmem SHARED
     base/call.c base/error.c base/fence.c base/handles.c base/intervals.c base/lock.c base/log.c
     base/parse.c base/ranges.c base/settings.c base/spans.c base/text.c base/trace.c
-    base/trace_file.c base/version.c
+    base/trace_file.c base/version.c base/watch.c
     devices/amd_gpu.c devices/cuda_copies.c devices/cuda_driver.c devices/cuda_memory.c
     devices/cuda_streams.c devices/detection.c devices/diagnosis.c devices/emulated.c
     devices/emulation.c devices/fast_path.c devices/generic.c devices/host.c devices/nvidia_gpu.c
@@ -42,7 +42,8 @@ endif()
 add_library(devmem_emulator MODULE emulator/launch.c emulator/link.c emulator/memory.c
             emulator/plugin.c emulator/identity.c emulator/settings.c base/parse.c
             emulator/blocks.c emulator/copies.c emulator/directives.c emulator/faults.c
-            emulator/findings.c emulator/host_heap.c emulator/trace.c base/trace_file.c)
+            emulator/findings.c emulator/host_heap.c emulator/trace.c base/trace_file.c
+            base/watch.c)
 target_include_directories(devmem_emulator PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(devmem_emulator PROPERTIES
     PREFIX ""

@@ -49,6 +49,8 @@ struct dm_module {
     devmem_status (*set_bytes)(struct dm_device *device, void *address, int value, size_t bytes);
     /* What omp_target_alloc is known to align to; 0 if nothing is known. */
     size_t alignment;
+    /* Whether any host address would serve as one of the device's. */
+    bool takes_host_addresses;
 };
 
 extern const struct dm_module dm_module_nvidia_gpu, dm_module_amd_gpu, dm_module_generic,

@@ -51,4 +51,5 @@ const struct dm_module dm_module_emulated = {
     .freshen = freshen,
     .set_bytes = set_bytes,
     .alignment = DM_EMULATOR_ALIGNMENT,
+    .takes_host_addresses = true,
 };

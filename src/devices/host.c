@@ -28,4 +28,5 @@ const struct dm_module dm_module_host = {
     .own_kind_only = true,
     .recognise = recognise,
     .query_memory = query_memory,
+    .takes_host_addresses = true,
 };

@@ -18,6 +18,8 @@ static struct dm_lock lock; /* guards the start, detection and the rest of these
 static int offload_devices;
 static int usable_ids;
 static struct dm_diagnosis why_no_device;
+/* Only for leak checkers, which trust no pointer into the middle of an allocation. */
+static void *volatile allocations[DM_DEVICES_MAX];
 
 static void note_fork(void)
 {
@@ -146,6 +148,7 @@ devmem_status dm_device_get_slowly(const struct dm_call *call, int id, struct dm
     } else {
         status = dm_device_detect(id, offload_devices == 0, out);
         dm_registry[id] = *out;
+        allocations[id] = status == DEVMEM_OK ? (*out)->allocation : NULL;
     }
     dm_unlock(&lock);
     return status;

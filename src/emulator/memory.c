@@ -1,7 +1,9 @@
 /* The emulated devices' memory. libgomp holds a device's lock round each of these calls. */
+#include "base/watch.h"
 #include "emulator/check.h"
 #include "emulator/trace.h"
 
+#include <malloc.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +17,29 @@ struct header {
 static void set_used(int device, size_t bytes)
 {
     atomic_store_explicit(&dm_state->used[device], bytes, memory_order_relaxed);
+}
+
+/* Aligned as a GPU aligns. ASan and Valgrind get the exact block, and remember its size. */
+static void *allocate(size_t bytes)
+{
+    void *allocation = NULL;
+    if (dm_is_watched) {
+        return posix_memalign(&allocation, DM_EMULATOR_ALIGNMENT, bytes) == 0 ? allocation : NULL;
+    }
+    /* malloc's own alignment leaves room for the header. */
+    allocation = malloc(bytes + DM_EMULATOR_ALIGNMENT);
+    if (!allocation) {
+        return NULL;
+    }
+    struct header *address = (void *)(((uintptr_t)allocation | (DM_EMULATOR_ALIGNMENT - 1)) + 1);
+    address[-1] = (struct header){allocation, bytes};
+    return address; /* NOLINT(clang-analyzer-unix.Malloc): the header keeps the allocation */
+}
+
+static struct header header_of(void *address)
+{
+    return dm_is_watched ? (struct header){address, malloc_usable_size(address)}
+                         : ((struct header *)address)[-1];
 }
 
 void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
@@ -32,19 +57,17 @@ void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
         }
         return checked;
     }
-    /* Aligned as a GPU aligns. malloc's own alignment leaves room for the header. */
-    void *allocation = malloc(bytes + DM_EMULATOR_ALIGNMENT);
-    if (!allocation) {
+    void *address = allocate(bytes);
+    if (!address) {
         return NULL;
     }
-    struct header *address = (void *)(((uintptr_t)allocation | (DM_EMULATOR_ALIGNMENT - 1)) + 1);
-    address[-1] = (struct header){allocation, bytes};
+    bytes = header_of(address).bytes;
     set_used(device, used + bytes);
     if (dm_state->poison) {
         memset(address, DM_EMULATOR_POISON, bytes);
     }
     dm_emulator_trace_memory("allocate", device, address, bytes);
-    return address; /* NOLINT(clang-analyzer-unix.Malloc): the header keeps the allocation */
+    return address;
 }
 
 bool GOMP_OFFLOAD_free(int device, void *address)
@@ -55,7 +78,7 @@ bool GOMP_OFFLOAD_free(int device, void *address)
         dm_emulator_trace_memory("free", device, address, bytes);
         return true;
     }
-    const struct header header = ((struct header *)address)[-1];
+    const struct header header = header_of(address);
     set_used(device, dm_state->used[device] - header.bytes);
     dm_emulator_trace_memory("free", device, address, header.bytes);
     free(header.allocation);

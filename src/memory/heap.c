@@ -8,8 +8,7 @@ enum {
 
 struct dm_block_chunk {
     struct dm_block blocks[CHUNK_BLOCKS];
-    struct dm_block_chunk *next;
-    void *allocation;
+    void *next; /* its allocation, since a leak checker trusts no pointer into the middle of one */
 };
 
 static void put_spare(struct dm_heap *heap, struct dm_block *record)
@@ -26,9 +25,8 @@ static struct dm_block *get_spare(struct dm_heap *heap)
         if (!chunk) {
             return NULL;
         }
-        chunk->allocation = allocation;
         chunk->next = heap->chunks;
-        heap->chunks = chunk;
+        heap->chunks = allocation;
         for (size_t index = CHUNK_BLOCKS; index-- > 0;) {
             put_spare(heap, &chunk->blocks[index]);
         }
@@ -123,9 +121,10 @@ struct dm_block *dm_heap_find_exactly(const struct dm_heap *heap, size_t size)
 }
 
 /* Makes `rest` the part of the block beyond `size`. */
-static void split(struct dm_block *block, size_t size, struct dm_block *rest)
+static void split(const struct dm_heap *heap, struct dm_block *block, size_t size,
+                  struct dm_block *rest)
 {
-    rest->address = block->address + size;
+    rest->address = block->address + (size << heap->spread);
     rest->size = block->size - size;
     rest->slab = block->slab;
     rest->before = block;
@@ -145,7 +144,7 @@ bool dm_heap_take(struct dm_heap *heap, struct dm_block *block, size_t size)
     }
     take_from_bin(heap, block);
     if (rest) {
-        split(block, size, rest);
+        split(heap, block, size, rest);
         file_in_bin(heap, rest);
     }
     return true;
@@ -182,7 +181,7 @@ void dm_heap_shorten(struct dm_heap *heap, struct dm_block *block, size_t size)
 {
     struct dm_block *rest = block->size > size ? get_spare(heap) : NULL;
     if (rest) {
-        split(block, size, rest);
+        split(heap, block, size, rest);
         dm_heap_give_back(heap, rest);
     }
 }
@@ -205,8 +204,10 @@ void dm_heap_shrink(struct dm_heap *heap)
 {
     heap->spare = NULL;
     while (heap->chunks) {
-        struct dm_block_chunk *chunk = heap->chunks;
+        void *allocation = heap->chunks;
+        const struct dm_block_chunk *chunk =
+            (void *)dm_round_up((uintptr_t)allocation, DM_HOST_ALIGNMENT);
         heap->chunks = chunk->next;
-        dm_free(chunk->allocation);
+        dm_free(allocation);
     }
 }

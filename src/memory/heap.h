@@ -31,9 +31,14 @@ struct dm_block {
 /* All zero is an empty heap. */
 struct dm_heap {
     uint64_t rows;
+    /*
+     * 0, or 1 for red zones: a slab then spans twice its size, and each block is followed by a gap
+     * as long as itself. No size counts the gaps, so what fits does not depend on them.
+     */
+    unsigned char spread;
     uint32_t row_bins[DM_HEAP_ROWS];
     struct dm_block *spare;
-    struct dm_block_chunk *chunks;
+    void *chunks;
     struct dm_block *bins[DM_HEAP_ROWS * DM_HEAP_ROW_BINS];
 };
 

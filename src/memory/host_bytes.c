@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "base/text.h"
+#include "base/watch.h"
 #include "devices/fast_path.h"
 #include "devices/registry.h"
 #include "memory/pinned.h"
@@ -28,6 +29,14 @@ static devmem_status check_unified(struct dm_device *device, size_t size)
         dm_error_append("That counts %s of other unified buffers", dm_size(others).text);
     }
     return status;
+}
+
+/* A tool's own red zones begin only beyond what dm_alloc_aligned() adds. */
+static void forbid_padding(unsigned char *allocation, unsigned char *address, size_t size)
+{
+    const size_t before = (size_t)(address - allocation);
+    dm_watch_forbid(allocation, before);
+    dm_watch_forbid(address + size, DM_HOST_ALIGNMENT - 1 - before);
 }
 
 devmem_status dm_host_bytes_allocate(const struct dm_call *call, size_t size, unsigned flags,
@@ -56,6 +65,8 @@ devmem_status dm_host_bytes_allocate(const struct dm_call *call, size_t size, un
         if (!bytes.allocation) {
             status = dm_fail(DEVMEM_ERR_HOST_MEMORY, "the host cannot supply %zu bytes (%s)", size,
                              dm_size(size).text);
+        } else if (dm_is_watched) {
+            forbid_padding(bytes.allocation, *address, size);
         }
     }
     if (status == DEVMEM_OK) {

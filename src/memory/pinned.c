@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "base/watch.h"
 #include "devices/fast_path.h"
 #include "devices/registry.h"
 
@@ -22,6 +23,7 @@ enum {
 /* A registration: a slab, or the program's memory. */
 struct dm_pin {
     struct dm_interval pages;
+    size_t length; /* on the books, which leave out red zones */
     void *base;
     const struct dm_device *device;
     struct dm_block *idle_block; /* covers a slab, while it is idle */
@@ -45,9 +47,26 @@ static void lock_books(void)
     }
 }
 
-static size_t length(const struct dm_pin *pin)
+static void *map_slab(size_t size)
 {
-    return pin->pages.end - pin->pages.start;
+    if (dm_is_watched) {
+        return dm_watch_map(2 * size);
+    }
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) {
+        return NULL;
+    }
+    madvise(pages, size, MADV_HUGEPAGE);
+    return pages;
+}
+
+static void unmap_slab(void *pages, size_t size)
+{
+    if (dm_is_watched) {
+        dm_watch_unmap(pages, 2 * size);
+    } else {
+        munmap(pages, size);
+    }
 }
 
 /* In a forked child and during exit the driver is out of reach, and has no pins left. */
@@ -57,14 +76,14 @@ static void drop(struct dm_pin *pin)
         dm_host_unregister(pin->device, pin->base);
     }
     dm_intervals_remove(&pinned_pages, &pin->pages);
-    books.reserved -= length(pin);
+    books.reserved -= pin->length;
     dm_free(pin);
 }
 
 static void mark_busy(struct dm_pin *slab)
 {
     LIST_REMOVE(slab, idle_link);
-    idle -= length(slab);
+    idle -= slab->length;
 }
 
 /* Returns idle slabs until at most `keep` bytes of them are left and `wanted` more would fit. */
@@ -73,16 +92,17 @@ static void shed(size_t keep, size_t wanted)
     while (idle > keep || (idle > 0 && books.reserved + wanted > books.limit)) {
         struct dm_pin *slab = LIST_FIRST(&idle_slabs);
         void *pages = slab->base; /* NOLINT: mark_busy() unlinks a slab before its free */
-        const size_t size = length(slab);
+        const size_t size = slab->length;
         mark_busy(slab);
         dm_heap_remove(&heap, slab->idle_block);
         drop(slab);
-        munmap(pages, size);
+        unmap_slab(pages, size);
     }
 }
 
 /* The driver pins whole pages, and its manual leaves open what two pins on one page do. */
-static struct dm_pin *add(const struct dm_device *device, void *host, size_t bytes, bool read_only)
+static struct dm_pin *add(const struct dm_device *device, void *host, size_t bytes, bool read_only,
+                          unsigned spread)
 {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
     struct dm_pin *pin = dm_calloc(sizeof *pin);
@@ -91,13 +111,14 @@ static struct dm_pin *add(const struct dm_device *device, void *host, size_t byt
     }
     pin->pages.start = (uintptr_t)host / page * page;
     pin->pages.end = dm_round_up((uintptr_t)host + bytes, page);
+    pin->length = (pin->pages.end - pin->pages.start) >> spread;
     pin->base = host;
     pin->device = device;
-    shed(SIZE_MAX, length(pin));
-    if (books.reserved + length(pin) <= books.limit &&
+    shed(SIZE_MAX, pin->length);
+    if (books.reserved + pin->length <= books.limit &&
         !dm_intervals_insert(&pinned_pages, &pin->pages)) {
         if (dm_host_register(device, host, bytes, read_only)) {
-            books.reserved += length(pin);
+            books.reserved += pin->length;
             books.registrations++;
             return pin;
         }
@@ -109,12 +130,12 @@ static struct dm_pin *add(const struct dm_device *device, void *host, size_t byt
 
 static struct dm_block *add_slab(const struct dm_device *device, size_t size)
 {
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED) {
+    void *pages = map_slab(size);
+    if (!pages) {
         return NULL;
     }
-    madvise(pages, size, MADV_HUGEPAGE);
-    struct dm_pin *slab = add(device, pages, size, false);
+    heap.spread = dm_is_watched;
+    struct dm_pin *slab = add(device, pages, size << heap.spread, false, heap.spread);
     struct dm_block *block = slab ? dm_heap_add(&heap, slab, (uintptr_t)pages, size) : NULL;
     if (block) {
         slab->idle_block = block;
@@ -125,7 +146,7 @@ static struct dm_block *add_slab(const struct dm_device *device, size_t size)
     if (slab) {
         drop(slab);
     }
-    munmap(pages, size);
+    unmap_slab(pages, size);
     return NULL;
 }
 
@@ -168,6 +189,8 @@ struct dm_block *dm_pinned_allocate(const struct dm_call *call, size_t bytes)
     }
     if (!block) {
         note_refusal(device, bytes);
+    } else if (dm_is_watched) {
+        dm_watch_begin((void *)block->address, bytes);
     }
     dm_unlock(&lock);
     return block;
@@ -176,6 +199,9 @@ struct dm_block *dm_pinned_allocate(const struct dm_call *call, size_t bytes)
 void dm_pinned_free(struct dm_block *block)
 {
     struct dm_pin *slab = block->slab;
+    if (dm_is_watched) {
+        dm_watch_end((void *)block->address, block->size);
+    }
     dm_lock(&lock);
     books.in_use -= block->size;
     block = dm_heap_give_back(&heap, block);
@@ -195,9 +221,9 @@ struct dm_pin *dm_pin(const struct dm_call *call, void *host, size_t bytes, bool
         dm_registry_expect_pinned_edges();
     }
     lock_books();
-    struct dm_pin *pin = device && bytes > 0 ? add(device, host, bytes, read_only) : NULL;
+    struct dm_pin *pin = device && bytes > 0 ? add(device, host, bytes, read_only, 0) : NULL;
     if (pin) {
-        books.in_use += length(pin);
+        books.in_use += pin->length;
     } else {
         note_refusal(device, bytes);
     }
@@ -208,7 +234,7 @@ struct dm_pin *dm_pin(const struct dm_call *call, void *host, size_t bytes, bool
 void dm_unpin(struct dm_pin *pin)
 {
     dm_lock(&lock);
-    books.in_use -= length(pin);
+    books.in_use -= pin->length;
     drop(pin);
     dm_unlock(&lock);
 }

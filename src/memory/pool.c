@@ -118,6 +118,14 @@ static void clear_shelf(struct dm_pool *pool)
 
 /* ---- Dealing with the device. The caller holds `growth`. ---- */
 
+static void release(const struct dm_pool *pool, const struct dm_slab *slab, size_t size)
+{
+    if (slab->watched_pages) {
+        dm_watch_unmap(slab->watched_pages, 2 * size);
+    }
+    dm_runtime_free(pool->device, slab->allocation);
+}
+
 void dm_pool_shed(struct dm_pool *pool, size_t keep)
 {
     dm_lock(&pool->lock);
@@ -137,7 +145,7 @@ void dm_pool_shed(struct dm_pool *pool, size_t keep)
             dm_heap_shrink(&arena->heap);
         }
         dm_unlock(&pool->lock);
-        dm_runtime_free(pool->device, slab->allocation);
+        release(pool, slab, size);
         dm_free(slab);
         dm_trace_slab("return", pool->device->id, size);
         dm_log(DEVMEM_LOG_DEBUG, "device %d: returned a slab of %s", pool->device->id,
@@ -227,11 +235,16 @@ static devmem_status fail_full(struct dm_pool *pool, size_t bytes)
 static devmem_status adopt(struct dm_pool *pool, struct dm_arena *arena, void *allocation,
                            size_t slab_size, size_t size, struct dm_block **out)
 {
-    struct dm_slab *slab = dm_malloc(sizeof *slab);
+    const struct dm_slab made = {.arena = arena,
+                                 .allocation = allocation,
+                                 .watched_pages =
+                                     pool->is_watched ? dm_watch_map(2 * slab_size) : NULL};
+    void *start = pool->is_watched ? made.watched_pages : allocation;
+    struct dm_slab *slab = start ? dm_malloc(sizeof *slab) : NULL;
     struct dm_block *block = NULL;
     if (slab) {
-        *slab = (struct dm_slab){.arena = arena, .allocation = allocation};
-        const uintptr_t address = dm_round_up((uintptr_t)allocation, DM_GRANULE);
+        *slab = made;
+        const uintptr_t address = dm_round_up((uintptr_t)start, DM_GRANULE);
         dm_lock(&pool->lock);
         block = dm_heap_add(&arena->heap, slab, address, slab_size);
         if (block && dm_heap_take(&arena->heap, block, size)) {
@@ -246,7 +259,7 @@ static devmem_status adopt(struct dm_pool *pool, struct dm_arena *arena, void *a
     }
     if (!block) {
         dm_free(slab);
-        dm_runtime_free(pool->device, allocation);
+        release(pool, &made, slab_size);
         return dm_fail_bookkeeping();
     }
     dm_trace_slab("reserve", pool->device->id, slab_size);
@@ -394,6 +407,16 @@ static devmem_status persist(struct dm_pool *pool, size_t bytes, struct dm_block
 
 /* ---- Blocks ---- */
 
+DM_INLINE devmem_status hand_out(const struct dm_pool *pool, struct dm_block *block, size_t bytes,
+                                 struct dm_block **out)
+{
+    *out = block;
+    if (pool->is_watched) {
+        dm_watch_begin((void *)block->address, bytes);
+    }
+    return DEVMEM_OK;
+}
+
 devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm_block **out)
 {
     struct dm_pool *pool = NULL;
@@ -418,20 +441,23 @@ devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm
         }
         dm_unlock(&pool->lock);
         if (block) {
-            *out = block;
-            return DEVMEM_OK;
+            return hand_out(pool, block, bytes, out);
         }
     }
     *out = NULL;
     status = persist(pool, bytes, out, grow);
-    if (status == DEVMEM_OK) {
-        dm_unlock(&pool->growth);
+    if (status != DEVMEM_OK) {
+        return status;
     }
-    return status;
+    dm_unlock(&pool->growth);
+    return hand_out(pool, *out, bytes, out);
 }
 
 void dm_pool_free(struct dm_pool *pool, struct dm_block *block)
 {
+    if (pool->is_watched) {
+        dm_watch_end((void *)block->address, block->size);
+    }
     dm_lock(&pool->lock);
     pool->in_use -= block->size;
     if (!uses_shelf(pool)) {

@@ -7,6 +7,7 @@
 #ifndef DM_MEMORY_POOL_H
 #define DM_MEMORY_POOL_H
 
+#include "base/watch.h"
 #include "devices/device.h"
 #include "memory/shelf.h"
 
@@ -25,12 +26,14 @@ struct dm_arena {
 struct dm_slab {
     struct dm_arena *arena;
     void *allocation;
+    void *watched_pages; /* if the pool is watched, the blocks lie here, with red zones, instead */
     struct dm_block *idle_block; /* covers the slab, while it is idle */
     TAILQ_ENTRY(dm_slab) idle_link;
 };
 
 struct dm_pool {
     struct dm_device *device;
+    bool is_watched; /* by ASan or Valgrind */
 
     /*
      * Held while memory is taken from or returned to the device, so that what one thread has
@@ -85,6 +88,15 @@ bool dm_pool_could_hold(struct dm_pool *pool, size_t bytes);
 
 /* A block of at least `bytes`, which is not 0. */
 devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm_block **out);
+
+/* Says that a block which was for `before` bytes is now for `after`, which it can hold. */
+static inline void dm_pool_note_resize(const struct dm_pool *pool, const struct dm_block *block,
+                                       size_t before, size_t after)
+{
+    if (pool->is_watched && before != after) {
+        dm_watch_resize((void *)block->address, before, after);
+    }
+}
 
 /* Gives back what lies beyond the first `bytes`, which is not 0, if it can. */
 void dm_pool_shrink(struct dm_pool *pool, struct dm_block *block, size_t bytes);

@@ -29,6 +29,11 @@ devmem_status dm_pool_create(struct dm_device *device, struct dm_pool **out)
     }
     pool->device = device;
     pool->enabled = enabled_by_default && !dm_is_checked(device->id);
+    pool->is_watched =
+        dm_is_watched && device->hardware->takes_host_addresses && !dm_is_checked(device->id);
+    for (size_t index = 0; index < DM_ARENAS; index++) {
+        pool->arenas[index].heap.spread = pool->is_watched;
+    }
     pool->limit = default_limit;
     pool->headroom = device->headroom;
     size_t free_bytes = 0;

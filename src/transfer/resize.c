@@ -32,6 +32,12 @@ struct plan {
     size_t move_count;
 };
 
+/* In a block that it keeps, until the buffer has changed over. */
+static size_t room_needed(const struct move *move)
+{
+    return dm_max(move->bytes, dm_mapping_bytes(move->mapping));
+}
+
 static devmem_status prepare_block(const struct dm_call *call, struct move *move)
 {
     const struct dm_mapping *mapping = move->mapping;
@@ -40,6 +46,8 @@ static devmem_status prepare_block(const struct dm_call *call, struct move *move
     devmem_status status = DEVMEM_OK;
     if (mapping->block && mapping->block->size >= move->bytes) {
         move->block = mapping->block;
+        dm_pool_note_resize(device->pool, move->block, dm_mapping_bytes(mapping),
+                            room_needed(move));
     } else {
         status = dm_pool_allocate(device, move->bytes, &move->block);
     }
@@ -94,6 +102,9 @@ static void abandon(struct plan *plan)
         }
         if (move->block && move->block != move->mapping->block) {
             dm_pool_free(device->pool, move->block);
+        } else if (move->block) {
+            dm_pool_note_resize(device->pool, move->block, room_needed(move),
+                                dm_mapping_bytes(move->mapping));
         }
     }
     dm_host_bytes_free(&plan->memory);
@@ -103,6 +114,7 @@ static void change_mapping(struct dm_call *call, const struct plan *plan, const 
 {
     struct dm_mapping *mapping = move->mapping;
     if (move->block && move->block == mapping->block) {
+        dm_pool_note_resize(mapping->device->pool, move->block, room_needed(move), move->bytes);
         dm_pool_shrink(mapping->device->pool, move->block, move->bytes);
         mapping->block = NULL;
     }

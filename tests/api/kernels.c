@@ -132,6 +132,9 @@ static void poison_can_be_switched_off(void **state)
     (void)state;
     need_emulator();
     need_pool();
+    if (getenv("DEVMEM_TEST_VALGRIND")) {
+        skip(); /* it would rightly say that what follows reads uninitialised memory */
+    }
     devmem_buffer *buffer = patterned_buffer(1000, 1);
     devmem_emulate_set_poison(false);
     assert_ok(devmem_enter(buffer, 0, DEVMEM_TO));

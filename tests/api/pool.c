@@ -25,6 +25,12 @@ static devmem_buffer *sparse_buffer(size_t size)
     return buffer;
 }
 
+/* Valgrind gives a program only some tens of gigabytes of addresses. */
+static size_t vast(size_t size)
+{
+    return getenv("DEVMEM_TEST_VALGRIND") ? 8 * GIB : size;
+}
+
 static devmem_buffer *resident_buffer(size_t size)
 {
     devmem_buffer *buffer = sparse_buffer(size);
@@ -298,7 +304,7 @@ static void more_than_the_device_holds_is_a_status(void **state)
     devmem_buffer *kept = patterned_buffer(4096, 1);
     assert_ok(devmem_enter(kept, 0, DEVMEM_TO));
     /* However much the kernel overcommits, no address space holds 65 TiB twice. */
-    const size_t size = (has_bounded_memory() ? 1 : 65) * (1024 * GIB);
+    const size_t size = vast((has_bounded_memory() ? 1 : 65) * (1024 * GIB));
     char complaint[64];
     snprintf(complaint, sizeof complaint, "no room for %zu", size);
     devmem_buffer *huge = sparse_buffer(size);
@@ -322,7 +328,7 @@ static void a_full_device_still_has_its_headroom(void **state)
     };
     devmem_buffer *buffers[MOST];
     size_t count = 0;
-    for (size_t size = 256 * GIB; size >= 4 * KIB && count < MOST;) {
+    for (size_t size = vast(256 * GIB); size >= 4 * KIB && count < MOST;) {
         buffers[count] = sparse_buffer(size);
         const devmem_status status = devmem_enter(buffers[count], 0, DEVMEM_ALLOC);
         if (status == DEVMEM_OK) {

@@ -2,6 +2,7 @@
 
 #include <devmem.h>
 
+#include <limits.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,7 +55,11 @@ const struct child_result *child_run(const char *role, const char *const *settin
         }
         dup2(fileno(out), STDOUT_FILENO);
         dup2(fileno(err), STDERR_FILENO);
-        execl("/proc/self/exe", "child", role, (char *)NULL);
+        /* Under Valgrind, only reading the link gives this program. */
+        char program[PATH_MAX] = "";
+        if (readlink("/proc/self/exe", program, sizeof program - 1) > 0) {
+            execl(program, "child", role, (char *)NULL);
+        }
         _exit(127);
     }
     int status = 0;
