@@ -73,8 +73,9 @@ sub kmeans_on_device {
     while ( $iterations++ < $most_iterations ) {
         $centre_buffer->update('to');
         $sum_buffer->fill( "\0", on => 0 );
-        last if !$assign->( $point_buffer, $count, $centre_buffer, $labels, $sum_buffer );
+        my $changed = $assign->( $point_buffer, $count, $centre_buffer, $labels, $sum_buffer );
         $sum_buffer->update('from');
+        last if !$changed;
         move_centres( $centres, $sums );
     }
     return ( $labels->clone( on => 'host' )->pdl( type => long ), $iterations );
