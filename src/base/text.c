@@ -1,6 +1,6 @@
 #include "base/text.h"
 
-#include "base/utf8.h"
+#include "base/unicode.h"
 
 #include <stdarg.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* Each event overwrites the brackets that close the file, and ends with new ones, in one write. */
 #include "base/trace_file.h"
 
-#include "base/utf8.h"
+#include "base/unicode.h"
 
 #include <devmem/trace.h>
 

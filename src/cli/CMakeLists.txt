@@ -5,7 +5,7 @@ add_executable(devmem_cli
     report.c report_print.c report_read.c report_tally.c
 )
 _devmem_own_code(devmem_cli)
-target_include_directories(devmem_cli PRIVATE ..) # for base/utf8.h alone
+target_include_directories(devmem_cli PRIVATE ..) # for base/unicode.h alone
 target_compile_options(devmem_cli PRIVATE -Wmissing-prototypes)
 target_compile_definitions(devmem_cli PRIVATE
     FOR_LIBOMPTARGET=$<STREQUAL:${_devmem_runtime},libomptarget>)

@@ -1,6 +1,6 @@
 #include "doctor.h"
 
-#include "base/utf8.h"
+#include "base/unicode.h"
 #include "commands.h"
 
 #include <stdarg.h>

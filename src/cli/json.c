@@ -1,6 +1,6 @@
 #include "json.h"
 
-#include "base/utf8.h"
+#include "base/unicode.h"
 
 void json_print_string(FILE *stream, const char *text)
 {

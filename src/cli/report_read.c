@@ -1,7 +1,7 @@
 /* Reads a trace as a stream of JSON, in any layout. */
 #include "report.h"
 
-#include "base/utf8.h"
+#include "base/unicode.h"
 
 #include <devmem/trace.h>
 

@@ -1,6 +1,6 @@
 /* Text that comes from outside. It is all inline, so that the command can share it. */
-#ifndef DM_BASE_UTF8_H
-#define DM_BASE_UTF8_H
+#ifndef DM_BASE_UNICODE_H
+#define DM_BASE_UNICODE_H
 
 #include <stddef.h>
 
