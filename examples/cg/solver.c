@@ -46,12 +46,13 @@ static bool upload(struct solver *s, int which, const char *name, const void *ho
            !devmem_buffer_set_name(*buffer, name) && !devmem_enter(*buffer, s->device, DEVMEM_TO);
 }
 
-/* Gives the device address of a vector of zeros, or NULL. */
+/* Gives the device address of a vector that has no values yet, or NULL. */
 static double *work_vector(struct solver *s, int which, const char *name)
 {
     devmem_buffer **buffer = &s->buffers[which];
     void *address;
-    if (devmem_buffer_create_on(s->device, s->a->rows, sizeof(double), 0, buffer) ||
+    if (devmem_buffer_create_on(s->device, s->a->rows, sizeof(double), DEVMEM_UNINITIALIZED,
+                                buffer) ||
         devmem_buffer_set_name(*buffer, name) ||
         devmem_buffer_address(*buffer, s->device, &address)) {
         return NULL;
@@ -76,16 +77,17 @@ static bool place_data(struct solver *s)
 }
 
 /*
- * Sets x = 0, r = b and the preconditioner. Like every kernel here, it first copies its pointers
- * out of the structs: OpenMP translates a pointer variable, but not a pointer inside a struct.
+ * Sets x = p = 0, r = b and the preconditioner. Like every kernel here, it first copies its
+ * pointers out of the structs: OpenMP translates a pointer variable, but not a pointer inside a
+ * struct.
  */
 static struct norms begin(const struct solver *s)
 {
     const size_t n = s->a->rows, *start = s->a->start;
     const uint32_t *column = s->a->column;
     const double *value = s->a->value, *b = s->b;
-    double *x = s->x, *r = s->r, *scale = s->scale, rr = 0, rz = 0;
-#pragma omp target teams distribute parallel for device(s->device) is_device_ptr(r, scale)         \
+    double *x = s->x, *r = s->r, *p = s->p, *scale = s->scale, rr = 0, rz = 0;
+#pragma omp target teams distribute parallel for device(s->device) is_device_ptr(r, p, scale)         \
     reduction(+ : rr, rz)
     for (size_t i = 0; i < n; i++) {
         size_t k = start[i];
@@ -93,7 +95,7 @@ static struct norms begin(const struct solver *s)
             k++;
         }
         scale[i] = 1 / value[k];
-        x[i] = 0;
+        x[i] = p[i] = 0;
         r[i] = b[i];
         rr += r[i] * r[i];
         rz += r[i] * scale[i] * r[i];
