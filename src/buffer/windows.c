@@ -43,10 +43,10 @@ static devmem_status lock_any(const struct dm_call *call, const devmem_buffer *h
     if (view->buffer->tracked && need <= DM_FOR_MATRIX) {
         *out = NULL;
         status = dm_fail_tracked();
+    } else if (!*out && view->buffer->device_only && need <= DM_FOR_MATRIX) {
+        status = dm_fail_device_only();
     } else if (!*out && (need == DM_REQUIRED || need == DM_FOR_MATRIX)) {
         status = dm_fail_not_mapped(view, device);
-    } else if (!*out && need == DM_FOR_ENTER && view->buffer->device_only) {
-        status = dm_fail_device_only();
     } else if (!*out && need == DM_FOR_ENTER) {
         *out = dm_mapping_add(view->buffer, device);
         status = *out ? DEVMEM_OK : dm_fail_bookkeeping();

@@ -25,6 +25,8 @@ static void a_device_only_buffer_is_zeroed_and_has_no_host_bytes(void **state)
     assert_refused(devmem_exit(buffer, 0, DEVMEM_DELETE), UNSUPPORTED, "device-only");
     if (devmem_device_count() > 1) {
         assert_refused(devmem_enter(buffer, 1, DEVMEM_TO), UNSUPPORTED, "device-only");
+        assert_refused(devmem_update(buffer, 1, DEVMEM_TO), UNSUPPORTED, "device-only");
+        assert_refused(devmem_exit(buffer, 1, DEVMEM_DELETE), UNSUPPORTED, "device-only");
         assert_refused(devmem_buffer_address(buffer, 1, &address), NOT_MAPPED, "device 0 only");
     }
     assert_ok(devmem_buffer_destroy(buffer));
