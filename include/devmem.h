@@ -14,12 +14,15 @@
  *   A NULL pointer is DEVMEM_ERR_ARGUMENT unless it is allowed. Any call that makes a handle or a
  *   mapping, or queues work, can fail with DEVMEM_ERR_HOST_MEMORY.
  * - **After a failure** no contents and no mapping have changed, and `out` arguments are NULL or 0.
- *   Only DEVMEM_ERR_DEVICE can leave the destination of a copy partly written.
+ *   Only DEVMEM_ERR_DEVICE can leave the destination of a copy partly written. A call that runs out
+ *   of memory may have mapped or evicted tracked buffers. Where a call has several faults, it may
+ *   report any of them.
  * - **Ownership.** A handle belongs to whoever asked for it, until its destroy or end call. devmem
  *   keeps no pointer that it is given, and gives out none that must be freed.
  * - **Handles** are checked, never dereferenced: NULL, a destroyed handle or any other pointer is
  *   DEVMEM_ERR_HANDLE.
- * - **Ranges** are `(offset, bytes)` from the start of the handle. Empty ones move nothing.
+ * - **Ranges** are `(offset, bytes)` from the start of the handle. Empty ones move nothing, and
+ *   need not lie in a window.
  * - **Devices** are OpenMP device numbers. A function that takes or uses one can fail with
  *   DEVMEM_ERR_NO_DEVICE, DEVMEM_ERR_DEVICE, DEVMEM_ERR_FORKED or DEVMEM_ERR_EXITING.
  * - **Threads.** Any thread may make any call at any time, also on one buffer. Callbacks run with
@@ -119,8 +122,8 @@ typedef struct devmem_buffer devmem_buffer;
  * device is OpenMP's default one, or the one given to devmem_buffer_create_on(). Kernels take
  * devmem_buffer_data() in `is_device_ptr`, or as usual after an enter; on that device the matrix
  * moves nothing. Creating it is DEVMEM_ERR_UNSUPPORTED where the device has no such memory, and
- * DEVMEM_ERR_DEVICE_MEMORY above its free memory. On a GPU the bytes do not outlast a fork or the
- * start of exit.
+ * DEVMEM_ERR_DEVICE_MEMORY above its free memory or its pool's limit. On a GPU the bytes do not
+ * outlast a fork or the start of exit. Not with DEVMEM_PINNED.
  */
 #define DEVMEM_MANAGED 0x4u
 
@@ -260,6 +263,7 @@ DEVMEM_API devmem_status devmem_enter_range(devmem_buffer *buffer, int device,
  * used again.
  *
  * @retval DEVMEM_ERR_NOT_MAPPED Enter it first.
+ * @retval DEVMEM_ERR_RANGE It is a slice, and lies outside the window.
  * @retval DEVMEM_ERR_DIRECTION It is not TO or FROM, or is a download into a read-only buffer.
  */
 DEVMEM_API devmem_status devmem_update(devmem_buffer *buffer, int device,
@@ -287,7 +291,8 @@ DEVMEM_API devmem_status devmem_exit(devmem_buffer *buffer, int device, devmem_d
 DEVMEM_API bool devmem_is_mapped(const devmem_buffer *buffer, int device);
 
 /**
- * The window of the buffer's mapping on the device. Either pointer may be NULL.
+ * The window of the buffer's mapping on the device; for a slice, the part of it that is in the
+ * slice, which may be empty. Either pointer may be NULL.
  *
  * @retval DEVMEM_ERR_NOT_MAPPED
  */

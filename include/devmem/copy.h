@@ -41,7 +41,10 @@ extern "C" {
 DEVMEM_API devmem_status devmem_buffer_create_on(int place, size_t count, size_t element_size,
                                                  unsigned flags, devmem_buffer **out);
 
-/** Like devmem_buffer_create_on(), with a copy of the host bytes at `data` as its contents. */
+/**
+ * Like devmem_buffer_create_on(), with a copy of the host bytes at `data` as its contents.
+ * DEVMEM_UNINITIALIZED is not one of its flags.
+ */
 DEVMEM_API devmem_status devmem_buffer_create_from(int place, const void *data, size_t count,
                                                    size_t element_size, unsigned flags,
                                                    devmem_buffer **out);
@@ -56,7 +59,8 @@ DEVMEM_API devmem_status devmem_buffer_clone(int place, devmem_buffer *source, i
 /**
  * Makes a device-only buffer of device memory that something else allocated. The memory stays the
  * caller's, as with devmem_buffer_wrap(); devmem_buffer_set_release() hands it over. `flags` must
- * be 0. devmem cannot check that the address and size are right. Fails like devmem_buffer_wrap().
+ * be 0. devmem cannot check that the address and size are right. Fails like devmem_buffer_wrap(),
+ * and with DEVMEM_ERR_ARGUMENT for DEVMEM_PLACE_HOST.
  */
 DEVMEM_API devmem_status devmem_buffer_adopt(int device, void *address, size_t count,
                                              size_t element_size, unsigned flags,
@@ -79,7 +83,8 @@ DEVMEM_API devmem_status devmem_buffer_slice(devmem_buffer *parent, size_t offse
 /**
  * Changes the number of elements. What remains keeps its contents on the host and on each device,
  * and new bytes are zero everywhere. A window that was the whole buffer stays so; any other is cut
- * to fit. Every host and device address of the buffer becomes invalid.
+ * to fit. Every host and device address of the buffer becomes invalid, unless the count is the
+ * same.
  *
  * @retval DEVMEM_ERR_UNSUPPORTED It is wrapped, adopted or a slice.
  * @retval DEVMEM_ERR_BUSY It has slices or exported tensors, shares storage through
