@@ -36,25 +36,85 @@ void dm_access_free_spare(struct dm_tracker *tracker)
     }
 }
 
-/* ---- The steps. The buffer is locked. ---- */
+/* ---- Finding conflicts. The buffer is locked. ---- */
+
+enum {
+    LONGEST_SEARCH = 16 /* accesses that are compared one by one */
+};
+
+static struct dm_span **index_for(struct dm_tracker *tracker, const struct dm_access *access)
+{
+    return access->mode & DEVMEM_WRITE ? &tracker->writers : &tracker->readers;
+}
+
+static const struct dm_access *access_of(const struct dm_span *span)
+{
+    return span ? (const void *)((const char *)span - offsetof(struct dm_access, indexed)) : NULL;
+}
+
+/* Indexes the newest access, or at first all of them. */
+__attribute__((noinline)) static void index_accesses(struct dm_tracker *tracker)
+{
+    const struct dm_access *end = tracker->is_indexed ? tracker->accesses->next : NULL;
+    for (struct dm_access *access = tracker->accesses; access != end; access = access->next) {
+        if (access->range.start < access->range.end) {
+            access->indexed.start = access->range.start;
+            access->indexed.end = access->range.end;
+            dm_spans_insert(index_for(tracker, access), &access->indexed);
+        }
+    }
+    tracker->is_indexed = true;
+}
+
+__attribute__((noinline)) static void unindex(struct dm_tracker *tracker, struct dm_access *access)
+{
+    if (access->range.start < access->range.end) {
+        dm_spans_remove(index_for(tracker, access), &access->indexed);
+    }
+    tracker->is_indexed = tracker->access_count > 0;
+}
+
+static bool is_outside_group(const struct dm_span *span, const void *group)
+{
+    return !group || access_of(span)->group != group;
+}
+
+DM_INLINE const struct dm_access *find_conflict(const struct dm_tracker *tracker,
+                                                struct dm_range range, devmem_access_mode mode,
+                                                const void *group)
+{
+    if (dm_likely(!tracker->is_indexed)) {
+        const struct dm_access *other = tracker->accesses;
+        while (other &&
+               !(((mode | other->mode) & DEVMEM_WRITE) && (!group || other->group != group) &&
+                 dm_max(range.start, other->range.start) < dm_min(range.end, other->range.end))) {
+            other = other->next;
+        }
+        return other;
+    }
+    const struct dm_span *span =
+        dm_spans_find(tracker->writers, range.start, range.end, is_outside_group, group);
+    if (!span && (mode & DEVMEM_WRITE)) {
+        span = dm_spans_find(tracker->readers, range.start, range.end, is_outside_group, group);
+    }
+    return access_of(span);
+}
 
 DM_INLINE devmem_status check_conflicts(const struct dm_tracker *tracker, struct dm_range range,
                                         devmem_access_mode mode, const void *group)
 {
-    for (const struct dm_access *other = tracker->accesses; other; other = other->next) {
-        if (((mode | other->mode) & DEVMEM_WRITE) && (!group || other->group != group) &&
-            dm_max(range.start, other->range.start) < dm_min(range.end, other->range.end)) {
-            const struct dm_device *device = other->site->device;
-            return dm_fail(
-                DEVMEM_ERR_BUSY,
-                "bytes %zu to %zu are open for %s on %s; end that access or export first",
-                other->range.start, other->range.end,
-                other->mode & DEVMEM_WRITE ? "writing" : "reading",
-                device ? dm_phrase("device %d", device->id).text : "the host");
-        }
+    const struct dm_access *other = find_conflict(tracker, range, mode, group);
+    if (!other) {
+        return DEVMEM_OK;
     }
-    return DEVMEM_OK;
+    const struct dm_device *device = other->site->device;
+    return dm_fail(
+        DEVMEM_ERR_BUSY, "bytes %zu to %zu are open for %s on %s; end that access or export first",
+        other->range.start, other->range.end, other->mode & DEVMEM_WRITE ? "writing" : "reading",
+        device ? dm_phrase("device %d", device->id).text : "the host");
 }
+
+/* ---- The steps. The buffer is locked. ---- */
 
 DM_INLINE devmem_status enter(const struct dm_view *view, struct dm_device *device,
                               devmem_access_mode mode, size_t offset, size_t bytes,
@@ -92,6 +152,9 @@ DM_INLINE devmem_status enter(const struct dm_view *view, struct dm_device *devi
         access->next->previous = access;
     }
     tracker->accesses = access;
+    if (!dm_likely(++tracker->access_count <= LONGEST_SEARCH && !tracker->is_indexed)) {
+        index_accesses(tracker);
+    }
     site->open++;
     atomic_fetch_add(&buffer->uses, DM_USE_HOLD);
     *out = access;
@@ -172,6 +235,10 @@ DM_INLINE void leave(struct dm_call *call, struct dm_access *access)
     if (access->next) {
         access->next->previous = access->previous;
     }
+    tracker->access_count--;
+    if (!dm_likely(!tracker->is_indexed)) {
+        unindex(tracker, access);
+    }
     tracker->stock.promised -= access->promised;
     access->site->open--;
     dm_site_touch(access->site);
@@ -187,18 +254,23 @@ DM_INLINE void leave(struct dm_call *call, struct dm_access *access)
 
 /* ---- For copies, prefetches and exports ---- */
 
-devmem_status dm_access_open(struct dm_call *call, const struct dm_view *view,
-                             struct dm_device *device, devmem_access_mode mode, size_t offset,
-                             size_t bytes, const void *group, struct dm_access **out,
-                             struct dm_address *address)
+devmem_status dm_access_open(const struct dm_view *view, struct dm_device *device,
+                             devmem_access_mode mode, size_t offset, size_t bytes,
+                             const void *group, struct dm_access **out)
 {
     dm_lock(&view->buffer->slot.lock);
-    devmem_status status = enter(view, device, mode, offset, bytes, group, out);
-    if (status == DEVMEM_OK) {
-        status = prepare(call, *out);
-        *address = dm_address_plus((*out)->site->address, (*out)->range.start);
-    }
+    const devmem_status status = enter(view, device, mode, offset, bytes, group, out);
     dm_buffer_unlock(view->buffer);
+    return status;
+}
+
+devmem_status dm_access_prepare(struct dm_call *call, struct dm_access *access,
+                                struct dm_address *address)
+{
+    dm_lock(&access->site->buffer->slot.lock);
+    const devmem_status status = prepare(call, access);
+    *address = dm_address_plus(access->site->address, access->range.start);
+    dm_buffer_unlock(access->site->buffer);
     return status;
 }
 

@@ -80,6 +80,7 @@ const struct dm_tracking dm_tracking = {
     .stop = stop,
     .touch = touch,
     .open = dm_access_open,
+    .prepare = dm_access_prepare,
     .close = dm_access_close,
     .prefetch = dm_access_prefetch,
     .go_home = go_home,

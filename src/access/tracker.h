@@ -37,6 +37,7 @@ struct dm_access {
     const void *group; /* of a copy; NULL for the user's own */
     const struct dm_call *thread;
     struct dm_access *previous, *next;
+    struct dm_span indexed;
 };
 
 struct dm_tracker {
@@ -44,6 +45,10 @@ struct dm_tracker {
     size_t site_count;
     bool has_queued_write;
     struct dm_access *accesses;
+    size_t access_count;
+    /* From when there are many accesses until there are none, those with bytes are here too. */
+    bool is_indexed;
+    struct dm_span *readers, *writers;
     struct dm_access *spare; /* saves a visit to the handle table */
     struct dm_range_stock stock;
 };
@@ -110,10 +115,11 @@ DM_INLINE devmem_status dm_access_check_mode(devmem_access_mode mode)
     return DEVMEM_OK;
 }
 
-devmem_status dm_access_open(struct dm_call *call, const struct dm_view *view,
-                             struct dm_device *device, devmem_access_mode mode, size_t offset,
-                             size_t bytes, const void *group, struct dm_access **out,
-                             struct dm_address *address);
+devmem_status dm_access_open(const struct dm_view *view, struct dm_device *device,
+                             devmem_access_mode mode, size_t offset, size_t bytes,
+                             const void *group, struct dm_access **out);
+devmem_status dm_access_prepare(struct dm_call *call, struct dm_access *access,
+                                struct dm_address *address);
 void dm_access_commit(struct dm_access *access); /* counts its write now, and leaves it open */
 void dm_access_close(struct dm_call *call, struct dm_access *access, bool happened);
 /* Closes a committed access, unless that would mean waiting for its buffer's lock. */

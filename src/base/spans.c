@@ -1,6 +1,5 @@
 #include "base/spans.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* NOLINTBEGIN(misc-no-recursion): the depth is logarithmic */
@@ -84,6 +83,22 @@ void dm_spans_visit(struct dm_span *root, uintptr_t address,
         }
         dm_spans_visit(root->children[1], address, visit, context);
     }
+}
+
+const struct dm_span *dm_spans_find(const struct dm_span *root, uintptr_t start, uintptr_t end,
+                                    bool (*accept)(const struct dm_span *span, const void *context),
+                                    const void *context)
+{
+    if (!root || root->furthest_end <= start || start == end) {
+        return NULL;
+    }
+    const struct dm_span *found = dm_spans_find(root->children[0], start, end, accept, context);
+    if (found || root->start >= end) {
+        return found;
+    }
+    return start < root->end && accept(root, context)
+               ? root
+               : dm_spans_find(root->children[1], start, end, accept, context);
 }
 
 /* NOLINTEND(misc-no-recursion) */

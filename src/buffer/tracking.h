@@ -24,12 +24,14 @@ struct dm_tracking {
 
     /*
      * An access for a copy, to a checked range of a pinned view. Those of one `group` may overlap.
-     * A write counts only if the close says that it `happened`.
+     * The open only claims the range; `prepare` maps and fetches. A write counts only if the close
+     * says that it `happened`.
      */
-    devmem_status (*open)(struct dm_call *call, const struct dm_view *view,
-                          struct dm_device *device, devmem_access_mode mode, size_t offset,
-                          size_t bytes, const void *group, struct dm_access **out,
-                          struct dm_address *address);
+    devmem_status (*open)(const struct dm_view *view, struct dm_device *device,
+                          devmem_access_mode mode, size_t offset, size_t bytes, const void *group,
+                          struct dm_access **out);
+    devmem_status (*prepare)(struct dm_call *call, struct dm_access *access,
+                             struct dm_address *address);
     void (*close)(struct dm_call *call, struct dm_access *access, bool happened);
 
     /* The same view and range. */

@@ -15,10 +15,13 @@ devmem_status devmem_copy(devmem_buffer *dst, int dst_place, size_t dst_offset, 
     struct dm_address from = {0};
     devmem_status status = dm_endpoints_open(call, &target, &source);
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(call, &target, dst_offset, bytes, &to);
+        status = dm_endpoint_claim(&target, dst_offset, bytes, &to);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(call, &source, src_offset, bytes, &from);
+        status = dm_endpoint_claim(&source, src_offset, bytes, &from);
+    }
+    if (status == DEVMEM_OK) {
+        status = dm_endpoints_prepare(call, &target, &to, &source, &from);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "copy: %zu bytes from %s to %s", bytes,
@@ -47,7 +50,7 @@ static devmem_status operate(const char *function, enum operation operation, dev
     struct dm_address address = {0};
     devmem_status status = dm_endpoints_open(call, &end, NULL);
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(call, &end, offset, bytes, &address);
+        status = dm_endpoint_claim(&end, offset, bytes, &address);
     }
     if (status == DEVMEM_OK) {
         status = dm_check_memory(memory, memory_size, names[operation][1]);
@@ -55,6 +58,9 @@ static devmem_status operate(const char *function, enum operation operation, dev
     if (status == DEVMEM_OK && operation == FILL && (memory_size == 0 || bytes % memory_size)) {
         status = dm_fail(DEVMEM_ERR_ARGUMENT, "%zu bytes are no whole number of %zu-byte patterns",
                          bytes, memory_size);
+    }
+    if (status == DEVMEM_OK) {
+        status = dm_endpoint_prepare(call, &end, &address);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "%s: %zu bytes at offset %zu of %s", names[operation][0], bytes,

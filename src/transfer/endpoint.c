@@ -78,17 +78,17 @@ devmem_status dm_endpoints_open(struct dm_call *call, struct dm_endpoint *first,
     return status == DEVMEM_OK && second ? await(second) : status;
 }
 
-devmem_status dm_endpoint_locate(struct dm_call *call, struct dm_endpoint *endpoint, size_t offset,
-                                 size_t bytes, struct dm_address *out)
+devmem_status dm_endpoint_claim(struct dm_endpoint *endpoint, size_t offset, size_t bytes,
+                                struct dm_address *out)
 {
     const struct dm_view *view = &endpoint->view;
     if (view->buffer->tracked) {
         const devmem_access_mode write = endpoint->has_gaps ? DEVMEM_READ_WRITE : DEVMEM_WRITE;
         devmem_status status = dm_view_check_range(view, offset, bytes);
         if (status == DEVMEM_OK) {
-            status = dm_tracking.open(call, view, endpoint->device,
-                                      endpoint->is_written ? write : DEVMEM_READ, offset, bytes,
-                                      endpoint->group, &endpoint->access, out);
+            status =
+                dm_tracking.open(view, endpoint->device, endpoint->is_written ? write : DEVMEM_READ,
+                                 offset, bytes, endpoint->group, &endpoint->access);
         }
         return blame(endpoint, status);
     }
@@ -103,6 +103,28 @@ devmem_status dm_endpoint_locate(struct dm_call *call, struct dm_endpoint *endpo
     *out = dm_mapping_is_separate(endpoint->mapping) ? dm_on_device(endpoint->device, address)
                                                      : dm_on_host(address);
     return blame(endpoint, dm_mapping_check_range(endpoint->mapping, view, offset, bytes));
+}
+
+devmem_status dm_endpoint_prepare(struct dm_call *call, struct dm_endpoint *endpoint,
+                                  struct dm_address *out)
+{
+    return endpoint->access ? blame(endpoint, dm_tracking.prepare(call, endpoint->access, out))
+                            : DEVMEM_OK;
+}
+
+devmem_status dm_endpoints_prepare(struct dm_call *call, struct dm_endpoint *target,
+                                   struct dm_address *to, struct dm_endpoint *source,
+                                   struct dm_address *from)
+{
+    const devmem_status status = dm_endpoint_prepare(call, target, to);
+    return status == DEVMEM_OK ? dm_endpoint_prepare(call, source, from) : status;
+}
+
+devmem_status dm_endpoint_locate(struct dm_call *call, struct dm_endpoint *endpoint, size_t offset,
+                                 size_t bytes, struct dm_address *out)
+{
+    const devmem_status status = dm_endpoint_claim(endpoint, offset, bytes, out);
+    return status == DEVMEM_OK ? dm_endpoint_prepare(call, endpoint, out) : status;
 }
 
 struct dm_phrase dm_endpoint_describe(const struct dm_endpoint *endpoint)

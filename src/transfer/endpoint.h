@@ -27,7 +27,23 @@ struct dm_endpoint {
 devmem_status dm_endpoints_open(struct dm_call *call, struct dm_endpoint *first,
                                 struct dm_endpoint *second);
 
-/* Checks a range of the handle, and gives its address. */
+/*
+ * Checks and claims a range of the handle, and changes nothing else. `*out` is its address once the
+ * endpoint has been prepared.
+ */
+devmem_status dm_endpoint_claim(struct dm_endpoint *endpoint, size_t offset, size_t bytes,
+                                struct dm_address *out);
+
+/* Maps and fetches a tracked buffer's range. Call it when nothing is left to check. */
+devmem_status dm_endpoint_prepare(struct dm_call *call, struct dm_endpoint *endpoint,
+                                  struct dm_address *out);
+
+/* The same for both ends of a copy. */
+devmem_status dm_endpoints_prepare(struct dm_call *call, struct dm_endpoint *target,
+                                   struct dm_address *to, struct dm_endpoint *source,
+                                   struct dm_address *from);
+
+/* Claims and prepares. */
 devmem_status dm_endpoint_locate(struct dm_call *call, struct dm_endpoint *endpoint, size_t offset,
                                  size_t bytes, struct dm_address *out);
 

@@ -124,11 +124,13 @@ static devmem_status copy_rectangle(struct dm_call *call, struct side target, st
         status = dm_endpoints_open(call, &target.end, &source.end);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(call, &target.end, target.offset, shape.span[DM_TO_SIDE], &to);
+        status = dm_endpoint_claim(&target.end, target.offset, shape.span[DM_TO_SIDE], &to);
     }
     if (status == DEVMEM_OK) {
-        status =
-            dm_endpoint_locate(call, &source.end, source.offset, shape.span[DM_FROM_SIDE], &from);
+        status = dm_endpoint_claim(&source.end, source.offset, shape.span[DM_FROM_SIDE], &from);
+    }
+    if (status == DEVMEM_OK) {
+        status = dm_endpoints_prepare(call, &target.end, &to, &source.end, &from);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "copy: %zu bytes in rows of %zu from %s to %s", shape.bytes,

@@ -99,10 +99,13 @@ devmem_status devmem_queue_copy(devmem_queue *queue, devmem_buffer *dst, int dst
     struct dm_endpoint source = {.handle = src, .place = src_place, .is_queued = true};
     status = dm_endpoints_open(submission.call, &target, &source);
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(submission.call, &target, dst_offset, bytes, &work->to);
+        status = dm_endpoint_claim(&target, dst_offset, bytes, &work->to);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(submission.call, &source, src_offset, bytes, &work->from);
+        status = dm_endpoint_claim(&source, src_offset, bytes, &work->from);
+    }
+    if (status == DEVMEM_OK) {
+        status = dm_endpoints_prepare(submission.call, &target, &work->to, &source, &work->from);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "queued copy: %zu bytes from %s to %s", bytes,

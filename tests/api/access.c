@@ -224,11 +224,63 @@ static void a_prefetch_spares_the_access_its_copy(void **state)
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
+static void a_refused_copy_maps_nothing(void **state)
+{
+    (void)state;
+    devmem_buffer *buffer = tracked_buffer(100, 1);
+    devmem_buffer *source = tracked_buffer(10, 2);
+    devmem_queue *queue = NULL;
+    assert_ok(devmem_queue_create(0, &queue));
+    assert_refused(devmem_copy(buffer, 0, 0, source, HOST, 0, 11), RANGE, "the source");
+    assert_refused(devmem_queue_copy(queue, buffer, 0, 0, source, HOST, 0, 11), RANGE,
+                   "the source");
+    assert_refused(devmem_copy_rect(buffer, 0, 0, NULL, source, HOST, 0, NULL, 1, (size_t[]){11}),
+                   RANGE, "the source");
+    assert_refused(devmem_read(buffer, 0, 0, 10, NULL), ARGUMENT, "dst");
+    assert_refused(devmem_fill(buffer, 0, 0, 10, "abc", 3), ARGUMENT, "patterns");
+    devmem_access *access = begin(source, HOST, DEVMEM_WRITE, 0, 10);
+    assert_refused(devmem_copy(buffer, 0, 0, source, HOST, 0, 10), BUSY, "the source");
+    assert_false(devmem_is_mapped(buffer, 0));
+    assert_ok(devmem_access_end(access));
+    assert_ok(devmem_queue_destroy(queue));
+    assert_ok(devmem_buffer_destroy(source));
+    assert_ok(devmem_buffer_destroy(buffer));
+}
+
+/* Of every four bytes the first is written, the second is read twice, and the rest are free. */
+static void conflicts_are_found_among_many_accesses(void **state)
+{
+    (void)state;
+    devmem_access *open[100][4];
+    const size_t size = 4 * COUNT_OF(open);
+    devmem_buffer *buffer = tracked_buffer(size, 1);
+    for (int round = 0; round < 2; round++) {
+        for (size_t at = 0; at < size; at += 4) {
+            open[at / 4][0] = begin(buffer, 0, DEVMEM_WRITE, at, at + 1);
+            open[at / 4][1] = begin(buffer, 0, DEVMEM_READ, at + 1, at + 2);
+            open[at / 4][2] = begin(buffer, HOST, DEVMEM_READ, at + 1, at + 2);
+            open[at / 4][3] = begin(buffer, HOST, DEVMEM_WRITE, at + 3, at + 3);
+        }
+        for (size_t at = 0; at < size; at += 4) {
+            char bytes[4] = {0};
+            assert_refused(devmem_read(buffer, HOST, at, 1, bytes), BUSY, "for writing");
+            assert_refused(devmem_write(buffer, HOST, at + 1, 3, bytes), BUSY, "for reading");
+            assert_ok(devmem_read(buffer, HOST, at + 1, 3, bytes));
+            assert_ok(devmem_copy(buffer, HOST, at + 2, buffer, HOST, at + 1, 2));
+            assert_ok(devmem_access_end_all(open[at / 4], 4));
+            assert_ok(devmem_write(buffer, HOST, at, 4, bytes));
+        }
+    }
+    assert_ok(devmem_buffer_destroy(buffer));
+}
+
 int run_access_tests(void)
 {
     const struct CMUnitTest access[] = {
         DEVICE_TEST(adjacent_stale_ranges_move_as_one),
         DEVICE_TEST(misuse_is_refused),
+        DEVICE_TEST(a_refused_copy_maps_nothing),
+        DEVICE_TEST(conflicts_are_found_among_many_accesses),
         DEVICE_TEST(the_least_recently_used_buffer_leaves),
         DEVICE_TEST(what_cannot_leave_is_named),
         DEVICE_TEST(a_copy_to_the_host_does_not_hold_its_target_on_the_device),
