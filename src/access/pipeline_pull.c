@@ -7,7 +7,11 @@ devmem_status devmem_pipeline_start(devmem_pipeline *pipeline)
     devmem_status status = dm_pipeline_own(__func__, pipeline, &found);
     if (status == DEVMEM_OK) {
         found->function = "devmem_pipeline"; /* one call meets a failure, and another reports it */
+        const struct dm_error earlier = dm_error_save();
         status = dm_pipeline_blame(__func__, dm_pipeline_begin_run(found));
+        if (status == DEVMEM_OK) {
+            dm_error_restore(&earlier);
+        }
         dm_pipeline_set_phase(found, status == DEVMEM_OK ? DM_PIPELINE_PULLED : DM_PIPELINE_IDLE);
     }
     return status;
@@ -121,7 +125,9 @@ devmem_status devmem_pipeline_next(devmem_pipeline *pipeline, int device, devmem
     if (status != DEVMEM_OK) {
         return status;
     }
+    const struct dm_error earlier = dm_error_save(); /* the run's failure is for the finish */
     struct dm_lane *taken = take(&candidates, &next);
+    dm_error_restore(&earlier);
     dm_pipeline_lock(found);
     for (size_t index = 0; index < candidates.count; index++) {
         candidates.lanes[index]->state = DM_LANE_FREE;
@@ -159,7 +165,9 @@ devmem_status devmem_pipeline_done(devmem_pipeline *pipeline, int device, devmem
         dm_pipeline_unlock(found, status);
     }
     if (status == DEVMEM_OK) {
+        const struct dm_error earlier = dm_error_save();
         dm_lane_done(lane, outcome);
+        dm_error_restore(&earlier);
         set_state(lane, DM_LANE_FREE);
     }
     return status;

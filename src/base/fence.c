@@ -11,16 +11,38 @@ enum {
     DONE
 };
 
+/* For when the host has no memory. One with no references is free. */
+static struct dm_failure spares[32];
+
+static struct dm_failure *take_spare(void)
+{
+    for (size_t index = 0; index < sizeof spares / sizeof *spares; index++) {
+        unsigned none = 0;
+        if (atomic_compare_exchange_strong(&spares[index].references, &none, 1)) {
+            return &spares[index];
+        }
+    }
+    return NULL;
+}
+
+static bool is_spare(const struct dm_failure *failure)
+{
+    return (uintptr_t)failure - (uintptr_t)spares < sizeof spares;
+}
+
 struct dm_failure *dm_failure_capture(void)
 {
-    static struct dm_failure without_memory = {
-        .references = 1, .error = {DEVMEM_ERR_HOST_MEMORY, "the host had no memory to say why"}};
+    /* Only a copy fails after its call, and only this status says that it may be partly made. */
+    static struct dm_failure last_resort = {
+        .references = 1, .error = {DEVMEM_ERR_DEVICE, "the host had no memory to say why"}};
     struct dm_failure *failure = dm_calloc(sizeof *failure);
+    failure = failure ? failure : take_spare();
     if (!failure) {
-        without_memory.reported = false;
-        return dm_failure_share(&without_memory);
+        last_resort.reported = false;
+        return dm_failure_share(&last_resort);
     }
     failure->references = 1;
+    failure->reported = false;
     failure->error = dm_error_save();
     return failure;
 }
@@ -44,7 +66,7 @@ struct dm_failure *dm_failure_share(struct dm_failure *failure)
 
 void dm_failure_drop(struct dm_failure *failure)
 {
-    if (failure && --failure->references == 0) {
+    if (failure && --failure->references == 0 && !is_spare(failure)) {
         dm_free(failure);
     }
 }

@@ -30,6 +30,12 @@ enum {
     (dm_cuda.cuCtxPushCurrent_v2(context) == DM_CUDA_SUCCESS ? dm_cuda_pop(expression)             \
                                                              : DM_CUDA_NO_CONTEXT)
 
+/* For giving something back, which any context will do for if its own cannot be pushed. */
+#define DM_CUDA_RELEASE(device, expression)                                                        \
+    (void)(dm_cuda.cuCtxPushCurrent_v2(dm_cuda_context(device)) == DM_CUDA_SUCCESS                 \
+               ? dm_cuda_pop(expression)                                                           \
+               : (expression))
+
 /* `doing` completes "the NVIDIA driver failed to". */
 static inline devmem_status dm_cuda_status(const struct dm_device *device, int result,
                                            const char *doing)

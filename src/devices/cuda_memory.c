@@ -12,7 +12,7 @@ bool dm_host_register(const struct dm_device *device, void *host, size_t bytes, 
 
 void dm_host_unregister(const struct dm_device *device, void *host)
 {
-    (void)DM_CUDA_IN(dm_cuda_context(device), dm_cuda.cuMemHostUnregister(host));
+    DM_CUDA_RELEASE(device, dm_cuda.cuMemHostUnregister(host));
 }
 
 devmem_status dm_managed_allocate(const struct dm_device *device, size_t bytes, void **out)
@@ -31,7 +31,7 @@ devmem_status dm_managed_allocate(const struct dm_device *device, size_t bytes, 
 
 void dm_managed_free(const struct dm_device *device, void *address)
 {
-    (void)DM_CUDA_IN(dm_cuda_context(device), dm_cuda.cuMemFree_v2((uintptr_t)address));
+    DM_CUDA_RELEASE(device, dm_cuda.cuMemFree_v2((uintptr_t)address));
 }
 
 static int prefetch(dm_cuda_address address, size_t bytes, const struct dm_device *to, void *stream)

@@ -10,7 +10,7 @@ devmem_status dm_stream_create(const struct dm_device *device, void **out)
 
 void dm_stream_destroy(const struct dm_device *device, void *stream)
 {
-    (void)DM_CUDA_IN(dm_cuda_context(device), dm_cuda.cuStreamDestroy_v2(stream));
+    DM_CUDA_RELEASE(device, dm_cuda.cuStreamDestroy_v2(stream));
 }
 
 devmem_status dm_stream_wait(const struct dm_device *device, void *stream)
@@ -43,7 +43,7 @@ devmem_status dm_marker_wait(const struct dm_device *device, void *marker)
 void dm_marker_destroy(const struct dm_device *device, void *marker)
 {
     if (marker) {
-        (void)DM_CUDA_IN(dm_cuda_context(device), dm_cuda.cuEventDestroy_v2(marker));
+        DM_CUDA_RELEASE(device, dm_cuda.cuEventDestroy_v2(marker));
     }
 }
 

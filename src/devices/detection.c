@@ -15,11 +15,33 @@ const struct dm_module *const dm_modules[] = {
 
 bool dm_has_pinned_in_place;
 
-/* An empty copy fails only on a device that libgomp has finalised. */
+/*
+ * An empty copy fails on a device that libgomp has finalised. With four dimensions it never reaches
+ * the driver, and so fails for no other reason.
+ */
 static bool is_shut_down(int id)
 {
+    const size_t none[4] = {0};
     char byte = 0;
-    return omp_target_memcpy(&byte, &byte, 0, 0, 0, id, omp_get_initial_device()) != 0;
+    return !DM_LIBOMPTARGET && omp_target_memcpy_rect(&byte, &byte, 1, 4, none, none, none, none,
+                                                      none, id, omp_get_initial_device()) != 0;
+}
+
+/* A module that cannot tell, because its driver has failed, sets the last error. */
+static devmem_status find_module(struct dm_device *device, void *probe)
+{
+    const struct dm_error earlier = dm_error_save();
+    devmem_clear_error();
+    const struct dm_module *const *module = dm_modules;
+    while (!(*module)->recognise(device, probe)) { /* NOLINT: the last recognises any device */
+        if (devmem_last_status() != DEVMEM_OK) {
+            return devmem_last_status();
+        }
+        module++;
+    }
+    dm_error_restore(&earlier);
+    device->hardware = device->module = *module;
+    return DEVMEM_OK;
 }
 
 static devmem_status examine(struct dm_device *device)
@@ -38,18 +60,14 @@ static devmem_status examine(struct dm_device *device)
         return dm_fail(DEVMEM_ERR_DEVICE_MEMORY,
                        "device %d has no free memory at all; free some, and try again", device->id);
     }
-    const struct dm_module *const *module = dm_modules;
-    while (!(*module)->recognise(device, probe)) { /* NOLINT: the last recognises any device */
-        module++;
-    }
-    device->hardware = device->module = *module;
+    const devmem_status status = find_module(device, probe);
     if (device->hardware == &dm_module_nvidia_gpu && dm_has_pinned_in_place) {
         device->avoids_directives = true;
     }
     if (probe) {
         dm_runtime_free(device, probe);
     }
-    return DEVMEM_OK;
+    return status;
 }
 
 devmem_status dm_device_detect(int id, bool is_host, struct dm_device **out)

@@ -17,21 +17,38 @@ static bool query_memory(const struct dm_device *device, size_t *free_bytes, siz
            DM_CUDA_SUCCESS;
 }
 
+/*
+ * Whether the driver answered. It may be too old for a question, or not be this device's at all.
+ * But if it is out of memory or its context has a fault, detection fails, and can be tried again.
+ */
+static bool answers(const struct dm_device *device, int result)
+{
+    enum {
+        FIRST_FAULT = 700,
+        LAST_FAULT = 799
+    };
+    if (result == DM_CUDA_ERROR_OUT_OF_MEMORY || (result >= FIRST_FAULT && result <= LAST_FAULT)) {
+        dm_cuda_status(device, result, "describe the GPU");
+    }
+    return result == DM_CUDA_SUCCESS;
+}
+
 /* 0 if the driver does not say. */
 static int attribute(const struct dm_device *device, int which)
 {
     int value = 0;
-    return dm_cuda.cuDeviceGetAttribute(&value, which, device->gpu) == DM_CUDA_SUCCESS ? value : 0;
+    return answers(device, dm_cuda.cuDeviceGetAttribute(&value, which, device->gpu)) ? value : 0;
 }
 
 static void describe(struct dm_device *device)
 {
-    if (dm_cuda.cuDeviceGetName(device->name, (int)sizeof device->name - 1, device->gpu) !=
-        DM_CUDA_SUCCESS) {
+    if (!answers(device, dm_cuda.cuDeviceGetName(device->name, (int)sizeof device->name - 1,
+                                                 device->gpu))) {
         snprintf(device->name, sizeof device->name, "NVIDIA GPU %d", device->gpu);
     }
     if (dm_cuda.cuDeviceGetPCIBusId) {
-        dm_cuda.cuDeviceGetPCIBusId(device->pci_id, (int)sizeof device->pci_id - 1, device->gpu);
+        answers(device, dm_cuda.cuDeviceGetPCIBusId(device->pci_id, (int)sizeof device->pci_id - 1,
+                                                    device->gpu));
     }
     device->compute_major = attribute(device, DM_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     device->compute_minor = attribute(device, DM_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
@@ -50,19 +67,25 @@ static bool recognise(struct dm_device *device, void *probe)
 {
     void *context = NULL;
     if (!probe || !dm_cuda_find_driver() ||
-        dm_cuda.cuPointerGetAttribute(&context, DM_CU_POINTER_ATTRIBUTE_CONTEXT,
-                                      (uintptr_t)probe) != DM_CUDA_SUCCESS ||
-        DM_CUDA_IN(context, dm_cuda.cuCtxGetDevice(&device->gpu)) != DM_CUDA_SUCCESS) {
+        !answers(device, dm_cuda.cuPointerGetAttribute(&context, DM_CU_POINTER_ATTRIBUTE_CONTEXT,
+                                                       (uintptr_t)probe)) ||
+        !context) {
         return false;
     }
     device->driver = (uintptr_t)context;
+    if (DM_CUDA_DO(device, "describe the GPU", dm_cuda.cuCtxGetDevice(&device->gpu))) {
+        return false;
+    }
     describe(device);
+    const bool manages = attribute(device, DM_CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY);
+    const bool prefetches = attribute(device, DM_CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) &&
+                            (dm_cuda.cuMemPrefetchAsync_v2 || dm_cuda.cuMemPrefetchAsync);
+    if (devmem_last_status() != DEVMEM_OK) {
+        return false;
+    }
     dm_fast_path_start(device, probe);
-    device->has_managed_memory =
-        device->fast && attribute(device, DM_CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY);
-    device->can_prefetch = device->has_managed_memory &&
-                           attribute(device, DM_CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) &&
-                           (dm_cuda.cuMemPrefetchAsync_v2 || dm_cuda.cuMemPrefetchAsync);
+    device->has_managed_memory = device->fast && manages;
+    device->can_prefetch = device->has_managed_memory && prefetches;
     return true;
 }
 

@@ -15,6 +15,7 @@ enum {
     ON_STACK = 4096,
 };
 
+/* Not between two devices. */
 static devmem_status copy_directly(const struct dm_call *call, struct dm_address to,
                                    struct dm_address from, size_t bytes)
 {
@@ -71,9 +72,11 @@ devmem_status dm_move(const struct dm_call *call, struct dm_address to, struct d
     if (bytes == 0 || (to.device == from.device && to.pointer == from.pointer)) {
         return DEVMEM_OK;
     }
-    if (!to.device || !from.device ||
-        (to.device != from.device && dm_is_native(to) && dm_is_native(from))) {
+    if (!to.device || !from.device) {
         return copy_directly(call, to, from, bytes);
+    }
+    if (to.device != from.device && dm_is_native(to) && dm_is_native(from)) {
+        return dm_native_copy(call, to, from, bytes);
     }
     const uintptr_t a = (uintptr_t)to.pointer;
     const uintptr_t b = (uintptr_t)from.pointer;

@@ -93,6 +93,21 @@ static devmem_status try_to_begin(const struct dm_call *call, struct dm_queue *q
     return status;
 }
 
+static bool has_fast_path(struct dm_address address)
+{
+    return address.device && address.device->fast;
+}
+
+/* A failure here is the job's, for a wait to report, and not the submitting call's. */
+static void hand_to_driver(const struct dm_call *call, struct dm_queue *queue, struct dm_job *job)
+{
+    const struct dm_error earlier = dm_error_save();
+    if (follow_runtime(queue, job) != DEVMEM_OK || try_to_begin(call, queue, job) != DEVMEM_OK) {
+        job->work.fence.failure = dm_failure_capture();
+        dm_error_restore(&earlier);
+    }
+}
+
 void dm_queue_wake(struct dm_queue *queue)
 {
     if (atomic_exchange(&queue->asleep, false)) {
@@ -105,12 +120,8 @@ void dm_job_submit(const struct dm_call *call, struct dm_queue *queue, struct dm
     if (job->route != DM_ROUTE_PREFETCH) {
         job->route = choose_route(queue, &job->work);
     }
-    devmem_status status = follow_runtime(queue, job);
-    if (status == DEVMEM_OK) {
-        status = try_to_begin(call, queue, job);
-    }
-    if (status != DEVMEM_OK) {
-        job->work.fence.failure = dm_failure_capture();
+    if (queue->stream || has_fast_path(job->work.to) || has_fast_path(job->work.from)) {
+        hand_to_driver(call, queue, job);
     }
     dm_fence_drop(queue->last);
     queue->last = dm_fence_share(&job->work.fence);
