@@ -68,7 +68,7 @@ function(run_on_devices program label)
         add_test(NAME ${program}.${device}
                  COMMAND ${CMAKE_COMMAND} -E env ${user_settings} ${on_${device}}
                          $<TARGET_FILE:${program}>)
-        set_tests_properties(${program}.${device} PROPERTIES LABELS ${label})
+        set_tests_properties(${program}.${device} PROPERTIES LABELS "${label}")
         set_property(GLOBAL APPEND PROPERTY DEVMEM_DEVICE_RUNS ${program}.${device})
         if(device MATCHES "^gpu")
             set_tests_properties(${program}.${device} PROPERTIES
@@ -147,6 +147,7 @@ set_tests_properties(traces PROPERTIES LABELS api)
 add_subdirectory(api/checker checker)
 add_subdirectory(api/dlpack dlpack)
 add_subdirectory(api/mpi mpi)
+add_subdirectory(stress/faults faults)
 add_subdirectory(stress/fuzz fuzz)
 add_subdirectory(consumers)
 add_subdirectory(${PROJECT_SOURCE_DIR}/src/perl perl)

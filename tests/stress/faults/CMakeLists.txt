@@ -1,0 +1,22 @@
+# Failing each of the shipped library's requests in turn.
+add_library(fault_sweep STATIC driver_calls.c imports.c injection.c leaks.c state.c steps.c sweep.c)
+_devmem_own_code(fault_sweep)
+target_include_directories(fault_sweep PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(fault_sweep PUBLIC test_support)
+
+# The program fails unless its steps call each function that `map` exports.
+function(add_fault_program name map)
+    add_test_program(${name} ${ARGN})
+    target_link_libraries(${name} PRIVATE fault_sweep)
+    set(map ${PROJECT_SOURCE_DIR}/src/${map})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${map})
+    file(READ ${map} text)
+    string(REGEX MATCHALL "devmem_[a-z0-9_]+" functions "${text}")
+    list(JOIN functions " " functions)
+    list(GET ARGN 0 main)
+    set_source_files_properties(${main} PROPERTIES
+        COMPILE_DEFINITIONS "PUBLIC_FUNCTIONS=\"${functions}\"")
+endfunction()
+
+add_fault_program(faults libdevmem.map main.c buffers.c first_use.c pipelines.c queues.c tracked.c)
+run_on_devices(faults "api;proof" emulated emulated_unpooled standin_cuda standin_cuda_unpooled)

@@ -1,0 +1,93 @@
+/*
+ * devmem's own calls of the CUDA driver, which it finds with dlsym.
+ *
+ * They fail as a real driver's do. A wait or a release has done its job, and reports an earlier
+ * fault. A context that cannot be pushed has no work left running, and loses what is then released.
+ * Any other call does nothing.
+ */
+#include "injection.h"
+
+#include "child.h"
+#include "devices/cuda_driver.h"
+
+#include <dlfcn.h>
+
+enum {
+    LAUNCH_FAILED = 719
+};
+
+/* Each of the driver's functions takes at most six words, in registers. */
+typedef uintptr_t word;
+typedef int (*driver_function)(word, word, word, word, word, word);
+
+static void *driver;
+
+static int call(const char *name, word a, word b, word c, word d, word e, word f)
+{
+    void *address = dlsym(driver, name);
+    driver_function function = NULL;
+    memcpy(&function, &address, sizeof address);
+    return function(a, b, c, d, e, f);
+}
+
+static bool is_release(const char *name)
+{
+    return strstr(name, "Destroy") || strstr(name, "Free") || strstr(name, "Unregister");
+}
+
+static int call_in(word context, const char *name, word argument)
+{
+    child_require(!call("cuCtxPushCurrent_v2", context, 0, 0, 0, 0, 0));
+    const int result = call(name, argument, 0, 0, 0, 0, 0);
+    child_require(!call("cuCtxPopCurrent_v2", 0, 0, 0, 0, 0, 0));
+    return result;
+}
+
+static int call_or_fail(const char *name, word a, word b, word c, word d, word e, word f)
+{
+    static _Thread_local word refused_by_last_call;
+    const word refused = refused_by_last_call;
+    refused_by_last_call = 0;
+    if (refused && is_release(name)) {
+        return call_in(refused, name, a);
+    }
+    /* Without cuInit there is no GPU to test on; api/startup.c has that case. */
+    if (strcmp(name, "cuInit") == 0 || !injection_strikes(DRIVER_CALL)) {
+        return call(name, a, b, c, d, e, f);
+    }
+    if (strstr(name, "Push")) {
+        refused_by_last_call = a;
+        child_require(!call_in(a, "cuCtxSynchronize", 0));
+    } else if (is_release(name) || strstr(name, "Synchronize") || strstr(name, "Pop")) {
+        call(name, a, b, c, d, e, f);
+    }
+    return LAUNCH_FAILED;
+}
+
+#define EACH_FUNCTION(X)                                                                           \
+    DM_CUDA_BASIC_FUNCTIONS(X) DM_CUDA_FAST_FUNCTIONS(X) DM_CUDA_OPTIONAL_FUNCTIONS(X)
+
+#define DEFINE(name, ...)                                                                          \
+    static int own_##name(word a, word b, word c, word d, word e, word f)                          \
+    {                                                                                              \
+        return call_or_fail(#name, a, b, c, d, e, f);                                              \
+    }
+EACH_FUNCTION(DEFINE)
+
+#define LIST(name, ...) {#name, own_##name},
+static const struct {
+    const char *name;
+    driver_function function;
+} functions[] = {EACH_FUNCTION(LIST)};
+
+void *find_symbol(void *library, const char *name)
+{
+    void *address = dlsym(library, name);
+    for (size_t index = 0; address && index < COUNT_OF(functions); index++) {
+        if (strcmp(name, functions[index].name) == 0) {
+            driver = library;
+            memcpy(&address, &functions[index].function, sizeof address);
+        }
+    }
+    return address;
+}
