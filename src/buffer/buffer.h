@@ -30,11 +30,12 @@ struct dm_mapping {
     _Atomic(struct dm_device *) serves;
     struct dm_device *device;
     struct dm_lock lock;
-    unsigned char storage;  /* an enum dm_storage */
-    bool was_exited_later;  /* by a queue, which may not have got to it */
-    bool claimed, in_table; /* guarded by the device's lock */
-    unsigned char *address; /* of the window on the device */
-    struct dm_block *block; /* NULL where the pool does not own the storage */
+    unsigned char storage;     /* an enum dm_storage */
+    bool was_exited_later : 1; /* by a queue, which may not have got to it */
+    bool has_shelf_size : 1; /* the window's length gives the block's, which spares a cache miss */
+    bool claimed, in_table;  /* guarded by the device's lock */
+    unsigned char *address;  /* of the window on the device */
+    struct dm_block *block;  /* NULL where the pool does not own the storage */
     struct dm_mapping *next;
     struct dm_interval window; /* host addresses; written under the device's lock too */
     struct dm_buffer *buffer;

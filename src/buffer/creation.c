@@ -144,6 +144,7 @@ DM_INLINE devmem_status give_device_bytes(const struct dm_call *call, struct dm_
         return status;
     }
     mapping->address = (unsigned char *)mapping->block->address;
+    mapping->has_shelf_size = mapping->block->size == dm_shelf_round(buffer->size);
     if (dm_tracing()) {
         dm_trace_map(mapping);
     }

@@ -87,7 +87,9 @@ DM_INLINE void forget(struct dm_call *call, struct dm_mapping *mapping)
             dm_pool_discharge(mapping->device->pool, dm_mapping_bytes(mapping));
         }
         if (mapping->block) {
-            dm_pool_free(mapping->device->pool, mapping->block);
+            dm_pool_free_sized(mapping->device->pool, mapping->block,
+                               mapping->has_shelf_size ? dm_shelf_round(dm_mapping_bytes(mapping))
+                                                       : mapping->block->size);
         }
     }
     if (mapping->storage != DM_DEVICE_ONLY) {
@@ -98,6 +100,7 @@ DM_INLINE void forget(struct dm_call *call, struct dm_mapping *mapping)
         }
     }
     mapping->block = NULL;
+    mapping->has_shelf_size = false;
     mapping->storage = DM_UNMAPPED;
 }
 

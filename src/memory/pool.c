@@ -453,17 +453,17 @@ devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm
     return hand_out(pool, *out, bytes, out);
 }
 
-void dm_pool_free(struct dm_pool *pool, struct dm_block *block)
+void dm_pool_free_sized(struct dm_pool *pool, struct dm_block *block, size_t size)
 {
     if (pool->is_watched) {
-        dm_watch_end((void *)block->address, block->size);
+        dm_watch_end((void *)block->address, size);
     }
     dm_lock(&pool->lock);
-    pool->in_use -= block->size;
+    pool->in_use -= size;
     if (!uses_shelf(pool)) {
         clear_shelf(pool);
         give_back(pool, block);
-    } else if (!dm_shelf_put(&pool->shelf, block)) {
+    } else if (!dm_shelf_put(&pool->shelf, block, size)) {
         give_back(pool, block);
     }
     const bool shed = has_too_much_idle(pool, SIZE_MAX);

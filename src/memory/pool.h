@@ -101,8 +101,13 @@ static inline void dm_pool_note_resize(const struct dm_pool *pool, const struct 
 /* Gives back what lies beyond the first `bytes`, which is not 0, if it can. */
 void dm_pool_shrink(struct dm_pool *pool, struct dm_block *block, size_t bytes);
 
-/* Allocates nothing. */
-void dm_pool_free(struct dm_pool *pool, struct dm_block *block);
+/* Allocates nothing. `size` is the block's, whose record then need not be read. */
+void dm_pool_free_sized(struct dm_pool *pool, struct dm_block *block, size_t size);
+
+static inline void dm_pool_free(struct dm_pool *pool, struct dm_block *block)
+{
+    dm_pool_free_sized(pool, block, block->size);
+}
 
 /*
  * For storage that a directive is about to allocate, which ends the process if it cannot. Succeeds

@@ -27,12 +27,12 @@ static inline size_t dm_shelf_round(size_t size)
     return (size + step - 1) & ~(step - 1);
 }
 
-static inline bool dm_shelf_put(struct dm_shelf *shelf, struct dm_block *block)
+static inline bool dm_shelf_put(struct dm_shelf *shelf, struct dm_block *block, size_t size)
 {
-    if (block->size > DM_SHELF_BLOCK_MAX || block->size != dm_shelf_round(block->size)) {
+    if (size > DM_SHELF_BLOCK_MAX || size != dm_shelf_round(size)) {
         return false;
     }
-    const uint32_t bin = dm_heap_bin(block->size);
+    const uint32_t bin = dm_heap_bin(size);
     if (shelf->counts[bin] == DM_SHELF_DEPTH) {
         return false;
     }
