@@ -1,0 +1,23 @@
+if(NOT DEVMEM_DLPACK_INCLUDE_DIR)
+    add_test(NAME model COMMAND sh -c "echo skipped: this needs dlpack/dlpack.h && exit 77")
+    set_tests_properties(model PROPERTIES LABELS "api;proof" SKIP_RETURN_CODE 77)
+    return()
+endif()
+
+add_library(model_parts OBJECT accesses.c buffers.c bytes.c copies.c draw.c matrix.c pipelines.c
+            pools.c queries.c queues.c races.c rules.c state.c tensors.c verdict.c)
+_devmem_own_code(model_parts)
+target_include_directories(model_parts SYSTEM PRIVATE ${DEVMEM_DLPACK_INCLUDE_DIR})
+target_link_libraries(model_parts PRIVATE test_support)
+
+function(add_model name threads label)
+    add_test_program(${name} main.c)
+    target_link_libraries(${name} PRIVATE model_parts)
+    target_compile_definitions(${name} PRIVATE THREADS=${threads})
+    run_on_devices(${name} ${label} emulated emulated_unpooled standin_cuda host)
+endfunction()
+
+add_model(model 1 api)
+add_model(model_threads 8 stress)
+get_property(runs DIRECTORY PROPERTY TESTS)
+set_property(TEST ${runs} APPEND PROPERTY LABELS proof)
