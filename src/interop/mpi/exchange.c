@@ -12,13 +12,25 @@ struct exchange {
     const struct dm_channel *channel;
     struct dm_staging *staging;
     devmem_queue *queues[2];
-    struct dm_lane *lanes; /* receives come first */
+    struct dm_mpi_lane *lanes; /* receives come first */
     size_t count;
 };
 
 static bool is_well(const struct exchange *exchange)
 {
     return exchange->outcome.status == DEVMEM_OK;
+}
+
+static bool has_twin(const struct exchange *exchange, const devmem_mpi_message *message, bool sends)
+{
+    for (size_t index = 0; index < exchange->count; index++) {
+        const struct dm_mpi_lane *lane = &exchange->lanes[index];
+        if (lane->sends == sends && lane->message->rank == message->rank &&
+            lane->message->tag == message->tag) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void add_lane(struct exchange *exchange, const devmem_mpi_message *message, bool sends)
@@ -34,8 +46,12 @@ static void add_lane(struct exchange *exchange, const devmem_mpi_message *messag
     } else if (message->tag < 0 || message->tag > channel->tag_max) {
         dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT,
                        "there is no tag %d; name one from 0 to %d", message->tag, channel->tag_max);
+    } else if (has_twin(exchange, message, sends)) {
+        dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT,
+                       "two %s have rank %d and tag %d; give each its own tag",
+                       sends ? "sends" : "receives", message->rank, message->tag);
     } else {
-        exchange->lanes[exchange->count++] = (struct dm_lane){
+        exchange->lanes[exchange->count++] = (struct dm_mpi_lane){
             .message = message, .sends = sends, .outcome = &exchange->outcome, .channel = channel};
     }
 }
@@ -56,7 +72,7 @@ static void add_lanes(struct exchange *exchange, const devmem_mpi_message *messa
     }
 }
 
-static bool share_bytes(const struct dm_lane *a, const struct dm_lane *b)
+static bool share_bytes(const struct dm_mpi_lane *a, const struct dm_mpi_lane *b)
 {
     const uintptr_t x = (uintptr_t)a->range.address;
     const uintptr_t y = (uintptr_t)b->range.address;
@@ -66,15 +82,11 @@ static bool share_bytes(const struct dm_lane *a, const struct dm_lane *b)
            x < y + b->message->bytes && y < x + a->message->bytes;
 }
 
-static void check_pair(struct exchange *exchange, const struct dm_lane *a, const struct dm_lane *b)
+static void check_pair(struct exchange *exchange, const struct dm_mpi_lane *a,
+                       const struct dm_mpi_lane *b)
 {
     const devmem_mpi_message *message = a->message;
-    if (a->sends == b->sends && message->rank == b->message->rank &&
-        message->tag == b->message->tag) {
-        dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT,
-                       "two %s have rank %d and tag %d; give each its own tag",
-                       a->sends ? "sends" : "receives", message->rank, message->tag);
-    } else if (!a->sends && share_bytes(a, b)) {
+    if (!a->sends && share_bytes(a, b)) {
         dm_outcome_set(
             &exchange->outcome, DEVMEM_ERR_OVERLAP,
             "the bytes from rank %d with tag %d would land on those %s rank %d with tag %d",
@@ -86,8 +98,8 @@ static void check_pair(struct exchange *exchange, const struct dm_lane *a, const
 static void open_ranges(struct exchange *exchange)
 {
     for (size_t index = 0; index < exchange->count && is_well(exchange); index++) {
-        struct dm_lane *lane = &exchange->lanes[index];
-        dm_lane_check(lane, dm_range_open(&lane->range, lane->message, !lane->sends));
+        struct dm_mpi_lane *lane = &exchange->lanes[index];
+        dm_mpi_lane_check(lane, dm_mpi_range_open(&lane->range, lane->message, !lane->sends));
         for (size_t earlier = 0; earlier < index; earlier++) {
             check_pair(exchange, &exchange->lanes[earlier], lane);
         }
@@ -99,8 +111,8 @@ static void provide_staging(struct exchange *exchange)
     size_t size = 0;
     for (size_t index = 0; index < exchange->count; index++) {
         exchange->lanes[index].ring = size;
-        size += (dm_lane_ring_size(&exchange->lanes[index]) + RING_ALIGNMENT - 1) / RING_ALIGNMENT *
-                RING_ALIGNMENT;
+        size += (dm_mpi_lane_ring_size(&exchange->lanes[index]) + RING_ALIGNMENT - 1) /
+                RING_ALIGNMENT * RING_ALIGNMENT;
     }
     if (size == 0) {
         return;
@@ -110,13 +122,13 @@ static void provide_staging(struct exchange *exchange)
         dm_outcome_set(&exchange->outcome, status, "staging: %s", dm_last_cause());
     }
     for (size_t index = 0; index < exchange->count && is_well(exchange); index++) {
-        struct dm_lane *lane = &exchange->lanes[index];
+        struct dm_mpi_lane *lane = &exchange->lanes[index];
         lane->staging = exchange->staging;
         /* Only with pinned memory does a copy run by itself, and leave this core to MPI. */
-        if (lane->staging->is_pinned && dm_lane_has_many_copies(lane)) {
+        if (lane->staging->is_pinned && dm_mpi_lane_has_many_copies(lane)) {
             devmem_queue **queue = &exchange->queues[lane->sends];
             if (!*queue) {
-                dm_lane_check(
+                dm_mpi_lane_check(
                     lane, dm_staging_queue(lane->staging, lane->sends, lane->range.place, queue));
             }
             lane->queue = *queue;
@@ -129,14 +141,14 @@ static void run_lanes(struct exchange *exchange)
     const devmem_status refusal = exchange->outcome.status;
     for (size_t index = 0; index < exchange->count; index++) {
         exchange->lanes[index].status = refusal;
-        dm_lane_start(&exchange->lanes[index]);
+        dm_mpi_lane_start(&exchange->lanes[index]);
     }
     for (bool is_running = true; is_running;) {
         bool has_advanced = false;
         is_running = false;
         for (size_t index = 0; index < exchange->count; index++) {
-            has_advanced |= dm_lane_advance(&exchange->lanes[index]);
-            is_running |= exchange->lanes[index].phase != DM_LANE_ENDED;
+            has_advanced |= dm_mpi_lane_advance(&exchange->lanes[index]);
+            is_running |= exchange->lanes[index].phase != DM_MPI_LANE_ENDED;
         }
         /* A launcher often binds a rank to one core, which the queues' threads need too. */
         if (!has_advanced && (exchange->queues[0] || exchange->queues[1])) {
@@ -154,7 +166,7 @@ static void clean_up(struct exchange *exchange)
         }
     }
     for (size_t index = 0; index < exchange->count; index++) {
-        dm_range_close(&exchange->lanes[index].range);
+        dm_mpi_range_close(&exchange->lanes[index].range);
     }
     if (exchange->staging) {
         dm_staging_give_back(exchange->staging);
@@ -166,13 +178,16 @@ static devmem_status exchange_all(const char *function, const devmem_mpi_message
                                   size_t receive_count, MPI_Comm comm)
 {
     /* Not allocated, since a rank that is out of memory must still be able to say so. */
-    struct dm_lane lanes[2 * DEVMEM_MPI_MESSAGES_MAX];
+    struct dm_mpi_lane lanes[2 * DEVMEM_MPI_MESSAGES_MAX];
     struct exchange exchange = {.lanes = lanes};
     dm_outcome_begin(&exchange.outcome, function);
     exchange.channel = dm_channel_of(&exchange.outcome, comm);
     if (exchange.channel) {
         add_lanes(&exchange, receives, receive_count, false);
         add_lanes(&exchange, sends, send_count, true);
+    }
+    /* With a message that has no address, a peer could wait for its terms while we wait for its. */
+    if (is_well(&exchange)) {
         open_ranges(&exchange);
         if (is_well(&exchange)) {
             provide_staging(&exchange);

@@ -24,13 +24,13 @@ static size_t staged_chunk_size(size_t bytes)
     return share ? smaller(share, CHUNK_MAX) : CHUNK_MIN;
 }
 
-size_t dm_lane_ring_size(const struct dm_lane *lane)
+size_t dm_mpi_lane_ring_size(const struct dm_mpi_lane *lane)
 {
     const size_t bytes = lane->message->bytes;
     return lane->range.is_on_host ? 0 : smaller(bytes, DM_RING_SLOTS * staged_chunk_size(bytes));
 }
 
-bool dm_lane_has_many_copies(const struct dm_lane *lane)
+bool dm_mpi_lane_has_many_copies(const struct dm_mpi_lane *lane)
 {
     return !lane->range.is_on_host && lane->message->bytes > CHUNK_MIN;
 }
@@ -43,7 +43,7 @@ bool dm_lane_has_many_copies(const struct dm_lane *lane)
                        (lane)->message->tag, __VA_ARGS__);                                         \
     } while (0)
 
-void dm_lane_check(struct dm_lane *lane, devmem_status status)
+void dm_mpi_lane_check(struct dm_mpi_lane *lane, devmem_status status)
 {
     if (status != DEVMEM_OK) {
         fail(lane, status, "%s", dm_last_cause());
@@ -51,7 +51,8 @@ void dm_lane_check(struct dm_lane *lane, devmem_status status)
 }
 
 /* A request that failed counts as ended. */
-static void check_mpi(struct dm_lane *lane, const char *function, int code, MPI_Request *request)
+static void check_mpi(struct dm_mpi_lane *lane, const char *function, int code,
+                      MPI_Request *request)
 {
     if (!dm_outcome_check_mpi(lane->outcome, function, code)) {
         lane->status = DEVMEM_ERR_PEER;
@@ -59,7 +60,7 @@ static void check_mpi(struct dm_lane *lane, const char *function, int code, MPI_
     }
 }
 
-static void post(struct dm_lane *lane, bool sends, MPI_Comm comm, void *data, size_t bytes,
+static void post(struct dm_mpi_lane *lane, bool sends, MPI_Comm comm, void *data, size_t bytes,
                  MPI_Request *request)
 {
     const int rank = lane->message->rank;
@@ -70,7 +71,7 @@ static void post(struct dm_lane *lane, bool sends, MPI_Comm comm, void *data, si
               request);
 }
 
-static bool has_ended(struct dm_lane *lane, MPI_Request *request, MPI_Status *status)
+static bool has_ended(struct dm_mpi_lane *lane, MPI_Request *request, MPI_Status *status)
 {
     int ended = 0;
     if (*request != MPI_REQUEST_NULL) {
@@ -81,22 +82,22 @@ static bool has_ended(struct dm_lane *lane, MPI_Request *request, MPI_Status *st
 
 /* ---- The chunks ---- */
 
-static struct dm_ring_slot *slot_of(struct dm_lane *lane, size_t chunk)
+static struct dm_ring_slot *slot_of(struct dm_mpi_lane *lane, size_t chunk)
 {
     return &lane->slots[chunk % DM_RING_SLOTS];
 }
 
-static size_t length_of(const struct dm_lane *lane, size_t chunk)
+static size_t length_of(const struct dm_mpi_lane *lane, size_t chunk)
 {
     return smaller(lane->chunk_size, lane->message->bytes - chunk * lane->chunk_size);
 }
 
-static size_t staging_offset_of(const struct dm_lane *lane, size_t chunk)
+static size_t staging_offset_of(const struct dm_mpi_lane *lane, size_t chunk)
 {
     return lane->ring + chunk % DM_RING_SLOTS * lane->chunk_size;
 }
 
-static void begin_copy(struct dm_lane *lane, size_t chunk)
+static void begin_copy(struct dm_mpi_lane *lane, size_t chunk)
 {
     if (lane->range.is_on_host || lane->status != DEVMEM_OK) {
         return;
@@ -105,35 +106,35 @@ static void begin_copy(struct dm_lane *lane, size_t chunk)
         devmem_buffer *buffer;
         int place;
         size_t offset;
-    } ends[] = {{dm_range_buffer(&lane->range), lane->range.place, chunk * lane->chunk_size},
+    } ends[] = {{dm_mpi_range_buffer(&lane->range), lane->range.place, chunk * lane->chunk_size},
                 {lane->staging->buffer, DEVMEM_PLACE_HOST, staging_offset_of(lane, chunk)}};
     const struct end to = ends[lane->sends];
     const struct end from = ends[!lane->sends];
     const size_t bytes = length_of(lane, chunk);
     if (!lane->queue) {
-        dm_lane_check(lane, devmem_copy(to.buffer, to.place, to.offset, from.buffer, from.place,
-                                        from.offset, bytes));
+        dm_mpi_lane_check(lane, devmem_copy(to.buffer, to.place, to.offset, from.buffer, from.place,
+                                            from.offset, bytes));
         return;
     }
-    dm_lane_check(lane, devmem_queue_copy(lane->queue, to.buffer, to.place, to.offset, from.buffer,
-                                          from.place, from.offset, bytes));
+    dm_mpi_lane_check(lane, devmem_queue_copy(lane->queue, to.buffer, to.place, to.offset,
+                                              from.buffer, from.place, from.offset, bytes));
     if (lane->status == DEVMEM_OK) {
-        dm_lane_check(lane, devmem_queue_record(lane->queue, &slot_of(lane, chunk)->event));
+        dm_mpi_lane_check(lane, devmem_queue_record(lane->queue, &slot_of(lane, chunk)->event));
     }
 }
 
-static bool copy_has_ended(struct dm_lane *lane, size_t chunk)
+static bool copy_has_ended(struct dm_mpi_lane *lane, size_t chunk)
 {
     devmem_event **event = &slot_of(lane, chunk)->event;
     if (*event && devmem_event_is_done(*event)) {
-        dm_lane_check(lane, devmem_event_wait(*event));
+        dm_mpi_lane_check(lane, devmem_event_wait(*event));
         devmem_event_destroy(*event);
         *event = NULL;
     }
     return !*event;
 }
 
-static void begin_message(struct dm_lane *lane, size_t chunk)
+static void begin_message(struct dm_mpi_lane *lane, size_t chunk)
 {
     unsigned char *data = lane->range.is_on_host
                               ? (unsigned char *)lane->range.address + chunk * lane->chunk_size
@@ -143,7 +144,7 @@ static void begin_message(struct dm_lane *lane, size_t chunk)
          &slot_of(lane, chunk)->request);
 }
 
-static bool message_has_ended(struct dm_lane *lane, size_t chunk)
+static bool message_has_ended(struct dm_mpi_lane *lane, size_t chunk)
 {
     MPI_Status status;
     if (!has_ended(lane, &slot_of(lane, chunk)->request, &status)) {
@@ -159,12 +160,12 @@ static bool message_has_ended(struct dm_lane *lane, size_t chunk)
 }
 
 static const struct step {
-    void (*begin)(struct dm_lane *lane, size_t chunk);
-    bool (*has_ended)(struct dm_lane *lane, size_t chunk);
+    void (*begin)(struct dm_mpi_lane *lane, size_t chunk);
+    bool (*has_ended)(struct dm_mpi_lane *lane, size_t chunk);
 } copying = {begin_copy, copy_has_ended}, messaging = {begin_message, message_has_ended};
 
 /* At most one step of each kind, so that the lanes of an exchange take turns. */
-static bool move(struct dm_lane *lane)
+static bool move(struct dm_mpi_lane *lane)
 {
     const struct step *first = lane->sends ? &copying : &messaging;
     const struct step *second = lane->sends ? &messaging : &copying;
@@ -179,14 +180,14 @@ static bool move(struct dm_lane *lane)
         first->begin(lane, lane->begun++);
     }
     if (lane->finished == lane->chunks) {
-        lane->phase = DM_LANE_ENDED;
+        lane->phase = DM_MPI_LANE_ENDED;
     }
     return lane->begun + lane->passed + lane->finished != before;
 }
 
 /* ---- The terms ---- */
 
-static void tell(struct dm_lane *lane)
+static void tell(struct dm_mpi_lane *lane)
 {
     lane->has_told = true;
     lane->ours =
@@ -198,7 +199,7 @@ static void tell(struct dm_lane *lane)
     }
 }
 
-void dm_lane_start(struct dm_lane *lane)
+void dm_mpi_lane_start(struct dm_mpi_lane *lane)
 {
     lane->telling = MPI_REQUEST_NULL;
     lane->theirs.status = DEVMEM_ERR_PEER; /* until they arrive */
@@ -211,7 +212,7 @@ void dm_lane_start(struct dm_lane *lane)
     }
 }
 
-static bool both_accept(struct dm_lane *lane)
+static bool both_accept(struct dm_mpi_lane *lane)
 {
     const struct dm_terms *theirs = &lane->theirs;
     if (theirs->status != DEVMEM_OK) {
@@ -226,7 +227,7 @@ static bool both_accept(struct dm_lane *lane)
     return false;
 }
 
-static bool agree(struct dm_lane *lane)
+static bool agree(struct dm_mpi_lane *lane)
 {
     const size_t bytes = lane->message->bytes;
     if (lane->sends && lane->begun == 0 && bytes > 0 && !lane->range.is_on_host) {
@@ -237,7 +238,7 @@ static bool agree(struct dm_lane *lane)
     }
     if (!lane->has_told) {
         if (lane->theirs.status == DEVMEM_OK && lane->theirs.bytes == bytes) {
-            dm_lane_check(lane, dm_range_begin_access(&lane->range, DEVMEM_WRITE, bytes));
+            dm_mpi_lane_check(lane, dm_mpi_range_begin_writing(&lane->range, bytes));
         }
         tell(lane);
     }
@@ -248,14 +249,14 @@ static bool agree(struct dm_lane *lane)
         lane->chunk_size = CHUNK_UNSTAGED;
     }
     lane->chunks = bytes / lane->chunk_size + (bytes % lane->chunk_size != 0);
-    lane->phase = both_accept(lane) ? DM_LANE_MOVING : DM_LANE_ENDED;
+    lane->phase = both_accept(lane) ? DM_MPI_LANE_MOVING : DM_MPI_LANE_ENDED;
     return true;
 }
 
-bool dm_lane_advance(struct dm_lane *lane)
+bool dm_mpi_lane_advance(struct dm_mpi_lane *lane)
 {
-    const bool has_agreed = lane->phase == DM_LANE_AGREEING && agree(lane);
-    return (lane->phase == DM_LANE_MOVING && move(lane)) || has_agreed;
+    const bool has_agreed = lane->phase == DM_MPI_LANE_AGREEING && agree(lane);
+    return (lane->phase == DM_MPI_LANE_MOVING && move(lane)) || has_agreed;
 }
 
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */

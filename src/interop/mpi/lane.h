@@ -25,11 +25,11 @@ struct dm_terms {
     int32_t is_on_host;
 };
 
-struct dm_lane {
+struct dm_mpi_lane {
     const devmem_mpi_message *message;
     struct dm_outcome *outcome;
     const struct dm_channel *channel;
-    struct dm_range range;
+    struct dm_mpi_range range;
     devmem_status status;
     bool sends;
 
@@ -38,9 +38,9 @@ struct dm_lane {
     devmem_queue *queue; /* NULL for synchronous copies */
 
     enum {
-        DM_LANE_AGREEING,
-        DM_LANE_MOVING,
-        DM_LANE_ENDED
+        DM_MPI_LANE_AGREEING,
+        DM_MPI_LANE_MOVING,
+        DM_MPI_LANE_ENDED
     } phase;
     bool has_told;
     struct dm_terms ours, theirs;
@@ -55,18 +55,18 @@ struct dm_lane {
 };
 
 /* Records the failure of the devmem call that was made last, if `status` is one. */
-void dm_lane_check(struct dm_lane *lane, devmem_status status);
+void dm_mpi_lane_check(struct dm_mpi_lane *lane, devmem_status status);
 
 /* The staging memory that it needs. */
-size_t dm_lane_ring_size(const struct dm_lane *lane);
+size_t dm_mpi_lane_ring_size(const struct dm_mpi_lane *lane);
 
 /* Whether a queue could make its copies while it sends and receives other chunks. */
-bool dm_lane_has_many_copies(const struct dm_lane *lane);
+bool dm_mpi_lane_has_many_copies(const struct dm_mpi_lane *lane);
 
 /* Begins the talk with the peer, which is a refusal if `lane->status` is a failure. */
-void dm_lane_start(struct dm_lane *lane);
+void dm_mpi_lane_start(struct dm_mpi_lane *lane);
 
 /* Takes the steps that need no waiting, and tells whether there was one. */
-bool dm_lane_advance(struct dm_lane *lane);
+bool dm_mpi_lane_advance(struct dm_mpi_lane *lane);
 
 #endif

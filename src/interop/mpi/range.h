@@ -5,30 +5,29 @@
 #include <devmem/access.h>
 #include <devmem/mpi.h>
 
-struct dm_range {
+struct dm_mpi_range {
     devmem_buffer *slice;
-    devmem_access *access; /* of a tracked buffer */
-    devmem_buffer *alias;  /* on the access's device bytes: copies of the slice would be BUSY */
-    void *address;         /* at `place`; NULL until a tracked range has its access */
+    devmem_access *accesses[2]; /* of a tracked buffer */
+    devmem_buffer *alias; /* on the accessed device bytes: copies of the slice would be BUSY */
+    void *address;        /* at `place` */
     int place;
     bool is_tracked;
     bool is_on_host; /* MPI can use `address` */
 };
 
-/*
- * Checks the message, and changes no contents. So a tracked range that will be written is not yet
- * open: that makes its bytes stale elsewhere. Call dm_range_close() after a failure too.
- */
-devmem_status dm_range_open(struct dm_range *range, const devmem_mpi_message *message, bool writes);
+/* Checks the message, and changes no contents. Call dm_mpi_range_close() after a failure too. */
+devmem_status dm_mpi_range_open(struct dm_mpi_range *range, const devmem_mpi_message *message,
+                                bool writes);
 
-devmem_status dm_range_begin_access(struct dm_range *range, devmem_access_mode mode, size_t bytes);
+/* For a tracked range, once its bytes are sure to come: this makes them stale elsewhere. */
+devmem_status dm_mpi_range_begin_writing(struct dm_mpi_range *range, size_t bytes);
 
 /* The buffer to copy to or from, which starts at the range. */
-static inline devmem_buffer *dm_range_buffer(const struct dm_range *range)
+static inline devmem_buffer *dm_mpi_range_buffer(const struct dm_mpi_range *range)
 {
     return range->alias ? range->alias : range->slice;
 }
 
-void dm_range_close(struct dm_range *range);
+void dm_mpi_range_close(struct dm_mpi_range *range);
 
 #endif

@@ -83,6 +83,10 @@ static void a_refused_message_leaves_a_tracked_buffer_as_it_was(void **state)
     assert_ok(devmem_access_begin(buffer, HOST, DEVMEM_READ, 0, 10, &access));
     assert_status(pass(buffer, 0, 0, 50), rank == 0 ? DEVMEM_ERR_PEER : DEVMEM_ERR_BUSY);
     assert_ok(devmem_access_end(access));
+    const devmem_mpi_message both[] = {{buffer, 0, 0, 50, next, 0}, {buffer, 0, 49, 50, next, 1}};
+    assert_status(devmem_mpi_exchange(both, rank == 0 ? 2 : 0, both, rank == 0 ? 0 : 2, WORLD),
+                  rank == 0 ? DEVMEM_ERR_PEER : DEVMEM_ERR_OVERLAP);
+    assert_refused(pass(buffer, 99, 0, 50), NO_DEVICE, "no device 99");
     assert_unchanged(buffer, 0);
     assert_ok(devmem_buffer_destroy(buffer));
     assert_still_works();
@@ -96,9 +100,6 @@ static void one_bad_message_refuses_its_whole_exchange(void **state)
     const devmem_mpi_message receive = {buffer, 0, rank == 0 ? 99 : 100, 100, next, 0};
     assert_status(devmem_mpi_exchange(&send, 1, &receive, 1, WORLD),
                   rank == 0 ? DEVMEM_ERR_OVERLAP : DEVMEM_ERR_PEER);
-    const devmem_mpi_message twice[] = {send, {buffer, 0, 500, 100, next, 0}};
-    assert_refused(devmem_mpi_exchange(twice, rank == 0 ? 2 : 0, twice, rank == 0 ? 0 : 2, WORLD),
-                   ARGUMENT, "give each its own tag");
     assert_unchanged(buffer, 0);
     assert_ok(devmem_buffer_destroy(buffer));
     assert_still_works();
@@ -114,6 +115,12 @@ static void bad_ranks_tags_and_communicators_are_named(void **state)
     assert_refused(devmem_mpi_receive(buffer, HOST, 0, 8, next, MPI_ANY_TAG, WORLD), ARGUMENT,
                    "no tag");
     assert_refused(devmem_mpi_exchange(NULL, 0, NULL, 1, WORLD), ARGUMENT, "`receives` is NULL");
+    /* Both ranks make the same mistake, beside a message that is right. */
+    const devmem_mpi_message good[] = {{buffer, HOST, 0, 4, next, 0},
+                                       {buffer, HOST, 4, 4, next, 0}};
+    const devmem_mpi_message any = {buffer, HOST, 4, 4, next, MPI_ANY_TAG};
+    assert_refused(devmem_mpi_exchange(good, 1, &any, 1, WORLD), ARGUMENT, "no tag");
+    assert_refused(devmem_mpi_exchange(good, 2, NULL, 0, WORLD), ARGUMENT, "its own tag");
     MPI_Comm between;
     MPI_Intercomm_create(MPI_COMM_SELF, 0, WORLD, next, 0, &between);
     assert_refused(devmem_mpi_attach(between), ARGUMENT, "intercommunicator");

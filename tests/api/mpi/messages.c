@@ -79,6 +79,7 @@ static void tracked_buffers_stay_coherent(void **state)
         assert_ok(devmem_write(buffer, home, 0, size, bytes));
         const devmem_pool_stats before = stats_of(0);
         assert_ok(pass(buffer, place, MIB, MIB + 5));
+        assert_int_equal(devmem_is_mapped(buffer, 0), home == 0 || (rank == 1 && place == 0));
         if (has_own_memory()) {
             const devmem_pool_stats after = stats_of(0);
             assert_int_equal(after.bytes_from_device - before.bytes_from_device,
