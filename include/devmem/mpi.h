@@ -11,8 +11,8 @@
  * - **The two sides agree first.** If their sizes differ, both get DEVMEM_ERR_RANGE. If one side is
  *   refused, as devmem_read() or devmem_write() would be, the other gets DEVMEM_ERR_PEER. Nothing
  *   has then moved. Only a bad communicator, rank, tag or list cannot be passed on to the peer.
- * - **A later failure** of a device or of MPI can leave the received range partly written. The
- *   receiver hears of its sender's failure, but not the sender of its receiver's.
+ * - **A later failure** of a device, of MPI or of host memory can leave the received range partly
+ *   written. The receiver hears of its sender's failure, but not the sender of its receiver's.
  * - **Buffers.** Their pending work comes first. On a tracked buffer a message is an access of its
  *   own. Nothing else may write a message's range, or read a received one, until the call returns.
  * - **Threads.** Only the calling thread uses MPI. Under `MPI_THREAD_MULTIPLE`, messages that go

@@ -27,7 +27,6 @@ static bool is_shut_down(int id)
                                                       none, id, omp_get_initial_device()) != 0;
 }
 
-/* A module that cannot tell, because its driver has failed, sets the last error. */
 static devmem_status find_module(struct dm_device *device, void *probe)
 {
     const struct dm_error earlier = dm_error_save();

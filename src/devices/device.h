@@ -38,7 +38,8 @@ struct dm_module {
 
     /*
      * Whether the device is this module's kind; if so, fills in its name, driver and headroom.
-     * `probe` is an allocation on it, or NULL if it shares the host's memory.
+     * `probe` is an allocation on it, or NULL if it shares the host's memory. If its driver has a
+     * fault, it gives false and sets the last error.
      */
     bool (*recognise)(struct dm_device *device, void *probe);
     /* Optional. False if the device does not say. */

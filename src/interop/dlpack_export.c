@@ -12,8 +12,7 @@
 #include "interop/dlpack_devices.h"
 #include "interop/dlpack_layout.h"
 #include "transfer/endpoint.h"
-
-#include <pthread.h>
+#include "transfer/queue.h"
 
 struct loan {
     union { /* first, so that the tensor's address is the loan's */
@@ -23,6 +22,7 @@ struct loan {
     struct dm_buffer *held;
     struct dm_mapping *marked;
     struct dm_access *access;
+    struct dm_deferred later;
     int64_t axes[]; /* the shape, and then the strides */
 };
 
@@ -49,19 +49,18 @@ static void end_export(struct dm_call *call, struct loan *loan)
     dm_free(loan);
 }
 
-static void *end_in_thread(void *loan)
+static void delete_export(struct loan *loan);
+
+static void delete_later(struct dm_deferred *later)
 {
-    struct dm_call *call = dm_call_begin("a DLPack deleter");
-    end_export(call, loan);
-    dm_call_end(call, DEVMEM_OK);
-    return NULL;
+    delete_export((struct loan *)((char *)later - offsetof(struct loan, later)));
 }
 
 /*
  * A queue's thread runs the deleter when it ends an import of this tensor. Whoever has the tracked
- * buffer locked may be waiting for that queue, so a new thread does the waiting for the lock.
+ * buffer locked may be waiting for that queue, so the thread only tries the lock.
  */
-static bool hand_off(struct dm_call *call, struct loan *loan)
+static bool postpone(struct dm_call *call, struct loan *loan)
 {
     if (!call->is_background || !loan->access) {
         return false;
@@ -70,15 +69,15 @@ static bool hand_off(struct dm_call *call, struct loan *loan)
         loan->access = NULL;
         return false;
     }
-    pthread_t thread;
-    return pthread_create(&thread, NULL, end_in_thread, loan) == 0 && pthread_detach(thread) == 0;
+    dm_queue_postpone(&loan->later, delete_later);
+    return true;
 }
 
 static void delete_export(struct loan *loan)
 {
     struct dm_call *call = dm_call_begin("a DLPack deleter");
     /* When the runtime exits under another call, that call may hold any lock. */
-    if (loan && !dm_call_is_nested(call) && !hand_off(call, loan)) {
+    if (loan && !dm_call_is_nested(call) && !postpone(call, loan)) {
         end_export(call, loan);
     }
     dm_call_end(call, DEVMEM_OK);

@@ -225,23 +225,46 @@ static void retire(struct dm_call *call, struct dm_queue *queue, struct dm_job *
     dm_work_finish(call, &job->work);
 }
 
+static DM_THREAD_LOCAL struct dm_deferred *postponed;
+
+void dm_queue_postpone(struct dm_deferred *work, void (*run_work)(struct dm_deferred *))
+{
+    dm_background_begin();
+    *work = (struct dm_deferred){postponed, run_work};
+    postponed = work;
+}
+
+static void run_postponed(void)
+{
+    struct dm_deferred *next = postponed;
+    postponed = NULL;
+    while (next) {
+        struct dm_deferred *work = next;
+        next = work->next;
+        work->run(work);
+        dm_background_end();
+    }
+}
+
 /* NULL once the queue is being destroyed and is empty. */
 static struct dm_job *next_job(struct dm_queue *queue)
 {
+    static const double moment = 1e-3;
     for (;;) {
+        run_postponed();
         dm_lock(&queue->lock);
         struct dm_job *job = queue->first;
         if (job) {
             queue->first = job->next;
             queue->end = job->next ? queue->end : &queue->first;
         }
-        const bool sleeps = !job && !queue->stopping;
+        const bool sleeps = !job && (!queue->stopping || postponed);
         queue->asleep = sleeps;
         dm_unlock(&queue->lock);
         if (!sleeps) {
             return job;
         }
-        dm_sleep_while(&queue->asleep, true, INFINITY);
+        dm_sleep_while(&queue->asleep, true, postponed ? moment : INFINITY);
     }
 }
 

@@ -93,6 +93,12 @@ devmem_status dm_submission_end(struct dm_submission *submission, devmem_status 
 /* Waits for the fence for at most `seconds`, which is checked. No lock may be held. */
 devmem_status dm_await(struct dm_fence *fence, double seconds);
 
+/*
+ * For a queue's thread, which must not wait for a lock whose holder may be waiting for the queue:
+ * runs `work` after the next job, or in a moment. It may postpone itself again.
+ */
+void dm_queue_postpone(struct dm_deferred *work, void (*run_work)(struct dm_deferred *));
+
 void *dm_queue_run(void *queue);
 void dm_queue_wake(struct dm_queue *queue);
 
