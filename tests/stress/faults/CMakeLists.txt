@@ -20,3 +20,14 @@ endfunction()
 
 add_fault_program(faults libdevmem.map main.c buffers.c first_use.c pipelines.c queues.c tracked.c)
 run_on_devices(faults "api;proof" emulated emulated_unpooled standin_cuda standin_cuda_unpooled)
+
+if(TARGET devmem_mpi)
+    add_fault_program(mpi_faults interop/mpi/exports.map mpi.c)
+    target_link_libraries(mpi_faults PRIVATE devmem::mpi)
+    # With no launcher and no network.
+    foreach(device emulated standin_cuda)
+        list(APPEND on_${device} OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_pml=ob1
+             OMPI_MCA_btl=self OMPI_MCA_osc=^ucx)
+    endforeach()
+    run_on_devices(mpi_faults "mpi;proof" emulated standin_cuda)
+endif()

@@ -20,6 +20,8 @@ enum {
 typedef uintptr_t word;
 typedef int (*driver_function)(word, word, word, word, word, word);
 
+atomic_bool wait_has_failed;
+
 static void *driver;
 
 static int call(const char *name, word a, word b, word c, word d, word e, word f)
@@ -53,7 +55,12 @@ static int call_or_fail(const char *name, word a, word b, word c, word d, word e
     }
     /* Without cuInit there is no GPU to test on; api/startup.c has that case. */
     if (strcmp(name, "cuInit") == 0 || !injection_strikes(DRIVER_CALL)) {
-        return call(name, a, b, c, d, e, f);
+        const int result = call(name, a, b, c, d, e, f);
+        holdings.refused_frees += result == LAUNCH_FAILED && strstr(name, "Free");
+        return result;
+    }
+    if (strstr(name, "Synchronize")) {
+        wait_has_failed = true;
     }
     if (strstr(name, "Push")) {
         refused_by_last_call = a;

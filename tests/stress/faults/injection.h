@@ -45,6 +45,7 @@ struct tally {
 /* What devmem has taken and not given back. */
 struct holdings {
     atomic_long host_blocks, host_mappings, device_blocks, unjoined_threads, running_threads;
+    atomic_ulong refused_frees; /* of unified memory, which GOMP_FREE strikes too */
 };
 extern struct holdings holdings;
 
@@ -57,6 +58,9 @@ void injection_arm(void);
 
 /* Gives the set of sources that have failed since the last arming. */
 unsigned injection_disarm(void);
+
+/* Set by a failed wait. That has waited all the same, so no bytes would show it being ignored. */
+extern atomic_bool wait_has_failed;
 
 /* For driver_calls.c. The first counts a request, and tells whether it is to fail. */
 bool injection_strikes(enum source source);

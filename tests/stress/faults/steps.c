@@ -6,6 +6,7 @@
 
 static const struct record *model;
 static struct record *record;
+static bool detects; /* where a failed trial of the fast path is only a warning */
 
 static struct {
     devmem_status expected;
@@ -16,8 +17,9 @@ static struct {
 
 void step_note(const char *text)
 {
-    child_require(record->call_count < STEPS_MAX);
-    record->calls[record->call_count++] = text;
+    const size_t index = record->call_count++;
+    child_require(index < STEPS_MAX);
+    record->calls[index] = text;
 }
 
 void step_begin(const char *text, devmem_status expected, struct destination destination)
@@ -64,7 +66,9 @@ bool step_failed(devmem_status status)
     }
     child_require(devmem_last_status() == status);
     child_require((*devmem_last_error() == '\0') == (status == DEVMEM_OK));
+    const bool has_missed_a_failure = atomic_exchange(&wait_has_failed, false) && !detects;
     if (status == step.expected) {
+        child_require(!has_missed_a_failure);
         record->states[index] = state_now();
         if (model) {
             state_require(&model->states[index], &record->states[index], nothing, "afterwards");
@@ -103,6 +107,7 @@ devmem_status then_wait(devmem_queue *queue, devmem_status submitted)
     step.was_accepted = submitted == DEVMEM_OK;
     const devmem_status status = step.was_accepted ? devmem_queue_wait(queue) : submitted;
     if (status != DEVMEM_OK) {
+        child_require(!step.was_accepted || status == DEVMEM_ERR_DEVICE);
         /* A call that has failed may have queued a part of its work. */
         char text[1024];
         snprintf(text, sizeof text, "%s", devmem_last_error());
@@ -111,6 +116,11 @@ devmem_status then_wait(devmem_queue *queue, devmem_status submitted)
         devmem_set_error(status, text);
     }
     return status;
+}
+
+void step_accept(void)
+{
+    step.was_accepted = true;
 }
 
 bool step_was_accepted(void)
@@ -148,6 +158,7 @@ void play(const struct scenario *scenario, struct fault fault, const struct reco
 {
     model = without_fault;
     record = out;
+    detects = scenario->detects;
     injection_plan(fault, &out->tally);
     pthread_t thread;
     child_require(!pthread_create(&thread, NULL, run, (void *)scenario));
@@ -158,7 +169,7 @@ void play(const struct scenario *scenario, struct fault fault, const struct reco
     if (model) {
         child_require(record->steps == model->steps);
         child_require(record->remains.host_blocks <= model->remains.host_blocks);
-        for (int device = 0; device < DEVICES; device++) {
+        for (int device = 0; device < DEVICES && !holdings.refused_frees; device++) {
             child_require(record->remains.free_memory[device] ==
                           model->remains.free_memory[device]);
         }

@@ -53,6 +53,7 @@ devmem_status step_forget(devmem_buffer **variable, devmem_status status);
  * destination must be as after a success.
  */
 devmem_status then_wait(devmem_queue *queue, devmem_status submitted);
+void step_accept(void);
 bool step_was_accepted(void);
 
 /* A watched host buffer that holds a pattern. */
@@ -76,7 +77,7 @@ struct record {
     struct tally tally;
     size_t steps; /* begun */
     const char *texts[STEPS_MAX];
-    size_t call_count;
+    atomic_size_t call_count;
     const char *calls[STEPS_MAX]; /* the same, and those of PART() */
     struct state states[STEPS_MAX];
     struct remains remains;

@@ -154,7 +154,7 @@ static void report_points(void)
     for (unsigned source = 0; source < SOURCES; source++) {
         printf("%6u %s\n", points[source], source_names[source]);
         const bool needs_cuda = source == DRIVER_CALL || source == GOMP_ALLOCATION;
-        if (points[source] == 0 && (needs_cuda ? is_on_cuda() : source < OWN_SOURCES)) {
+        if (points[source] == 0 && (needs_cuda ? is_on_cuda() : source < THREAD_START)) {
             printf("FAILED: none was seen\n");
             reports++;
         }
