@@ -25,9 +25,11 @@ if(TARGET devmem_mpi)
     add_fault_program(mpi_faults interop/mpi/exports.map mpi.c)
     target_link_libraries(mpi_faults PRIVATE devmem::mpi)
     # With no launcher and no network.
+    set(alone OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self OMPI_MCA_osc=^ucx)
     foreach(device emulated standin_cuda)
-        list(APPEND on_${device} OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_pml=ob1
-             OMPI_MCA_btl=self OMPI_MCA_osc=^ucx)
+        add_test(NAME mpi.faults.${device}
+                 COMMAND ${CMAKE_COMMAND} -E env ${user_settings} ${on_${device}} ${alone}
+                         $<TARGET_FILE:mpi_faults>)
+        set_tests_properties(mpi.faults.${device} PROPERTIES LABELS "mpi;proof")
     endforeach()
-    run_on_devices(mpi_faults "mpi;proof" emulated standin_cuda)
 endif()

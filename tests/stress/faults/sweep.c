@@ -176,9 +176,7 @@ int sweep(int argc, char **argv, const struct scenario *scenarios, size_t count,
     char *uncalled = strdup(functions);
     child_require(record != MAP_FAILED && output && uncalled && strstr(uncalled, "devmem_"));
     child_require(getenv("DEVMEM_TEST_MODULE"));
-    /* Loading starts nothing, and is then not repeated in each run. */
-    child_require(!is_on_cuda() || (dlopen("libcuda.so.1", RTLD_NOW) && standin_driver() &&
-                                    dlopen("libgomp-plugin-nvptx.so.1", RTLD_NOW)));
+    child_require(!is_on_cuda() || (dlopen("libcuda.so.1", RTLD_NOW) && standin_driver()));
     injection_install("libdevmem.so.0");
     injection_install_in_libgomp();
     for (const struct scenario *scenario = scenarios; scenario < scenarios + count; scenario++) {
