@@ -56,22 +56,27 @@ add_mistakes(valgrind ${DEVMEM_VALGRIND} --quiet)
 
 # ---- The test programs under memcheck, for `./dev sanitize` ----
 
-function(add_memcheck program)
+# Without glibc's cache of stacks, a thread's memory is put down to whoever started that thread.
+function(add_memcheck program leaks)
     foreach(device IN LISTS ARGN)
         add_tool_test(memcheck.${program} "slow;memcheck" ${device}
             DEVMEM_TEST_VALGRIND=1 OMP_WAIT_POLICY=passive
+            GLIBC_TUNABLES=glibc.pthread.stack_cache_size=0
             ${DEVMEM_VALGRIND} --quiet --error-exitcode=99 --leak-check=full --trace-children=yes
+            --errors-for-leak-kinds=${leaks} --show-leak-kinds=${leaks}
             --fair-sched=yes --suppressions=${CMAKE_CURRENT_SOURCE_DIR}/libgomp.supp
             $<TARGET_FILE:${program}>)
     endforeach()
 endfunction()
 
-add_memcheck(api emulated standin_cuda)
-add_memcheck(kernels emulated emulated_unpooled)
-add_memcheck(pipelines emulated)
-add_memcheck(pipeline_streams standin_cuda)
-add_memcheck(fork_and_exit emulated standin_cuda)
-add_memcheck(threads emulated standin_cuda)
+set(lost definite,indirect,possible)
+add_memcheck(api ${lost} emulated standin_cuda)
+add_memcheck(kernels ${lost} emulated emulated_unpooled)
+add_memcheck(pipelines ${lost} emulated)
+add_memcheck(pipeline_streams ${lost} standin_cuda)
+# It exits while threads run, and glibc's memory for a running thread is "possibly lost".
+add_memcheck(fork_and_exit definite,indirect emulated standin_cuda)
+add_memcheck(threads ${lost} emulated standin_cuda)
 if(TARGET dlpack)
-    add_memcheck(dlpack emulated standin_cuda)
+    add_memcheck(dlpack ${lost} emulated standin_cuda)
 endif()

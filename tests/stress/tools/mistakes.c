@@ -21,6 +21,10 @@ void __asan_on_error(void)
 #define REPORTS VALGRIND_COUNT_ERRORS
 #endif
 
+enum {
+    NEIGHBOURS = 3
+};
+
 static const size_t sizes[] = {1, 100, 256, 4096, 2 * MIB};
 
 static bool is_reported(const volatile unsigned char *address)
@@ -57,11 +61,11 @@ static unsigned char *address_on(const devmem_buffer *buffer, int place)
 static void check_neighbours(int place, unsigned flags)
 {
     for (const size_t *size = sizes; size < sizes + COUNT_OF(sizes); size++) {
-        devmem_buffer *buffers[3];
-        for (size_t index = 0; index < COUNT_OF(buffers); index++) {
+        devmem_buffer *buffers[NEIGHBOURS];
+        for (size_t index = 0; index < NEIGHBOURS; index++) {
             buffers[index] = create(place, *size, flags);
         }
-        for (size_t index = 0; index < COUNT_OF(buffers); index++) {
+        for (size_t index = 0; index < NEIGHBOURS; index++) {
             const unsigned char *bytes = address_on(buffers[index], place);
             check_bounds(bytes, *size);
             assert_ok(devmem_buffer_destroy(buffers[index]));
@@ -161,7 +165,7 @@ static void red_zones_are_on_nobodys_books(void **state)
     assert_ok(devmem_pool_set_limit(0, 4 * KIB));
     devmem_buffer *buffers[] = {create(0, 2 * KIB, 0), create(0, 2 * KIB, 0)};
     assert_int_equal(stats_of(0).in_use, 4 * KIB);
-    for (size_t index = 0; index < COUNT_OF(buffers); index++) {
+    for (size_t index = 0; index < 2; index++) {
         check_bounds(address_on(buffers[index], 0), 2 * KIB);
         assert_ok(devmem_buffer_destroy(buffers[index]));
     }
