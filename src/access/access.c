@@ -242,6 +242,9 @@ DM_INLINE void leave(struct dm_call *call, struct dm_access *access)
     tracker->stock.promised -= access->promised;
     access->site->open--;
     dm_site_touch(access->site);
+    if (dm_site_is_parked(access->site)) {
+        dm_unpark(access->site);
+    }
     dm_handle_revoke(&access->slot);
     if (dm_likely(!tracker->spare && dm_handle_renew(&dm_accesses, &access->slot))) {
         tracker->spare = access;

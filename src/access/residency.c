@@ -2,7 +2,8 @@
  * Which tracked buffers are on a device, and evicting them.
  *
  * A device lists its residents by time of use. A use only stamps the site; the list is put right
- * when an eviction meets a site that is listed under an older time.
+ * when an eviction meets a site that is listed under an older time. One that an access holds is
+ * parked at the end, so that later evictions need not pass it again.
  */
 #include "access/tracker.h"
 #include "base/log.h"
@@ -17,12 +18,25 @@ static struct dm_site *site_of(struct dm_interval *listed)
     return listed ? (void *)((char *)listed - offsetof(struct dm_site, listed)) : NULL;
 }
 
-static void list(struct dm_site *site)
+static void list(struct dm_site *site, uint64_t time)
 {
-    site->listed.start = site->last_used;
+    site->listed.start = time;
     do {
         site->listed.end = site->listed.start + 1;
     } while (dm_intervals_insert(&site->device->residents, &site->listed) && ++site->listed.start);
+}
+
+static void relist(struct dm_site *site, uint64_t time)
+{
+    dm_intervals_remove(&site->device->residents, &site->listed);
+    list(site, time);
+}
+
+void dm_unpark(struct dm_site *site)
+{
+    dm_lock(&lists_lock);
+    relist(site, site->last_used);
+    dm_unlock(&lists_lock);
 }
 
 static bool is_listed(const struct dm_site *site)
@@ -78,7 +92,7 @@ devmem_status dm_make_resident(struct dm_call *call, struct dm_site *site)
         dm_site_touch(site);
         if (is_listed(site)) {
             dm_lock(&lists_lock);
-            list(site);
+            list(site, site->last_used);
             dm_unlock(&lists_lock);
         }
     }
@@ -154,15 +168,16 @@ static struct dm_site *choose_victim(struct dm_device *device, struct survey *su
             continue;
         }
         const enum hold hold = buffer->uses == 0 ? HELD_BRIEFLY : find_hold(site);
-        if (hold != FREE || dm_buffer_has_pending(buffer)) {
+        if (hold == HELD && !dm_site_is_parked(site)) {
+            relist(site, DM_PARKED + site->listed.start);
+        } else if (hold != FREE || dm_buffer_has_pending(buffer)) {
             survey->may_change |= hold != HELD;
             if (survey->held_count++ == 0) {
                 survey->first_held = dm_buffer_describe(buffer);
             }
             survey->held_bytes += buffer->size;
         } else if (site->last_used > site->listed.start) {
-            dm_intervals_remove(&device->residents, &site->listed);
-            list(site);
+            relist(site, site->last_used);
         } else {
             break;
         }

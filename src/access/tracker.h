@@ -94,6 +94,16 @@ enum dm_reclaimed dm_reclaim(struct dm_device *device);
 /* Takes the site off its device's list of residents. */
 void dm_unlist(struct dm_site *site);
 
+/* Later than any time of use. A site stays parked until an access there ends. */
+#define DM_PARKED (UINT64_C(1) << 63)
+
+DM_INLINE bool dm_site_is_parked(const struct dm_site *site)
+{
+    return site->listed.start >= DM_PARKED;
+}
+
+DM_COLD void dm_unpark(struct dm_site *site);
+
 DM_INLINE void dm_site_touch(struct dm_site *site)
 {
     if (site->device) { /* threads that race here get the same time, which does no harm */

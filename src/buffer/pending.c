@@ -28,13 +28,17 @@ void dm_work_attach(struct dm_work *work, struct dm_buffer *buffer)
     dm_unlock(&lock);
 }
 
-/* The fence of some work on the buffer from before `serial` that is not in `queue`, or NULL. */
+/*
+ * The fence of some work on the buffer from before `serial` that is not in `queue`, or NULL. What
+ * joined the list after the work with that serial is not before it.
+ */
 static struct dm_fence *find_earlier(const struct dm_buffer *buffer, uint64_t serial,
                                      const void *queue)
 {
     struct dm_fence *fence = NULL;
     dm_lock(&lock);
-    for (const struct dm_pending *entry = buffer->pending; entry && !fence;
+    for (const struct dm_pending *entry = buffer->pending;
+         entry && !fence && entry->work->serial != serial;
          entry = entry->next == buffer->pending ? NULL : entry->next) {
         if (entry->work->serial < serial && entry->work->queue != queue) {
             fence = dm_fence_share(&entry->work->fence);
@@ -52,6 +56,22 @@ static void wait_for_earlier(const struct dm_buffer *buffer, uint64_t serial, co
     }
 }
 
+/* Behind a long list it says so unseen, which costs less than looking each time. */
+static bool may_follow_another_queue(const struct dm_pending *own)
+{
+    enum {
+        LONGEST_SEARCH = 256
+    };
+    dm_lock(&lock);
+    const struct dm_pending *entry = own->buffer->pending;
+    for (int seen = 0;
+         entry != own && entry->work->queue == own->work->queue && seen < LONGEST_SEARCH; seen++) {
+        entry = entry->next;
+    }
+    dm_unlock(&lock);
+    return entry != own;
+}
+
 static struct dm_failure *unreported_failure(const struct dm_buffer *buffer)
 {
     dm_lock(&lock);
@@ -65,9 +85,8 @@ bool dm_work_must_wait(const struct dm_work *work)
 {
     bool must = false;
     for (size_t index = 0; work->is_exit && index < work->use_count && !must; index++) {
-        struct dm_fence *fence = find_earlier(work->uses[index].buffer, work->serial, work->queue);
-        must = fence || dm_buffer_has_failure(work->uses[index].buffer);
-        dm_fence_drop(fence);
+        must = may_follow_another_queue(&work->uses[index]) ||
+               dm_buffer_has_failure(work->uses[index].buffer);
     }
     return must;
 }

@@ -39,8 +39,8 @@ struct dm_work {
 void dm_work_attach(struct dm_work *work, struct dm_buffer *buffer);
 
 /*
- * Whether an exit has other queues' work to wait for; and the wait, which gives a failure of that
- * work, since the exit must then not download.
+ * Whether an exit may have other queues' work to wait for; and the wait, which gives a failure of
+ * that work, since the exit must then not download.
  */
 bool dm_work_must_wait(const struct dm_work *work);
 struct dm_failure *dm_work_wait_for_others(const struct dm_work *work);

@@ -130,6 +130,27 @@ static void the_least_recently_used_buffer_leaves(void **state)
     }
 }
 
+static void a_buffer_that_was_held_leaves_in_its_turn(void **state)
+{
+    (void)state;
+    need_own_memory();
+    assert_ok(devmem_pool_set_limit(0, 4 * MIB));
+    devmem_buffer *buffers[3];
+    for (unsigned index = 0; index < 3; index++) {
+        buffers[index] = tracked_buffer(2 * MIB, index);
+    }
+    devmem_access *access = begin(buffers[0], 0, DEVMEM_READ, 0, 1);
+    touch(buffers[1], 0, DEVMEM_READ);
+    touch(buffers[2], 0, DEVMEM_READ);
+    assert_ok(devmem_access_end(access));
+    touch(buffers[2], 0, DEVMEM_READ);
+    touch(buffers[1], 0, DEVMEM_READ);
+    for (unsigned index = 0; index < 3; index++) {
+        assert_int_equal(devmem_is_mapped(buffers[index], 0), index != 0);
+        assert_ok(devmem_buffer_destroy(buffers[index]));
+    }
+}
+
 static void what_cannot_leave_is_named(void **state)
 {
     (void)state;
@@ -282,6 +303,7 @@ int run_access_tests(void)
         DEVICE_TEST(a_refused_copy_maps_nothing),
         DEVICE_TEST(conflicts_are_found_among_many_accesses),
         DEVICE_TEST(the_least_recently_used_buffer_leaves),
+        DEVICE_TEST(a_buffer_that_was_held_leaves_in_its_turn),
         DEVICE_TEST(what_cannot_leave_is_named),
         DEVICE_TEST(a_copy_to_the_host_does_not_hold_its_target_on_the_device),
         DEVICE_TEST(a_prefetch_spares_the_access_its_copy),
