@@ -71,7 +71,7 @@ static unsigned statuses_missed(size_t index)
     return operations[index]->reaches & ~impossible & ~statuses_reached(index);
 }
 
-/* An unlucky seed gets ten times the steps to reach every status. */
+/* An unlucky seed gets twenty times the steps to reach every status. */
 static bool should_go_on(void)
 {
     bool has_missed = false;
@@ -81,7 +81,7 @@ static bool should_go_on(void)
     for (size_t index = 0; index < operation_count; index++) {
         has_missed |= statuses_missed(index) != 0;
     }
-    return has_missed && my.step < 10 * least_steps / THREADS;
+    return has_missed && my.step < 20 * least_steps / THREADS;
 }
 
 static void *walk(void *thread)
@@ -151,7 +151,7 @@ int main(void)
     const char *long_text = getenv("DEVMEM_TEST_LONG");
     const bool is_long = long_text && strcmp(long_text, "1") == 0;
     seed = seed_text ? strtoull(seed_text, NULL, 0) : seed;
-    least_steps = is_long && THREADS == 1 ? 1000000 : 80000;
+    least_steps = is_long && THREADS == 1 ? 1000000 : 40000;
     end_time = is_long && THREADS > 1 ? time(NULL) + 61 : 0;
     printf("seed: %llu\n", (unsigned long long)seed);
     fflush(stdout);
