@@ -22,6 +22,10 @@ endif()
 add_benchmark(tracking tracking.c)
 target_sources(bench_tracking PRIVATE ../support/access_model.c)
 
+add_benchmark(scale scale.c)
+target_sources(bench_scale PRIVATE ../stress/scale/crowds.c)
+target_link_libraries(bench_scale PRIVATE test_support)
+
 add_benchmark(pipelines pipelines.c)
 devmem_enable_offload(bench_pipelines)
 

@@ -1,0 +1,80 @@
+/* What an item costs in a crowd, against its cost in a crowd a tenth as large. */
+#include "harness.h"
+
+#include "../stress/scale/crowds.h"
+
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Quadratic work would give 10. Trees and the caches' misses take some of the way from 1. */
+static const double TIME_GROWTH = 2.5;
+static const double MEMORY_GROWTH = 1.2;
+
+static const struct crowd *crowd;
+static size_t peak;
+
+static void run_large(size_t items)
+{
+    crowd->run(items);
+}
+
+static void run_ten_small(size_t items)
+{
+    for (int run = 0; run < 10; run++) {
+        crowd->run(items / 10);
+    }
+}
+
+static void note_peak(void)
+{
+    peak = bench_heap_in_use();
+}
+
+/* In a fresh process, since handle tables and pools keep what an earlier crowd took. */
+static double bytes_each(size_t items, bool emulates)
+{
+    int ends[2];
+    double bytes = 0;
+    if (pipe(ends) != 0) {
+        bench_fail("no pipe");
+    }
+    const pid_t child = fork();
+    if (child == 0) {
+        MUST(emulates ? devmem_emulate(1) : DEVMEM_OK);
+        bench_stats(0);
+        const size_t before = bench_heap_in_use();
+        crowd_at_peak = note_peak;
+        crowd->run(items);
+        bytes = (double)(peak - before) / (double)items;
+        _exit(write(ends[1], &bytes, sizeof bytes) != sizeof bytes);
+    }
+    close(ends[1]);
+    if (child < 0 || read(ends[0], &bytes, sizeof bytes) != sizeof bytes) {
+        bench_fail("a crowd's memory could not be measured");
+    }
+    close(ends[0]);
+    waitpid(child, NULL, 0);
+    return bytes;
+}
+
+int main(int argc, char **argv)
+{
+    /* Before this process uses a device, after which its children could not. */
+    double large[16];
+    double small[16];
+    for (crowd = crowds; crowd->name; crowd++) {
+        large[crowd - crowds] = bytes_each(crowd->count, argc == 1);
+        small[crowd - crowds] = bytes_each(crowd->count / 10, argc == 1);
+    }
+    bench_start("The cost of each item; the baseline has a tenth as many", argc, argv);
+    for (crowd = crowds; crowd->name; crowd++) {
+        char name[64];
+        snprintf(name, sizeof name, "%zu %s", crowd->count, crowd->name);
+        bench_compare(name, (struct bench_work){run_large, run_ten_small, NULL, crowd->count, 3},
+                      TIME_GROWTH);
+        bench_figure("  host memory", large[crowd - crowds], small[crowd - crowds], "B",
+                     MEMORY_GROWTH * small[crowd - crowds]);
+    }
+    return bench_finish();
+}
