@@ -443,7 +443,8 @@ DEVMEM_API devmem_status devmem_log_set_level(devmem_log_level level);
  * Sends the log to `callback` instead of standard error; NULL undoes that. The callback runs on the
  * thread whose call logged the line, just before that call returns, so several threads may be in it
  * at once, and one may still be in a callback that has been replaced. Calls that it makes itself
- * log only warnings and errors. `context` stays the caller's.
+ * log only warnings and errors. `context` stays the caller's. A line that the host has no memory to
+ * keep goes to standard error.
  */
 DEVMEM_API void devmem_log_set_callback(devmem_log_fn callback, void *context);
 

@@ -19,7 +19,9 @@ function(add_fault_program name map)
 endfunction()
 
 add_fault_program(faults libdevmem.map main.c buffers.c first_use.c pipelines.c queues.c tracked.c)
-run_on_devices(faults "api;proof" emulated emulated_unpooled standin_cuda standin_cuda_unpooled)
+# With cancellation on, the matrix copies with a call that can fail, in place of a directive.
+run_on_devices(faults "api;proof" emulated emulated_unpooled emulated_cancellable standin_cuda
+               standin_cuda_unpooled)
 
 if(TARGET devmem_mpi)
     add_fault_program(mpi_faults interop/mpi/exports.map mpi.c)

@@ -72,12 +72,15 @@ void matrix(void)
 
 void device_buffers(void)
 {
-    devmem_buffer *made[4] = {0};
+    enum {
+        MADE = 4
+    };
+    devmem_buffer *made[MADE] = {0};
     devmem_buffer *adopted = NULL;
     void *address = NULL;
     int place = HOST;
     fill_pattern(bytes, SIZE, 1);
-    for (size_t index = 0; index < COUNT_OF(made); index++) {
+    for (size_t index = 0; index < MADE; index++) {
         watch(&made[index]);
     }
     MAKE(made[0], devmem_buffer_create_on(0, SIZE, 1, 0, &made[0]));
@@ -90,7 +93,7 @@ void device_buffers(void)
     MAKE(adopted, devmem_buffer_adopt(place, address, SIZE, 1, 0, &adopted));
     DESTROY(adopted);
     WRITE(made[0], 0, devmem_enter_onto(made[3], made[0], DEVMEM_TO));
-    for (size_t index = 0; index < COUNT_OF(made); index++) {
+    for (size_t index = 0; index < MADE; index++) {
         DESTROY(made[index]);
     }
 }

@@ -11,12 +11,13 @@ static void require_true_description(void)
 {
     devmem_device_properties first = {.struct_size = sizeof first};
     devmem_device_properties second = first;
+    const char *name = getenv("DEVMEM_TEST_NAME");
     devmem_pool_stats pools[DEVICES] = {{.struct_size = sizeof *pools},
                                         {.struct_size = sizeof *pools}};
     child_require(!devmem_device_get_properties(0, &first) && !devmem_pool_get_stats(0, pools));
     child_require(!devmem_device_get_properties(1, &second) &&
                   !devmem_pool_get_stats(1, pools + 1));
-    child_require(strcmp(first.name, getenv("DEVMEM_TEST_NAME")) == 0);
+    child_require(name && strcmp(first.name, name) == 0);
     child_require(first.has_own_memory && first.compute_major == second.compute_major);
     child_require(first.has_managed_memory == (first.has_fast_path || !is_on_cuda()));
     child_require(strlen(first.pci_id) == strlen(second.pci_id));

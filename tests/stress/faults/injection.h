@@ -53,7 +53,7 @@ extern struct holdings holdings;
 void injection_install(const char *soname);
 void injection_install_in_libgomp(void);
 
-void injection_plan(struct fault fault, struct tally *tally);
+void injection_plan(struct fault fault, struct tally *out);
 void injection_arm(void);
 
 /* Gives the set of sources that have failed since the last arming. */

@@ -68,6 +68,7 @@ struct remains require_no_leak(void)
         usleep(100);
     }
     require_no_handle();
+    const char *module = getenv("DEVMEM_TEST_MODULE");
     struct remains remains = {0};
     for (int device = 0; device < DEVICES; device++) {
         devmem_pool_stats pool = {.struct_size = sizeof pool};
@@ -75,7 +76,7 @@ struct remains require_no_leak(void)
         child_require(!devmem_pool_trim(device, 0) && !devmem_pool_get_stats(device, &pool));
         child_require(pool.in_use == 0 && pool.reserved == 0 && pool.mappings == 0);
         child_require(!devmem_device_get_properties(device, &properties));
-        child_require(strcmp(devmem_device_module(device), getenv("DEVMEM_TEST_MODULE")) == 0);
+        child_require(module && strcmp(devmem_device_module(device), module) == 0);
         remains.free_memory[device] = properties.free_memory;
     }
     devmem_pinned_stats pinned = {.struct_size = sizeof pinned};

@@ -83,8 +83,8 @@ struct record {
     struct remains remains;
 };
 
-/* Plays the scenario in this process. `model` is the run with no fault, or NULL in that run. */
-void play(const struct scenario *scenario, struct fault fault, const struct record *model,
+/* Plays the scenario in this process. `without_fault` is NULL in the run that makes it. */
+void play(const struct scenario *scenario, struct fault fault, const struct record *without_fault,
           struct record *out);
 
 /* A program's main. `functions` has the names, between spaces, that steps must call. */
