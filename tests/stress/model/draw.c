@@ -96,7 +96,7 @@ struct view *draw_view(bool (*preferred)(const struct view *))
                  mapping->storage ? " onto" : "");
         }
     }
-    my.drawn[my.drawn_count++ % COUNT_OF(my.drawn)] = body;
+    my.drawn[my.drawn_count++ % DRAWN] = body;
     return view;
 }
 

@@ -35,7 +35,7 @@ static void step(void)
     my.drawn_count = 0;
     operations[index]->run(operations[index]->variant);
     notice_evictions();
-    for (size_t drawn = 0; drawn < my.drawn_count && drawn < COUNT_OF(my.drawn); drawn++) {
+    for (size_t drawn = 0; drawn < my.drawn_count && drawn < DRAWN; drawn++) {
         check_body(my.drawn[drawn]);
     }
     /* A bystander, which no call should have touched. */
@@ -158,14 +158,19 @@ int main(void)
     fixture_start();
     survey_machine();
 
-    const struct operation *const lists[] = {
-        buffer_operations, query_operations, matrix_operations,   copy_operations,  pool_operations,
-        access_operations, queue_operations, pipeline_operations, dlpack_operations};
-    for (size_t list = 0; list < COUNT_OF(lists); list++) {
+    const struct operation *const lists[] = {buffer_operations,
+                                             query_operations,
+                                             matrix_operations,
+                                             copy_operations,
+                                             pool_operations,
+                                             access_operations,
+                                             queue_operations,
+                                             pipeline_operations,
+                                             dlpack_operations,
+                                             THREADS > 1 ? race_operations : NULL,
+                                             NULL};
+    for (size_t list = 0; lists[list]; list++) {
         enlist(lists[list]);
-    }
-    if (THREADS > 1) {
-        enlist(race_operations);
     }
     const struct CMUnitTest model[] = {DEVICE_TEST(devmem_agrees_with_the_model)};
     return cmocka_run_group_tests(model, NULL, NULL) != 0;

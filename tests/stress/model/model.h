@@ -22,6 +22,7 @@ enum {
     USES = 6,
     QUEUES = 3,
     EVENTS = 4,
+    DRAWN = 8,
     BODIES = (VIEWS + USES) * (1 + DEVICES),
     OPERATIONS_MAX = 96,
     LARGEST = 96 * 1024
@@ -104,8 +105,8 @@ struct model {
     struct use uses[USES];
     struct queue queues[QUEUES];
     struct event events[EVENTS];
-    void *ended[8]; /* handles of any kind */
-    struct body *drawn[8];
+    void *ended[8];            /* handles of any kind */
+    struct body *drawn[DRAWN]; /* by this step */
     size_t drawn_count;
 };
 

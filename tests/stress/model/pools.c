@@ -61,15 +61,16 @@ static void trim(int variant)
     judge(one_in(2) ? devmem_pinned_trim() : devmem_pinned_set_limit(below(4) * 16 * MIB));
 }
 
-/* A request that no reserved memory could hold, and that is beyond the limit. */
+/* A request that no reserved memory could hold, and that is beyond the limit, whoever set it. */
 static void exceed_limit(int variant)
 {
     (void)variant;
     const int device = (int)below((size_t)machine.devices);
-    if (my.shared || my.limit[device] == DEVMEM_NO_LIMIT) {
+    if (my.limit[device] == DEVMEM_NO_LIMIT) {
         return;
     }
-    const size_t size = my.limit[device] + books_of(device).reserved + 1;
+    const size_t size =
+        my.shared ? (size_t)1 << 60 : my.limit[device] + books_of(device).reserved + 1;
     devmem_buffer *handle = NULL;
     fault(true, IS(DEVICE_MEMORY));
     judge(devmem_buffer_create_on(device, size, 1, 0, &handle));
@@ -98,11 +99,12 @@ static void audit(int variant)
 
 #define SETS (SUCCEEDS | IS(NO_DEVICE))
 
-const struct operation pool_operations[] = {{"pool_set_limit", set_limit, 0, 4, SETS},
-                                            {"pool_set_idle_limit", set_idle_limit, 0, 3, SETS},
-                                            {"pool_set_headroom", set_headroom, 0, 3, SETS},
-                                            {"pool_set_enabled", set_enabled, 0, 3, SETS},
-                                            {"pool_trim", trim, 0, 3, SETS},
-                                            {"exceed the limit", exceed_limit, 0, 3, 0},
-                                            {"pool_available", audit, 0, 4, SETS},
-                                            {0}};
+const struct operation pool_operations[] = {
+    {"pool_set_limit", set_limit, 0, 4, SETS},
+    {"pool_set_idle_limit", set_idle_limit, 0, 3, SETS},
+    {"pool_set_headroom", set_headroom, 0, 3, SETS},
+    {"pool_set_enabled", set_enabled, 0, 3, SETS},
+    {"pool_trim", trim, 0, 3, SETS},
+    {"exceed the limit", exceed_limit, 0, 3, IS(DEVICE_MEMORY)},
+    {"pool_available", audit, 0, 4, SETS},
+    {0}};

@@ -101,7 +101,7 @@ void own_body(struct view *view, devmem_buffer *handle, struct body *body, size_
     view->body = body;
     view->size = body->size;
     view->element_size = element_size;
-    my.drawn[my.drawn_count++ % COUNT_OF(my.drawn)] = body;
+    my.drawn[my.drawn_count++ % DRAWN] = body;
 }
 
 void lend_memory(struct body *body)
@@ -141,6 +141,7 @@ void map_body(struct body *body, int device, struct range window, const struct v
     }
 }
 
+/* NOLINTBEGIN(misc-no-recursion): storage is never mapped onto more storage */
 void unmap_body(struct body *body, int device)
 {
     struct body *storage = body->on[device].storage;
@@ -190,6 +191,7 @@ void end_body_if_unused(struct body *body)
     }
     discard_body(body);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 void work_finished(const struct queue *queue, size_t step)
 {
