@@ -143,7 +143,7 @@ static void count_batch(devmem_buffer *batch, size_t bytes, int device, devmem_b
 {
     devmem_pipeline *pipeline = NULL;
     check(devmem_pipeline_create(bytes, &pipeline));
-    check(devmem_pipeline_add_buffer(pipeline, batch, 1, DEVMEM_TO));
+    check(devmem_pipeline_add_buffer(pipeline, batch, DEVMEM_TO, 1));
     check(devmem_pipeline_add_device(pipeline, device));
     check(devmem_pipeline_run(pipeline, count_chunk, isatty(STDERR_FILENO) ? progress_show : NULL,
                               rows));

@@ -164,8 +164,8 @@ DEVMEM_API devmem_status devmem_buffer_wrap_const(const void *host, size_t count
  *
  * Wrapped memory with no release callback is never touched after this returns.
  *
- * @retval DEVMEM_ERR_BUSY Such memory still has slices, accesses, exported tensors, or mappings on
- *         it. The handle stays valid.
+ * @retval DEVMEM_ERR_BUSY Such memory still has slices, accesses or exported tensors, or is the
+ *         storage of a devmem_enter_onto(). The handle stays valid.
  */
 DEVMEM_API devmem_status devmem_buffer_destroy(devmem_buffer *buffer);
 

@@ -30,9 +30,10 @@ extern "C" {
 /**
  * On a device, creates a device-only buffer from its pool, zeroed unless DEVMEM_UNINITIALIZED and
  * 256-byte aligned. Kernels take its devmem_buffer_address() in `is_device_ptr`. It has no host
- * bytes, so devmem_buffer_data(), enter, update and exit are DEVMEM_ERR_UNSUPPORTED. It counts as
- * mapped on its device. With DEVMEM_PLACE_HOST this is devmem_buffer_create(), and with
- * DEVMEM_MANAGED it makes a host buffer that is unified with the device.
+ * bytes, so devmem_buffer_data(), enter, update and exit are DEVMEM_ERR_UNSUPPORTED. To copies and
+ * devmem_is_mapped() it is mapped on its device. With DEVMEM_PLACE_HOST this is
+ * devmem_buffer_create(), and with DEVMEM_MANAGED it makes a host buffer that is unified with the
+ * device.
  *
  * @retval DEVMEM_ERR_DEVICE_MEMORY It does not fit, even after eviction.
  * @retval DEVMEM_ERR_ARGUMENT As for devmem_buffer_create(); only a host buffer is pinned or
@@ -51,10 +52,11 @@ DEVMEM_API devmem_status devmem_buffer_create_from(int place, const void *data, 
 
 /**
  * Creates an independent buffer at `place` with the bytes that `source` has at `source_place`, and
- * its element size. This also reads a device-only buffer back into a new host buffer.
+ * its element size. `flags` are those of devmem_buffer_create_from(), and none is inherited. This
+ * also reads a device-only buffer back into a new host buffer.
  */
 DEVMEM_API devmem_status devmem_buffer_clone(int place, devmem_buffer *source, int source_place,
-                                             devmem_buffer **out);
+                                             unsigned flags, devmem_buffer **out);
 
 /**
  * Makes a device-only buffer of device memory that something else allocated. The memory stays the
@@ -87,7 +89,7 @@ DEVMEM_API devmem_status devmem_buffer_slice(devmem_buffer *parent, size_t offse
  * same.
  *
  * @retval DEVMEM_ERR_UNSUPPORTED It is wrapped, adopted or a slice.
- * @retval DEVMEM_ERR_BUSY It has slices or exported tensors, shares storage through
+ * @retval DEVMEM_ERR_BUSY It has slices, accesses or exported tensors, shares storage through
  *         devmem_enter_onto(), or is in use by another call.
  * @retval DEVMEM_ERR_HOST_MEMORY, DEVMEM_ERR_DEVICE_MEMORY The old and new bytes must fit together.
  */
@@ -122,7 +124,10 @@ DEVMEM_API devmem_status devmem_buffer_address(const devmem_buffer *buffer, int 
  * device-only one. Of several it gives the smallest, and never a slice. `*out` is the handle that
  * its owner has, or NULL if there is none, which is no error. `offset` may be NULL.
  *
- * The first call indexes all buffers, and pauses other threads' calls while it does.
+ * The first call waits for all queued work and indexes all buffers, and pauses other threads' calls
+ * while it does.
+ *
+ * @retval DEVMEM_ERR_BUSY That first call is in a callback on a queue's thread.
  */
 DEVMEM_API devmem_status devmem_buffer_find(const void *address, int place, devmem_buffer **out,
                                             size_t *offset);

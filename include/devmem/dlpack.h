@@ -37,7 +37,8 @@ struct DLManagedTensorVersioned;
 
 /**
  * The device type and id that an export of the buffer at a place would have, for Python's
- * `__dlpack_device__`. The buffer need not be there yet. Either pointer may be NULL.
+ * `__dlpack_device__`. The buffer need not be there yet, unless it is device-only. Either pointer
+ * may be NULL.
  */
 DEVMEM_API devmem_status devmem_dlpack_device(const devmem_buffer *buffer, int place,
                                               int *device_type, int *device_id);

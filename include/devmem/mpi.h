@@ -11,12 +11,13 @@
  * - **The two sides agree first.** If their sizes differ, both get DEVMEM_ERR_RANGE. If one side is
  *   refused, as devmem_read() or devmem_write() would be, the other gets DEVMEM_ERR_PEER. Nothing
  *   has then moved. Only a bad communicator, rank, tag or list cannot be passed on to the peer.
- * - **A later failure** of a device, of MPI or of host memory can leave the received range partly
- *   written. The receiver hears of its sender's failure, but not the sender of its receiver's.
+ * - **A later failure** of a device, of MPI or of host memory leaves the received range
+ *   undefined. The receiver hears of its sender's failure, but not the sender of its receiver's.
  * - **Buffers.** Their pending work comes first. On a tracked buffer a message is an access of its
  *   own. Nothing else may write a message's range, or read a received one, until the call returns.
- * - **Threads.** Only the calling thread uses MPI. Under `MPI_THREAD_MULTIPLE`, messages that go
- * the same way at the same time must differ in communicator, rank or tag.
+ * - **Threads.** Only the calling thread uses MPI, so `MPI_THREAD_FUNNELED` is enough. Under
+ *   `MPI_THREAD_MULTIPLE`, messages that go the same way at the same time must differ in
+ *   communicator, rank or tag.
  *
  * The rules at the top of devmem.h hold here too.
  */
@@ -86,12 +87,12 @@ typedef struct devmem_mpi_message {
  * Makes all of the sends and receives at once, such as those of a halo, and returns when all have
  * ended. A peer may answer with an exchange, or with single calls in any order.
  *
- * If one message's arguments are refused, all are. Otherwise each succeeds or fails by itself, and
- * the call gives the first failure. It fails like devmem_mpi_send(), and also:
+ * It gives the first failure, after which the other messages may or may not have arrived. It fails
+ * like devmem_mpi_send(), and also, moving nothing:
  *
  * @retval DEVMEM_ERR_ARGUMENT A list is NULL or too long, or has one rank and tag twice.
- * @retval DEVMEM_ERR_OVERLAP A received range overlaps another message's. On a tracked buffer that
- *         is DEVMEM_ERR_BUSY.
+ * @retval DEVMEM_ERR_OVERLAP A received range overlaps another message's at the same place. Those
+ * of a tracked buffer must not overlap at any place, which can be DEVMEM_ERR_BUSY instead.
  */
 DEVMEM_API devmem_status devmem_mpi_exchange(const devmem_mpi_message *sends, size_t send_count,
                                              const devmem_mpi_message *receives,

@@ -26,6 +26,8 @@
 
 #include <devmem.h>
 
+#include <limits.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -94,8 +96,9 @@ DEVMEM_API devmem_status devmem_pipeline_add_in_place(devmem_pipeline *pipeline,
  * @retval DEVMEM_ERR_UNSUPPORTED It is device-only.
  */
 DEVMEM_API devmem_status devmem_pipeline_add_buffer(devmem_pipeline *pipeline,
-                                                    devmem_buffer *buffer, size_t element_size,
-                                                    devmem_direction direction);
+                                                    devmem_buffer *buffer,
+                                                    devmem_direction direction,
+                                                    size_t element_size);
 
 /**
  * Adds a device to share the chunks. With none, the pipeline runs on device 0.
@@ -148,7 +151,7 @@ DEVMEM_API devmem_status devmem_pipeline_cancel(devmem_pipeline *pipeline);
  * For devmem_pipeline_next() on one thread: of the devices with no chunk out, whichever has its
  * next one ready.
  */
-#define DEVMEM_ANY_DEVICE (-1)
+#define DEVMEM_ANY_DEVICE (INT_MIN + 1)
 
 /**
  * Takes device memory and begins the first uploads. After a success, call devmem_pipeline_finish().

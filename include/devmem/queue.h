@@ -71,7 +71,7 @@ DEVMEM_API devmem_status devmem_queue_wait(devmem_queue *queue);
 DEVMEM_API devmem_status devmem_queue_wait_for(devmem_queue *queue, double seconds);
 
 /** Whether the work submitted so far has finished, well or not. */
-DEVMEM_API bool devmem_queue_is_done(devmem_queue *queue);
+DEVMEM_API bool devmem_queue_is_done(const devmem_queue *queue);
 
 /* ---- Work, on the queue's device ------------------------------------------------------------- */
 
@@ -133,7 +133,7 @@ DEVMEM_API devmem_status devmem_event_wait(devmem_event *event);
 DEVMEM_API devmem_status devmem_event_wait_for(devmem_event *event, double seconds);
 
 /** Whether the work before the event has finished, well or not. */
-DEVMEM_API bool devmem_event_is_done(devmem_event *event);
+DEVMEM_API bool devmem_event_is_done(const devmem_event *event);
 
 /** Destroys the event, without waiting. Queues that wait for it still do. NULL is fine. */
 DEVMEM_API devmem_status devmem_event_destroy(devmem_event *event);

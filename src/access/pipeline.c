@@ -2,6 +2,7 @@
 #include "access/pipeline.h"
 
 #include "base/host_memory.h"
+#include "buffer/creation.h"
 
 #include <string.h>
 
@@ -164,11 +165,15 @@ static devmem_status add_memory(const char *function, const devmem_pipeline *han
         return status;
     }
     devmem_buffer *buffer = NULL;
-    status = direction == DEVMEM_TO
-                 ? devmem_buffer_wrap_const(host, pipeline->count, element_size, 0, &buffer)
-                 : devmem_buffer_wrap((void *)host, pipeline->count, element_size, 0, &buffer);
-    return disown(pipeline, status == DEVMEM_OK ? append(pipeline, buffer, element_size, direction)
-                                                : dm_pipeline_blame(function, status));
+    const struct dm_foreign_memory memory = {.place = DEVMEM_PLACE_HOST,
+                                             .address = host,
+                                             .read_only = direction == DEVMEM_TO,
+                                             .is_private = true};
+    struct dm_call *call = dm_call_begin(function);
+    status =
+        dm_call_end(call, dm_buffer_wrap(call, &memory, pipeline->count, element_size, 0, &buffer));
+    return disown(pipeline,
+                  status == DEVMEM_OK ? append(pipeline, buffer, element_size, direction) : status);
 }
 
 devmem_status devmem_pipeline_add_input(devmem_pipeline *pipeline, const void *host,
@@ -224,7 +229,7 @@ static devmem_status add_buffer(struct dm_pipeline *pipeline, devmem_buffer *buf
 }
 
 devmem_status devmem_pipeline_add_buffer(devmem_pipeline *pipeline, devmem_buffer *buffer,
-                                         size_t element_size, devmem_direction direction)
+                                         devmem_direction direction, size_t element_size)
 {
     struct dm_pipeline *found = NULL;
     const devmem_status status = dm_pipeline_own(__func__, pipeline, &found);

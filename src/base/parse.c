@@ -124,3 +124,9 @@ bool dm_parse_size(const char *text, size_t *out)
     *out = bytes;
     return true;
 }
+
+bool dm_parse_is_unset(const char *text)
+{
+    return dm_parse_is_blank(text) || dm_parse_is_word(text, "none") ||
+           dm_parse_is_word(text, "unlimited");
+}

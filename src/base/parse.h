@@ -11,6 +11,9 @@
 /* True for NULL too. */
 bool dm_parse_is_blank(const char *text);
 
+/* Blank, "none" or "unlimited": a number that is not set. */
+bool dm_parse_is_unset(const char *text);
+
 bool dm_parse_is_word(const char *text, const char *word);
 
 /* on, true, yes, 1 and their opposites. */

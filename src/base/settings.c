@@ -28,8 +28,7 @@ bool dm_setting_switch(const char *variable, bool fallback)
 size_t dm_setting_size(const char *variable, size_t least, size_t fallback)
 {
     const char *text = getenv(variable);
-    if (dm_parse_is_blank(text) || dm_parse_is_word(text, "none") ||
-        dm_parse_is_word(text, "unlimited")) {
+    if (dm_parse_is_unset(text)) {
         return fallback;
     }
     size_t bytes = 0;

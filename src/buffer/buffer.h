@@ -1,10 +1,10 @@
 /*
  * A buffer and its mappings.
  *
- * The buffer's lock is held only briefly. A mapping's lock is held for a whole enter, update or
- * exit, so calls on one buffer run in parallel when they name different devices. It is taken after
- * the buffer's, and keeps the buffer alive by itself, because a buffer's end locks every mapping in
- * turn. A slice is locked before its parent.
+ * The buffer's lock is held only briefly, but for a resize and a tracked buffer's fetches. A
+ * mapping's lock is held for a whole enter, update or exit, so calls on one buffer run in parallel
+ * when they name different devices. It is taken after the buffer's, and keeps the buffer alive by
+ * itself, because a buffer's end locks every mapping in turn. A slice is locked before its parent.
  */
 #ifndef DM_BUFFER_BUFFER_H
 #define DM_BUFFER_BUFFER_H
@@ -54,8 +54,9 @@ struct dm_buffer {
     size_t element_size;
     _Atomic(uint64_t) uses; /* raised only under the buffer's lock, or by another use */
     bool read_only;
-    bool foreign;  /* wrapped or adopted */
-    bool imported; /* so its release callback is a tensor's deleter, and must stay */
+    bool foreign;    /* wrapped or adopted */
+    bool imported;   /* so its release callback is a tensor's deleter, and must stay */
+    bool is_private; /* a wrapper of devmem's own, which no search finds */
     bool device_only;
     bool tracked;
     /* It is device-only and has nothing set below, so its life touches only two cache lines. */

@@ -90,6 +90,7 @@ DM_INLINE devmem_status allocate(size_t size, size_t element_size, struct dm_buf
     buffer->size = size;
     buffer->element_size = element_size;
     buffer->foreign = buffer->read_only = buffer->device_only = buffer->is_bare = false;
+    buffer->is_private = false;
     atomic_store_explicit(&buffer->uses, DM_USE_OWNER, memory_order_relaxed);
     return DEVMEM_OK;
 }
@@ -230,6 +231,7 @@ devmem_status dm_buffer_wrap(struct dm_call *call, const struct dm_foreign_memor
     if (status == DEVMEM_OK) {
         buffer->foreign = true;
         buffer->read_only = memory->read_only;
+        buffer->is_private = memory->is_private;
         if (device) {
             make_device_only(buffer, device, (void *)memory->address);
         } else {

@@ -33,6 +33,7 @@ struct dm_foreign_memory {
     int place;
     const void *address;
     bool read_only;
+    bool is_private;           /* the handle stays inside devmem */
     devmem_release_fn deleter; /* a release callback for good, or NULL; not called on failure */
     void *context;
 };

@@ -53,7 +53,8 @@ static void consider(struct dm_span *span, void *context)
 {
     struct search *search = context;
     const struct dm_buffer *buffer = (void *)((char *)span - offsetof(struct dm_buffer, indexed));
-    if ((buffer->device_only ? buffer->first_mapping.device : NULL) == search->device &&
+    if (!buffer->is_private &&
+        (buffer->device_only ? buffer->first_mapping.device : NULL) == search->device &&
         (!search->best || length(buffer) < length(search->best))) {
         search->best = buffer;
     }

@@ -9,8 +9,7 @@ static size_t read_number(const char *variable, bool (*parse)(const char *, size
                           size_t most, size_t fallback)
 {
     const char *text = getenv(variable);
-    if (dm_parse_is_blank(text) || dm_parse_is_word(text, "none") ||
-        dm_parse_is_word(text, "unlimited")) {
+    if (dm_parse_is_unset(text)) {
         return fallback;
     }
     size_t value = 0;

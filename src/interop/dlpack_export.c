@@ -14,6 +14,8 @@
 #include "transfer/endpoint.h"
 #include "transfer/queue.h"
 
+#include <string.h>
+
 struct loan {
     union { /* first, so that the tensor's address is the loan's */
         struct dm_dl_legacy legacy;
@@ -191,7 +193,15 @@ static devmem_status name_device(const struct dm_call *call, const struct dm_buf
 {
     struct dm_device *device = NULL;
     const devmem_status status = dm_place_get(call, place, &device);
-    return status == DEVMEM_OK ? dm_dl_name_device(call, device, &held->memory, out) : status;
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    if (held->device_only && device != held->first_mapping.device) {
+        return device ? dm_fail(DEVMEM_ERR_NOT_MAPPED, "it is device-only, on device %d",
+                                held->first_mapping.device->id)
+                      : dm_fail_device_only();
+    }
+    return dm_dl_name_device(call, device, &held->memory, out);
 }
 
 static devmem_status begin_export(struct dm_call *call, const struct request *request,
@@ -242,21 +252,29 @@ static devmem_status begin_export(struct dm_call *call, const struct request *re
     return DEVMEM_OK;
 }
 
+/* `out` points to a pointer of either kind of tensor, with which a loan begins. */
+static devmem_status lend(const char *function, const struct request *request, bool is_legacy,
+                          void *out)
+{
+    struct dm_call *call = dm_call_begin(function);
+    if (!out) {
+        return dm_call_end(call, dm_fail_null("out"));
+    }
+    struct loan *loan = NULL;
+    const devmem_status status = begin_export(call, request, is_legacy, &loan);
+    memcpy(out, &loan, sizeof(void *));
+    return dm_buffer_call_end(call, request->handle, status);
+}
+
 devmem_status devmem_dlpack_export(devmem_buffer *buffer, int place, devmem_access_mode mode,
                                    int type_code, int type_bits, size_t dimensions,
                                    const int64_t *shape, const int64_t *strides,
                                    struct DLManagedTensorVersioned **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
-    if (!out) {
-        return dm_call_end(call, dm_fail_null("out"));
-    }
-    const struct request request = {buffer,    place,      mode,  type_code,
-                                    type_bits, dimensions, shape, strides};
-    struct loan *loan = NULL;
-    const devmem_status status = begin_export(call, &request, false, &loan);
-    *out = (void *)loan;
-    return dm_buffer_call_end(call, buffer, status);
+    return lend(
+        __func__,
+        &(struct request){buffer, place, mode, type_code, type_bits, dimensions, shape, strides},
+        false, out);
 }
 
 devmem_status devmem_dlpack_export_legacy(devmem_buffer *buffer, int place, devmem_access_mode mode,
@@ -264,16 +282,10 @@ devmem_status devmem_dlpack_export_legacy(devmem_buffer *buffer, int place, devm
                                           const int64_t *shape, const int64_t *strides,
                                           struct DLManagedTensor **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
-    if (!out) {
-        return dm_call_end(call, dm_fail_null("out"));
-    }
-    const struct request request = {buffer,    place,      mode,  type_code,
-                                    type_bits, dimensions, shape, strides};
-    struct loan *loan = NULL;
-    const devmem_status status = begin_export(call, &request, true, &loan);
-    *out = (void *)loan;
-    return dm_buffer_call_end(call, buffer, status);
+    return lend(
+        __func__,
+        &(struct request){buffer, place, mode, type_code, type_bits, dimensions, shape, strides},
+        true, out);
 }
 
 devmem_status devmem_dlpack_device(const devmem_buffer *buffer, int place, int *device_type,

@@ -143,17 +143,18 @@ devmem_status devmem_buffer_create_from(int place, const void *data, size_t coun
 }
 
 devmem_status devmem_buffer_clone(int place, devmem_buffer *source, int source_place,
-                                  devmem_buffer **out)
+                                  unsigned flags, devmem_buffer **out)
 {
     struct dm_call *call = dm_call_begin(__func__);
-    if (!out) {
-        return dm_call_end(call, dm_fail_null("out"));
-    }
-    *out = NULL;
     struct dm_device *device = NULL;
     struct dm_endpoint end = {.handle = source, .place = source_place};
     struct dm_address from = {0};
-    devmem_status status = dm_place_get(call, place, &device);
+    size_t unused = 0;
+    devmem_status status =
+        dm_check_new_buffer(0, 1, flags, dm_flags_at(place, flags), out, &unused);
+    if (status == DEVMEM_OK) {
+        status = dm_home_for(call, place, flags, &device);
+    }
     if (status == DEVMEM_OK) {
         status = dm_endpoints_open(call, &end, NULL);
     }
@@ -162,7 +163,7 @@ devmem_status devmem_buffer_clone(int place, devmem_buffer *source, int source_p
     }
     if (status == DEVMEM_OK) {
         status = create_copy(call, device, from, dm_spot_in(&end.view, 0), end.view.size,
-                             end.view.element_size, 0, out);
+                             end.view.element_size, flags, out);
     }
     return dm_call_end(call, dm_endpoints_close(call, &end, NULL, status));
 }

@@ -110,7 +110,7 @@ devmem_status devmem_event_wait_for(devmem_event *event, double seconds)
     return wait_for(__func__, event, seconds);
 }
 
-bool devmem_event_is_done(devmem_event *event)
+bool devmem_event_is_done(const devmem_event *event)
 {
     struct dm_call *call = dm_call_begin(__func__);
     struct dm_fence *fence = NULL;

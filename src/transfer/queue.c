@@ -220,7 +220,7 @@ devmem_status devmem_queue_wait_for(devmem_queue *queue, double seconds)
     return wait_for(__func__, queue, seconds);
 }
 
-bool devmem_queue_is_done(devmem_queue *queue)
+bool devmem_queue_is_done(const devmem_queue *queue)
 {
     struct dm_call *call = dm_call_begin(__func__);
     struct dm_fence *fence = NULL;

@@ -1,6 +1,8 @@
 /* Copies, reads, writes and fills, between every kind of place. */
 #include "suite.h"
 
+#include <devmem/access.h>
+
 #include "places.h"
 
 #include <pthread.h>
@@ -32,7 +34,11 @@ static void copies_reach_between_any_two_places(void **state)
 
         devmem_buffer *clone = NULL;
         int place = 0;
-        assert_ok(devmem_buffer_clone(to.place, src, from.place, &clone));
+        const unsigned flags = to.place == HOST ? DEVMEM_TRACKED : 0;
+        assert_refused(devmem_buffer_clone(0, src, from.place, DEVMEM_TRACKED, &clone), ARGUMENT,
+                       "only a host buffer");
+        assert_ok(devmem_buffer_clone(to.place, src, from.place, flags, &clone));
+        assert_int_equal(devmem_buffer_is_tracked(clone), flags != 0);
         assert_ok(devmem_buffer_destroy(src));
         assert_ok(devmem_buffer_place(clone, &place));
         assert_int_equal(place, to.place);
@@ -71,7 +77,7 @@ static void a_long_copy_between_devices_is_whole(void **state)
     const size_t size = 17 * MIB + 1;
     devmem_buffer *first = buffer_at((struct site){0, true}, size, 1);
     devmem_buffer *second = NULL;
-    assert_ok(devmem_buffer_clone(1, first, 0, &second));
+    assert_ok(devmem_buffer_clone(1, first, 0, 0, &second));
     assert_pattern(contents_at(second, 1), 0, size, 1);
     assert_ok(devmem_buffer_destroy(first));
     assert_ok(devmem_buffer_destroy(second));

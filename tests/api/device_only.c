@@ -4,6 +4,8 @@
 #include "places.h"
 #include "random.h"
 
+#include <devmem/pipeline.h>
+
 #include <omp.h>
 
 static void a_device_only_buffer_is_zeroed_and_has_no_host_bytes(void **state)
@@ -121,6 +123,11 @@ static void addresses_lead_to_their_buffers(void **state)
     const char *host = devmem_buffer_data(early);
     assert_found(host + 99, HOST, early, 99);
     assert_found(host + 100, HOST, NULL, 0);
+    devmem_pipeline *pipeline = NULL; /* whose own, smaller buffer on the bytes stays hidden */
+    assert_ok(devmem_pipeline_create(10, &pipeline));
+    assert_ok(devmem_pipeline_add_input(pipeline, host, 1));
+    assert_found(host + 5, HOST, early, 5);
+    assert_ok(devmem_pipeline_destroy(pipeline));
     assert_found(host, 0, NULL, 0);
     assert_ok(devmem_enter_range(early, 0, DEVMEM_TO, 10, 10));
     assert_true(devmem_is_present(host + 19, 0));

@@ -40,8 +40,8 @@ static size_t run(unsigned flags, int devices, const char *failing, int skip)
     fill_pattern(devmem_buffer_data(in), SIZE, 1);
     fill_pattern(devmem_buffer_data(out), SIZE, 2);
     assert_ok(devmem_pipeline_create(SIZE, &pipeline));
-    assert_ok(devmem_pipeline_add_buffer(pipeline, in, 0, DEVMEM_TO));
-    assert_ok(devmem_pipeline_add_buffer(pipeline, out, 0, DEVMEM_FROM));
+    assert_ok(devmem_pipeline_add_buffer(pipeline, in, DEVMEM_TO, 0));
+    assert_ok(devmem_pipeline_add_buffer(pipeline, out, DEVMEM_FROM, 0));
     assert_ok(devmem_pipeline_set_chunk_size(pipeline, CHUNK));
     for (int device = 0; device < devices; device++) {
         assert_ok(devmem_pipeline_add_device(pipeline, device));

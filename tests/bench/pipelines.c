@@ -49,8 +49,8 @@ static void larger_than_the_device(void)
     }
     MUST(devmem_pool_set_limit(0, DEVICE_MEMORY));
     MUST(devmem_pipeline_create(count, &pipeline));
-    MUST(devmem_pipeline_add_buffer(pipeline, input, 0, DEVMEM_TO));
-    MUST(devmem_pipeline_add_buffer(pipeline, output, 0, DEVMEM_FROM));
+    MUST(devmem_pipeline_add_buffer(pipeline, input, DEVMEM_TO, 0));
+    MUST(devmem_pipeline_add_buffer(pipeline, output, DEVMEM_FROM, 0));
     MUST(devmem_pipeline_set_halo(pipeline, HALO / 2, HALO / 2));
     MUST(devmem_pipeline_run(pipeline, add_neighbours, NULL, NULL));
 
@@ -142,7 +142,7 @@ static void overlap(void)
     memset(devmem_buffer_data(data), 1, OVERLAP_BYTES);
     MUST(devmem_buffer_create_on(0, OVERLAP_CHUNK, 1, 0, &serial_chunk));
     MUST(devmem_pipeline_create(OVERLAP_BYTES, &overlapped));
-    MUST(devmem_pipeline_add_buffer(overlapped, data, 0, DEVMEM_TOFROM));
+    MUST(devmem_pipeline_add_buffer(overlapped, data, DEVMEM_TOFROM, 0));
     MUST(devmem_pipeline_set_chunk_size(overlapped, OVERLAP_CHUNK));
     if (modelled) {
         MUST(devmem_emulate_set_link(LINK_BANDWIDTH, LINK_LATENCY_US));

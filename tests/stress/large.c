@@ -17,7 +17,7 @@ static void buffers_above_4_gib_work(void **state)
     assert_ok(devmem_buffer_create_on(0, SIZE / 8, 8, DEVMEM_UNINITIALIZED, &only));
     assert_ok(devmem_fill(only, 0, 0, SIZE, "abcdefgh", 8));
     assert_ok(devmem_write(only, 0, 4 * GIB + 8, 3, "END"));
-    assert_ok(devmem_buffer_clone(HOST, only, 0, &mirrored));
+    assert_ok(devmem_buffer_clone(HOST, only, 0, 0, &mirrored));
     assert_ok(devmem_buffer_destroy(only));
     assert_int_equal(devmem_buffer_count(mirrored), SIZE / 8);
     char *host = devmem_buffer_data(mirrored);

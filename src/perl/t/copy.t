@@ -81,6 +81,7 @@ subtest 'copies and clones between every two places' => sub {
             is [ map { $clone->$_ } qw(place count name read) ], [ $on, 3, 'twin', 'Abcdef' ];
         }
         is $source->clone->place, $from;
+        ok $source->clone( on => 'host', tracked => 1 )->is_tracked;
         is $source->copy_from( $source, offset => 1, bytes => 5 )->read, 'aabcde', 'overlapping';
     }
 

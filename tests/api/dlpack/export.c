@@ -162,6 +162,10 @@ static void the_place_must_have_the_bytes(void **state)
     assert_refused(devmem_dlpack_device(buffer, HOST, NULL, NULL), HANDLE, "buffer");
 
     assert_ok(devmem_buffer_create_on(0, SIZE, 1, 0, &buffer));
+    assert_refused(devmem_dlpack_device(buffer, HOST, NULL, NULL), UNSUPPORTED, "device-only");
+    if (devmem_device_count() > 1) {
+        assert_refused(devmem_dlpack_device(buffer, 1, NULL, NULL), NOT_MAPPED, "on device 0");
+    }
     assert_refused(export_bytes(buffer, HOST, DEVMEM_READ, 1, &managed), UNSUPPORTED,
                    "device-only");
     assert_ok(devmem_buffer_destroy(buffer));

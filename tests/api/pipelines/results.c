@@ -67,11 +67,11 @@ static void arrays_of_every_kind_move_once_in_each_run(void **state)
     }
     devmem_pipeline *pipeline = NULL;
     assert_ok(devmem_pipeline_create(COUNT, &pipeline));
-    assert_ok(devmem_pipeline_add_buffer(pipeline, triples, 3, DEVMEM_TO));
+    assert_ok(devmem_pipeline_add_buffer(pipeline, triples, DEVMEM_TO, 3));
     assert_ok(devmem_buffer_destroy(triples));
     assert_ok(devmem_pipeline_add_in_place(pipeline, sums, sizeof *sums));
     assert_ok(devmem_pipeline_add_input(pipeline, weights, sizeof *weights));
-    assert_ok(devmem_pipeline_add_buffer(pipeline, lasts, 0, DEVMEM_FROM));
+    assert_ok(devmem_pipeline_add_buffer(pipeline, lasts, DEVMEM_FROM, 0));
     const unsigned char *last = devmem_buffer_data(lasts);
     for (size_t run = 1; run <= 2; run++) {
         const devmem_pool_stats before = stats_of(0);
@@ -200,7 +200,7 @@ static void tracked_data_makes_way_and_stays_right(void **state)
     assert_ok(devmem_write(tracked, 0, 0, MIB, job.in));
     assert_int_equal(stats_of(0).in_use, MIB);
     assert_ok(devmem_pipeline_create(job.count, &job.pipeline));
-    assert_ok(devmem_pipeline_add_buffer(job.pipeline, tracked, 0, DEVMEM_TO));
+    assert_ok(devmem_pipeline_add_buffer(job.pipeline, tracked, DEVMEM_TO, 0));
     assert_ok(devmem_pipeline_add_output(job.pipeline, job.out, sizeof *job.out));
 
     assert_ok(devmem_access_begin(tracked, 0, DEVMEM_READ, 0, MIB, &access));

@@ -149,13 +149,13 @@ static void bad_descriptions_are_refused(void **state)
     assert_refused(devmem_pipeline_add_input(pipeline, NULL, 1), ARGUMENT, "add_input: ");
     assert_refused(devmem_pipeline_add_output(pipeline, bytes, 0), ARGUMENT, "add_output: ");
     assert_refused(devmem_pipeline_add_in_place(pipeline, bytes, SIZE_MAX), ARGUMENT, "in_place: ");
-    assert_refused(devmem_pipeline_add_buffer(pipeline, NULL, 0, DEVMEM_TO), HANDLE, "NULL");
-    assert_refused(devmem_pipeline_add_buffer(pipeline, fixed, 2, DEVMEM_TO), RANGE, "too short");
-    assert_refused(devmem_pipeline_add_buffer(pipeline, fixed, 0, DEVMEM_FROM), DIRECTION,
+    assert_refused(devmem_pipeline_add_buffer(pipeline, NULL, DEVMEM_TO, 0), HANDLE, "NULL");
+    assert_refused(devmem_pipeline_add_buffer(pipeline, fixed, DEVMEM_TO, 2), RANGE, "too short");
+    assert_refused(devmem_pipeline_add_buffer(pipeline, fixed, DEVMEM_FROM, 0), DIRECTION,
                    "read-only");
-    assert_refused(devmem_pipeline_add_buffer(pipeline, fixed, 0, DEVMEM_ALLOC), DIRECTION,
+    assert_refused(devmem_pipeline_add_buffer(pipeline, fixed, DEVMEM_ALLOC, 0), DIRECTION,
                    "tofrom");
-    assert_refused(devmem_pipeline_add_buffer(pipeline, remote, 0, DEVMEM_TO), UNSUPPORTED,
+    assert_refused(devmem_pipeline_add_buffer(pipeline, remote, DEVMEM_TO, 0), UNSUPPORTED,
                    "device-only");
     assert_refused(devmem_pipeline_add_device(pipeline, 99), NO_DEVICE, "99");
     assert_ok(devmem_pipeline_add_device(pipeline, 0));

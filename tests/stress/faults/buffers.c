@@ -85,8 +85,8 @@ void device_buffers(void)
     }
     MAKE(made[0], devmem_buffer_create_on(0, SIZE, 1, 0, &made[0]));
     MAKE(made[1], devmem_buffer_create_from(0, bytes, SIZE, 1, 0, &made[1]));
-    MAKE(made[2], devmem_buffer_clone(1, made[1], 0, &made[2]));
-    MAKE(made[3], devmem_buffer_clone(HOST, made[2], 1, &made[3]));
+    MAKE(made[2], devmem_buffer_clone(1, made[1], 0, 0, &made[2]));
+    MAKE(made[3], devmem_buffer_clone(HOST, made[2], 1, 0, &made[3]));
     child_require(memcmp(devmem_buffer_data(made[3]), bytes, SIZE) == 0);
     TRY(devmem_buffer_place(made[2], &place));
     MAKE(address, devmem_buffer_address(made[2], place, &address));
@@ -164,7 +164,7 @@ void resizing(void)
     TRY(devmem_buffer_resize(buffer, 3 * SIZE));
     TRY(devmem_buffer_resize(buffer, SIZE / 2));
     watch(&array);
-    child_require(!devmem_buffer_clone(0, buffer, 1, &array));
+    child_require(!devmem_buffer_clone(0, buffer, 1, 0, &array));
     TRY(devmem_buffer_resize(array, 2 * SIZE));
     TRY(devmem_buffer_resize(array, KIB));
     DESTROY(buffer);

@@ -90,7 +90,7 @@ void pipeline_on_two_devices(void)
     devmem_pipeline *pipeline = make_pipeline();
     devmem_buffer *buffer = NULL;
     child_require(!devmem_buffer_wrap(output, COUNT, sizeof *output, 0, &buffer));
-    TRY(devmem_pipeline_add_buffer(pipeline, buffer, 0, DEVMEM_FROM));
+    TRY(devmem_pipeline_add_buffer(pipeline, buffer, DEVMEM_FROM, 0));
     TRY(devmem_pipeline_add_device(pipeline, 0));
     TRY(devmem_pipeline_add_device(pipeline, 1));
     run_to_the_end(pipeline);

@@ -127,7 +127,7 @@ static void clone(int variant)
     need_device_memory(place, source->size);
     devmem_buffer *handle = NULL;
     devmem_buffer **out = or_null(&handle);
-    if (judge(devmem_buffer_clone(place, source->handle, source_place, out))) {
+    if (judge(devmem_buffer_clone(place, source->handle, source_place, 0, out))) {
         struct body *body = new_body(place, source->size, 0);
         if (source->size > 0) {
             memcpy(body->cells, cells_at(source->body, source_place, source->offset),

@@ -69,7 +69,7 @@ static bool add_array(struct job *job, const struct view *view, devmem_direction
     fault_of(view, is_device_only(view), IS(UNSUPPORTED));
     fault_of(view, view->size < job->count, IS(RANGE));
     fault_of(view, direction == DEVMEM_FROM && view->body->read_only, IS(DIRECTION));
-    return judge(devmem_pipeline_add_buffer(job->pipeline, view->handle, 1, direction));
+    return judge(devmem_pipeline_add_buffer(job->pipeline, view->handle, direction, 1));
 }
 
 static void need_start(const struct job *job, const bool *has_device)

@@ -199,7 +199,7 @@ static void queue_exits_from_one_arena(size_t count)
     devmem_buffer *source = counting_buffer(count, 0);
     devmem_buffer *arena = NULL;
     devmem_queue *queue = NULL;
-    assert_ok(devmem_buffer_clone(0, source, HOST, &arena));
+    assert_ok(devmem_buffer_clone(0, source, HOST, 0, &arena));
     assert_ok(devmem_queue_create(0, &queue));
     for (size_t index = 0; index < count; index++) {
         struct member *member = &members[index];

@@ -214,7 +214,7 @@ C<new> and C<from_bytes> take C<< managed => 1 >>, for one address that the host
 that C<on> names, or with OpenMP's default device (C<DEVMEM_MANAGED>). Its own place is the host. It
 is C<UNSUPPORTED> where the device has no such memory.
 
-A clone is not pinned, managed or tracked.
+C<clone> takes C<pinned>, C<managed> and C<tracked> too, and inherits none of them.
 
 =head1 CONSTRUCTORS
 

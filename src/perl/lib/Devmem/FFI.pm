@@ -50,7 +50,7 @@ BEGIN {
 
         buffer_create_on   => 'status int size_t size_t uint handle*',
         buffer_create_from => 'status int opaque size_t size_t uint handle*',
-        buffer_clone       => 'status int handle int handle*',
+        buffer_clone       => 'status int handle int uint handle*',
         buffer_adopt       => 'status int opaque size_t size_t uint handle*',
         buffer_slice       => 'status handle size_t size_t handle*',
         buffer_resize      => 'status handle size_t',
@@ -136,7 +136,7 @@ BEGIN {
 
         pipeline_create         => 'status size_t handle*',
         pipeline_destroy        => 'status handle',
-        pipeline_add_buffer     => 'status handle handle size_t int',
+        pipeline_add_buffer     => 'status handle handle int size_t',
         pipeline_add_device     => 'status handle int',
         pipeline_set_halo       => 'status handle size_t size_t',
         pipeline_set_chunk_size => 'status handle size_t',

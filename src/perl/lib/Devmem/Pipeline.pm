@@ -16,7 +16,7 @@ use overload ();
 
 our $VERSION = '0.1.0';
 
-use constant { ANY_DEVICE => -1, OK => 0 };
+use constant { ANY_DEVICE => 1 - 2**31, OK => 0 };
 
 my @ROLES     = qw(inputs outputs in_place);
 my %DIRECTION = ( inputs => 1, outputs => 2, in_place => 3 );
@@ -104,7 +104,7 @@ sub _open {
     $self->{handle} = $handle;
     for my $index ( 0 .. $#arrays ) {
         devmem_pipeline_add_buffer( $handle, $buffers->[$index]->_handle_for_access,
-            $sizes[$index], $DIRECTION{ $arrays[$index]{role} } )
+            $DIRECTION{ $arrays[$index]{role} }, $sizes[$index] )
             and fail();
     }
     devmem_pipeline_add_device( $handle, $_ ) and fail() for @{ $self->{devices} };

@@ -63,10 +63,11 @@ sub _clone_class { return ref $_[0] }
 
 sub clone {
     my ( $self, @rest ) = @_;
-    my %option = options( 'clone', \@rest, qw(from name on) );
+    my %option = options( 'clone', \@rest, qw(from managed name on pinned tracked) );
     my ( $on, $from ) = map { place_in( $self, \%option, $_ ) } qw(on from);
     my $handle = 0;
-    devmem_buffer_clone( $on, $self->_handle_for_access, $from, \$handle ) and fail();
+    devmem_buffer_clone( $on, $self->_handle_for_access, $from, flags_in( \%option ), \$handle )
+        and fail();
     return $self->_clone_class->_own( $handle, name => $option{name} );
 }
 
