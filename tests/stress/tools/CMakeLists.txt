@@ -10,7 +10,7 @@ endfunction()
 function(add_races program)
     foreach(device IN LISTS ARGN)
         add_tool_test(races.${program} races ${device} OMP_THREAD_LIMIT=1 OMP_NUM_THREADS=1
-                      TSAN_OPTIONS=allocator_may_return_null=1 $<TARGET_FILE:${program}>)
+                      $<TARGET_FILE:${program}>)
     endforeach()
 endfunction()
 
