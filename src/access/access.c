@@ -136,7 +136,7 @@ DM_INLINE devmem_status enter(const struct dm_view *view, struct dm_device *devi
     struct dm_access *access = tracker->spare;
     tracker->spare = NULL;
     if (!access && !(access = (struct dm_access *)dm_handle_allocate(&dm_accesses))) {
-        return dm_fail_bookkeeping();
+        return dm_fail_no_handle("accesses");
     }
     atomic_store_explicit(&access->buffer, buffer, memory_order_relaxed);
     access->site = site;

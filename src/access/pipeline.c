@@ -90,7 +90,7 @@ static devmem_status create(size_t count, devmem_pipeline **out)
     struct entry *entry = pipeline ? (struct entry *)dm_handle_allocate(&pipelines) : NULL;
     if (!entry) {
         dm_free(pipeline);
-        return dm_fail_bookkeeping();
+        return dm_fail_no_handle("pipelines");
     }
     pipeline->slot = &entry->slot;
     pipeline->count = count;

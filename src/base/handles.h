@@ -8,6 +8,7 @@
 #define DM_BASE_HANDLES_H
 
 #include "base/call.h"
+#include "base/error.h"
 #include "base/lock.h"
 
 #include <stdbool.h>
@@ -52,6 +53,11 @@ struct dm_handle_kind {
  * is zero, or as its last user left it. NULL when the table or the host's memory is exhausted.
  */
 struct dm_slot *dm_handle_allocate(const struct dm_handle_kind *kind);
+
+#define dm_fail_no_handle(nouns)                                                                   \
+    dm_fail(DEVMEM_ERR_HOST_MEMORY,                                                                \
+            "no room for another handle: the host is out of memory, or %d %s exist",               \
+            DM_HANDLES_MAX, nouns)
 
 /* `noun` is the kind's name in the API: "buffer", "queue". */
 DM_COLD void dm_handle_report_bad(const struct dm_handle_kind *kind, const void *handle,

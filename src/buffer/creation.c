@@ -79,9 +79,7 @@ DM_INLINE devmem_status allocate(size_t size, size_t element_size, struct dm_buf
 {
     struct dm_buffer *buffer = *out = (struct dm_buffer *)dm_handle_allocate(&dm_buffers);
     if (!buffer) {
-        return dm_fail(DEVMEM_ERR_HOST_MEMORY,
-                       "no room for another handle: the host is out of memory, or %d buffers exist",
-                       DM_HANDLES_MAX);
+        return dm_fail_no_handle("buffers");
     }
     if (dm_handle_is_first_in_slot(&buffer->slot)) {
         buffer->first_mapping.buffer = buffer;

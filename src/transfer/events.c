@@ -17,7 +17,7 @@ static devmem_status record(const struct dm_call *call, struct dm_queue *queue, 
     }
     struct event *event = (struct event *)dm_handle_allocate(&events);
     if (!event) {
-        return dm_fail_bookkeeping();
+        return dm_fail_no_handle("events");
     }
     /* The last job may carry a failure that a wait has since dealt with. */
     const bool is_done = dm_fence_is_done(queue->last);

@@ -76,7 +76,7 @@ static devmem_status create(const struct dm_call *call, int id, devmem_queue **o
     }
     struct dm_queue *queue = (struct dm_queue *)dm_handle_allocate(&queues);
     if (!queue) {
-        return dm_fail_bookkeeping();
+        return dm_fail_no_handle("queues");
     }
     queue->device = device;
     queue->end = &queue->first;
