@@ -25,10 +25,15 @@ static devmem_buffer *sparse_buffer(size_t size)
     return buffer;
 }
 
-/* Valgrind gives a program only some tens of gigabytes of addresses. */
+/* Valgrind and TSan leave a program less than a terabyte of addresses in one piece. */
 static size_t vast(size_t size)
 {
-    return getenv("DEVMEM_TEST_VALGRIND") ? 8 * GIB : size;
+#ifdef __SANITIZE_THREAD__
+    const bool has_few = true;
+#else
+    const bool has_few = getenv("DEVMEM_TEST_VALGRIND");
+#endif
+    return has_few ? 8 * GIB : size;
 }
 
 static devmem_buffer *resident_buffer(size_t size)
