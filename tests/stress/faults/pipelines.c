@@ -118,6 +118,7 @@ static devmem_status pull(devmem_pipeline *pipeline)
 /* Nobody is left to hear of the run's failures. */
 static devmem_status abandon(devmem_pipeline *pipeline)
 {
+    child_require(!PART(devmem_pipeline_cancel(pipeline)));
     const devmem_status status = devmem_pipeline_destroy(pipeline);
     wait_has_failed = false;
     return status;
@@ -139,6 +140,5 @@ void pulled_pipeline(void)
     TRY(devmem_pipeline_set_halo(pipeline, 0, 0));
     TRY(devmem_pipeline_add_in_place(pipeline, kept, sizeof *kept));
     child_require(!devmem_pipeline_start(pipeline));
-    TRY(devmem_pipeline_cancel(pipeline));
     TRY(abandon(pipeline));
 }
