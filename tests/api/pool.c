@@ -76,6 +76,8 @@ static void ten_thousand_rounds_leak_nothing(void **state)
 {
     (void)state;
     need_own_memory();
+    /* Each round may try allocating the headroom, and megabytes are slow under ASan. */
+    assert_ok(devmem_pool_set_headroom(0, 4 * KIB));
     devmem_buffer *buffer = sparse_buffer(5000);
     const devmem_pool_stats before = stats_of(0);
     for (int round = 0; round < 10000; round++) {
