@@ -83,7 +83,7 @@ struct device {
     struct total moved[LANES];
     struct bin bins[BINS];
     struct region regions[REGIONS];
-    uint64_t allocations;
+    uint64_t allocations, allocated; /* by directives: how many so far, and the bytes now */
 };
 
 struct report {

@@ -227,6 +227,7 @@ static void add_memory(struct report *report, const struct event *event)
         const uint64_t serial = ++device->allocations;
         device->regions[serial % REGIONS] =
             (struct region){.address = event->address, .bytes = event->bytes, .serial = serial};
+        device->allocated += own;
         change_memory(report, event, 0, own);
     } else if (is(event, "free")) {
         for (struct region *region = device->regions; region < device->regions + REGIONS;
@@ -239,7 +240,10 @@ static void add_memory(struct report *report, const struct event *event)
             }
             region->bytes = region->address == event->address ? 0 : region->bytes;
         }
-        change_memory(report, event, own, 0);
+        /* It may predate the trace, and must not count against the buffers' memory. */
+        const uint64_t freed = own < device->allocated ? own : device->allocated;
+        device->allocated -= freed;
+        change_memory(report, event, freed, 0);
     } else if (is(event, "reserve")) {
         device->reserved += own;
         device->peak_reserved = larger(device->peak_reserved, device->reserved);

@@ -76,3 +76,10 @@ for bytes in 1.5 18446744073709551616 '""' '" -1"' 18446744073709551615; do
     exits 1 "$devmem" report made.json
     says 'damaged at line 3'
 done
+
+# What was allocated before the trace began is not taken off its peak.
+printf '{"devmem_trace_version":1,"traceEvents":[{}' >late.json
+printf ',{"name":"%s","ts":1,"args":{"device":0,"buffer":7,"bytes":1024}}' map free map >>late.json
+echo ']}' >>late.json
+exits 0 "$devmem" report late.json
+says 'at most 2.0 KiB in use'
