@@ -138,6 +138,9 @@ endif()
 
 # ---- These need the emulator, or GCC ----
 
+add_test_program(trace_files api/trace_files.c)
+run_on_devices(trace_files api emulated)
+
 add_test_program(traced api/traced.c)
 devmem_enable_offload(traced)
 add_test(NAME traces COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh

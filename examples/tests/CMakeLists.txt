@@ -56,6 +56,7 @@ if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize") # which `devmem run` cannot start
 endif()
 find_library(DEVMEM_NVPTX_PLUGIN libgomp-plugin-nvptx.so.1)
 mark_as_advanced(DEVMEM_NVPTX_PLUGIN)
+get_target_property(image example_histogram DEVMEM_OFFLOAD_TARGET)
 _devmem_emulated_example_test(detection sh ${CMAKE_CURRENT_SOURCE_DIR}/detection.sh
-    ${programs} $<TARGET_FILE_DIR:standin_cuda> ${DEVMEM_NVPTX_PLUGIN})
+    ${programs} $<TARGET_FILE_DIR:standin_cuda> ${DEVMEM_NVPTX_PLUGIN} ${image})
 set_tests_properties(example.detection PROPERTIES SKIP_RETURN_CODE 77)

@@ -1,9 +1,10 @@
 #!/bin/sh
-# detection.sh PROGRAM_DIR STANDIN_CUDA_DIR NVPTX_PLUGIN
+# detection.sh PROGRAM_DIR STANDIN_CUDA_DIR NVPTX_PLUGIN OFFLOAD_TARGET
 # What the examples make of each kind of machine. The paths are absolute.
 programs=$1
 standin=$2
 plugin=$3
+image=$4
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=/dev/null
 . "$here/common.sh"
@@ -33,8 +34,8 @@ done
 exits 0 "$programs/histogram" "$programs/histogram"
 has out '^Device .*\(HOST\)$'
 
-if [ ! -f "$plugin" ]; then
-    echo "Skipped the rest: libgomp's nvptx plugin is not installed."
+if [ ! -f "$plugin" ] || [ "$image" = none ]; then
+    echo "Skipped the rest: it needs libgomp's nvptx plugin, and kernels with an image."
     exit 77
 fi
 

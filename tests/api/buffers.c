@@ -189,6 +189,30 @@ static void other_libraries_can_set_the_last_error(void **state)
     assert_refused(devmem_set_error(DEVMEM_ERR_RANGE, NULL), RANGE, "DEVMEM_ERR_RANGE");
 }
 
+static void sizes_are_read_as_settings_are(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        size_t bytes;
+    } sizes[] = {
+        {"7 bytes", 7}, {"7B", 7}, {" 2 KiB ", 2048}, {"2ki", 2048}, {"1.5 GB", 1536 * MIB}};
+    size_t bytes = 0;
+    for (size_t index = 0; index < COUNT_OF(sizes); index++) {
+        assert_ok(devmem_parse_size(sizes[index].text, &bytes));
+        assert_int_equal(bytes, sizes[index].bytes);
+    }
+    static const char *const others[] = {
+        "2 kx", "1.5", "18446744073709551616", "184467440737095516150", "99999999999 T", "\033[2J"};
+    for (size_t index = 0; index < COUNT_OF(others); index++) {
+        assert_status(devmem_parse_size(others[index], &bytes), DEVMEM_ERR_ARGUMENT);
+        assert_int_equal(bytes, 0);
+        assert_null(strchr(devmem_last_error(), '\033'));
+    }
+    assert_refused(devmem_parse_size(NULL, &bytes), ARGUMENT, "`text`");
+    assert_refused(devmem_parse_size("1", NULL), ARGUMENT, "`bytes`");
+}
+
 static void statuses_have_fixed_numbers(void **state)
 {
     (void)state;
@@ -216,6 +240,7 @@ int run_buffer_tests(void)
         DEVICE_TEST(nothing_is_downloaded_into_a_read_only_buffer),
         DEVICE_TEST(the_last_error_outlasts_successes),
         DEVICE_TEST(other_libraries_can_set_the_last_error),
+        DEVICE_TEST(sizes_are_read_as_settings_are),
         DEVICE_TEST(statuses_have_fixed_numbers),
     };
     return cmocka_run_group_tests(buffers, NULL, NULL);

@@ -130,7 +130,8 @@ static void addresses_lead_to_their_buffers(void **state)
     assert_ok(devmem_pipeline_destroy(pipeline));
     assert_found(host, 0, NULL, 0);
     assert_ok(devmem_enter_range(early, 0, DEVMEM_TO, 10, 10));
-    assert_true(devmem_is_present(host + 19, 0));
+    assert_true(devmem_is_present(host + 10, 0) && devmem_is_present(host + 19, 0));
+    assert_false(devmem_is_present(host + 9, 0));
     assert_false(devmem_is_present(host + 20, 0) || devmem_is_present(NULL, 0));
     assert_ok(devmem_exit(early, 0, DEVMEM_RELEASE));
     assert_false(devmem_is_present(host + 19, 0));

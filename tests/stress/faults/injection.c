@@ -235,6 +235,11 @@ static any_function choose_own(const char *name)
     REDIRECT(own_, pthread_create)
     REDIRECT(own_, pthread_join)
     REDIRECT(own_, pthread_detach)
+#ifdef WITH_GCOV
+    if (strcmp(name, "fopen") == 0) { /* for its counters */
+        return NULL;
+    }
+#endif
     static const char *const unwatched[] = {
         "alloc", "memalign", "mmap",        "mremap",       "strdup",  "strndup",  "asprintf",
         "fopen", "opendir",  "thrd_create", "memcpy_async", "getline", "getdelim", "memstream"};

@@ -49,6 +49,9 @@ static int run_once(const struct scenario *scenario, struct fault fault)
         dup2(fileno(output), STDERR_FILENO);
         alarm(DEADLINE_SECONDS);
         play(scenario, fault, fault.nth ? &model : NULL, record);
+#ifdef WITH_GCOV
+        exit(EXIT_SUCCESS); /* the library's destructor writes its counters */
+#endif
         _exit(EXIT_SUCCESS);
     }
     int status = 0;
