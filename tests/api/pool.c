@@ -296,8 +296,11 @@ static void a_lowered_limit_spares_what_is_in_use(void **state)
     devmem_buffer *kept = patterned_buffer(4096, 1);
     devmem_buffer *refused = sparse_buffer(1);
     assert_ok(devmem_enter(kept, 0, DEVMEM_TO));
-    assert_ok(devmem_pool_set_limit(0, 1024));
-    assert_refused(devmem_enter(refused, 0, DEVMEM_ALLOC), DEVICE_MEMORY, "limit");
+    /* The slab has room, but the limit is reached exactly, and then passed. */
+    for (size_t limit = 4096; limit >= 1024; limit /= 4) {
+        assert_ok(devmem_pool_set_limit(0, limit));
+        assert_refused(devmem_enter(refused, 0, DEVMEM_ALLOC), DEVICE_MEMORY, "limit");
+    }
     assert_device_pattern(devmem_buffer_data(kept), 0, 0, 4096, 1);
     assert_ok(devmem_buffer_destroy(kept));
     assert_int_equal(stats_of(0).reserved, 0);
