@@ -58,3 +58,9 @@ if(PROJECT_IS_TOP_LEVEL)
                          PROPERTIES FIXTURES_REQUIRED devmem_tarball)
     set_tests_properties(consumer.release.deb PROPERTIES FIXTURES_REQUIRED devmem_rebuilt)
 endif()
+
+# The cases build it themselves. This tells the linter where MPI's header is.
+if(TARGET devmem_mpi)
+    add_library(consumer_ranks OBJECT EXCLUDE_FROM_ALL project/ranks.c)
+    target_link_libraries(consumer_ranks PRIVATE devmem::mpi)
+endif()
