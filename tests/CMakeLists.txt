@@ -126,7 +126,7 @@ run_on_devices(threads stress emulated emulated_unpooled host standin_cuda gpu)
 
 set(on_emulated_large DEVMEM_TEST_MODULE=EMULATED DEVMEM_EMULATE=1)
 add_test_program(large stress/large.c)
-run_on_devices(large large emulated_large gpu)
+run_on_devices(large "large;slow" emulated_large gpu)
 
 add_subdirectory(bench)
 

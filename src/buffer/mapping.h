@@ -104,6 +104,16 @@ static inline bool dm_direction_copies(devmem_direction direction)
     return direction <= DEVMEM_TOFROM;
 }
 
+/*
+ * libomptarget's `update from` unlocks its mapping's mutex twice, the second time perhaps under
+ * another thread that has looked up a neighbouring address.
+ */
+DM_INLINE bool dm_update_is_safe(const struct dm_device *device, enum dm_way way)
+{
+    return !device->avoids_directives &&
+           !(DM_LIBOMPTARGET && way == DM_DOWNLOAD && device->own_memory);
+}
+
 DM_INLINE void dm_mapping_run_update(const struct dm_call *call, const struct dm_mapping *mapping,
                                      enum dm_way way, unsigned char *host, size_t bytes)
 {
@@ -120,7 +130,7 @@ DM_INLINE devmem_status dm_mapping_copy_untraced(const struct dm_call *call,
                                                  unsigned char *host, size_t bytes)
 {
     struct dm_device *device = mapping->device;
-    if (dm_likely(!device->avoids_directives)) {
+    if (dm_likely(dm_update_is_safe(device, way))) {
         dm_mapping_run_update(call, mapping, way, host, bytes);
         return DEVMEM_OK;
     }

@@ -273,7 +273,7 @@ DM_INLINE bool update_plainly(const devmem_buffer *handle, int id, devmem_direct
         const size_t skip = has_range ? offset - dm_mapping_offset(mapping) : 0;
         done = mapping->storage == DM_ASSOCIATED && !mapping->buffer->awaited &&
                !mapping->buffer->tracked && !mapping->lender &&
-               !mapping->device->avoids_directives &&
+               dm_update_is_safe(mapping->device, way_of(direction)) &&
                (direction == DEVMEM_TO || !mapping->buffer->read_only) &&
                (!has_range || (skip < window && bytes > 0 && bytes <= window - skip));
         if (dm_likely(done)) {

@@ -1,6 +1,7 @@
 #include "devices/runtime.h"
 
 #include "base/error.h"
+#include "base/host_memory.h"
 
 #include <omp.h>
 
@@ -47,9 +48,38 @@ bool dm_runtime_associate(const struct dm_device *device, const void *host, size
                            : omp_target_associate_ptr(host, address, bytes, 0, device->id) == 0;
 }
 
+/*
+ * libomptarget frees a mapping's record, 96 bytes in version 19, and then unlocks the mutex inside
+ * it. If another thread has been given those bytes by then, that corrupts them. So make room for
+ * the record in glibc's cache for this thread, where no other can get it: a block that has just
+ * been freed is in that cache, and taking it again leaves a place.
+ */
+static void disassociate_keeping_the_record(const struct dm_device *device, const void *host)
+{
+    enum {
+        SMALLEST = 80,
+        SIZE_STEP = 16,
+        SIZES = 4
+    };
+    void *volatile taken[SIZES];
+    for (size_t index = 0; index < SIZES; index++) {
+        taken[index] = dm_malloc(SMALLEST + index * SIZE_STEP);
+        dm_free(taken[index]);
+        taken[index] = dm_malloc(SMALLEST + index * SIZE_STEP);
+    }
+    omp_target_disassociate_ptr(host, device->id);
+    for (size_t index = 0; index < SIZES; index++) {
+        dm_free(taken[index]);
+    }
+}
+
 void dm_runtime_disassociate(const struct dm_device *device, const void *host)
 {
-    omp_target_disassociate_ptr(host, device->id);
+    if (DM_LIBOMPTARGET) {
+        disassociate_keeping_the_record(device, host);
+    } else {
+        omp_target_disassociate_ptr(host, device->id);
+    }
 }
 
 /*

@@ -42,6 +42,9 @@ test_build() {
 
 test_suite() {
     "$CTEST" --test-dir "$tree" --output-on-failure --no-tests=error --timeout 300 -j 2 -LE gpu
+    # The runtime's races, which devmem steers round, show in about one run in twenty.
+    "$CTEST" --test-dir "$tree" --output-on-failure --no-tests=error --timeout 300 -j 2 \
+        -R '^threads.llvm_cpu$' --repeat until-fail:20
 }
 
 test_consumers() {
