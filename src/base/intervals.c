@@ -2,6 +2,13 @@
 
 #include <stddef.h>
 
+/* Which way a search turns cannot be predicted, and in a large set either is a cache miss. */
+static inline void prefetch_children(const struct dm_interval *node)
+{
+    __builtin_prefetch(node->left, 1);
+    __builtin_prefetch(node->right, 1);
+}
+
 /*
  * Makes a node that overlaps `key` the root, or else one of its two neighbours. On the way down,
  * nodes that lie wholly before or after the key are hung on two trees that become the new root's.
@@ -13,8 +20,10 @@ static struct dm_interval *splay(struct dm_interval *root, const struct dm_inter
     struct dm_interval **before_hook = &before;
     struct dm_interval **after_hook = &after;
     for (;;) {
+        prefetch_children(root);
         if (key->end <= root->start && root->left) {
             struct dm_interval *child = root->left;
+            prefetch_children(child);
             if (key->end <= child->start && child->left) {
                 root->left = child->right;
                 child->right = root;
@@ -25,6 +34,7 @@ static struct dm_interval *splay(struct dm_interval *root, const struct dm_inter
             root = root->left;
         } else if (key->start >= root->end && root->right) {
             struct dm_interval *child = root->right;
+            prefetch_children(child);
             if (key->start >= child->end && child->right) {
                 root->right = child->left;
                 child->left = root;
