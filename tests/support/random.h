@@ -2,8 +2,25 @@
 #ifndef TESTS_RANDOM_H
 #define TESTS_RANDOM_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* DEVMEM_TEST_SEED, in decimal or with 0x, or else the test's usual seed. */
+static inline uint64_t random_seed(uint64_t usual)
+{
+    const char *text = getenv("DEVMEM_TEST_SEED");
+    return text ? strtoull(text, NULL, 0) : usual;
+}
+
+/* Whether DEVMEM_TEST_LONG asks for a randomised test's full length. */
+static inline bool random_run_is_long(void)
+{
+    const char *text = getenv("DEVMEM_TEST_LONG");
+    return text && strcmp(text, "1") == 0;
+}
 
 /* The high half of a 64-bit linear congruential generator. */
 static inline uint32_t random_next(uint64_t *state)

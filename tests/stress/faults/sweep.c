@@ -169,10 +169,8 @@ static void report_points(void)
 int sweep(int argc, char **argv, const struct scenario *scenarios, size_t count,
           const char *functions)
 {
-    const char *length = getenv("DEVMEM_TEST_LONG");
-    const char *seed = getenv("DEVMEM_TEST_SEED");
-    is_long = length && strcmp(length, "1") == 0;
-    random_state = seed ? strtoull(seed, NULL, 10) : 1;
+    is_long = random_run_is_long();
+    random_state = random_seed(1);
     printf("seed %llu\n", (unsigned long long)random_state);
     record = mmap(NULL, sizeof *record, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     output = tmpfile();

@@ -1,5 +1,6 @@
 /* Runs the model on one thread, or with THREADS defined on that many. See model.h. */
 #include "model.h"
+#include "random.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -147,10 +148,8 @@ static void devmem_agrees_with_the_model(void **state)
 
 int main(void)
 {
-    const char *seed_text = getenv("DEVMEM_TEST_SEED");
-    const char *long_text = getenv("DEVMEM_TEST_LONG");
-    const bool is_long = long_text && strcmp(long_text, "1") == 0;
-    seed = seed_text ? strtoull(seed_text, NULL, 0) : seed;
+    const bool is_long = random_run_is_long();
+    seed = random_seed(seed);
     least_steps = is_long && THREADS == 1 ? 1000000 : 40000;
     end_time = is_long && THREADS > 1 ? time(NULL) + 61 : 0;
     printf("seed: %llu\n", (unsigned long long)seed);
