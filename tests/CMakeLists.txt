@@ -147,6 +147,7 @@ add_test(NAME traces COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh
          ${CMAKE_CURRENT_SOURCE_DIR}/api/traces.sh $<TARGET_FILE:devmem_cli> $<TARGET_FILE:traced>)
 set_tests_properties(traces PROPERTIES LABELS api)
 
+add_subdirectory(plugin)
 add_subdirectory(api/checker checker)
 add_subdirectory(api/dlpack dlpack)
 add_subdirectory(api/mpi mpi)

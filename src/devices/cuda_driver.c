@@ -1,10 +1,11 @@
 #include "devices/cuda_driver.h"
 
+#include "base/lock.h"
 #include "devices/symbols.h"
 
 struct dm_cuda dm_cuda;
 
-static bool found;
+static atomic_bool found;
 
 static void find(void *library, const char *name, void *function, const char **missing)
 {
@@ -13,18 +14,30 @@ static void find(void *library, const char *name, void *function, const char **m
     }
 }
 
+/* The GPU plugin calls this too, and cannot take the registry's lock. */
 static bool open_driver(int flags)
 {
+    static struct dm_lock lock;
     void *library = found ? NULL : dlopen("libcuda.so.1", RTLD_LAZY | flags);
-    if (library) {
-        const char *missing = NULL;
-#define FIND(name, ...) find(library, #name, &dm_cuda.name, &missing);
-        DM_CUDA_BASIC_FUNCTIONS(FIND)
-        found = !missing;
-        DM_CUDA_FAST_FUNCTIONS(FIND)
-        dm_cuda.missing = missing;
-        DM_CUDA_OPTIONAL_FUNCTIONS(FIND)
+    if (!library) {
+        return found;
     }
+    /* The look-ups stay outside the lock, since they wait for any thread that loads a library. */
+    struct dm_cuda functions;
+    const char *missing = NULL;
+#define FIND(name, ...) find(library, #name, &functions.name, &missing);
+    DM_CUDA_BASIC_FUNCTIONS(FIND)
+    const bool is_usable = !missing;
+    DM_CUDA_FAST_FUNCTIONS(FIND)
+    functions.missing = missing;
+    DM_CUDA_OPTIONAL_FUNCTIONS(FIND)
+    DM_CUDA_PLUGIN_FUNCTIONS(FIND)
+    dm_lock(&lock);
+    if (is_usable && !found) {
+        dm_cuda = functions;
+        found = true;
+    }
+    dm_unlock(&lock);
     return found;
 }
 

@@ -119,17 +119,28 @@ struct dm_cuda_location {
     X(cuMemPrefetchAsync_v2, dm_cuda_address address, size_t bytes,                                \
       struct dm_cuda_location location, unsigned flags, void *stream)
 
+/* For the primary context, and for the GPU plugin's copies. Each is checked where it is used. */
+#define DM_CUDA_PLUGIN_FUNCTIONS(X)                                                                \
+    X(cuDeviceGet, int *gpu, int ordinal)                                                          \
+    X(cuDeviceGetCount, int *count)                                                                \
+    X(cuDevicePrimaryCtxRetain, void **context, int gpu)                                           \
+    X(cuDevicePrimaryCtxRelease_v2, int gpu)                                                       \
+    X(cuDevicePrimaryCtxGetState, int gpu, unsigned *flags, int *active)                           \
+    X(cuMemcpyHtoD_v2, dm_cuda_address to, const void *from, size_t bytes)                         \
+    X(cuMemcpyDtoH_v2, void *to, dm_cuda_address from, size_t bytes)
+
 #define DM_CUDA_DECLARE(name, ...) int (*name)(__VA_ARGS__); /* NOLINT: a name, not a value */
 
 struct dm_cuda {
     DM_CUDA_BASIC_FUNCTIONS(DM_CUDA_DECLARE)
     DM_CUDA_FAST_FUNCTIONS(DM_CUDA_DECLARE)
     DM_CUDA_OPTIONAL_FUNCTIONS(DM_CUDA_DECLARE)
+    DM_CUDA_PLUGIN_FUNCTIONS(DM_CUDA_DECLARE)
     const char *missing; /* a function of the fast path that the driver lacks, or NULL */
 };
 /* clang-format on */
 
-/* Filled in once either of these has given true. The registry's lock guards them. */
+/* Filled in once either of these has given true, and constant from then on. */
 extern struct dm_cuda dm_cuda;
 
 /* Whether the process has loaded the driver. */

@@ -40,6 +40,9 @@ static devmem_status find_module(struct dm_device *device, void *probe)
     }
     dm_error_restore(&earlier);
     device->hardware = device->module = *module;
+    if (device->hardware->start) {
+        device->hardware->start(device, probe);
+    }
     return DEVMEM_OK;
 }
 

@@ -39,9 +39,18 @@ struct dm_module {
     /*
      * Whether the device is this module's kind; if so, fills in its name, driver and headroom.
      * `probe` is an allocation on it, or NULL if it shares the host's memory. If its driver has a
-     * fault, it gives false and sets the last error.
+     * fault, it gives false and sets the last error. It makes no OpenMP call, and takes no lock of
+     * the registry's, since the GPU plugin calls it with libgomp's device lock held.
      */
     bool (*recognise)(struct dm_device *device, void *probe);
+    /* Optional. Tries out the device's fast path through `probe`, and may call OpenMP for that. */
+    void (*start)(struct dm_device *device, void *probe);
+    /*
+     * Optional. Copies as libgomp's plugin for this kind of device does, but reports a failure,
+     * which that plugin does not.
+     */
+    devmem_status (*checked_copy)(const struct dm_device *device, enum dm_way way, void *to,
+                                  const void *from, size_t bytes);
     /* Optional. False if the device does not say. */
     bool (*query_memory)(const struct dm_device *device, size_t *free_bytes, size_t *total_bytes);
     /* Optional. Makes recycled storage look as fresh storage does. */
@@ -77,6 +86,7 @@ struct dm_device {
     void *allocation;
     char name[128];
     bool has_managed_memory;
+    bool has_plugin; /* the GPU plugin serves it, and so hears of every failed copy */
 
     /* An NVIDIA GPU's; constant too, but for the last three. */
     bool fast, can_prefetch;

@@ -83,16 +83,23 @@ static bool recognise(struct dm_device *device, void *probe)
     if (devmem_last_status() != DEVMEM_OK) {
         return false;
     }
-    dm_fast_path_start(device, probe);
-    device->has_managed_memory = device->fast && manages;
-    device->can_prefetch = device->has_managed_memory && prefetches;
+    device->has_managed_memory = manages;
+    device->can_prefetch = manages && prefetches;
     return true;
+}
+
+static void start(struct dm_device *device, void *probe)
+{
+    dm_fast_path_start(device, probe);
+    device->has_managed_memory &= device->fast;
+    device->can_prefetch &= device->fast;
 }
 
 const struct dm_module dm_module_nvidia_gpu = {
     .name = "NVIDIA_GPU",
     .directives = DM_DIRECTIVES,
     .recognise = recognise,
+    .start = start,
     .query_memory = query_memory,
     .alignment = 256,
 };

@@ -127,6 +127,13 @@ SAME_FIELD(CUDA_MEMCPY3D, Depth, depth);
 #define LIST_cuMemPrefetchAsync(T) (T(CUdeviceptr), size_t, CUdevice, T(CUstream))
 #define LIST_cuMemPrefetchAsync_v2(T) \
     (T(CUdeviceptr), size_t, T(CUmemLocation), unsigned, T(CUstream))
+#define LIST_cuDeviceGet(T) (CUdevice *, int)
+#define LIST_cuDeviceGetCount(T) (int *)
+#define LIST_cuDevicePrimaryCtxRetain(T) (T(CUcontext) *, CUdevice)
+#define LIST_cuDevicePrimaryCtxRelease_v2(T) (CUdevice)
+#define LIST_cuDevicePrimaryCtxGetState(T) (CUdevice, unsigned *, int *)
+#define LIST_cuMemcpyHtoD_v2(T) (T(CUdeviceptr), const void *, size_t)
+#define LIST_cuMemcpyDtoH_v2(T) (void *, T(CUdeviceptr), size_t)
 /* clang-format on */
 
 #define SAME_FUNCTION(name, ...)                                                                   \
@@ -138,5 +145,6 @@ SAME_FIELD(CUDA_MEMCPY3D, Depth, depth);
 DM_CUDA_BASIC_FUNCTIONS(SAME_FUNCTION)
 DM_CUDA_FAST_FUNCTIONS(SAME_FUNCTION)
 DM_CUDA_OPTIONAL_FUNCTIONS(SAME_FUNCTION)
+DM_CUDA_PLUGIN_FUNCTIONS(SAME_FUNCTION)
 
 #endif
