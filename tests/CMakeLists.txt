@@ -37,6 +37,8 @@ set(on_shared_memory ${on_generic} STANDIN_PLUGIN_SHARED=1)
 set(on_standin_hsa DEVMEM_TEST_MODULE=AMD_GPU ${standin_plugin} STANDIN_PLUGIN_MEMORY=1073741824
     DEVMEM_TEST_LOAD=$<TARGET_FILE:standin_hsa> "DEVMEM_TEST_NAME=Stand-in AMD GPU"
     DEVMEM_TEST_TOTAL_MIB=1024)
+set(on_standin_gcn DEVMEM_TEST_MODULE=AMD_GPU LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_hsa>
+    "DEVMEM_TEST_NAME=Stand-in AMD GPU" DEVMEM_TEST_TOTAL_MIB=1024 DEVMEM_TEST_DEVICES=2)
 set(on_gpu DEVMEM_TEST_MODULE=GPU)
 set(on_gpu_portable ${on_gpu} DEVMEM_FAST_PATH=off)
 set(on_gpu_unpooled ${on_gpu} DEVMEM_POOL=off)
@@ -95,12 +97,12 @@ add_unit_test(parse base/parse.c base/text.c)
 
 add_test_program(api api/suite.c api/buffers.c api/devices.c api/log.c api/matrix.c api/overlap.c
                  api/pool.c api/copies.c api/device_only.c api/rectangles.c api/slices.c
-                 api/fast_path.c api/queues.c api/access.c api/access_model.c)
+                 api/fast_path.c api/queues.c api/access.c api/access_model.c api/amd_copies.c)
 target_compile_definitions(api PRIVATE PROJECT_VERSION="${PROJECT_VERSION}")
 run_on_devices(api api emulated emulated_unpooled emulated_cancellable
                emulated_cancellable_unpooled host standin_cuda standin_cuda_unpooled generic
                generic_unpooled shared_memory standin_hsa standin_cuda_portable gpu gpu_unpooled
-               gpu_portable)
+               gpu_portable standin_gcn)
 
 add_test_program(kernels api/kernels.c)
 devmem_enable_offload(kernels)

@@ -1,4 +1,6 @@
-/* AMD_GPU. Questions go to the HSA runtime, if the OpenMP runtime has loaded it. */
+/* AMD_GPU. Questions and copies go to the HSA runtime, if the OpenMP runtime has loaded it. */
+#include "base/error.h"
+#include "base/host_memory.h"
 #include "devices/directives.h"
 #include "devices/symbols.h"
 
@@ -33,8 +35,10 @@ struct pointer_info {
     struct hsa_object owner;
 };
 
-static struct {
-    bool found;
+/* Constant once find_hsa() has given true. */
+static struct hsa {
+    int (*status_text)(int status, const char **text);
+    int (*copy)(void *to, const void *from, size_t bytes);
     int (*pointer_info)(const void *address, struct pointer_info *info, void *(*allocate)(size_t),
                         uint32_t *agent_count, struct hsa_object **agents);
     int (*agent_info)(struct hsa_object agent, int attribute, void *value);
@@ -44,14 +48,25 @@ static struct {
 
 static bool find_hsa(void)
 {
-    void *library = hsa.found ? NULL : dlopen("libhsa-runtime64.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    if (library) {
-        hsa.found = dm_find_function(library, "hsa_amd_pointer_info", &hsa.pointer_info) &&
-                    dm_find_function(library, "hsa_agent_get_info", &hsa.agent_info) &&
-                    dm_find_function(library, "hsa_agent_iterate_regions", &hsa.each_region) &&
-                    dm_find_function(library, "hsa_region_get_info", &hsa.region_info);
+    static atomic_bool found;
+    static struct dm_lock lock;
+    /* The look-ups stay outside the lock, since they wait for any thread that loads a library. */
+    void *library = found ? NULL : dlopen("libhsa-runtime64.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    struct hsa functions;
+    if (library && dm_find_function(library, "hsa_status_string", &functions.status_text) &&
+        dm_find_function(library, "hsa_memory_copy", &functions.copy) &&
+        dm_find_function(library, "hsa_amd_pointer_info", &functions.pointer_info) &&
+        dm_find_function(library, "hsa_agent_get_info", &functions.agent_info) &&
+        dm_find_function(library, "hsa_agent_iterate_regions", &functions.each_region) &&
+        dm_find_function(library, "hsa_region_get_info", &functions.region_info)) {
+        dm_lock(&lock);
+        if (!found) {
+            hsa = functions;
+            found = true;
+        }
+        dm_unlock(&lock);
     }
-    return hsa.found;
+    return found;
 }
 
 static bool recognise(struct dm_device *device, void *probe)
@@ -95,9 +110,41 @@ static bool query_memory(const struct dm_device *device, size_t *free_bytes, siz
            hsa.agent_info(agent, AGENT_MEMORY_AVAILABLE, free_bytes) == HSA_SUCCESS;
 }
 
+/* The runtime may refuse a source in read-only pages, but takes a copy of it. */
+static int upload_a_copy(unsigned char *to, const unsigned char *from, size_t bytes, int refusal)
+{
+    const size_t step = dm_min(bytes, (size_t)8 << 20);
+    void *writable = dm_malloc(step);
+    int status = writable ? HSA_SUCCESS : refusal;
+    for (size_t done = 0; done < bytes && status == HSA_SUCCESS; done += step) {
+        const size_t length = dm_min(step, bytes - done);
+        status = hsa.copy(to + done, memcpy(writable, from + done, length), length);
+    }
+    dm_free(writable);
+    return status;
+}
+
+static devmem_status checked_copy(const struct dm_device *device, enum dm_way way, void *to,
+                                  const void *from, size_t bytes)
+{
+    int status = bytes > 0 ? hsa.copy(to, from, bytes) : HSA_SUCCESS;
+    if (status != HSA_SUCCESS && way == DM_UPLOAD) {
+        status = upload_a_copy(to, from, bytes, status);
+    }
+    if (status == HSA_SUCCESS) {
+        return DEVMEM_OK;
+    }
+    const char *text = NULL;
+    hsa.status_text(status, &text);
+    return dm_fail(DEVMEM_ERR_DEVICE,
+                   "the HSA runtime failed to copy %zu bytes %s device %d (error %#x: %s)", bytes,
+                   dm_way_preposition(way), device->id, (unsigned)status, text ? text : "unknown");
+}
+
 const struct dm_module dm_module_amd_gpu = {
     .name = "AMD_GPU",
     .directives = DM_DIRECTIVES,
     .recognise = recognise,
+    .checked_copy = checked_copy,
     .query_memory = query_memory,
 };

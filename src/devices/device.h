@@ -21,6 +21,12 @@ enum dm_way {
     DM_WAYS
 };
 
+/* For messages, before "device N". */
+static inline const char *dm_way_preposition(enum dm_way way)
+{
+    return way == DM_UPLOAD ? "to" : way == DM_DOWNLOAD ? "from" : "within";
+}
+
 struct dm_device;
 struct dm_pool;
 

@@ -128,10 +128,12 @@ static int copy_within(const struct dm_device *device, void *to, const void *fro
     return error ? error : omp_target_memcpy(&byte, to, 1, 0, 0, host, id);
 }
 
-devmem_status dm_runtime_copy(const struct dm_call *call, struct dm_device *device, enum dm_way way,
-                              void *to, const void *from, size_t bytes)
+static devmem_status copy(const struct dm_device *device, enum dm_way way, void *to,
+                          const void *from, size_t bytes)
 {
-    static const char *const prepositions[DM_WAYS] = {"to", "from", "within"};
+    if (!DM_LIBOMPTARGET && device->hardware->checked_copy) {
+        return device->hardware->checked_copy(device, way, to, from, bytes);
+    }
     const int host = omp_get_initial_device();
     const int id = number_of(device);
     const int error = way == DM_WITHIN   ? copy_within(device, to, from, bytes)
@@ -141,8 +143,17 @@ devmem_status dm_runtime_copy(const struct dm_call *call, struct dm_device *devi
         return dm_fail(DEVMEM_ERR_DEVICE,
                        "the OpenMP runtime failed to copy %zu bytes %s device %d (error %d); its "
                        "own message is on standard error",
-                       bytes, prepositions[way], device->id, error);
+                       bytes, dm_way_preposition(way), device->id, error);
     }
-    dm_device_count_copy(call, device, way, bytes);
     return DEVMEM_OK;
+}
+
+devmem_status dm_runtime_copy(const struct dm_call *call, struct dm_device *device, enum dm_way way,
+                              void *to, const void *from, size_t bytes)
+{
+    const devmem_status status = copy(device, way, to, from, bytes);
+    if (status == DEVMEM_OK) {
+        dm_device_count_copy(call, device, way, bytes);
+    }
+    return status;
 }

@@ -6,6 +6,7 @@
 
 int run_access_model_tests(void);
 int run_access_tests(void);
+int run_amd_copy_tests(void);
 int run_buffer_tests(void);
 int run_copy_tests(void);
 int run_device_only_tests(void);

@@ -36,10 +36,10 @@ _devmem_standin(standin_cuda cuda
 target_link_libraries(standin_cuda PRIVATE Threads::Threads)
 
 _devmem_standin(standin_plugin gomp-plugin-nvptx plugin.c setting.c)
-# This hides the real gcn plugin, which from libgomp 14 on exits when it meets the stand-in HSA.
+# This hides the real gcn plugin, which would add the stand-in HSA runtime's GPUs as devices.
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/standin_plugin/libgomp-plugin-gcn.so.1 "")
-_devmem_standin(standin_hsa hsa-runtime64 hsa.c)
-target_link_libraries(standin_hsa PRIVATE standin_plugin)
+_devmem_standin(standin_hsa hsa-runtime64 hsa/agents.c hsa/kernels.c hsa/memory.c setting.c)
+target_link_libraries(standin_hsa PRIVATE Threads::Threads)
 
 # Other tests trust the stand-in driver to refuse what a real one refuses, so that is tested too.
 add_executable(test_standin_cuda test_standin_cuda.c test_controls.c test_fixture.c
