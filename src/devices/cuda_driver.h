@@ -126,6 +126,7 @@ struct dm_cuda_location {
     X(cuDevicePrimaryCtxRetain, void **context, int gpu)                                           \
     X(cuDevicePrimaryCtxRelease_v2, int gpu)                                                       \
     X(cuDevicePrimaryCtxGetState, int gpu, unsigned *flags, int *active)                           \
+    X(cuMemAlloc_v2, dm_cuda_address *address, size_t bytes)                                       \
     X(cuMemcpyHtoD_v2, dm_cuda_address to, const void *from, size_t bytes)                         \
     X(cuMemcpyDtoH_v2, void *to, dm_cuda_address from, size_t bytes)
 

@@ -132,6 +132,7 @@ SAME_FIELD(CUDA_MEMCPY3D, Depth, depth);
 #define LIST_cuDevicePrimaryCtxRetain(T) (T(CUcontext) *, CUdevice)
 #define LIST_cuDevicePrimaryCtxRelease_v2(T) (CUdevice)
 #define LIST_cuDevicePrimaryCtxGetState(T) (CUdevice, unsigned *, int *)
+#define LIST_cuMemAlloc_v2(T) (T(CUdeviceptr) *, size_t)
 #define LIST_cuMemcpyHtoD_v2(T) (T(CUdeviceptr), const void *, size_t)
 #define LIST_cuMemcpyDtoH_v2(T) (void *, T(CUdeviceptr), size_t)
 /* clang-format on */
