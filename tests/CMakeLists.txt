@@ -26,8 +26,12 @@ set(on_emulated_unpooled ${on_emulated} DEVMEM_POOL=off)
 set(on_emulated_cancellable ${on_emulated} OMP_CANCELLATION=true)
 set(on_emulated_cancellable_unpooled ${on_emulated_cancellable} DEVMEM_POOL=off)
 set(on_host DEVMEM_TEST_MODULE=HOST OMP_TARGET_OFFLOAD=disabled)
-set(on_standin_cuda DEVMEM_TEST_MODULE=NVIDIA_GPU LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>
-    "DEVMEM_TEST_NAME=Stand-in GPU 0" DEVMEM_TEST_TOTAL_MIB=256)
+set(on_standin_h100 DEVMEM_TEST_MODULE=NVIDIA_GPU LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>
+    "DEVMEM_TEST_NAME=Stand-in GPU 0" OMP_WAIT_POLICY=passive)
+set(on_standin_cuda ${on_standin_h100} STANDIN_CUDA_MEMORY=268435456 STANDIN_CUDA_MULTIPROCESSORS=2
+    DEVMEM_TEST_TOTAL_MIB=256)
+set(on_standin_cuda_no_plugin ${on_standin_cuda} DEVMEM_PLUGIN=off)
+set(on_standin_cuda_pages ${on_standin_cuda} STANDIN_CUDA_PIN_PAGES=1)
 set(on_standin_cuda_unpooled ${on_standin_cuda} DEVMEM_POOL=off)
 set(on_standin_cuda_portable ${on_standin_cuda} DEVMEM_FAST_PATH=off)
 set(standin_plugin LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_plugin>)
@@ -41,6 +45,7 @@ set(on_standin_gcn DEVMEM_TEST_MODULE=AMD_GPU LD_LIBRARY_PATH=$<TARGET_FILE_DIR:
     "DEVMEM_TEST_NAME=Stand-in AMD GPU" DEVMEM_TEST_TOTAL_MIB=1024 DEVMEM_TEST_DEVICES=2)
 set(on_gpu DEVMEM_TEST_MODULE=GPU)
 set(on_gpu_portable ${on_gpu} DEVMEM_FAST_PATH=off)
+set(on_gpu_no_plugin ${on_gpu} DEVMEM_PLUGIN=off)
 set(on_gpu_unpooled ${on_gpu} DEVMEM_POOL=off)
 set(on_llvm_cpu DEVMEM_TEST_MODULE=GENERIC DEVMEM_TEST_DEVICES=4 DEVMEM_TEST_UNBOUNDED=1)
 set(on_llvm_cpu_unpooled ${on_llvm_cpu} DEVMEM_POOL=off)
@@ -52,8 +57,17 @@ set(on_llvm_cpu_large ${on_llvm_cpu})
 set(user_settings DEVMEM_EMULATE DEVMEM_EMULATE_MEMORY DEVMEM_EMULATE_POISON DEVMEM_POOL
     DEVMEM_CHECK DEVMEM_POOL_LIMIT DEVMEM_LOG OMP_TARGET_OFFLOAD OMP_CANCELLATION OMP_NUM_THREADS
     OMP_THREAD_LIMIT OMP_DEFAULT_DEVICE DEVMEM_FAST_PATH DEVMEM_PINNED_LIMIT
-    DEVMEM_EMULATE_BANDWIDTH DEVMEM_EMULATE_LATENCY_US DEVMEM_TRACE)
+    DEVMEM_EMULATE_BANDWIDTH DEVMEM_EMULATE_LATENCY_US DEVMEM_TRACE DEVMEM_PLUGIN DEVMEM_STAGING)
 list(TRANSFORM user_settings PREPEND --unset=)
+
+# run_on_newer_libgomps(NAME [VARIABLE=VALUE...] COMMAND...) adds the tests libgomp14.NAME and
+# libgomp16.NAME. Call it from any folder that is added before toolchains/. Each argument that is a
+# program of this build is replaced by a copy that loads that libgomp, so a script must be given its
+# programs as arguments. Status 77 skips the test.
+function(run_on_newer_libgomps name)
+    set_property(GLOBAL APPEND PROPERTY DEVMEM_LIBGOMP_RUNS ${name})
+    set_property(GLOBAL PROPERTY DEVMEM_LIBGOMP_RUN_${name} ${ARGN})
+endfunction()
 
 # Adds the test <program>.<device> for each device that is named.
 function(run_on_devices program label)
@@ -66,12 +80,22 @@ function(run_on_devices program label)
         endif()
         list(FILTER devices INCLUDE REGEX "^(llvm_cpu|host|gpu)")
     endif()
+    # With no image for the stand-in, a program's kernels would run on the host's memory.
+    get_target_property(image ${program} DEVMEM_OFFLOAD_TARGET)
+    set(no_image FALSE)
+    if(image AND NOT image MATCHES "nvptx")
+        set(no_image TRUE)
+    endif()
     foreach(device IN LISTS devices)
         add_test(NAME ${program}.${device}
                  COMMAND ${CMAKE_COMMAND} -E env ${user_settings} ${on_${device}}
                          $<TARGET_FILE:${program}>)
         set_tests_properties(${program}.${device} PROPERTIES LABELS "${label}")
-        set_property(GLOBAL APPEND PROPERTY DEVMEM_DEVICE_RUNS ${program}.${device})
+        if(no_image AND device MATCHES "^standin_(cuda|h100)")
+            set_tests_properties(${program}.${device} PROPERTIES DISABLED TRUE)
+        elseif(NOT device MATCHES "^gpu|_large$")
+            run_on_newer_libgomps(${program}.${device} ${on_${device}} $<TARGET_FILE:${program}>)
+        endif()
         if(device MATCHES "^gpu")
             set_tests_properties(${program}.${device} PROPERTIES
                 LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
@@ -101,17 +125,20 @@ add_test_program(api api/suite.c api/buffers.c api/devices.c api/log.c api/matri
 target_compile_definitions(api PRIVATE PROJECT_VERSION="${PROJECT_VERSION}")
 run_on_devices(api api emulated emulated_unpooled emulated_cancellable
                emulated_cancellable_unpooled host standin_cuda standin_cuda_unpooled generic
-               generic_unpooled shared_memory standin_hsa standin_cuda_portable gpu gpu_unpooled
-               gpu_portable standin_gcn)
+               generic_unpooled shared_memory standin_hsa standin_cuda_portable
+               standin_cuda_no_plugin standin_cuda_pages gpu gpu_unpooled gpu_portable
+               gpu_no_plugin standin_gcn)
 
 add_test_program(kernels api/kernels.c)
 devmem_enable_offload(kernels)
-run_on_devices(kernels api emulated emulated_unpooled gpu gpu_unpooled)
+run_on_devices(kernels api emulated emulated_unpooled standin_h100 standin_cuda
+               standin_cuda_unpooled standin_cuda_no_plugin gpu gpu_unpooled gpu_no_plugin)
 
 add_test_program(pipelines api/pipelines/main.c api/pipelines/job.c api/pipelines/overlap.c
                  api/pipelines/results.c api/pipelines/stopping.c)
 devmem_enable_offload(pipelines)
-run_on_devices(pipelines api emulated emulated_unpooled host gpu gpu_portable)
+run_on_devices(pipelines api emulated emulated_unpooled host standin_h100 standin_cuda_portable
+               gpu gpu_portable)
 
 add_test_program(pipeline_streams api/pipeline_streams.c)
 run_on_devices(pipeline_streams api standin_cuda)

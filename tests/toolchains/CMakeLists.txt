@@ -39,12 +39,11 @@ function(add_libgomp major suite)
     set_tests_properties(libgomp${major}.fetch PROPERTIES
         LABELS "slow;toolchain" SKIP_RETURN_CODE 77 FIXTURES_SETUP libgomp${major})
 
-    # What run_on_devices has added, but for what needs a GPU or gigabytes.
-    get_property(runs GLOBAL PROPERTY DEVMEM_DEVICE_RUNS)
-    list(FILTER runs EXCLUDE REGEX "\\.gpu|_large$")
+    # What run_on_devices and other callers of run_on_newer_libgomps have added.
+    get_property(runs GLOBAL PROPERTY DEVMEM_LIBGOMP_RUNS)
     foreach(run IN LISTS runs)
-        string(REGEX MATCH "^(.*)\\.(.*)$" run ${run})
-        add_libgomp_test(${run} ${on_${CMAKE_MATCH_2}} $<TARGET_FILE:${CMAKE_MATCH_1}>)
+        get_property(command GLOBAL PROPERTY DEVMEM_LIBGOMP_RUN_${run})
+        add_libgomp_test(${run} ${command})
     endforeach()
 
     set(api ${PROJECT_SOURCE_DIR}/tests/api)

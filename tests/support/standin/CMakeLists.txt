@@ -25,15 +25,26 @@ _devmem_standin(standin_cuda cuda
     cuda/fill.c
     cuda/handles.c
     cuda/host.c
+    cuda/identity.c
+    cuda/launch.c
     cuda/managed.c
+    cuda/mappings.c
     cuda/memory.c
+    cuda/module.c
+    cuda/object.c
     cuda/operand.c
     cuda/pinned.c
+    cuda/primary.c
+    cuda/ptx.c
+    cuda/storage.c
     cuda/stream.c
     cuda/unimplemented.c
+    cuda/variables.c
     cuda/work.c
     setting.c)
-target_link_libraries(standin_cuda PRIVATE Threads::Threads)
+target_link_libraries(standin_cuda PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# Programs keep pointers to its functions once it has loaded their images.
+target_link_options(standin_cuda PRIVATE LINKER:-z,nodelete)
 
 _devmem_standin(standin_plugin gomp-plugin-nvptx plugin.c setting.c)
 # This hides the real gcn plugin, which would add the stand-in HSA runtime's GPUs as devices.

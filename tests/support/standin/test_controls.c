@@ -9,11 +9,11 @@ static void chosen_calls_fail_and_are_counted(void **state)
     (void)state;
     uint64_t all = standin_cuda_calls(NULL);
     uint64_t own = standin_cuda_calls("cuCtxSynchronize");
-    standin_cuda_fail("cuCtxSynchronize", 1, 2, CUDA_ERROR_LAUNCH_FAILED);
+    standin_cuda_fail("cuCtxSynchronize", 1, 2, CUDA_ERROR_UNKNOWN);
     assert_ok(cuCtxSynchronize());
     assert_ok(cuStreamSynchronize(NULL));
-    assert_int_equal(cuCtxSynchronize(), CUDA_ERROR_LAUNCH_FAILED);
-    assert_int_equal(cuCtxSynchronize(), CUDA_ERROR_LAUNCH_FAILED);
+    assert_int_equal(cuCtxSynchronize(), CUDA_ERROR_UNKNOWN);
+    assert_int_equal(cuCtxSynchronize(), CUDA_ERROR_UNKNOWN);
     assert_ok(cuCtxSynchronize());
     assert_int_equal(standin_cuda_calls("cuCtxSynchronize") - own, 4);
     assert_int_equal(standin_cuda_calls(NULL) - all, 5);

@@ -67,19 +67,25 @@ static void pinned_memory_is_read_late_and_pageable_memory_at_once(void **state)
     assert_int_equal(live().pageable_async_copies - before, 2);
 }
 
-static void a_free_runs_the_work_that_uses_the_memory(void **state)
+static void a_free_waits_for_the_whole_gpu(void **state)
 {
     (void)state;
     CUdeviceptr device = new_device_memory(1);
     unsigned char *pinned = new_pinned_memory(1);
     CUstream stream = new_stream();
+    uint64_t waits = live().device_waits;
     assert_ok(cuMemsetD8Async(device, 1, 1, stream));
     assert_ok(cuMemcpyDtoHAsync_v2(pinned, device, 1, stream));
-    assert_ok(cuMemFree_v2(new_device_memory(1)));
+    CUdeviceptr unrelated = new_device_memory(1);
     assert_int_equal(*pinned, STANDIN_GARBAGE);
-    assert_ok(cuMemFree_v2(device));
+    assert_int_equal(live().device_waits, waits);
+    assert_ok(cuMemFree_v2(unrelated));
     assert_int_equal(*pinned, 1);
+
+    assert_ok(cuMemsetD8Async(device, 2, 1, stream));
     assert_ok(cuMemFreeHost(pinned));
+    assert_int_equal(device_byte(device), 2);
+    assert_int_equal(live().device_waits, waits + 2);
 }
 
 static void the_legacy_backlog_is_bounded(void **state)
@@ -102,7 +108,7 @@ int run_ordering_tests(void)
         TEST(a_wait_runs_only_what_it_covers),
         TEST(only_a_wait_or_a_blocking_stream_follows_the_legacy_one),
         TEST(pinned_memory_is_read_late_and_pageable_memory_at_once),
-        TEST(a_free_runs_the_work_that_uses_the_memory),
+        TEST(a_free_waits_for_the_whole_gpu),
         TEST(the_legacy_backlog_is_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -22,6 +22,7 @@ static void handles_and_flags_are_checked(void **state)
     assert_refused(cuEventRecord(event, CU_STREAM_LEGACY), CUDA_ERROR_INVALID_HANDLE);
     assert_ok(cuStreamWaitEvent(CU_STREAM_LEGACY, event, 0));
     assert_ok(cuCtxPopCurrent_v2(NULL));
+    assert_ok(cuDevicePrimaryCtxRelease_v2(GPU));
 
     assert_refused(cuStreamSynchronize((CUstream)event), CUDA_ERROR_INVALID_HANDLE);
     assert_ok(cuStreamDestroy_v2(stream));

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -47,6 +48,11 @@ static void the_host_cannot_read_a_device_address(void **state)
     (void)state;
     CUdeviceptr address = 0;
     int ends[2];
+    int key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+    if (key < 0) {
+        skip(); /* The processor has no protection keys. */
+    }
+    pkey_free(key);
     assert_ok(cuMemAlloc_v2(&address, 1));
     assert_int_equal(pipe(ends), 0);
     /* The kernel reports the fault that a load would die of. */

@@ -1,42 +1,50 @@
-/* Addresses only ever rise. So a use after free always fails, and appending keeps the table sorted
- * for binary search. A freed entry stays in the table until the table is next full. */
 #include "allocations.h"
+#include "storage.h"
 #include "work.h"
 
+#include <search.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define ALIGNMENT ((size_t)256)
 
-static struct allocation *table;
-static size_t used;
-static size_t room;
-static CUdeviceptr next_address = FIRST_ADDRESS;
+static void *tree;
 
 static size_t footprint(size_t bytes)
 {
     return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-/* Drops freed entries and leaves the table half empty, which keeps appends O(1) on average. */
-static bool make_room(void)
+/* Ranges that overlap are equal. */
+static int compare(const void *left, const void *right)
 {
-    size_t live = 0;
-    for (size_t i = 0; i < used; i++) {
-        if (table[i].storage != NULL) {
-            table[live++] = table[i];
-        }
+    const struct allocation *a = left;
+    const struct allocation *b = right;
+    if (a->address < b->address) {
+        return b->address - a->address < a->bytes ? 0 : -1;
     }
-    used = live;
+    return a->address - b->address < b->bytes ? 0 : 1;
+}
 
-    size_t wanted = 2 * live + 64;
-    struct allocation *resized = realloc(table, wanted * sizeof *table);
-    if (resized == NULL) {
-        return false;
+static struct allocation *insert(struct context *context, size_t bytes)
+{
+    struct block *block = NULL;
+    unsigned char *start = storage_take(footprint(bytes), &block);
+    if (start == NULL) {
+        return NULL;
     }
-    table = resized;
-    room = wanted;
-    return true;
+    struct allocation *added = driver_allocate(sizeof *added);
+    *added = (struct allocation){.address = (uintptr_t)start,
+                                 .bytes = bytes,
+                                 .block = block,
+                                 .context = context,
+                                 .next = context->allocations,
+                                 .link = &context->allocations};
+    if (added->next != NULL) {
+        added->next->link = &added->next;
+    }
+    context->allocations = added;
+    driver_need(tsearch(added, &tree, compare));
+    return added;
 }
 
 struct allocation *allocations_add(struct context *context, size_t bytes)
@@ -47,57 +55,56 @@ struct allocation *allocations_add(struct context *context, size_t bytes)
     if (bytes > available || footprint(bytes) > available) {
         return NULL;
     }
-    if (used == room && !make_room()) {
-        return NULL;
+    struct allocation *added = insert(context, bytes);
+    if (added != NULL) {
+        gpu->counters.allocations++;
+        gpu->counters.bytes_allocated += footprint(bytes);
+        calls_bytes_allocated += bytes;
     }
-    unsigned char *storage = malloc(bytes);
-    if (storage == NULL) {
-        return NULL;
-    }
-    memset(storage, STANDIN_GARBAGE, bytes);
+    return added;
+}
 
-    struct allocation *allocation = &table[used++];
-    *allocation = (struct allocation){next_address, bytes, storage, context};
-    next_address += footprint(bytes);
-    gpu->counters.allocations++;
-    gpu->counters.bytes_allocated += footprint(bytes);
-    return allocation;
+struct allocation *allocations_add_variable(struct context *context, size_t bytes)
+{
+    struct allocation *added = driver_need(insert(context, bytes));
+    added->in_module = true;
+    return added;
+}
+
+struct allocation *allocations_overlapping(CUdeviceptr address, size_t bytes)
+{
+    const struct allocation range = {.address = address, .bytes = bytes};
+    struct allocation *const *node = tfind(&range, &tree, compare);
+    return node != NULL ? *node : NULL;
 }
 
 struct allocation *allocations_find(CUdeviceptr address, size_t bytes)
 {
-    size_t low = 0;
-    size_t high = used;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        struct allocation *entry = &table[middle];
-        if (address < entry->address) {
-            high = middle;
-        } else if (address - entry->address >= entry->bytes) {
-            low = middle + 1;
-        } else {
-            bool fits = bytes <= entry->bytes - (address - entry->address);
-            return fits && entry->storage != NULL ? entry : NULL;
-        }
-    }
-    return NULL;
+    struct allocation *found = allocations_overlapping(address, 1);
+    return found != NULL && bytes <= found->bytes - (address - found->address) ? found : NULL;
 }
 
 void allocations_free(struct allocation *allocation)
 {
-    struct standin_cuda_counters *counters = &allocation->context->gpu->counters;
-    work_finish_memory(allocation->storage, allocation->bytes);
-    counters->frees++;
-    counters->bytes_allocated -= footprint(allocation->bytes);
-    free(allocation->storage);
-    allocation->storage = NULL;
+    work_finish_memory((const void *)allocation->address, allocation->bytes);
+    if (!allocation->in_module) {
+        struct standin_cuda_counters *counters = &allocation->context->gpu->counters;
+        counters->frees++;
+        counters->bytes_allocated -= footprint(allocation->bytes);
+    }
+    tdelete(allocation, &tree, compare);
+    *allocation->link = allocation->next;
+    if (allocation->next != NULL) {
+        allocation->next->link = allocation->link;
+    }
+    storage_give_back(allocation->block);
+    free(allocation);
 }
 
 void allocations_free_context(const struct context *context)
 {
-    for (size_t i = 0; i < used; i++) {
-        if (table[i].storage != NULL && table[i].context == context) {
-            allocations_free(&table[i]);
-        }
+    while (context->allocations != NULL) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): each free moves the head of the list. */
+        allocations_free(context->allocations);
     }
 }

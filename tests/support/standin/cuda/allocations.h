@@ -1,24 +1,28 @@
-/* The device address space, and the host memory behind it. Every function needs the driver's lock,
- * and a `struct allocation` pointer lasts until the next allocation or free. */
+/* The live allocations of device memory. */
 #ifndef STANDIN_CUDA_ALLOCATIONS_H
 #define STANDIN_CUDA_ALLOCATIONS_H
 
 #include "driver.h"
 
-/* Far above what Linux maps for a process, so the host crashes if it touches a device address. */
-#define FIRST_ADDRESS 0x00D0000000000000ULL
-
 struct allocation {
     CUdeviceptr address;
     size_t bytes;
-    unsigned char *storage; /* NULL once freed. */
+    struct block *block;
     struct context *context;
+    bool in_module; /* A variable, which is not counted and takes none of the GPU's capacity. */
+    struct allocation *next, **link; /* The context's list, and the pointer to this in it. */
 };
 
 /* NULL if the context's GPU, or the host, is full. `bytes` is not 0. */
 struct allocation *allocations_add(struct context *context, size_t bytes);
 
-/* The live allocation that holds all of a range, or NULL. `bytes` is not 0. */
+/* Aborts if the host is full. */
+struct allocation *allocations_add_variable(struct context *context, size_t bytes);
+
+/* An allocation that overlaps the range, or NULL. `bytes` is not 0. */
+struct allocation *allocations_overlapping(CUdeviceptr address, size_t bytes);
+
+/* The allocation that holds all of the range, or NULL. `bytes` is not 0. */
 struct allocation *allocations_find(CUdeviceptr address, size_t bytes);
 
 /* These first run the pending work that uses the memory. */

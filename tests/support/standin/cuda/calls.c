@@ -1,9 +1,11 @@
 #include "calls.h"
 #include "driver.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* In strcmp's order. */
 static const char *const symbols[] = {
@@ -12,8 +14,11 @@ static const char *const symbols[] = {
     "cuCtxEnablePeerAccess",
     "cuCtxGetCurrent",
     "cuCtxGetDevice",
+    "cuCtxGetLimit",
     "cuCtxPopCurrent_v2",
     "cuCtxPushCurrent_v2",
+    "cuCtxSetCurrent",
+    "cuCtxSetLimit",
     "cuCtxSynchronize",
     "cuDeviceCanAccessPeer",
     "cuDeviceGet",
@@ -21,7 +26,13 @@ static const char *const symbols[] = {
     "cuDeviceGetCount",
     "cuDeviceGetName",
     "cuDeviceGetPCIBusId",
+    "cuDeviceGetUuid",
+    "cuDeviceGetUuid_v2",
+    "cuDevicePrimaryCtxGetState",
+    "cuDevicePrimaryCtxRelease_v2",
+    "cuDevicePrimaryCtxReset_v2",
     "cuDevicePrimaryCtxRetain",
+    "cuDevicePrimaryCtxSetFlags_v2",
     "cuDeviceTotalMem_v2",
     "cuDriverGetVersion",
     "cuEventCreate",
@@ -29,8 +40,17 @@ static const char *const symbols[] = {
     "cuEventQuery",
     "cuEventRecord",
     "cuEventSynchronize",
+    "cuFuncGetAttribute",
     "cuGetErrorString",
     "cuInit",
+    "cuLaunchKernel",
+    "cuLinkAddData",
+    "cuLinkAddData_v2",
+    "cuLinkComplete",
+    "cuLinkCreate",
+    "cuLinkCreate_v2",
+    "cuLinkDestroy",
+    "cuMemAllocHost_v2",
     "cuMemAllocManaged",
     "cuMemAlloc_v2",
     "cuMemFreeHost",
@@ -38,12 +58,17 @@ static const char *const symbols[] = {
     "cuMemGetAddressRange_v2",
     "cuMemGetInfo_v2",
     "cuMemHostAlloc",
+    "cuMemHostGetDevicePointer_v2",
     "cuMemHostRegister_v2",
     "cuMemHostUnregister",
     "cuMemPrefetchAsync",
     "cuMemPrefetchAsync_v2",
+    "cuMemcpy",
     "cuMemcpy2DAsync_v2",
+    "cuMemcpy2DUnaligned_v2",
+    "cuMemcpy2D_v2",
     "cuMemcpy3DAsync_v2",
+    "cuMemcpy3D_v2",
     "cuMemcpyDtoDAsync_v2",
     "cuMemcpyDtoHAsync_v2",
     "cuMemcpyDtoH_v2",
@@ -53,7 +78,14 @@ static const char *const symbols[] = {
     "cuMemsetD16Async",
     "cuMemsetD32Async",
     "cuMemsetD8Async",
+    "cuMemsetD8_v2",
+    "cuModuleGetFunction",
+    "cuModuleGetGlobal_v2",
+    "cuModuleLoadData",
+    "cuModuleUnload",
+    "cuOccupancyMaxPotentialBlockSize",
     "cuPointerGetAttribute",
+    "cuStreamAddCallback",
     "cuStreamCreate",
     "cuStreamDestroy_v2",
     "cuStreamQuery",
@@ -74,10 +106,14 @@ struct record {
 
 bool calls_corrupt_uploads;
 bool calls_ignore_waits;
+CUresult calls_lasting_error;
+_Thread_local bool calls_in_callback;
+uint64_t calls_bytes_allocated;
 
 static struct record records[SYMBOL_COUNT];
 static struct record any;
 static uint64_t violations;
+static pid_t first_caller;
 static _Thread_local const char *present_symbol;
 
 static int compare(const void *symbol, const void *entry)
@@ -131,15 +167,42 @@ static CUresult count_call(struct record *record)
     return record->always;
 }
 
+/* The errors after which cuda.h says that the process, or the context, can do no more work. */
+static bool is_lasting(CUresult error)
+{
+    return error == CUDA_ERROR_ILLEGAL_ADDRESS || error == CUDA_ERROR_LAUNCH_TIMEOUT ||
+           error == CUDA_ERROR_ASSERT ||
+           (error >= CUDA_ERROR_HARDWARE_STACK_ERROR && error <= CUDA_ERROR_LAUNCH_FAILED) ||
+           error == CUDA_ERROR_TENSOR_MEMORY_LEAK || error == CUDA_ERROR_MPS_CLIENT_TERMINATED ||
+           error == CUDA_ERROR_EXTERNAL_DEVICE;
+}
+
+/* libgomp makes these two calls to learn whether it is in a callback. */
+static CUresult refuse_in_callback(const char *symbol)
+{
+    if (strcmp(symbol, "cuCtxGetDevice") != 0 && strcmp(symbol, "cuMemGetAddressRange_v2") != 0) {
+        calls_report("a stream's callback must not call the driver");
+    }
+    return CUDA_ERROR_NOT_PERMITTED;
+}
+
 CUresult calls_begin(const char *symbol)
 {
     if (any.calls == 0) {
         read_environment();
+        first_caller = getpid();
     }
     present_symbol = symbol;
     CUresult general = count_call(&any);
     CUresult own = count_call(find(symbol));
-    return own != CUDA_SUCCESS ? own : general;
+    if (calls_in_callback) {
+        return refuse_in_callback(symbol);
+    }
+    CUresult injected = own != CUDA_SUCCESS ? own : general;
+    if (is_lasting(injected) && calls_lasting_error == CUDA_SUCCESS) {
+        calls_lasting_error = injected;
+    }
+    return injected;
 }
 
 void calls_report(const char *why)
@@ -168,8 +231,36 @@ void standin_cuda_fail(const char *symbol, int skip, int count, int result)
     record->count = count;
     record->result = (CUresult)result;
     if (symbol == NULL && count == 0) {
+        calls_lasting_error = CUDA_SUCCESS;
         for (size_t i = 0; i < SYMBOL_COUNT; i++) {
             records[i].count = 0;
         }
     }
+}
+
+/* This runs after libgomp has closed its devices. A forked child leaves the file to its parent. */
+__attribute__((destructor)) static void write_report(void)
+{
+    const char *path = getenv("STANDIN_CUDA_REPORT");
+    if (path == NULL || *path == '\0') {
+        return;
+    }
+    LOCK();
+    if (first_caller != getpid()) {
+        return;
+    }
+    FILE *file = fopen(path, "we");
+    if (file == NULL) {
+        perror("stand-in CUDA driver: STANDIN_CUDA_REPORT");
+        return;
+    }
+    for (size_t i = 0; i < SYMBOL_COUNT; i++) {
+        if (records[i].calls > 0) {
+            fprintf(file, "%s %" PRIu64 "\n", symbols[i], records[i].calls);
+        }
+    }
+    fprintf(file, "calls %" PRIu64 "\n", any.calls);
+    fprintf(file, "bytes_allocated_total %" PRIu64 "\n", calls_bytes_allocated);
+    fprintf(file, "violations %" PRIu64 "\n", violations);
+    fclose(file);
 }

@@ -2,7 +2,10 @@
 #include "allocations.h"
 #include "handles.h"
 #include "host.h"
+#include "module.h"
 #include "work.h"
+
+#include <stdlib.h>
 
 /* Shallow, so that a push with no matching pop soon fails. */
 enum {
@@ -36,10 +39,11 @@ CUresult context_current(struct context **context)
     return context_check(*context);
 }
 
-static struct context *create(struct gpu *gpu)
+struct context *context_create(struct gpu *gpu)
 {
     struct context *context = driver_allocate(sizeof *context);
-    *context = (struct context){.gpu = gpu, .next = contexts};
+    *context =
+        (struct context){.gpu = gpu, .limits = {1 << 10, 1 << 20, 8 << 20}, .next = contexts};
     context->legacy = work_add_stream(context, STREAM_LEGACY);
     contexts = context;
     return context;
@@ -54,45 +58,83 @@ CUresult cuCtxCreate_v2(CUcontext *out, unsigned flags, CUdevice device)
     if (depth == MAX_DEPTH) {
         return calls_refuse(CUDA_ERROR_OUT_OF_MEMORY, "too many pushes without a pop");
     }
-    *out = stack[depth++] = create(gpu);
+    *out = stack[depth++] = context_create(gpu);
     return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice device)
+/* Ends the context's access to its peers, and theirs to it. */
+static void forget_peers(const struct context *context)
 {
-    ENTER();
-    struct gpu *gpu = NULL;
-    TRY(driver_find_gpu(device, &gpu));
-    REQUIRE(out != NULL);
-    if (gpu->primary == NULL) {
-        gpu->primary = create(gpu);
+    for (struct context *owner = contexts; owner != NULL; owner = owner->next) {
+        struct peer **link = &owner->peers;
+        while (*link != NULL) {
+            struct peer *peer = *link;
+            if (owner == context || peer->context == context) {
+                *link = peer->next;
+                free(peer);
+            } else {
+                link = &peer->next;
+            }
+        }
     }
-    *out = gpu->primary;
-    return CUDA_SUCCESS;
+}
+
+void context_destroy(struct context *context)
+{
+    context->destroyed = true;
+    work_finish_context(context);
+    handles_destroy_context(context);
+    module_unload_context(context);
+    host_free_context(context);
+    allocations_free_context(context);
+    forget_peers(context);
 }
 
 CUresult cuCtxDestroy_v2(CUcontext context)
 {
-    ENTER();
+    ENTER_DESPITE_LASTING_ERROR();
     TRY(context_check(context));
     if (context == context->gpu->primary) {
         return calls_refuse(CUDA_ERROR_INVALID_CONTEXT, "the primary context");
     }
-    work_finish_context(context);
-    handles_destroy_context(context);
-    host_free_context(context);
-    allocations_free_context(context);
-    context->destroyed = true;
+    context_destroy(context);
     if (current() == context) {
         depth--;
     }
     return CUDA_SUCCESS;
 }
 
+/* A primary context may be current even while it is not active. */
+static CUresult check_for_stack(const struct context *context)
+{
+    for (const struct context *known = contexts; known != NULL; known = known->next) {
+        if (known == context && known == known->gpu->primary) {
+            return CUDA_SUCCESS;
+        }
+    }
+    return context_check(context);
+}
+
+/* Replaces the top of the stack, or with NULL pops it. */
+CUresult cuCtxSetCurrent(CUcontext context)
+{
+    ENTER_DESPITE_LASTING_ERROR();
+    if (context != NULL) {
+        TRY(check_for_stack(context));
+    }
+    if (depth > 0) {
+        depth--;
+    }
+    if (context != NULL) {
+        stack[depth++] = context;
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult cuCtxPushCurrent_v2(CUcontext context)
 {
-    ENTER();
-    TRY(context_check(context));
+    ENTER_DESPITE_LASTING_ERROR();
+    TRY(check_for_stack(context));
     if (depth == MAX_DEPTH) {
         return calls_refuse(CUDA_ERROR_OUT_OF_MEMORY, "too many pushes without a pop");
     }
@@ -102,7 +144,7 @@ CUresult cuCtxPushCurrent_v2(CUcontext context)
 
 CUresult cuCtxPopCurrent_v2(CUcontext *out)
 {
-    ENTER();
+    ENTER_DESPITE_LASTING_ERROR();
     if (depth == 0) {
         return calls_refuse(CUDA_ERROR_INVALID_CONTEXT, "a pop without a push");
     }
@@ -115,7 +157,7 @@ CUresult cuCtxPopCurrent_v2(CUcontext *out)
 
 CUresult cuCtxGetCurrent(CUcontext *out)
 {
-    ENTER();
+    ENTER_DESPITE_LASTING_ERROR();
     REQUIRE(out != NULL);
     *out = current();
     return CUDA_SUCCESS;
@@ -123,7 +165,7 @@ CUresult cuCtxGetCurrent(CUcontext *out)
 
 CUresult cuCtxGetDevice(CUdevice *device)
 {
-    ENTER();
+    ENTER_DESPITE_LASTING_ERROR();
     /* This is how libgomp asks whether a thread has a context, so it is no violation. */
     if (current() == NULL) {
         return CUDA_ERROR_INVALID_CONTEXT;
@@ -138,6 +180,22 @@ CUresult cuCtxSynchronize(void)
 {
     ENTER_CONTEXT(context);
     work_wait_context(context);
+    return calls_lasting_error;
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value)
+{
+    ENTER_CONTEXT(context);
+    REQUIRE(limit < CU_LIMIT_COUNT);
+    context->limits[limit] = value;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetLimit(size_t *value, CUlimit limit)
+{
+    ENTER_CONTEXT(context);
+    REQUIRE(value != NULL && limit < CU_LIMIT_COUNT);
+    *value = context->limits[limit];
     return CUDA_SUCCESS;
 }
 

@@ -21,6 +21,11 @@ static struct side_3d device_side(CUdeviceptr address)
     return (struct side_3d){.type = CU_MEMORYTYPE_DEVICE, .device = address};
 }
 
+static struct side_3d unified_side(CUdeviceptr address)
+{
+    return (struct side_3d){.type = CU_MEMORYTYPE_UNIFIED, .device = address};
+}
+
 static struct side_3d flat_side(struct side_2d side)
 {
     return (struct side_3d){.x = side.x,
@@ -115,9 +120,11 @@ static CUresult submit(struct request request)
         work.staged = true;
     }
     struct point end = work_submit(stream, work);
-    if (!work.staged &&
+    /* A copy within device memory never makes its caller wait, even a synchronous one. */
+    bool within_device = to.kind == MEMORY_DEVICE && from.kind == MEMORY_DEVICE;
+    if (!work.staged && !within_device &&
         (request.synchronous || (!to.on_device && !from.on_device) || to.kind == MEMORY_PAGEABLE)) {
-        work_wait(end);
+        return work_wait(end);
     }
     return CUDA_SUCCESS;
 }
@@ -171,19 +178,55 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dst_context, CUdeviceptr s
                                    .from_context = src_context});
 }
 
+CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t bytes)
+{
+    ENTER_CONTEXT(context);
+    return submit(
+        (struct request){unified_side(dst), unified_side(src), {bytes, 1, 1}, .synchronous = true});
+}
+
+static CUresult submit_2d(const CUDA_MEMCPY2D *copy, CUstream stream, bool synchronous)
+{
+    REQUIRE(copy != NULL);
+    struct shape shape = {copy->width, copy->height, 1};
+    return submit((struct request){flat_side(copy->dst), flat_side(copy->src), shape, stream,
+                                   .synchronous = synchronous});
+}
+
+static CUresult submit_3d(const CUDA_MEMCPY3D *copy, CUstream stream, bool synchronous)
+{
+    REQUIRE(copy != NULL);
+    struct shape shape = {copy->width, copy->height, copy->depth};
+    return submit(
+        (struct request){copy->dst, copy->src, shape, stream, .synchronous = synchronous});
+}
+
+CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *copy)
+{
+    ENTER_CONTEXT(context);
+    return submit_2d(copy, NULL, true);
+}
+
+CUresult cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *copy)
+{
+    ENTER_CONTEXT(context);
+    return submit_2d(copy, NULL, true);
+}
+
 CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *copy, CUstream stream)
 {
     ENTER_CONTEXT(context);
-    REQUIRE(copy != NULL);
-    struct shape shape = {copy->width, copy->height, 1};
-    return submit(
-        (struct request){flat_side(copy->dst), flat_side(copy->src), shape, .stream = stream});
+    return submit_2d(copy, stream, false);
+}
+
+CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *copy)
+{
+    ENTER_CONTEXT(context);
+    return submit_3d(copy, NULL, true);
 }
 
 CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *copy, CUstream stream)
 {
     ENTER_CONTEXT(context);
-    REQUIRE(copy != NULL);
-    struct shape shape = {copy->width, copy->height, copy->depth};
-    return submit((struct request){copy->dst, copy->src, shape, .stream = stream});
+    return submit_3d(copy, stream, false);
 }

@@ -1,5 +1,6 @@
 /* Initialisation, the lock, the hold, fork, and the counters. */
 #include "driver.h"
+#include "storage.h"
 
 #include <pthread.h>
 #include <stdint.h>
@@ -8,11 +9,14 @@
 
 enum {
     MAX_GPUS = 64,
-    DRIVER_VERSION = 13000
+    DRIVER_VERSION = 13000,
+    H100_MULTIPROCESSORS = 132
 };
 
+#define H100_MEMORY ((size_t)80 << 30)
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t released = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static bool init_called;
 static CUresult init_result = CUDA_ERROR_NOT_INITIALIZED;
 static struct gpu gpus[MAX_GPUS];
@@ -27,7 +31,7 @@ struct standin_cuda_live driver_live;
 static void refuse_child(void)
 {
     pthread_mutex_init(&lock, NULL);
-    pthread_cond_init(&released, NULL);
+    pthread_cond_init(&changed, NULL);
     init_result = CUDA_ERROR_NOT_INITIALIZED;
 }
 
@@ -40,10 +44,13 @@ static CUresult initialise(void)
     if (pthread_atfork(NULL, NULL, refuse_child) != 0) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    size_t capacity = standin_setting("STANDIN_CUDA_MEMORY", STANDIN_DEFAULT_MEMORY, SIZE_MAX / 2);
+    size_t capacity = standin_setting("STANDIN_CUDA_MEMORY", H100_MEMORY, SIZE_MAX / 2);
+    int multiprocessors =
+        (int)standin_setting("STANDIN_CUDA_MULTIPROCESSORS", H100_MULTIPROCESSORS, 1024);
     gpu_count = (int)standin_setting("STANDIN_CUDA_DEVICES", 2, MAX_GPUS);
     for (int i = 0; i < gpu_count; i++) {
-        gpus[i] = (struct gpu){.ordinal = i, .capacity = capacity};
+        gpus[i] =
+            (struct gpu){.ordinal = i, .capacity = capacity, .multiprocessors = multiprocessors};
     }
     return gpu_count > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
@@ -70,11 +77,13 @@ CUresult cuDriverGetVersion(int *version)
 pthread_mutex_t *driver_lock(void)
 {
     pthread_mutex_lock(&lock);
+    storage_allow_access(true);
     return &lock;
 }
 
 void driver_unlock(pthread_mutex_t *const *taken)
 {
+    storage_allow_access(false);
     pthread_mutex_unlock(*taken);
 }
 
@@ -99,7 +108,11 @@ int driver_gpu_count(void)
 
 void *driver_allocate(size_t bytes)
 {
-    void *memory = malloc(bytes);
+    return driver_need(malloc(bytes));
+}
+
+void *driver_need(void *memory)
+{
     if (memory == NULL) {
         fputs("stand-in CUDA driver: the host is out of memory\n", stderr);
         abort();
@@ -112,18 +125,35 @@ bool driver_held(void)
     return held;
 }
 
-void driver_await_release(void)
+void driver_await_change(void)
 {
-    while (held) {
-        pthread_cond_wait(&released, &lock);
+    pthread_cond_wait(&changed, &lock);
+    storage_allow_access(true); /* The first allocation may have been made meanwhile. */
+}
+
+void driver_announce_change(void)
+{
+    pthread_cond_broadcast(&changed);
+}
+
+void driver_run_on_new_thread(void *(*function)(void *), void *argument, bool on_device)
+{
+    storage_allow_access(on_device);
+    pthread_mutex_unlock(&lock);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, function, argument) != 0) {
+        fputs("stand-in CUDA driver: cannot start a thread\n", stderr);
+        abort();
     }
+    pthread_join(thread, NULL);
+    driver_lock();
 }
 
 void standin_cuda_hold(bool hold)
 {
     LOCK();
     held = hold;
-    pthread_cond_broadcast(&released);
+    driver_announce_change();
 }
 
 void standin_cuda_get_counters(int gpu, struct standin_cuda_counters *out)

@@ -1,5 +1,6 @@
 /* The driver's state, which one lock guards. Each entry point begins with one of the ENTER macros.
- * Every internal function, here and in the other headers, needs the lock. */
+ * Every internal function, here and in the other headers, needs the lock. It is dropped
+ * while a kernel or a callback runs, and so may be by any function that runs pending work. */
 #ifndef STANDIN_CUDA_DRIVER_H
 #define STANDIN_CUDA_DRIVER_H
 
@@ -11,13 +12,18 @@
 #include <stdbool.h>
 
 enum {
-    MAX_PITCH = 0x7FFFFFFF
+    MAX_PITCH = 0x7FFFFFFF,
+    MAX_THREADS_PER_BLOCK = 1024,
+    MAX_SHARED_BYTES = 48 << 10,
+    REGISTERS = 65536 /* In a multiprocessor. */
 };
 
 struct gpu {
     CUdevice ordinal;
     size_t capacity;
+    int multiprocessors;
     struct context *primary;
+    unsigned primary_users, primary_flags;
     struct standin_cuda_counters counters;
 };
 
@@ -31,7 +37,9 @@ struct context {
     struct gpu *gpu;
     struct stream *legacy;
     struct peer *peers;
-    bool destroyed;
+    struct allocation *allocations;
+    size_t limits[CU_LIMIT_COUNT];
+    bool destroyed; /* A primary context comes back when it is retained again. */
     struct context *next;
 };
 
@@ -64,9 +72,14 @@ extern struct standin_cuda_live driver_live;
     TRY(calls_begin(__func__))
 
 /* The same, and fails before cuInit has succeeded and in a forked child. */
-#define ENTER()                                                                                    \
+#define ENTER_DESPITE_LASTING_ERROR()                                                              \
     ENTER_UNINITIALISED();                                                                         \
     TRY(driver_check_initialised())
+
+/* The same, and fails after a lasting error. */
+#define ENTER()                                                                                    \
+    ENTER_DESPITE_LASTING_ERROR();                                                                 \
+    TRY(calls_lasting_error)
 
 /* The same, and declares `name` as this thread's current context, which must exist. */
 #define ENTER_CONTEXT(name)                                                                        \
@@ -80,15 +93,24 @@ CUresult driver_check_initialised(void);
 CUresult driver_find_gpu(CUdevice device, struct gpu **gpu);
 int driver_gpu_count(void);
 
-/* For the driver's own records. Aborts on failure. */
+/* For the driver's own records. These abort if the host is full, which NULL means to the second. */
 void *driver_allocate(size_t bytes);
+void *driver_need(void *memory);
 
-/* See standin_cuda_hold(). The second drops the lock while it blocks. */
+/* See standin_cuda_hold(). */
 bool driver_held(void);
-void driver_await_release(void);
+
+/* Drops the lock until another thread announces a change. */
+void driver_await_change(void);
+void driver_announce_change(void);
+
+/* Drops the lock until the function has returned. Only `on_device` may it touch device memory. */
+void driver_run_on_new_thread(void *(*function)(void *), void *argument, bool on_device);
 
 /* context.c */
 CUresult context_check(const struct context *context);
 CUresult context_current(struct context **context);
+struct context *context_create(struct gpu *gpu);
+void context_destroy(struct context *context);
 
 #endif

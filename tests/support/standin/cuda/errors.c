@@ -19,7 +19,7 @@ static const char *describe(CUresult error)
     case CUDA_ERROR_INVALID_CONTEXT:
         return "invalid context";
     case CUDA_ERROR_INVALID_HANDLE:
-        return "invalid handle";
+        return "invalid resource handle";
     case CUDA_ERROR_NOT_FOUND:
         return "not found";
     case CUDA_ERROR_CONTEXT_IS_DESTROYED:
@@ -38,6 +38,30 @@ static const char *describe(CUresult error)
         return "the memory is not registered";
     case CUDA_ERROR_LAUNCH_FAILED:
         return "unspecified launch failure";
+    case CUDA_ERROR_INVALID_IMAGE:
+        return "not an image";
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+        return "a kernel ran for too long";
+    case CUDA_ERROR_ASSERT:
+        return "an assertion failed in a kernel";
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+        return "a kernel's stack is corrupt or full";
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+        return "a kernel met an illegal instruction";
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+        return "a kernel used a misaligned address";
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+        return "a kernel used the wrong address space";
+    case CUDA_ERROR_INVALID_PC:
+        return "a kernel jumped to a bad address";
+    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+        return "a kernel did not free its tensor memory";
+    case CUDA_ERROR_NOT_PERMITTED:
+        return "the call is not permitted here";
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+        return "the MPS server has ended this client";
+    case CUDA_ERROR_EXTERNAL_DEVICE:
+        return "a device outside CUDA has failed";
     case CUDA_ERROR_NOT_SUPPORTED:
         return "the stand-in driver does not implement this";
     case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:

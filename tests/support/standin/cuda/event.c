@@ -30,7 +30,9 @@ CUresult cuEventRecord(CUevent name, CUstream stream_name)
     if (event->context != stream->context) {
         return calls_refuse(CUDA_ERROR_INVALID_HANDLE, "the event is of another context");
     }
-    event->point = work_submit(stream, (struct work){.kind = WORK_NOTHING});
+    struct point point = work_submit(stream, (struct work){.kind = WORK_NOTHING});
+    TRY(handles_find(name, HANDLE_EVENT, &event)); /* The lock may have been dropped. */
+    event->point = point;
     return CUDA_SUCCESS;
 }
 
@@ -39,8 +41,7 @@ CUresult cuEventSynchronize(CUevent name)
     ENTER();
     struct handle *event = NULL;
     TRY(handles_find(name, HANDLE_EVENT, &event));
-    work_wait(event->point);
-    return CUDA_SUCCESS;
+    return work_wait(event->point);
 }
 
 CUresult cuEventQuery(CUevent name)

@@ -25,6 +25,13 @@ static CUresult submit(CUdeviceptr address, const void *value, size_t size, size
     return CUDA_SUCCESS;
 }
 
+/* Despite its name, this does not wait either. */
+CUresult cuMemsetD8_v2(CUdeviceptr dst, unsigned char value, size_t count)
+{
+    ENTER_CONTEXT(context);
+    return submit(dst, &value, sizeof value, count, NULL);
+}
+
 CUresult cuMemsetD8Async(CUdeviceptr dst, unsigned char value, size_t count, CUstream stream)
 {
     ENTER_CONTEXT(context);

@@ -67,11 +67,13 @@ void host_free(struct host_range *range)
 
 void host_free_context(const struct context *context)
 {
-    struct host_range *next = NULL;
-    for (struct host_range *range = ranges; range != NULL; range = next) {
-        next = range->next;
+    struct host_range *range = ranges;
+    while (range != NULL) {
         if (range->context == context) {
             host_free(range);
+            range = ranges;
+        } else {
+            range = range->next;
         }
     }
 }

@@ -16,6 +16,7 @@ struct host_range {
     size_t bytes;
     struct context *context;
     bool portable, read_only;
+    const void *named; /* What the caller registered, which pinning by page rounds down. */
     struct host_range *next;
 };
 

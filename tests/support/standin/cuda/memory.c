@@ -1,6 +1,7 @@
 /* Allocating, freeing and asking about device memory. */
 #include "allocations.h"
 #include "host.h"
+#include "work.h"
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes)
 {
@@ -17,6 +18,12 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes)
 CUresult cuMemFree_v2(CUdeviceptr address)
 {
     ENTER_CONTEXT(context);
+    if (address == 0) { /* libgomp 12 frees this after an OpenACC kernel that has no arguments. */
+        return CUDA_SUCCESS;
+    }
+    const struct allocation *owned = allocations_find(address, 1);
+    work_wait_gpu(owned != NULL ? owned->context->gpu : context->gpu);
+    TRY(calls_lasting_error);
     struct host_range *range = host_find(address, 1);
     if (range != NULL) {
         REQUIRE(range->kind == HOST_MANAGED && range->address == address);
@@ -24,7 +31,7 @@ CUresult cuMemFree_v2(CUdeviceptr address)
         return CUDA_SUCCESS;
     }
     struct allocation *allocation = allocations_find(address, 1);
-    REQUIRE(allocation != NULL && allocation->address == address);
+    REQUIRE(allocation != NULL && allocation->address == address && !allocation->in_module);
     allocations_free(allocation);
     return CUDA_SUCCESS;
 }
@@ -64,9 +71,22 @@ CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdev
     if (allocation == NULL && range == NULL) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    if (attribute != CU_POINTER_ATTRIBUTE_CONTEXT) {
-        return CUDA_ERROR_NOT_SUPPORTED;
+    struct context *owner = allocation != NULL ? allocation->context : range->context;
+    bool managed = allocation == NULL && range->kind == HOST_MANAGED;
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+        *(CUcontext *)value = owner;
+        return CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+        *(unsigned *)value =
+            allocation != NULL || managed ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+        return CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+        *(unsigned *)value = managed;
+        return CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        *(int *)value = owner->gpu->ordinal;
+        return CUDA_SUCCESS;
     }
-    *(CUcontext *)value = allocation != NULL ? allocation->context : range->context;
-    return CUDA_SUCCESS;
+    return CUDA_ERROR_NOT_SUPPORTED;
 }

@@ -40,7 +40,7 @@ static CUresult find_on_device(CUdeviceptr address, struct operand *operand)
     if (allocation == NULL) {
         return calls_refuse(CUDA_ERROR_INVALID_VALUE, "not within one live device allocation");
     }
-    operand->rows.start = allocation->storage + (address - allocation->address);
+    operand->rows.start = (unsigned char *)address;
     operand->kind = MEMORY_DEVICE;
     operand->owner = allocation->context;
     return CUDA_SUCCESS;
@@ -49,7 +49,8 @@ static CUresult find_on_device(CUdeviceptr address, struct operand *operand)
 static CUresult find_on_host(CUdeviceptr address, const struct context *user,
                              struct operand *operand)
 {
-    if (address >= FIRST_ADDRESS || operand->rows.extent > FIRST_ADDRESS - address) {
+    if (operand->rows.extent > UINT64_MAX - address ||
+        allocations_overlapping(address, operand->rows.extent) != NULL) {
         return calls_refuse(CUDA_ERROR_INVALID_VALUE, "not host memory");
     }
     operand->rows.start = (unsigned char *)address;
@@ -77,7 +78,7 @@ CUresult operand_find(struct side_3d side, struct shape shape, const struct cont
 
     CUdeviceptr base = side.type == CU_MEMORYTYPE_HOST ? (uintptr_t)side.host : side.device;
     REQUIRE(base != 0 && offset <= UINT64_MAX - base);
-    if (side.type != CU_MEMORYTYPE_HOST && base >= FIRST_ADDRESS) {
+    if (side.type != CU_MEMORYTYPE_HOST && allocations_find(base + offset, 1) != NULL) {
         operand->on_device = true;
         return find_on_device(base + offset, operand);
     }

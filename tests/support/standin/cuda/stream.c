@@ -1,4 +1,4 @@
-/* Creating, ordering and waiting for streams. */
+/* Creating, ordering and waiting for streams, and their callbacks. */
 #include "handles.h"
 
 CUresult cuStreamCreate(CUstream *out, unsigned flags)
@@ -25,8 +25,7 @@ CUresult cuStreamSynchronize(CUstream name)
     ENTER();
     struct stream *stream = NULL;
     TRY(handles_find_stream(name, &stream));
-    work_wait(work_end(stream));
-    return CUDA_SUCCESS;
+    return work_wait(work_end(stream));
 }
 
 CUresult cuStreamQuery(CUstream name)
@@ -49,5 +48,40 @@ CUresult cuStreamWaitEvent(CUstream name, CUevent event_name, unsigned flags)
     if (!calls_ignore_waits) {
         work_submit(stream, (struct work){.after = event->point});
     }
+    return CUDA_SUCCESS;
+}
+
+struct callback {
+    CUstreamCallback function;
+    CUstream stream;
+    CUresult status;
+    void *data;
+};
+
+static void *call_back(void *argument)
+{
+    const struct callback *callback = argument;
+    calls_in_callback = true;
+    callback->function(callback->stream, callback->status, callback->data);
+    return NULL;
+}
+
+static void run_callback(void *argument)
+{
+    struct callback *callback = argument;
+    callback->status = calls_lasting_error;
+    driver_run_on_new_thread(call_back, callback, false);
+}
+
+CUresult cuStreamAddCallback(CUstream name, CUstreamCallback function, void *data, unsigned flags)
+{
+    ENTER();
+    struct stream *stream = NULL;
+    TRY(handles_find_stream(name, &stream));
+    REQUIRE(function != NULL && flags == 0);
+    struct callback *callback = driver_allocate(sizeof *callback);
+    *callback = (struct callback){.function = function, .stream = name, .data = data};
+    work_submit(stream,
+                (struct work){.kind = WORK_CALL, .call = run_callback, .argument = callback});
     return CUDA_SUCCESS;
 }

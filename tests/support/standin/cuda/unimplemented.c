@@ -8,35 +8,5 @@
         return CUDA_ERROR_NOT_SUPPORTED;                                                           \
     }
 
-/* Kernels */
-UNIMPLEMENTED(cuFuncGetAttribute)
-UNIMPLEMENTED(cuLaunchKernel)
-UNIMPLEMENTED(cuLinkAddData)
-UNIMPLEMENTED(cuLinkComplete)
-UNIMPLEMENTED(cuLinkCreate)
-UNIMPLEMENTED(cuLinkDestroy)
-UNIMPLEMENTED(cuModuleGetFunction)
-UNIMPLEMENTED(cuModuleGetGlobal_v2)
-UNIMPLEMENTED(cuModuleLoad)
-UNIMPLEMENTED(cuModuleLoadData)
-UNIMPLEMENTED(cuModuleUnload)
-
-/* Streams and events */
 UNIMPLEMENTED(cuEventElapsedTime)
-UNIMPLEMENTED(cuStreamAddCallback)
-
-/* Pinned memory */
-UNIMPLEMENTED(cuMemAllocHost_v2)
-UNIMPLEMENTED(cuMemHostGetDevicePointer_v2)
-
-/* Other copies and fills */
-UNIMPLEMENTED(cuMemcpy)
-UNIMPLEMENTED(cuMemcpy2D_v2)
-UNIMPLEMENTED(cuMemcpy2DUnaligned_v2)
-UNIMPLEMENTED(cuMemcpy3D_v2)
-UNIMPLEMENTED(cuMemsetD8_v2)
-
-/* Limits and identity */
-UNIMPLEMENTED(cuCtxSetLimit)
-UNIMPLEMENTED(cuDeviceGetUuid)
-UNIMPLEMENTED(cuDeviceGetUuid_v2)
+UNIMPLEMENTED(cuModuleLoad)

@@ -11,6 +11,7 @@ enum {
 
 static struct stream *streams;
 static struct stream *busy; /* Those with pending work. */
+static uint64_t last_serial;
 
 struct stream *work_add_stream(struct context *context, enum stream_kind kind)
 {
@@ -46,12 +47,19 @@ static struct point last_point(struct stream *stream)
     return (struct point){stream, stream->submitted};
 }
 
+/* After a lasting error, a GPU moves no more data. */
 static void run_first(struct stream *stream)
 {
     struct work *work = stream->first;
-    if (work->kind == WORK_COPY) {
+    if (work->kind == WORK_CALL) {
+        stream->running = true;
+        work->call(work->argument);
+        free(work->argument);
+        stream->running = false;
+        driver_announce_change();
+    } else if (work->kind == WORK_COPY && calls_lasting_error == CUDA_SUCCESS) {
         work_copy_rows(work->to, work->from, work->shape);
-    } else if (work->kind == WORK_FILL) {
+    } else if (work->kind == WORK_FILL && calls_lasting_error == CUDA_SUCCESS) {
         fill(work);
     }
     if (work->staged) {
@@ -78,7 +86,11 @@ static void run_to(struct point point)
         while (!reached(ready->first->after)) {
             ready = ready->first->after.stream;
         }
-        run_first(ready);
+        if (ready->running) {
+            driver_await_change();
+        } else {
+            run_first(ready);
+        }
     }
 }
 
@@ -86,6 +98,7 @@ static void append(struct stream *stream, struct work work)
 {
     struct work *added = driver_allocate(sizeof *added);
     *added = work;
+    added->serial = ++last_serial;
     if (stream->first == NULL) {
         stream->first = added;
         stream->next_busy = busy;
@@ -154,39 +167,52 @@ CUresult work_query(struct point point)
         return CUDA_ERROR_NOT_READY;
     }
     run_to(point);
-    return CUDA_SUCCESS;
+    return calls_lasting_error;
 }
 
-void work_wait(struct point point)
+CUresult work_wait(struct point point)
 {
-    if (is_held(point)) {
-        driver_await_release();
+    while (is_held(point)) {
+        driver_await_change();
     }
     run_to(point);
+    return calls_lasting_error;
+}
+
+/* Runs what has been submitted so far in a context, or with NULL in any context of the GPU. */
+static void run_all(const struct gpu *gpu, const struct context *context, bool obey_hold)
+{
+    driver_live.device_waits++;
+    const uint64_t last = last_serial;
+    struct stream *stream = busy;
+    while (stream != NULL) {
+        if (stream->context->gpu != gpu || (context != NULL && stream->context != context) ||
+            stream->first->serial > last) {
+            stream = stream->next_busy;
+            continue;
+        }
+        if (obey_hold) {
+            work_wait(last_point(stream));
+        } else {
+            run_to(last_point(stream));
+        }
+        stream = busy;
+    }
 }
 
 void work_wait_context(const struct context *context)
 {
-    for (struct stream *stream = busy; stream != NULL; stream = stream->next_busy) {
-        if (stream->context == context && is_held(last_point(stream))) {
-            driver_await_release();
-            break;
-        }
-    }
-    work_finish_context(context);
+    run_all(context->gpu, context, true);
+}
+
+void work_wait_gpu(const struct gpu *gpu)
+{
+    run_all(gpu, NULL, true);
 }
 
 void work_finish_context(const struct context *context)
 {
-    struct stream *stream = busy;
-    while (stream != NULL) {
-        if (stream->context == context) {
-            run_to(last_point(stream));
-            stream = busy;
-        } else {
-            stream = stream->next_busy;
-        }
-    }
+    run_all(context->gpu, context, false);
 }
 
 static bool overlaps(struct rows rows, const void *start, size_t bytes)

@@ -16,6 +16,7 @@ struct stream {
     enum stream_kind kind;
     uint64_t submitted, done;
     size_t staged_bytes;
+    bool running; /* Some thread is running its first item, without the lock. */
     struct work *first, *last;
     struct stream *next, *next_busy;
 };
@@ -30,7 +31,7 @@ struct shape {
     size_t width, height, depth;
 };
 
-/* Rows of host memory, or of the storage behind device memory, all within `extent` bytes. */
+/* Rows of host or device memory, all within `extent` bytes. */
 struct rows {
     unsigned char *start;
     size_t pitch, slice, extent;
@@ -39,7 +40,8 @@ struct rows {
 enum work_kind {
     WORK_NOTHING,
     WORK_COPY,
-    WORK_FILL
+    WORK_FILL,
+    WORK_CALL
 };
 
 struct work {
@@ -50,6 +52,9 @@ struct work {
     bool staged; /* `from` is a snapshot, which the work owns. */
     unsigned char pattern[4];
     size_t pattern_bytes;
+    void (*call)(void *argument); /* A kernel or a callback. It may drop the lock. */
+    void *argument;               /* The work owns it. */
+    uint64_t serial;              /* Rises with each submission, on any stream. */
     struct work *next;
 };
 
@@ -69,12 +74,14 @@ struct point work_submit(struct stream *stream, struct work work);
 /* The point that a wait for the whole stream has to reach. */
 struct point work_end(struct stream *stream);
 
-/* These obey the hold, so the waits may drop the lock. */
+/* These obey the hold. The first two give any lasting error, and the others count as waits for the
+ * device. */
 CUresult work_query(struct point point);
-void work_wait(struct point point);
+CUresult work_wait(struct point point);
 void work_wait_context(const struct context *context);
+void work_wait_gpu(const struct gpu *gpu);
 
-/* These ignore the hold, and keep the lock. */
+/* These ignore the hold. The first counts as a wait for the device. */
 void work_finish_context(const struct context *context);
 void work_finish_memory(const void *start, size_t bytes);
 
