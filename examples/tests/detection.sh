@@ -39,8 +39,13 @@ if [ ! -f "$plugin" ] || [ "$image" = none ]; then
     exit 77
 fi
 
-# A GPU that runs no kernels: the GPU tests fail, and histogram prints no counts.
 export STANDIN_CUDA_DEVICES=1
+exits 0 sh "$here/on_gpu.sh" "$programs" true
+exits 0 "$programs/histogram" "$programs/histogram"
+has out '^Device .*\(NVIDIA_GPU\)$'
+
+# A GPU that rejects the image: the GPU tests fail, and histogram prints no counts.
+export STANDIN_CUDA_FAIL=cuModuleLoadData:200
 exits 1 sh "$here/on_gpu.sh" "$programs" true
 has err 'kernels do not run on it'
 exits 1 "$programs/histogram" "$programs/histogram"

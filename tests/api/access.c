@@ -232,9 +232,9 @@ static void a_prefetch_spares_the_access_its_copy(void **state)
     assert_pattern(contents_at(buffer, 0), 0, 400, 1);
     assert_pattern(contents_at(buffer, 0), 400, 500, 2);
     if (standin_driver() && has_fast_path()) {
-        standin_driver()->inject("cuMemcpyDtoHAsync_v2", 0, 1, 700);
+        standin_driver()->inject("cuMemcpyDtoHAsync_v2", 0, 1, 999);
         assert_ok(devmem_queue_prefetch(queue, buffer, HOST, 0, 1000));
-        assert_refused(devmem_queue_wait(queue), DEVICE, "700");
+        assert_refused(devmem_queue_wait(queue), DEVICE, "999");
         assert_int_equal(stale_at(buffer, HOST), 100);
     }
     assert_ok(devmem_queue_destroy(queue));

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 
 enum {
-    DRIVER_ERROR = 700,
+    DRIVER_ERROR = 999,
     INVALID_VALUE = 1,
     OUT_OF_MEMORY = 2
 };
@@ -212,10 +212,10 @@ static void a_late_failure_reaches_whoever_waits(void **state)
     assert_refused(devmem_event_wait(event), DEVICE,
                    "devmem_queue_enter: the NVIDIA driver failed");
     assert_pattern(devmem_buffer_data(buffer), 0, 5000, 1); /* the download was skipped */
-    assert_refused(devmem_update(buffer, 0, DEVMEM_FROM), DEVICE, "error 700");
-    assert_refused(devmem_queue_wait(queues[0]), DEVICE, "error 700");
-    assert_refused(devmem_queue_destroy(queues[1]), DEVICE, "error 700");
-    assert_refused(devmem_event_wait(event), DEVICE, "error 700");
+    assert_refused(devmem_update(buffer, 0, DEVMEM_FROM), DEVICE, "error 999");
+    assert_refused(devmem_queue_wait(queues[0]), DEVICE, "error 999");
+    assert_refused(devmem_queue_destroy(queues[1]), DEVICE, "error 999");
+    assert_refused(devmem_event_wait(event), DEVICE, "error 999");
     assert_ok(devmem_event_destroy(event));
 
     assert_ok(devmem_queue_record(queues[0], &event));
@@ -279,13 +279,13 @@ static void another_queue_never_downloads_after_a_failed_upload(void **state)
     assert_ok(devmem_queue_enter(queues[0], buffers[0], DEVMEM_TO));
     assert_ok(devmem_queue_record(queues[0], &event));
     assert_ok(devmem_queue_exit(queues[1], buffers[0], DEVMEM_FROM));
-    assert_refused(devmem_queue_wait(queues[1]), DEVICE, "error 700");
-    assert_refused(devmem_queue_destroy(queues[0]), DEVICE, "error 700");
+    assert_refused(devmem_queue_wait(queues[1]), DEVICE, "error 999");
+    assert_refused(devmem_queue_destroy(queues[0]), DEVICE, "error 999");
 
     assert_ok(devmem_queue_wait_event(queues[1], event));
     assert_ok(devmem_queue_enter(queues[1], buffers[1], DEVMEM_TO)); /* and is skipped */
-    assert_refused(devmem_exit(buffers[1], 0, DEVMEM_FROM), DEVICE, "error 700");
-    assert_refused(devmem_queue_destroy(queues[1]), DEVICE, "error 700");
+    assert_refused(devmem_exit(buffers[1], 0, DEVMEM_FROM), DEVICE, "error 999");
+    assert_refused(devmem_queue_destroy(queues[1]), DEVICE, "error 999");
     assert_ok(devmem_event_destroy(event));
     for (int index = 0; index < 2; index++) {
         assert_pattern(devmem_buffer_data(buffers[index]), 0, 5000, 1);

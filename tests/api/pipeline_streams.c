@@ -14,7 +14,7 @@ enum {
     CHUNK = 1000,
     CHUNKS = 12,
     SIZE = CHUNK * CHUNKS,
-    DRIVER_ERROR = 700,
+    DRIVER_ERROR = 999,
 };
 
 static devmem_status copy_across(const devmem_chunk *chunk, void *context)
@@ -48,7 +48,7 @@ static size_t run(unsigned flags, int devices, const char *failing, int skip)
     }
     if (failing) {
         driver->inject(failing, skip, 1, DRIVER_ERROR);
-        assert_refused(devmem_pipeline_run(pipeline, copy_across, NULL, NULL), DEVICE, "error 700");
+        assert_refused(devmem_pipeline_run(pipeline, copy_across, NULL, NULL), DEVICE, "error 999");
         driver->inject(NULL, 0, 0, 0);
     } else {
         assert_ok(devmem_pipeline_run(pipeline, copy_across, NULL, NULL));

@@ -188,7 +188,7 @@ static void a_fast_path_that_fails_its_trial_is_left_with_a_warning(void **state
         strstr(run_child(report_fast_path, STANDIN_CUDA, "DEVMEM_FAST_PATH=off"), "warning"));
     static const char *const faults[][2] = {
         {"STANDIN_CUDA_CORRUPT=1", "came back wrong"},
-        {"STANDIN_CUDA_FAIL=cuStreamCreate:700", "create a stream"},
+        {"STANDIN_CUDA_FAIL=cuStreamCreate:999", "create a stream"},
         {"STANDIN_CUDA_IGNORE_WAITS=1", "came back wrong"}, /* no wait on the legacy stream */
     };
     for (size_t index = 0; index < COUNT_OF(faults); index++) {

@@ -38,7 +38,7 @@ sub shows {
         { status => 0, out => "$expected ", err => $warning ? match($warning) : q{} }, $name;
 }
 
-shows 'properties and interop', <<'PERL', 'Stand-in GPU 1 268435456 1 1 1 1 1 1';
+shows 'properties and interop', <<'PERL', 'Stand-in GPU 1 85899345920 1 1 1 1 1 1';
 my ( $device, $is ) = map { $_, $_->properties } Devmem->device(1);
 show @{$is}{qw(name total_memory has_fast_path has_managed_memory)}, $is->{compute_major} > 0,
     scalar $is->{pci_id} =~ /\A\w{4}:\w\w:\w\w\.0\z/;

@@ -56,7 +56,7 @@ static int call_or_fail(const char *name, word a, word b, word c, word d, word e
     /* Without cuInit there is no GPU to test on; api/startup.c has that case. */
     if (strcmp(name, "cuInit") == 0 || !injection_strikes(DRIVER_CALL)) {
         const int result = call(name, a, b, c, d, e, f);
-        holdings.refused_frees += result == LAUNCH_FAILED && strstr(name, "Free");
+        holdings.refused_frees += result != 0 && strstr(name, "Free");
         return result;
     }
     if (strstr(name, "Synchronize")) {

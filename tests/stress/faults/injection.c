@@ -58,7 +58,7 @@ void injection_arm(void)
 {
     enum {
         OUT_OF_MEMORY = 2,
-        LAUNCH_FAILED = 719
+        UNKNOWN_ERROR = 999
     };
     const struct driver *driver = standin_driver();
     for (unsigned source = GOMP_CONTEXT; driver && source < SOURCES; source++) {
@@ -67,7 +67,7 @@ void injection_arm(void)
         if (plan.sources == SOURCE(source) && (is_ahead || plan.persists)) {
             driver->inject(source_names[source], is_ahead ? (int)(plan.nth - seen - 1) : 0,
                            plan.persists ? INT_MAX : 1,
-                           source <= GOMP_ALLOCATION ? OUT_OF_MEMORY : LAUNCH_FAILED);
+                           source <= GOMP_ALLOCATION ? OUT_OF_MEMORY : UNKNOWN_ERROR);
         }
     }
     failed_sources = 0;
