@@ -47,15 +47,21 @@ else()
 endif()
 include(cmake/DevmemOffload.cmake)
 
-# For a target that has data directives but no kernel. Clang drops them unless it builds an image.
+# For a target that has data directives, and may have no kernel. Clang drops them unless it builds an
+# image. GCC 13 and later build an empty image for them, which is left out here unless
+# devmem_enable_offload is called on the target too.
 function(_devmem_own_directives target)
     if(_devmem_runtime STREQUAL "libomptarget")
         devmem_enable_offload(${target})
         target_compile_definitions(${target} PRIVATE DM_LIBOMPTARGET=1)
+    else()
+        target_link_options(${target} PRIVATE
+            "$<$<STREQUAL:$<TARGET_PROPERTY:DEVMEM_OFFLOAD_TARGET>,>:SHELL:-fopenmp -foffload=disable>")
     endif()
 endfunction()
 
 add_subdirectory(src)
+_devmem_link_data_directives(devmem)
 
 if(DEVMEM_INSTALL)
     include(cmake/DevmemInstall.cmake)

@@ -152,6 +152,31 @@ function(_devmem_offload_announce report)
     endforeach()
 endfunction()
 
+# Lets whatever links the library have data directives without calling devmem_enable_offload.
+#
+# GCC 13 and later build an empty device image for a file that has such a directive. Its symbols
+# __offload_* stay undefined unless the link has -fopenmp, which CMake's OpenMP targets leave out.
+# The image cannot be turned off, since the target may have kernels and flags of its own. So the
+# other two flags keep the host's hardening and a newer ptxas from refusing it.
+function(_devmem_link_data_directives library)
+    foreach(language IN ITEMS C CXX Fortran)
+        set(flags "-fopenmp -foffload-options=-fcf-protection=none")
+        if(CMAKE_${language}_COMPILER_ID STREQUAL "GNU")
+            execute_process(
+                COMMAND "${CMAKE_${language}_COMPILER}" -print-prog-name=accel/nvptx-none/mkoffload
+                OUTPUT_VARIABLE mkoffload OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+            if(IS_ABSOLUTE "${mkoffload}")
+                string(APPEND flags " -foffload-options=nvptx-none=-Wa$<COMMA>--no-verify")
+            endif()
+        endif()
+        set(is_gcc "$<LINK_LANG_AND_ID:${language},GNU>")
+        set(is_new "$<VERSION_GREATER_EQUAL:$<${language}_COMPILER_VERSION>,13>")
+        set(has_no_flags "$<STREQUAL:$<TARGET_PROPERTY:DEVMEM_OFFLOAD_TARGET>,>")
+        set_property(TARGET ${library} APPEND PROPERTY INTERFACE_LINK_OPTIONS
+            "$<BUILD_INTERFACE:$<$<AND:${is_gcc},${is_new},${has_no_flags}>:SHELL:${flags}>>")
+    endforeach()
+endfunction()
+
 function(devmem_enable_offload target)
     if(ARGN OR NOT TARGET "${target}")
         message(FATAL_ERROR "devmem_enable_offload takes one existing target, not '${ARGV}'.")

@@ -15,6 +15,7 @@ get_filename_component(_devmem_offload_script
                        "${CMAKE_CURRENT_LIST_DIR}/../../devmem/offload-flags" ABSOLUTE)
 include("${CMAKE_CURRENT_LIST_DIR}/DevmemOffload.cmake")
 unset(_devmem_offload_script)
+_devmem_link_data_directives(devmem::devmem)
 
 # Defines devmem::mpi, or else sets _devmem_fault. It links the MPI library of each enabled language,
 # because mpi.h brings in more as C++.

@@ -27,7 +27,7 @@ if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage"
     set(disabled TRUE)
 endif()
 
-set(scripts package command offload perl reference mpi docs released)
+set(scripts package command offload directives perl reference mpi docs released)
 if(PROJECT_IS_TOP_LEVEL)
     list(APPEND scripts release)
 endif()

@@ -130,6 +130,14 @@ has_no_text_relocation() {
     done
 }
 
+# The linker lets a shared library have them, and the program that loads it then fails.
+has_no_undefined_symbol() {
+    for file; do
+        succeeds ldd -r "$file"
+        log_lacks 'undefined symbol|not found'
+    done
+}
+
 run_case() {
     folder=$SCRATCH_DIR/$(basename "$0" .sh).$1
     rm -rf "$folder"

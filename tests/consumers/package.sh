@@ -57,6 +57,7 @@ test_library() {
     fi
     has_no_text_relocation "$library"
     has_no_image "$library"
+    has_no_undefined_symbol "$library" "$prefix/$LIBDIR"/devmem/*.so
 }
 
 test_exports() {

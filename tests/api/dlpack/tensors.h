@@ -9,7 +9,7 @@
 
 #ifndef DLPACK_MAJOR_VERSION
 #define DLPACK_FLAG_BITMASK_READ_ONLY 1U
-typedef struct DLManagedTensorVersioned {
+struct DLManagedTensorVersioned {
     struct {
         uint32_t major, minor;
     } version;
@@ -17,8 +17,11 @@ typedef struct DLManagedTensorVersioned {
     void (*deleter)(struct DLManagedTensorVersioned *);
     uint64_t flags;
     DLTensor dl_tensor;
-} DLManagedTensorVersioned;
+};
 #endif
+
+/* DLPack 1.0's first header has only the struct's tag. C11 allows a later one's typedef again. */
+typedef struct DLManagedTensorVersioned DLManagedTensorVersioned;
 
 #define AXES(...) ((int64_t[]){__VA_ARGS__})
 
