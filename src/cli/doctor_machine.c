@@ -156,6 +156,28 @@ static void check_plugin(const char *kind)
     }
 }
 
+/* libgomp loads every plugin that is installed, so AMD's matters on any machine. */
+static void check_hsa_runtime(void)
+{
+    const char *name = getenv("HSA_RUNTIME_LIB");
+    if (!dlopen("libgomp-plugin-gcn.so.1", RTLD_LAZY | RTLD_LOCAL)) {
+        return;
+    }
+    void *runtime = dlopen(name ? name : "libhsa-runtime64.so.1", RTLD_LAZY | RTLD_LOCAL);
+    void *symbol = runtime ? dlsym(runtime, "hsa_init") : NULL;
+    int (*initialise)(void) = NULL;
+    memcpy(&initialise, &symbol, sizeof initialise);
+    const int result = initialise ? initialise() : 0;
+    if (result != 0) {
+        doctor_say(DOCTOR_PROBLEM,
+                   "without an AMD GPU, remove the plugin (Debian and Ubuntu: "
+                   "libgomp-plugin-amdgcn1), or set HSA_RUNTIME_LIB=none",
+                   "libgomp has a plugin for AMD GPUs, but the HSA runtime does not start (error "
+                   "0x%x), which from libgomp 14 on ends every offload program",
+                   (unsigned)result);
+    }
+}
+
 static void check_default_device(int count)
 {
     const char *value = getenv("OMP_DEFAULT_DEVICE");
@@ -204,6 +226,7 @@ void doctor_check_machine(bool with_runtime)
     const char *plugin = check_driver();
     if (!installation_is_llvm()) { /* libomptarget has its plugins built in */
         check_plugin(plugin);
+        check_hsa_runtime();
     }
     /* Asked about a driver that fails, libgomp 14 and later end the process. */
     if (doctor_problems() > earlier) {

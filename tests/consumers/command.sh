@@ -208,6 +208,15 @@ test_doctor_no_plugin() {
     finds 'libgomp offers no device' 'one GCC version'
 }
 
+test_doctor_hsa_without_gpu() {
+    need_plugin
+    library libgomp-plugin-gcn.so.1 'unsigned GOMP_OFFLOAD_version(void) { return 99; }'
+    library libhsa-runtime64.so.1 'int hsa_init(void) { return 0x1008; }'
+    doctor 1 "$devmem" doctor
+    finds 'HSA runtime does not start \(error 0x1008\)' libgomp-plugin-amdgcn1
+    doctor 0 HSA_RUNTIME_LIB=none "$devmem" doctor
+}
+
 # Like conda's libgomp, this copy lacks the name that a plugin loader looks up.
 test_doctor_no_plugin_loader() {
     mkdir conda
