@@ -39,7 +39,9 @@ EOF
 
     succeeds "$prefix/$LIBDIR/devmem/offload-flags" --help
     succeeds cmp "$prefix/$LIBDIR/devmem/offload-flags" "$BINARY_DIR/lib/devmem/offload-flags"
-    if grep -rIlF -e "$SOURCE_DIR" -e "$BINARY_DIR" -e /first "$prefix"; then
+    # Only whole paths count, since the source may be in a folder such as /devmem.
+    paths="\Q$SOURCE_DIR\E|\Q$BINARY_DIR\E|/first"
+    if grep -rIlP "(^|[^\w}.]|-[BIL])($paths)(?![\w.-])" "$prefix"; then
         fail "these files name the source, the build or the first prefix"
     fi
 }

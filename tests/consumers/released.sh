@@ -36,7 +36,7 @@ test_abi_check_tells_breaks_from_additions() {
     log_has 'offset changed.* would break'
     refuses sh "$released/check" "$BINARY_DIR/lib" . --record
 
-    after_editing libdevmem.abi "s/(name='devmem_pipeline_report' size-in-bits=)'\\d+'/\$1'256'/;
+    after_editing libdevmem.abi "s/(name='devmem_pipeline_report'[^>]* size-in-bits=)'\\d+'/\$1'256'/;
         s/<data-member[^>]*>\\s*<var-decl name='finished_elements'.*\\s*<.data-member>//"
     log_has 'new functions or fields'
     succeeds sh "$released/check" "$BINARY_DIR/lib" . --record

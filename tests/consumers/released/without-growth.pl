@@ -14,7 +14,7 @@ sub contents_of {
 }
 
 my ( $old, $new ) = map { contents_of($_) } @ARGV;
-my %size_of = $old =~ /<class-decl name='(\w+)' size-in-bits='(\d+)'/g;
+my %size_of = $old =~ /<class-decl name='(\w+)'[^>]* size-in-bits='(\d+)'/g;
 
 sub cut {
     my ( $struct, $name ) = @_;
@@ -25,4 +25,4 @@ sub cut {
     return $struct;
 }
 
-print $new =~ s{(<class-decl name='(\w+)' size-in-bits.*?</class-decl>)}{cut( $1, $2 )}gser;
+print $new =~ s{(<class-decl name='(\w+)'[^>]* size-in-bits.*?</class-decl>)}{cut( $1, $2 )}gser;
