@@ -74,4 +74,12 @@ if(DEVMEM_BUILD_EXAMPLES)
 endif()
 if(DEVMEM_BUILD_TESTS)
     add_subdirectory(tests)
+
+    # Where ./dev has unpacked libgomp's gcn plugin, the tests find it beside the stand-in HSA runtime.
+    file(GLOB unpacked_plugin build/gcn-plugin/*/usr/lib/*/libgomp-plugin-gcn.so.1)
+    if(unpacked_plugin)
+        get_target_property(standin_folder standin_hsa LIBRARY_OUTPUT_DIRECTORY)
+        file(REAL_PATH "${unpacked_plugin}" unpacked_plugin)
+        configure_file("${unpacked_plugin}" "${standin_folder}/libgomp-plugin-gcn.so.1" COPYONLY)
+    endif()
 endif()

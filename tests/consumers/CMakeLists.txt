@@ -29,7 +29,7 @@ endif()
 
 set(scripts package command offload directives perl reference mpi docs released)
 if(PROJECT_IS_TOP_LEVEL)
-    list(APPEND scripts release)
+    list(APPEND scripts release dev)
 endif()
 
 # Each function test_CASE in a script is the test consumer.SCRIPT.CASE.

@@ -249,7 +249,7 @@ first, on the device that the region names (device 0 by default): calling a kern
 
 This module compiles such functions with the flags that libdevmem's F<offload-flags> script finds
 for this machine. It needs GCC 12 or newer. Kernels for a GPU also need GCC's offload compiler
-(Debian 12: C<gcc-12-offload-nvptx> or C<gcc-12-offload-amdgcn>).
+(Debian: C<gcc-N-offload-nvptx> or C<gcc-N-offload-amdgcn>, where N is GCC's version).
 
 =head1 METHODS
 
