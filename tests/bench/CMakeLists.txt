@@ -1,10 +1,20 @@
+# What every benchmark shares with the programs that must not link devmem.
+add_library(bench_common STATIC driver.c timing.c)
+_devmem_own_code(bench_common)
+target_link_libraries(bench_common PUBLIC ${CMAKE_DL_LIBS})
+if(TARGET test_cuda_header)
+    target_compile_definitions(bench_common PRIVATE HAS_CUDA_HEADER)
+    target_include_directories(bench_common SYSTEM PRIVATE ${DEVMEM_CUDA_HEADER_DIR})
+endif()
+
 # The benchmarks, which `./dev bench` and the kit find by their names.
 function(add_benchmark name)
     add_executable(bench_${name} ${ARGN} harness.c)
     _devmem_own_code(bench_${name})
     _devmem_own_directives(bench_${name})
     target_include_directories(bench_${name} PRIVATE ../support)
-    target_link_libraries(bench_${name} PRIVATE devmem::devmem OpenMP::OpenMP_C Threads::Threads m)
+    target_link_libraries(bench_${name} PRIVATE bench_common devmem::devmem OpenMP::OpenMP_C
+                                                Threads::Threads m)
     set_target_properties(bench_${name} PROPERTIES
         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
@@ -26,25 +36,19 @@ add_benchmark(scale scale.c)
 target_sources(bench_scale PRIVATE ../stress/scale/crowds.c)
 target_link_libraries(bench_scale PRIVATE test_support)
 
-add_benchmark(pipelines pipelines.c)
+add_benchmark(pipelines pipelines.c spin.c)
 devmem_enable_offload(bench_pipelines)
 
-set(queues queues/main.c queues/emulated.c queues/gpu.c queues/standin.c queues/work.c)
-add_benchmark(queues ${queues})
-target_link_libraries(bench_queues PRIVATE ${CMAKE_DL_LIBS})
+add_benchmark(queues queues/main.c queues/emulated.c queues/gpu.c queues/work.c spin.c)
 devmem_enable_offload(bench_queues)
 
 if(NOT _devmem_runtime STREQUAL "libgomp")
     return()
 endif()
 
-# The same source on the stand-in driver, which cannot load a device image. It only counts, so it is
-# a test too.
-add_benchmark(queues_standin ${queues})
-target_link_libraries(bench_queues_standin PRIVATE ${CMAKE_DL_LIBS})
+# It only counts, so it is a test too.
+add_benchmark(queues_standin queues/standin.c queues/work.c)
 target_compile_definitions(bench_queues_standin PRIVATE STANDIN_CUDA="$<TARGET_FILE:standin_cuda>")
-target_compile_options(bench_queues_standin PRIVATE -foffload=disable)
-target_link_options(bench_queues_standin PRIVATE -foffload=disable)
 add_dependencies(bench_queues_standin standin_cuda)
 add_test(NAME bench.queues_standin
          COMMAND ${CMAKE_COMMAND} -E env ${user_settings} $<TARGET_FILE:bench_queues_standin>)

@@ -3,6 +3,7 @@
 #include "random.h"
 
 #include <omp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -190,6 +191,21 @@ static void count_warm_allocations(void)
                  (double)(bench_stats(0).device_allocations - before), -1, "", 0);
 }
 
+static void compare_pinned_cycles(void)
+{
+    static const size_t sizes[] = {64 * KIB, MIB, 16 * MIB, 64 * MIB};
+    for (size_t at = 0; at < COUNT_OF(sizes); at++) {
+        size = sizes[at];
+        host = arena;
+        MUST(devmem_buffer_destroy(buffer));
+        MUST(devmem_buffer_create(size, 1, DEVMEM_PINNED, &buffer));
+        bench_require(devmem_buffer_is_pinned(buffer), "the buffer could not be pinned");
+        char name[64];
+        snprintf(name, sizeof name, "pinned enter + exit beside pageable, %zu KiB", size / KIB);
+        bench_compare(name, (struct bench_work){cycle, bare_cycle, NULL, 256, 31}, 0.5);
+    }
+}
+
 /* The heap's growth, less the runtime's own table and the emulated device's memory. */
 static void measure_heap(void)
 {
@@ -207,8 +223,7 @@ static void measure_heap(void)
     for (size_t index = 0; index < MILLION; index++) {
         map_member(crowd, index);
     }
-    const bool emulated = strcmp(devmem_device_module(0), "EMULATED") == 0;
-    const size_t device = emulated ? bench_stats(0).reserved - reserved : 0;
+    const size_t device = bench_stats(0).reserved - reserved;
     const size_t own = bench_heap_in_use() - start - runtime - device;
     bench_figure("own heap per mapped buffer, at a million", (double)own / MILLION, -1, "B", 400);
     free_crowd(crowd);
@@ -217,16 +232,24 @@ static void measure_heap(void)
 
 int main(int argc, char **argv)
 {
+    /* The GPU plugin would speed up the baseline too. bench_programs measures what it adds. */
+    setenv("DEVMEM_PLUGIN", "off", 1);
     bench_start("Enter, update and exit beside the bare directives", argc, argv);
     arena = aligned_alloc(PAGE, 64 * MIB + PAGE);
     if (!arena) {
         bench_fail("out of memory");
     }
     memset(arena, 1, 64 * MIB + PAGE);
-    measure_heap(); /* first, while there is no handle slot to reuse */
+    if (!bench_on_gpu) { /* There the driver's use of the heap would count too. */
+        measure_heap();  /* first, while there is no handle slot to reuse */
+    }
     compare_cycles("enter to + exit from, 64 B", 64, 5000, 201, 1.3);
     compare_cycles("enter to + exit from, 1 MiB", MIB, 20, 201, 1.1);
-    compare_cycles("enter to + exit from, 64 MiB", 64 * MIB, 1, 31, 0.5);
+    /* The emulator maps fresh pages for each bare enter, and a GPU has no such cost to save. */
+    compare_cycles("enter to + exit from, 64 MiB", 64 * MIB, 1, 31, bench_on_gpu ? 1.03 : 0.5);
+    if (strcmp(devmem_device_module(0), "NVIDIA_GPU") == 0) {
+        compare_pinned_cycles();
+    }
     compare_updates();
     compare_among_others();
     count_warm_allocations();

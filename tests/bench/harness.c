@@ -1,26 +1,23 @@
 #include "harness.h"
 
+#include "driver.h"
+
 #include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     SAMPLES_MAX = 1024,
-    SAMPLES_LEAST = 5,
-    SECONDS_MAX = 10 /* then it makes do with the samples that it has */
+    SAMPLES_LEAST = 3,
+    SAMPLES_WANTED = 40 /* samples are kept short enough for this many to fit in a row's time */
 };
 
 static int misses;
+bool bench_on_gpu;
+double bench_row_seconds;
 bool (*bench_agree)(bool is_late);
-
-void bench_fail(const char *why)
-{
-    fprintf(stderr, "benchmark failed: %s\n", why);
-    exit(2);
-}
 
 static void *do_nothing(void *unused)
 {
@@ -35,6 +32,8 @@ void bench_start(const char *title, int argc, char **argv)
     } else if (argc != 2 || strcmp(argv[1], "--gpu") != 0) {
         bench_fail("the only option is --gpu");
     }
+    bench_on_gpu = argc == 2;
+    bench_row_seconds = bench_row_limit(bench_on_gpu ? 0.5 : 10);
     if (!devmem_device_has_own_memory(0)) {
         bench_fail("device 0 has no memory of its own");
     }
@@ -43,42 +42,14 @@ void bench_start(const char *title, int argc, char **argv)
         pthread_join(thread, NULL);
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
-    printf("\n%s, on %s\n%-52s %11s %11s %7s %8s\n", title, devmem_device_name(0), "", "devmem",
-           "baseline", "ratio", "at most");
+    printf("\n%s, on %s\n", title, devmem_device_name(0));
+    cuda_label_standin();
+    printf("%-52s %11s %11s %7s %8s\n", "", "devmem", "baseline", "ratio", "at most");
 }
 
 int bench_finish(void)
 {
     return misses > 0;
-}
-
-static double seconds_each(void (*work)(size_t), size_t repeats)
-{
-    struct timespec start;
-    struct timespec end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
-    work(repeats);
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    return ((double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9) /
-           (double)repeats;
-}
-
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, by_value);
-    return values[count / 2];
-}
-
-static void print_time(double seconds)
-{
-    const bool ms = seconds >= 1e-3;
-    const bool us = seconds >= 1e-6;
-    printf(" %8.1f %s", seconds * (ms ? 1e3 : us ? 1e6 : 1e9), ms ? "ms" : us ? "us" : "ns");
 }
 
 static void print_verdict(double figure, double at_most, const char *unit)
@@ -87,7 +58,36 @@ static void print_verdict(double figure, double at_most, const char *unit)
     misses += !(figure <= at_most);
 }
 
+static bool all_are_late(bool is_late)
+{
+    return bench_agree ? bench_agree(is_late) : is_late;
+}
+
+size_t bench_items_within(double seconds, void (*work)(size_t), size_t least, size_t most)
+{
+    work(least); /* The first run may pay for things that later ones find ready. */
+    size_t items = least;
+    while (items < most &&
+           !all_are_late(bench_seconds_each(work, items) * (double)items > seconds / 2)) {
+        items *= 2;
+    }
+    return items < most ? items : most;
+}
+
 void bench_compare(const char *name, struct bench_work work, double at_most)
+{
+    if (work.repeats > 1) {
+        if (work.prepare) {
+            work.prepare(0);
+        }
+        const double each_side = bench_row_seconds / SAMPLES_WANTED / 2;
+        work.repeats = bench_items_within(each_side, work.baseline, 1, work.repeats);
+        work.repeats = bench_items_within(each_side, work.ours, 1, work.repeats);
+    }
+    bench_compare_whole(name, work, at_most);
+}
+
+void bench_compare_whole(const char *name, struct bench_work work, double at_most)
 {
     static double ours[SAMPLES_MAX];
     static double baseline[SAMPLES_MAX];
@@ -95,31 +95,30 @@ void bench_compare(const char *name, struct bench_work work, double at_most)
     if (work.samples == 0 || work.samples > SAMPLES_MAX) {
         bench_fail("a bad number of samples");
     }
-    const time_t deadline = time(NULL) + SECONDS_MAX;
+    const double deadline = bench_now() + bench_row_seconds;
     for (size_t round = 0; round <= work.samples; round++) {
         const size_t sample = round ? round - 1 : 0; /* the first round warms up */
         if (work.prepare) {
             work.prepare(sample);
         }
         if (sample % 2) {
-            baseline[sample] = seconds_each(work.baseline, work.repeats);
+            baseline[sample] = bench_seconds_each(work.baseline, work.repeats);
         }
-        ours[sample] = seconds_each(work.ours, work.repeats);
+        ours[sample] = bench_seconds_each(work.ours, work.repeats);
         if (sample % 2 == 0) {
-            baseline[sample] = seconds_each(work.baseline, work.repeats);
+            baseline[sample] = bench_seconds_each(work.baseline, work.repeats);
         }
         ratios[sample] = ours[sample] / baseline[sample];
-        const bool is_late = round >= SAMPLES_LEAST && time(NULL) > deadline;
-        if (bench_agree ? bench_agree(is_late) : is_late) {
+        if (all_are_late(round >= SAMPLES_LEAST && bench_now() > deadline)) {
             work.samples = round;
         }
     }
     printf("%-52s", name);
-    print_time(median(ours, work.samples));
-    print_time(median(baseline, work.samples));
-    const double ratio = median(ratios, work.samples);
+    bench_print_time(bench_median(ours, work.samples));
+    bench_print_time(bench_median(baseline, work.samples));
+    const double ratio = bench_median(ratios, work.samples);
     printf(" %6.2fx", ratio);
-    if (at_most > 0) {
+    if (at_most > 0 && !cuda_is_standin()) {
         print_verdict(ratio, at_most, "x");
     } else {
         putchar('\n');

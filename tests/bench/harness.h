@@ -2,22 +2,23 @@
 #ifndef BENCH_HARNESS_H
 #define BENCH_HARNESS_H
 
+#include "timing.h"
+
 #include <devmem.h>
 #include <devmem/pool.h>
 
-#define KIB ((size_t)1 << 10)
-#define MIB ((size_t)1 << 20)
-#define GIB ((size_t)1 << 30)
-
 /* Ends the benchmark if the call fails. */
 #define MUST(call) ((call) == DEVMEM_OK ? (void)0 : bench_fail(devmem_last_error()))
-_Noreturn void bench_fail(const char *why);
 
 /*
  * Prints the heading. It uses two emulated devices with poison off, or with `--gpu` the real ones.
  * It also starts a thread, since glibc takes short cuts in a process that has never had one.
  */
 void bench_start(const char *title, int argc, char **argv);
+
+/* These two are set by bench_start. Every loop that may reach a driver is bounded by the second. */
+extern bool bench_on_gpu;
+extern double bench_row_seconds;
 
 /* Where several processes take samples together, this makes them all stop at the same one. */
 extern bool (*bench_agree)(bool is_late);
@@ -31,6 +32,7 @@ struct bench_work {
     void (*baseline)(size_t repeats);
     /* Optional, untimed, and called before each pair of samples. */
     void (*prepare)(size_t sample);
+    /* Both are upper limits, which a slow device does not reach in the row's time. */
     size_t repeats;
     size_t samples;
 };
@@ -40,6 +42,15 @@ struct bench_work {
  * each and the median of their ratios. A target of 0 is none.
  */
 void bench_compare(const char *name, struct bench_work work, double at_most);
+
+/* The same for work whose meaning depends on `repeats`, which is therefore never lowered. */
+void bench_compare_whole(const char *name, struct bench_work work, double at_most);
+
+/*
+ * How many items, from `least` to `most`, the work gets through in about that many seconds. It
+ * finds out by running the work on more and more of them.
+ */
+size_t bench_items_within(double seconds, void (*work)(size_t items), size_t least, size_t most);
 
 /* Prints a figure that is not a time. A negative baseline or target is none. */
 void bench_figure(const char *name, double ours, double baseline, const char *unit, double at_most);

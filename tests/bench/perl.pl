@@ -10,6 +10,7 @@ use POSIX       qw(sysconf _SC_PAGESIZE);
 use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 
 use constant { CALLS => 4000, SAMPLES => 201 };
+use constant ROW_SECONDS => $ENV{DEVMEM_BENCH_SECONDS} // ( @ARGV ? 0.5 : 10 );
 
 BEGIN {
     FFI::Platypus->new( api => 2, lib => Devmem->library_path )
@@ -25,11 +26,17 @@ sub seconds {
     return clock_gettime(CLOCK_MONOTONIC) - $start;
 }
 
-# The median of the first's time over the second's, taken in turn.
+# The median of the first's time over the second's, taken in turn while the row's time lasts.
 sub ratio {
     my ( $samples, $first, $second ) = @_;
-    my @ratios = sort { $a <=> $b } map { seconds($first) / seconds($second) } 1 .. $samples;
-    return $ratios[ $samples / 2 ];
+    my $deadline = clock_gettime(CLOCK_MONOTONIC) + ROW_SECONDS;
+    my @ratios;
+    while ( @ratios < $samples ) {
+        push @ratios, seconds($first) / seconds($second);
+        last if @ratios >= 3 && clock_gettime(CLOCK_MONOTONIC) > $deadline;
+    }
+    @ratios = sort { $a <=> $b } @ratios;
+    return $ratios[ @ratios / 2 ];
 }
 
 sub report {

@@ -1,10 +1,10 @@
 /* Pipelines: data larger than the device, and copies hidden behind the kernel. */
 #include "harness.h"
+#include "spin.h"
 
 #include <devmem/copy.h>
 #include <devmem/pipeline.h>
 
-#include <omp.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -77,7 +77,7 @@ static void larger_than_the_device(void)
 /* ---- Overlap ---- */
 
 static bool modelled;
-static size_t effort; /* the kernel's: microseconds if it is modelled, and otherwise steps */
+static size_t effort; /* the kernel's: microseconds if it is modelled, and otherwise rounds */
 static devmem_buffer *data;
 static devmem_buffer *serial_chunk;
 static devmem_pipeline *overlapped;
@@ -86,22 +86,20 @@ static devmem_pipeline *overlapped;
  * A modelled kernel is a real launch and then a sleep, since a GPU's would take no host core from
  * the copies.
  */
-static void kernel(unsigned char *bytes)
+static void kernel(void)
 {
-    const size_t steps = modelled ? 1 : effort;
-#pragma omp target device(0) is_device_ptr(bytes)
-    for (size_t step = 0; step < steps; step++) {
-        *(volatile unsigned char *)bytes = (unsigned char)step;
-    }
     if (modelled) {
+        launch_on_one_thread();
         usleep((useconds_t)effort);
+    } else {
+        spin(effort);
     }
 }
 
 static devmem_status run_kernel(const devmem_chunk *chunk, void *context)
 {
-    (void)context;
-    kernel(chunk->data[0]);
+    (void)chunk, (void)context;
+    kernel();
     return DEVMEM_OK;
 }
 
@@ -115,24 +113,30 @@ static void run_pipeline(size_t repeats)
 /* Gives the share of the time that the kernels took. */
 static double one_step_at_a_time(size_t bytes)
 {
-    void *address = NULL;
-    MUST(devmem_buffer_address(serial_chunk, 0, &address));
-    const double start = omp_get_wtime();
+    const double start = bench_now();
     double in_kernels = 0;
     for (size_t at = 0; at < bytes; at += OVERLAP_CHUNK) {
         MUST(devmem_copy(serial_chunk, 0, 0, data, DEVMEM_PLACE_HOST, at, OVERLAP_CHUNK));
-        in_kernels -= omp_get_wtime();
-        kernel(address);
-        in_kernels += omp_get_wtime();
+        in_kernels -= bench_now();
+        kernel();
+        in_kernels += bench_now();
         MUST(devmem_copy(data, DEVMEM_PLACE_HOST, at, serial_chunk, 0, 0, OVERLAP_CHUNK));
     }
-    return in_kernels / (omp_get_wtime() - start);
+    return in_kernels / (bench_now() - start);
 }
 
 static void run_serially(size_t repeats)
 {
     for (size_t round = 0; round < repeats; round++) {
         one_step_at_a_time(OVERLAP_BYTES);
+    }
+}
+
+static void copy_there_and_back(size_t repeats)
+{
+    while (repeats--) {
+        MUST(devmem_copy(serial_chunk, 0, 0, data, DEVMEM_PLACE_HOST, 0, OVERLAP_CHUNK));
+        MUST(devmem_copy(data, DEVMEM_PLACE_HOST, 0, serial_chunk, 0, 0, OVERLAP_CHUNK));
     }
 }
 
@@ -148,14 +152,12 @@ static void overlap(void)
         MUST(devmem_emulate_set_link(LINK_BANDWIDTH, LINK_LATENCY_US));
         effort = 2 * (OVERLAP_CHUNK * 1000000 / LINK_BANDWIDTH + LINK_LATENCY_US);
     } else {
-        effort = 10000;
-        for (int round = 0; round < 4; round++) {
-            const double share = one_step_at_a_time(4 * OVERLAP_CHUNK);
-            effort = (size_t)((double)effort * (1 - share) / share) + 1;
-        }
+        copy_there_and_back(1);
+        effort = spin_rounds_for(bench_seconds_each(copy_there_and_back, 8));
     }
     bench_compare(modelled ? "pipeline / serial, modelled 1 GiB/s link" : "pipeline / serial",
-                  (struct bench_work){run_pipeline, run_serially, NULL, 1, 5}, 0.65);
+                  (struct bench_work){run_pipeline, run_serially, NULL, 1, modelled ? 5 : 31},
+                  0.65);
     bench_figure("  the kernel's share of the serial time", 100 * one_step_at_a_time(OVERLAP_BYTES),
                  -1, "%", -1);
     MUST(devmem_pipeline_destroy(overlapped));

@@ -32,7 +32,7 @@ static void note_peak(void)
 }
 
 /* In a fresh process, since handle tables and pools keep what an earlier crowd took. */
-static double bytes_each(size_t items, bool emulates)
+static double bytes_each(size_t items)
 {
     int ends[2];
     double bytes = 0;
@@ -41,7 +41,7 @@ static double bytes_each(size_t items, bool emulates)
     }
     const pid_t child = fork();
     if (child == 0) {
-        MUST(emulates ? devmem_emulate(1) : DEVMEM_OK);
+        MUST(devmem_emulate(1));
         bench_stats(0);
         const size_t before = bench_heap_in_use();
         crowd_at_peak = note_peak;
@@ -60,21 +60,28 @@ static double bytes_each(size_t items, bool emulates)
 
 int main(int argc, char **argv)
 {
-    /* Before this process uses a device, after which its children could not. */
-    double large[16];
-    double small[16];
-    for (crowd = crowds; crowd->name; crowd++) {
-        large[crowd - crowds] = bytes_each(crowd->count, argc == 1);
-        small[crowd - crowds] = bytes_each(crowd->count / 10, argc == 1);
+    /*
+     * This comes before the process uses a device, after which its children could not. A GPU is
+     * spared it: the host's records are the same there, and each child would have to open it.
+     */
+    double large[16] = {0};
+    double small[16] = {0};
+    for (crowd = crowds; crowd->name && argc == 1; crowd++) {
+        large[crowd - crowds] = bytes_each(crowd->count);
+        small[crowd - crowds] = bytes_each(crowd->count / 10);
     }
     bench_start("The cost of each item; the baseline has a tenth as many", argc, argv);
     for (crowd = crowds; crowd->name; crowd++) {
+        const size_t count =
+            bench_items_within(bench_row_seconds / 4, run_large, 1000, crowd->count);
         char name[64];
-        snprintf(name, sizeof name, "%zu %s", crowd->count, crowd->name);
-        bench_compare(name, (struct bench_work){run_large, run_ten_small, NULL, crowd->count, 3},
-                      TIME_GROWTH);
-        bench_figure("  host memory", large[crowd - crowds], small[crowd - crowds], "B",
-                     MEMORY_GROWTH * small[crowd - crowds]);
+        snprintf(name, sizeof name, "%zu %s", count, crowd->name);
+        bench_compare_whole(name, (struct bench_work){run_large, run_ten_small, NULL, count, 3},
+                            TIME_GROWTH);
+        if (!bench_on_gpu) {
+            bench_figure("  host memory, at the full size", large[crowd - crowds],
+                         small[crowd - crowds], "B", MEMORY_GROWTH * small[crowd - crowds]);
+        }
     }
     return bench_finish();
 }

@@ -5,6 +5,7 @@
 
 #include <devmem/access.h>
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -144,15 +145,27 @@ static void compare_growth(void)
     MUST(devmem_buffer_destroy(many.buffer));
 }
 
+static struct model_outcome outcome;
+
+static void run_model(size_t steps)
+{
+    outcome = run_access_model(7, (int)steps, false);
+    bench_require(!outcome.fault, outcome.fault);
+}
+
+static void compare_with_the_model(void)
+{
+    const size_t steps = bench_items_within(2 * bench_row_seconds, run_model, 100, 50000);
+    run_model(steps);
+    char name[64];
+    snprintf(name, sizeof name, "bytes beyond the model's minimum, in %zu steps", steps);
+    bench_figure(name, (double)llabs((long long)(outcome.moved - outcome.minimum)), -1, "B", 0);
+}
+
 int main(int argc, char **argv)
 {
     bench_start("Tracked buffers", argc, argv);
-    const struct model_outcome outcome = run_access_model(7, 50000, false);
-    if (outcome.fault) {
-        bench_fail(outcome.fault);
-    }
-    bench_figure("bytes beyond the model's minimum, in 50,000 steps",
-                 (double)llabs((long long)(outcome.moved - outcome.minimum)), -1, "B", 0);
+    compare_with_the_model();
     compare_sparse_changes();
     compare_current_accesses();
     compare_growth();

@@ -1,19 +1,21 @@
 /* Submission and waiting, on the emulated device. */
 #include "rows.h"
 
-#include <omp.h>
+#include "../spin.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 static size_t submissions;
 
 static double time_submission(void)
 {
-    const double start = omp_get_wtime();
+    const double start = bench_now();
     for (size_t index = 0; index < submissions; index++) {
         MUST(devmem_queue_update(queue, buffer, DEVMEM_TO));
     }
-    const double each = (omp_get_wtime() - start) / (double)submissions;
+    const double each = (bench_now() - start) / (double)submissions;
     MUST(devmem_queue_wait(queue));
     return each;
 }
@@ -34,9 +36,9 @@ static double longest_launch(bool (*is_done)(void))
 {
     double longest = 0;
     do {
-        const double start = omp_get_wtime();
-        spin(0);
-        const double seconds = omp_get_wtime() - start;
+        const double start = bench_now();
+        launch_on_one_thread();
+        const double seconds = bench_now() - start;
         longest = seconds > longest ? seconds : longest;
     } while (!is_done());
     return longest;
@@ -61,7 +63,7 @@ static double launch_during_synchronous_copy(void)
 {
     pthread_t thread;
     copied = false;
-    require(pthread_create(&thread, NULL, copy_and_tell, NULL) == 0, "cannot start a thread");
+    bench_require(pthread_create(&thread, NULL, copy_and_tell, NULL) == 0, "cannot start a thread");
     const double longest = longest_launch(thread_is_done);
     pthread_join(thread, NULL);
     return longest;
@@ -69,7 +71,7 @@ static double launch_during_synchronous_copy(void)
 
 void measure_emulated(void)
 {
-    baseline_is("the synchronous call. No figure here is a GPU's");
+    puts("Baseline: the synchronous call. No figure here is a GPU's");
     direction = DEVMEM_TO;
     create_bytes(64, 0);
     MUST(devmem_enter(buffer, 0, DEVMEM_TO));

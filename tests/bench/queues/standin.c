@@ -1,5 +1,7 @@
-/* Counts of calls to the stand-in driver. */
-#include "rows.h"
+/* The calls that each of the queues' operations makes, counted on the stand-in driver. */
+#include "work.h"
+
+#include "../driver.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -37,9 +39,9 @@ static void count_ours(const char *memory, const char *what, void (*work)(size_t
     char name[NAME_MAX_BYTES];
     snprintf(name, sizeof name, "%s %s", memory, what);
     const struct counts each = count(sized(name), work);
-    require(each.calls > 0, "the stand-in driver counted no calls");
-    require(each.allocations == 0 && each.registrations == 0,
-            "a warm operation allocated or registered memory");
+    bench_require(each.calls > 0, "the stand-in driver counted no calls");
+    bench_require(each.allocations == 0 && each.registrations == 0,
+                  "a warm operation allocated or registered memory");
 }
 
 static void count_operations(size_t bytes)
@@ -58,12 +60,6 @@ static void count_operations(size_t bytes)
         count_ours(memory, "update from, queued", queued_update);
         destroy_bytes();
     }
-    create_bytes(bytes, 0);
-    require(count(sized("bare enter + exit"), bare_cycle).allocations == 1,
-            "the stand-in driver missed the runtime's allocation");
-    map_bytes();
-    count(sized("bare update"), bare_update);
-    destroy_bytes();
 }
 
 static void create_pinned(size_t repeats)
@@ -71,7 +67,7 @@ static void create_pinned(size_t repeats)
     while (repeats--) {
         devmem_buffer *pinned = NULL;
         MUST(devmem_buffer_create(size, 1, DEVMEM_PINNED, &pinned));
-        require(devmem_buffer_is_pinned(pinned), "the buffer could not be pinned");
+        bench_require(devmem_buffer_is_pinned(pinned), "the buffer could not be pinned");
         MUST(devmem_buffer_destroy(pinned));
     }
 }
@@ -80,7 +76,7 @@ static void wrap_pinned(size_t repeats)
 {
     while (repeats--) {
         devmem_buffer *pinned = NULL;
-        MUST(devmem_buffer_wrap(bare, size, 1, DEVMEM_PINNED, &pinned));
+        MUST(devmem_buffer_wrap(devmem_buffer_data(buffer), size, 1, DEVMEM_PINNED, &pinned));
         MUST(devmem_buffer_destroy(pinned));
     }
 }
@@ -89,19 +85,21 @@ static void count_pinning(void)
 {
     create_bytes(MIB, 0);
     count(sized("create pinned + destroy"), create_pinned);
-    require(count(sized("wrap and pin + destroy"), wrap_pinned).registrations == 1,
-            "the stand-in driver missed the registration");
+    bench_require(count(sized("wrap and pin + destroy"), wrap_pinned).registrations == 1,
+                  "the stand-in driver missed the registration");
     destroy_bytes();
 }
 
-void count_on_standin(void)
+int main(void)
 {
+    /* Loaded first, the stand-in answers to the driver's name, even on a machine with a real one.
+     */
     if (!dlopen(STANDIN_CUDA, RTLD_NOW)) {
         bench_fail(dlerror());
     }
     uint64_t (*violations)(void) = NULL;
-    find_function("standin_cuda_violations", &violations);
-    find_function("standin_cuda_calls", &calls_to);
+    cuda_find("standin_cuda_violations", &violations);
+    cuda_find("standin_cuda_calls", &calls_to);
     require_fast_path();
     MUST(devmem_queue_create(0, &queue));
     printf("\nCalls for each warm operation, on the stand-in driver (not a GPU)\n"
@@ -110,7 +108,7 @@ void count_on_standin(void)
     count_operations(64 * KIB);
     count_operations(16 * MIB);
     count_pinning();
-    run_gpu_rows(16 * MIB);
-    require(violations() == 0, "the stand-in driver refused a call as forbidden");
-    puts("The rows for a GPU ran untimed, up to 16 MiB, and their bytes came back right.");
+    MUST(devmem_queue_destroy(queue));
+    bench_require(violations() == 0, "the stand-in driver refused a call as forbidden");
+    return 0;
 }

@@ -1,28 +1,22 @@
 #include "work.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 size_t size;
 devmem_buffer *buffer;
-unsigned char *bare;
 devmem_queue *queue;
 devmem_direction direction;
-
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
 
 double median_of(double (*measure)(void))
 {
     double values[SAMPLES];
     measure(); /* to warm up */
-    for (size_t sample = 0; sample < SAMPLES; sample++) {
-        values[sample] = measure();
+    const double deadline = bench_now() + bench_row_seconds / 2;
+    size_t count = 0;
+    while (count < SAMPLES && (count < 3 || bench_now() < deadline)) {
+        values[count++] = measure();
     }
-    qsort(values, SAMPLES, sizeof *values, by_value);
-    return values[SAMPLES / 2];
+    return bench_median(values, count);
 }
 
 const char *sized(const char *work)
@@ -53,7 +47,7 @@ void fill(unsigned char *bytes)
 void require_pattern(const unsigned char *bytes)
 {
     for (size_t index = 0; index < size; index++) {
-        require(bytes[index] == pattern_at(index), "the bytes came back wrong");
+        bench_require(bytes[index] == pattern_at(index), "the bytes came back wrong");
     }
 }
 
@@ -61,32 +55,28 @@ void create_bytes(size_t bytes, unsigned flags)
 {
     size = bytes;
     MUST(devmem_buffer_create(size, 1, flags, &buffer));
-    bare = malloc(size);
-    require(bare, "out of memory");
-    fill(bare);
     fill(devmem_buffer_data(buffer));
 }
 
 void create_gpu_bytes(size_t bytes, bool pinned)
 {
     create_bytes(bytes, pinned ? DEVMEM_PINNED : 0);
-    require(devmem_buffer_is_pinned(buffer) == pinned, "the buffer could not be pinned");
+    bench_require(devmem_buffer_is_pinned(buffer) == pinned, "the buffer could not be pinned");
 }
 
-void map_bytes(void)
+void require_fast_path(void)
 {
-    MUST(devmem_enter(buffer, 0, DEVMEM_TO));
-#pragma omp target enter data map(to : bare [0:size]) device(0)
+    devmem_device_properties properties = {.struct_size = sizeof properties};
+    MUST(devmem_device_get_properties(0, &properties));
+    bench_require(properties.has_fast_path, "device 0 does not have the NVIDIA fast path");
 }
 
 void destroy_bytes(void)
 {
-#pragma omp target exit data map(delete : bare [0:size]) device(0)
-    free(bare);
     MUST(devmem_buffer_destroy(buffer));
 }
 
-/* ---- Work through devmem, and through the bare directives ------------------------------------ */
+/* ---- Work through devmem --------------------------------------------------------------------- */
 
 void update(size_t repeats)
 {
@@ -100,17 +90,6 @@ void queued_update(size_t repeats)
     while (repeats--) {
         MUST(devmem_queue_update(queue, buffer, direction));
         MUST(devmem_queue_wait(queue));
-    }
-}
-
-void bare_update(size_t repeats)
-{
-    while (repeats--) {
-        if (direction == DEVMEM_TO) { /* NOLINT(bugprone-branch-clone): the pragmas differ */
-#pragma omp target update to(bare [0:size]) device(0)
-        } else {
-#pragma omp target update from(bare [0:size]) device(0)
-        }
     }
 }
 
@@ -128,24 +107,5 @@ void queued_cycle(size_t repeats)
         MUST(devmem_queue_enter(queue, buffer, DEVMEM_TO));
         MUST(devmem_queue_exit(queue, buffer, DEVMEM_FROM));
         MUST(devmem_queue_wait(queue));
-    }
-}
-
-void bare_cycle(size_t repeats)
-{
-    while (repeats--) {
-#pragma omp target enter data map(to : bare [0:size]) device(0)
-#pragma omp target exit data map(from : bare [0:size]) device(0)
-    }
-}
-
-void spin(uint64_t rounds)
-{
-#pragma omp target device(0)
-    {
-        volatile uint64_t state = 1;
-        for (uint64_t round = 0; round < rounds; round++) {
-            state = state * UINT64_C(6364136223846793005) + 1;
-        }
     }
 }

@@ -6,26 +6,15 @@
 
 #include <devmem/queue.h>
 
-#ifndef STANDIN_CUDA
-#define STANDIN_CUDA ""
-#endif
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-
 enum {
     SAMPLES = 15,
     NAME_MAX_BYTES = 80
 };
 
-static const bool on_standin = sizeof STANDIN_CUDA > 1;
-
 extern size_t size;
 extern devmem_buffer *buffer;
-extern unsigned char *bare; /* from malloc, for the bare directives */
 extern devmem_queue *queue;
 extern devmem_direction direction;
-
-#define require(condition, complaint) ((condition) ? (void)0 : bench_fail(complaint))
 
 double median_of(double (*measure)(void));
 /* "<work>, <size>". The string lasts until the next call. */
@@ -36,15 +25,11 @@ void require_pattern(const unsigned char *bytes);
 void create_bytes(size_t bytes, unsigned flags);
 /* Failing to pin is no error to devmem, but here it would put a figure under the wrong name. */
 void create_gpu_bytes(size_t bytes, bool pinned);
-void map_bytes(void);
+void require_fast_path(void);
 void destroy_bytes(void);
 void update(size_t repeats);
 void queued_update(size_t repeats);
-void bare_update(size_t repeats);
 void cycle(size_t repeats);
 void queued_cycle(size_t repeats);
-void bare_cycle(size_t repeats);
-/* A kernel whose length is in proportion to `rounds`, and which touches no mapping. */
-void spin(uint64_t rounds);
 
 #endif
