@@ -6,6 +6,7 @@ add_library(devmem SHARED
     devices/cuda_streams.c devices/detection.c devices/diagnosis.c devices/emulated.c
     devices/emulation.c devices/fast_path.c devices/generic.c devices/host.c devices/nvidia_gpu.c
     devices/queries.c devices/registry.c devices/runtime.c devices/transfer.c
+    devices/cuda_context.c devices/loss.c
     memory/heap.c memory/host_bytes.c memory/pinned.c memory/pool.c memory/pool_control.c
     buffer/claims.c buffer/creation.c buffer/index.c buffer/lifetime.c buffer/mapping.c
     buffer/matrix.c buffer/names.c buffer/pending.c buffer/properties.c buffer/whereabouts.c

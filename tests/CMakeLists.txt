@@ -167,6 +167,12 @@ endif()
 
 # ---- These need the emulator, or GCC ----
 
+add_test_program(queue_streams api/queue_streams.c stress/faults/imports.c)
+run_on_devices(queue_streams api standin_cuda standin_cuda_unpooled)
+
+add_test_program(lost_device api/lost_device.c)
+run_on_devices(lost_device api standin_cuda)
+
 add_test_program(trace_files api/trace_files.c)
 run_on_devices(trace_files api emulated)
 

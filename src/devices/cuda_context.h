@@ -1,50 +1,53 @@
 /*
- * Driver calls run in the context that the OpenMP runtime allocates in. No OpenMP call may come
- * between a push and its pop: the runtime would adopt the wrong context.
+ * Driver calls run in the context that the OpenMP runtime allocates in, which is pushed unless it
+ * is current already. No OpenMP call may come between an enter and its leave: the runtime would
+ * adopt the wrong context, or change the current one unseen.
  */
 #ifndef DM_DEVICES_CUDA_CONTEXT_H
 #define DM_DEVICES_CUDA_CONTEXT_H
 
 #include "base/error.h"
 #include "devices/cuda_driver.h"
-#include "devices/device.h"
+#include "devices/fast_path.h"
 
 static inline void *dm_cuda_context(const struct dm_device *device)
 {
     return (void *)device->driver;
 }
 
-/* Gives `result`. */
-static inline int dm_cuda_pop(int result)
-{
-    void *context = NULL;
-    dm_cuda.cuCtxPopCurrent_v2(&context);
-    return result;
-}
+/* Whether the context is now current. Leave the scope either way. Scopes nest. */
+bool dm_cuda_enter(struct dm_context_scope *scope, void *context);
 
-/* Evaluates a CUresult in a context. One that cannot be pushed gives DM_CUDA_NO_CONTEXT. */
-enum {
-    DM_CUDA_NO_CONTEXT = 201
-};
+/* Ends the innermost scope. Gives `result`, or the reason that its context could not be pushed. */
+int dm_cuda_leave(int result);
+
+/* What the thread has current outside all scopes, or NULL. */
+void *dm_cuda_callers_context(void);
+
+/* Whether dm_context_keep() has worked on this thread. */
+bool dm_cuda_keeps_context(void);
+
+/* Evaluates a CUresult in a context. */
 #define DM_CUDA_IN(context, expression)                                                            \
-    (dm_cuda.cuCtxPushCurrent_v2(context) == DM_CUDA_SUCCESS ? dm_cuda_pop(expression)             \
-                                                             : DM_CUDA_NO_CONTEXT)
+    dm_cuda_leave(dm_cuda_enter(&(struct dm_context_scope){0}, context) ? (expression)             \
+                                                                        : DM_CUDA_SUCCESS)
 
 /* For giving something back, which any context will do for if its own cannot be pushed. */
 #define DM_CUDA_RELEASE(device, expression)                                                        \
-    (void)(dm_cuda.cuCtxPushCurrent_v2(dm_cuda_context(device)) == DM_CUDA_SUCCESS                 \
-               ? dm_cuda_pop(expression)                                                           \
-               : (expression))
+    (void)dm_cuda_leave(                                                                           \
+        (dm_cuda_enter(&(struct dm_context_scope){0}, dm_cuda_context(device)), (expression)))
 
-/* `doing` completes "the NVIDIA driver failed to". */
+DM_COLD void dm_cuda_report(const struct dm_device *device, int result, const char *doing);
+
+/* `doing` completes "the NVIDIA driver failed to". An error that lasts marks the device as lost. */
 static inline devmem_status dm_cuda_status(const struct dm_device *device, int result,
                                            const char *doing)
 {
-    return result == DM_CUDA_SUCCESS
-               ? DEVMEM_OK
-               : dm_fail(DEVMEM_ERR_DEVICE,
-                         "the NVIDIA driver failed to %s on device %d (error %d: %s)", doing,
-                         device->id, result, dm_cuda_error_text(result));
+    if (result == DM_CUDA_SUCCESS) {
+        return DEVMEM_OK;
+    }
+    dm_cuda_report(device, result, doing);
+    return DEVMEM_ERR_DEVICE;
 }
 
 #define DM_CUDA_DO(device, doing, expression)                                                      \

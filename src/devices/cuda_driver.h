@@ -96,6 +96,7 @@ struct dm_cuda_location {
     X(cuMemFree_v2, dm_cuda_address address)                                                       \
     X(cuStreamCreate, void **stream, unsigned flags)                                               \
     X(cuStreamDestroy_v2, void *stream)                                                            \
+    X(cuStreamQuery, void *stream)                                                                 \
     X(cuStreamSynchronize, void *stream)                                                           \
     X(cuStreamWaitEvent, void *stream, void *event, unsigned flags)                                \
     X(cuEventCreate, void **event, unsigned flags)                                                 \

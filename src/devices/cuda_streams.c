@@ -18,9 +18,8 @@ devmem_status dm_stream_wait(const struct dm_device *device, void *stream)
     return DM_CUDA_DO(device, "finish a copy", dm_cuda.cuStreamSynchronize(stream));
 }
 
-static int record(void **marker, void *stream)
+static int record(void **marker, void *stream, unsigned flags)
 {
-    const unsigned flags = DM_CU_EVENT_BLOCKING_SYNC | DM_CU_EVENT_DISABLE_TIMING;
     void *event = *marker;
     const int result = event ? DM_CUDA_SUCCESS : dm_cuda.cuEventCreate(&event, flags);
     if (result != DM_CUDA_SUCCESS) {
@@ -32,12 +31,22 @@ static int record(void **marker, void *stream)
 
 devmem_status dm_marker_record(const struct dm_device *device, void **marker, void *stream)
 {
-    return DM_CUDA_DO(device, "record an event", record(marker, stream));
+    return DM_CUDA_DO(device, "record an event",
+                      record(marker, stream, DM_CU_EVENT_DISABLE_TIMING));
+}
+
+devmem_status dm_marker_record_sleeping(const struct dm_device *device, void **marker, void *stream)
+{
+    const unsigned flags = DM_CU_EVENT_DISABLE_TIMING | DM_CU_EVENT_BLOCKING_SYNC;
+    return DM_CUDA_DO(device, "record an event", record(marker, stream, flags));
 }
 
 devmem_status dm_marker_wait(const struct dm_device *device, void *marker)
 {
-    return DM_CUDA_DO(device, "finish a copy", dm_cuda.cuEventSynchronize(marker));
+    /* A thread may wait for an event of any GPU, so it does not matter which context it has. */
+    return dm_cuda_keeps_context()
+               ? dm_cuda_status(device, dm_cuda.cuEventSynchronize(marker), "finish a copy")
+               : DM_CUDA_DO(device, "finish a copy", dm_cuda.cuEventSynchronize(marker));
 }
 
 void dm_marker_destroy(const struct dm_device *device, void *marker)
@@ -47,20 +56,27 @@ void dm_marker_destroy(const struct dm_device *device, void *marker)
     }
 }
 
-/*
- * The runtime copies in whichever context of the GPU a thread has, such as the primary one in a
- * program that also uses the CUDA runtime.
- */
+/* The runtime copies in whichever context of the GPU a thread has, even one of the program's. */
 static int settle_callers_context(const struct dm_device *device)
 {
-    void *context = NULL;
-    int gpu = -1;
-    if (dm_cuda.cuCtxGetCurrent(&context) != DM_CUDA_SUCCESS || !context ||
-        context == dm_cuda_context(device) || dm_cuda.cuCtxGetDevice(&gpu) != DM_CUDA_SUCCESS ||
-        gpu != device->gpu) {
+    void *context = dm_cuda_callers_context();
+    if (!context || context == dm_cuda_context(device)) {
         return DM_CUDA_SUCCESS;
     }
-    return dm_cuda.cuStreamSynchronize(DM_CU_STREAM_LEGACY);
+    struct dm_context_scope scope;
+    int gpu = -1;
+    const bool shares_gpu = dm_cuda_enter(&scope, context) &&
+                            dm_cuda.cuCtxGetDevice(&gpu) == DM_CUDA_SUCCESS && gpu == device->gpu;
+    const int result =
+        shares_gpu ? dm_cuda.cuStreamSynchronize(DM_CU_STREAM_LEGACY) : DM_CUDA_SUCCESS;
+    dm_cuda_leave(result);
+    return result;
+}
+
+bool dm_runtime_is_idle(const struct dm_device *device)
+{
+    return DM_CUDA_IN(dm_cuda_context(device), dm_cuda.cuStreamQuery(DM_CU_STREAM_LEGACY)) ==
+           DM_CUDA_SUCCESS;
 }
 
 devmem_status dm_stream_follow_runtime(const struct dm_device *device, void *stream,

@@ -107,7 +107,8 @@ struct dm_device {
 
     /*
      * Set if a directive might be skipped, as cancellation is on; or might end the process, as the
-     * program has pinned memory in place and the driver refuses a copy across the edge of that.
+     * program has pinned memory in place and the driver refuses a copy across the edge of that, or
+     * as an NVIDIA GPU is lost.
      */
     atomic_bool avoids_directives;
 

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "devices/cuda_driver.h"
+#include "devices/loss.h"
 #include "devices/registry.h"
 
 #include <omp.h>
@@ -77,6 +78,9 @@ static devmem_status verify(struct dm_device *device, void *probe)
 void dm_fast_path_start(struct dm_device *device, void *probe)
 {
     pthread_once(&setting_once, read_setting);
+    if (dm_any_device_is_lost()) {
+        device->avoids_directives = true;
+    }
     const struct dm_error earlier = dm_error_save();
     device->fast = allowed && verify(device, probe) == DEVMEM_OK;
     if (allowed && !device->fast) {

@@ -14,6 +14,33 @@ enum {
     DM_PROBE_BYTES = 256
 };
 
+/*
+ * ---- The thread's context ----
+ *
+ * Each call below makes no OpenMP call, and leaves the thread's current context as it was. To do so
+ * it asks for that context, and pushes and pops the device's if that is another.
+ */
+
+struct dm_context_scope {
+    struct dm_context_scope *outer;
+    void *callers, *current;
+    int refusal;
+    bool has_pushed;
+};
+
+/*
+ * Does that once for all the calls up to dm_context_end(). In between, make no OpenMP call and run
+ * none of the program's code. Scopes nest.
+ */
+void dm_context_begin(struct dm_context_scope *scope, const struct dm_device *device);
+void dm_context_end(void);
+
+/*
+ * Only for devmem's own threads, and outside any scope. Leaves the thread with a context for good,
+ * as libgomp would, after which its dm_marker_wait() is a single driver call.
+ */
+void dm_context_keep(const struct dm_device *device);
+
 /* ---- Streams, and markers in them ---- */
 
 devmem_status dm_stream_create(const struct dm_device *device, void **out);
@@ -27,14 +54,22 @@ devmem_status dm_stream_wait(const struct dm_device *device, void *stream);
 devmem_status dm_stream_follow_runtime(const struct dm_device *device, void *stream,
                                        struct dm_device *other);
 
+/* Whether all of those in the device's own context are known to have ended, and kernels too. */
+bool dm_runtime_is_idle(const struct dm_device *device);
+
 /* Waits for those copies instead, in the device's context and in that of the address. */
 devmem_status dm_runtime_settle(struct dm_address address);
 
 /* Waits for those that the calling thread has begun in another context of the address's GPU. */
 devmem_status dm_native_prepare(struct dm_address address);
 
-/* Makes `*marker` first if it is NULL. */
+/* Makes `*marker` first if it is NULL. A wait for it ends soonest, but may keep a core busy. */
 devmem_status dm_marker_record(const struct dm_device *device, void **marker, void *stream);
+
+/* The same for a long wait, which sleeps. A marker stays the kind that it was made as. */
+devmem_status dm_marker_record_sleeping(const struct dm_device *device, void **marker,
+                                        void *stream);
+
 devmem_status dm_marker_wait(const struct dm_device *device, void *marker);
 void dm_marker_destroy(const struct dm_device *device, void *marker);
 

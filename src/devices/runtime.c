@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/host_memory.h"
+#include "devices/loss.h"
 
 #include <omp.h>
 
@@ -13,12 +14,18 @@ static int number_of(const struct dm_device *device)
 
 void *dm_runtime_allocate(const struct dm_device *device, size_t bytes)
 {
-    return omp_target_alloc(bytes, number_of(device));
+    void *address = dm_device_is_lost(device) ? NULL : omp_target_alloc(bytes, number_of(device));
+    if (!address) {
+        dm_device_proves_lost(device); /* so that the caller can tell why */
+    }
+    return address;
 }
 
 void dm_runtime_free(const struct dm_device *device, void *address)
 {
-    omp_target_free(address, number_of(device));
+    if (!dm_device_proves_lost(device)) {
+        omp_target_free(address, number_of(device));
+    }
 }
 
 /*
@@ -131,6 +138,9 @@ static int copy_within(const struct dm_device *device, void *to, const void *fro
 static devmem_status copy(const struct dm_device *device, enum dm_way way, void *to,
                           const void *from, size_t bytes)
 {
+    if (dm_device_is_lost(device)) {
+        return dm_device_check_not_lost(device);
+    }
     if (!DM_LIBOMPTARGET && device->hardware->checked_copy) {
         return device->hardware->checked_copy(device, way, to, from, bytes);
     }
@@ -139,6 +149,9 @@ static devmem_status copy(const struct dm_device *device, enum dm_way way, void 
     const int error = way == DM_WITHIN   ? copy_within(device, to, from, bytes)
                       : way == DM_UPLOAD ? omp_target_memcpy(to, from, bytes, 0, 0, id, host)
                                          : omp_target_memcpy(to, from, bytes, 0, 0, host, id);
+    if (error && dm_device_proves_lost(device)) {
+        return dm_device_check_not_lost(device);
+    }
     if (error) {
         return dm_fail(DEVMEM_ERR_DEVICE,
                        "the OpenMP runtime failed to copy %zu bytes %s device %d (error %d); its "

@@ -12,8 +12,10 @@
 #define DM_LIBOMPTARGET 0
 #endif
 
-/* NULL if the device has no room. `bytes` is not 0. */
+/* NULL if the device has no room, or is lost. `bytes` is not 0. */
 void *dm_runtime_allocate(const struct dm_device *device, size_t bytes);
+
+/* Does nothing on a lost device, where libgomp would exit. */
 void dm_runtime_free(const struct dm_device *device, void *address);
 
 /* Makes `address` the device copy of the host range. False if any of the range is mapped. */

@@ -1,4 +1,5 @@
 /* Events: handles on fences. */
+#include "devices/loss.h"
 #include "transfer/queue.h"
 
 struct event {
@@ -19,10 +20,10 @@ static devmem_status record(const struct dm_call *call, struct dm_queue *queue, 
     if (!event) {
         return dm_fail_no_handle("events");
     }
-    /* The last job may carry a failure that a wait has since dealt with. */
-    const bool is_done = dm_fence_is_done(queue->last);
+    /* The last job may carry a failure that a wait has since dealt with, unless it lasts. */
+    const bool is_over = dm_fence_is_done(queue->last) && !dm_device_is_lost(queue->device);
     dm_lock(&queue->lock);
-    event->fence = is_done && !queue->failure ? NULL : dm_fence_share(queue->last);
+    event->fence = is_over && !queue->failure ? NULL : dm_fence_share(queue->last);
     dm_unlock(&queue->lock);
     *out = dm_handle_publish(&event->slot);
     return DEVMEM_OK;

@@ -1,9 +1,16 @@
 /* A job's way through its queue. */
 #include "base/host_memory.h"
 #include "devices/fast_path.h"
+#include "devices/loss.h"
 #include "transfer/queue.h"
 
 #include <sys/prctl.h>
+
+/*
+ * The thread may spin for copies of this many bytes, which take a few milliseconds at most. Behind
+ * more, or behind work of unknown length, it sleeps, and the time that it takes to wake is slight.
+ */
+static const size_t SHORT_WAIT_BYTES = (size_t)64 << 20;
 
 struct dm_job *dm_job_make(const struct dm_call *call, struct dm_queue *queue)
 {
@@ -32,11 +39,21 @@ static enum dm_route choose_route(const struct dm_queue *queue, const struct dm_
                                                                           : DM_ROUTE_STAGED;
 }
 
+static devmem_status follow_runtime_at(const struct dm_queue *queue, struct dm_job *job,
+                                       struct dm_address end)
+{
+    if (dm_runtime_is_idle(end.device)) {
+        return dm_native_prepare(end);
+    }
+    job->follows_other_work = true;
+    return dm_stream_follow_runtime(queue->device, queue->stream, end.device);
+}
+
 /*
  * At submission, since by the time that the job runs the runtime's stream may hold a kernel, which
  * the copy is meant to overlap.
  */
-static devmem_status follow_runtime(struct dm_queue *queue, const struct dm_job *job)
+static devmem_status follow_runtime(struct dm_queue *queue, struct dm_job *job)
 {
     const struct dm_address ends[] = {job->work.to, job->work.from};
     devmem_status status = DEVMEM_OK;
@@ -49,11 +66,31 @@ static devmem_status follow_runtime(struct dm_queue *queue, const struct dm_job 
             status = dm_runtime_settle(ends[end]);
         } else if (job->route == DM_ROUTE_STREAM || job->route == DM_ROUTE_STAGED) {
             const bool done = end == 1 && device == ends[0].device;
-            status =
-                done ? DEVMEM_OK : dm_stream_follow_runtime(queue->device, queue->stream, device);
+            status = done ? DEVMEM_OK : follow_runtime_at(queue, job, ends[end]);
         }
     }
     return status;
+}
+
+/* Its share of the backlog. It is capped, so that the sum cannot overflow. */
+static size_t weight_of(const struct dm_job *job)
+{
+    return dm_min(job->follows_other_work ? SIZE_MAX : job->work.bytes, SHORT_WAIT_BYTES + 1);
+}
+
+/* Marks the end of the stream. `unlisted` is the job's weight if the backlog lacks it yet. */
+static devmem_status mark(struct dm_queue *queue, struct dm_job *job, size_t unlisted)
+{
+    dm_lock(&queue->lock);
+    job->wait_kind = queue->backlog + unlisted > SHORT_WAIT_BYTES ? DM_WAIT_LONG : DM_WAIT_SHORT;
+    size_t *spares = &queue->spare_marker_counts[job->wait_kind];
+    if (*spares > 0) {
+        job->marker = queue->spare_markers[job->wait_kind][--*spares];
+    }
+    dm_unlock(&queue->lock);
+    return job->wait_kind == DM_WAIT_LONG
+               ? dm_marker_record_sleeping(queue->device, &job->marker, queue->stream)
+               : dm_marker_record(queue->device, &job->marker, queue->stream);
 }
 
 static devmem_status begin_on_stream(const struct dm_call *call, struct dm_queue *queue,
@@ -69,28 +106,38 @@ static devmem_status begin_on_stream(const struct dm_call *call, struct dm_queue
                                          : DEVMEM_OK;
 }
 
-static devmem_status try_to_begin(const struct dm_call *call, struct dm_queue *queue,
-                                  struct dm_job *job)
+static devmem_status put_on_stream(const struct dm_call *call, struct dm_queue *queue,
+                                   struct dm_job *job, size_t unlisted)
 {
-    if (!queue->stream || job->route == DM_ROUTE_STAGED || job->route == DM_ROUTE_PORTABLE ||
-        job->awaited || dm_work_must_wait(&job->work)) {
-        return DEVMEM_OK;
-    }
-    dm_lock(&queue->lock);
-    const bool is_next = queue->not_on_stream == 0 && !queue->failure;
-    if (is_next && queue->spare_marker_count > 0) {
-        job->marker = queue->spare_markers[--queue->spare_marker_count];
-    }
-    dm_unlock(&queue->lock);
-    if (!is_next) {
-        return DEVMEM_OK;
-    }
     devmem_status status = begin_on_stream(call, queue, job);
     if (status == DEVMEM_OK) {
-        status = dm_marker_record(queue->device, &job->marker, queue->stream);
+        status = mark(queue, job, unlisted);
     }
     job->is_on_stream = status == DEVMEM_OK;
     return status;
+}
+
+static bool suits_stream(const struct dm_queue *queue, const struct dm_job *job)
+{
+    return queue->stream && job->route != DM_ROUTE_STAGED && job->route != DM_ROUTE_PORTABLE;
+}
+
+/* Whether it could go onto the stream now, if all the jobs before it have. */
+static bool is_ready(const struct dm_queue *queue, const struct dm_job *job)
+{
+    return suits_stream(queue, job) && !job->work.fence.failure &&
+           (!job->awaited || (dm_fence_is_done(job->awaited) && !job->awaited->failure)) &&
+           !dm_device_is_lost(queue->device) && !dm_work_must_wait(&job->work);
+}
+
+static devmem_status try_to_begin(const struct dm_call *call, struct dm_queue *queue,
+                                  struct dm_job *job)
+{
+    dm_lock(&queue->lock);
+    const bool is_next = !queue->first_held && !queue->failure;
+    dm_unlock(&queue->lock);
+    return is_next && is_ready(queue, job) ? put_on_stream(call, queue, job, weight_of(job))
+                                           : DEVMEM_OK;
 }
 
 static bool has_fast_path(struct dm_address address)
@@ -102,9 +149,16 @@ static bool has_fast_path(struct dm_address address)
 static void hand_to_driver(const struct dm_call *call, struct dm_queue *queue, struct dm_job *job)
 {
     const struct dm_error earlier = dm_error_save();
+    struct dm_context_scope scope;
+    if (queue->stream) {
+        dm_context_begin(&scope, queue->device);
+    }
     if (follow_runtime(queue, job) != DEVMEM_OK || try_to_begin(call, queue, job) != DEVMEM_OK) {
         job->work.fence.failure = dm_failure_capture();
         dm_error_restore(&earlier);
+    }
+    if (queue->stream) {
+        dm_context_end();
     }
 }
 
@@ -120,6 +174,7 @@ void dm_job_submit(const struct dm_call *call, struct dm_queue *queue, struct dm
     if (job->route != DM_ROUTE_PREFETCH) {
         job->route = choose_route(queue, &job->work);
     }
+    job->follows_other_work = queue->stream_was_lent;
     if (queue->stream || has_fast_path(job->work.to) || has_fast_path(job->work.from)) {
         hand_to_driver(call, queue, job);
     }
@@ -128,7 +183,10 @@ void dm_job_submit(const struct dm_call *call, struct dm_queue *queue, struct dm
     queue->stream_was_lent = false;
     dm_background_begin();
     dm_lock(&queue->lock);
-    queue->not_on_stream += !job->is_on_stream;
+    if (!job->is_on_stream && !queue->first_held) {
+        queue->first_held = job;
+    }
+    queue->backlog += weight_of(job);
     *queue->end = job;
     queue->end = &job->next;
     dm_unlock(&queue->lock);
@@ -154,45 +212,97 @@ static devmem_status wait_for_stream(const struct dm_queue *queue)
     return queue->stream ? dm_stream_wait(queue->device, queue->stream) : DEVMEM_OK;
 }
 
-static devmem_status move(const struct dm_call *call, struct dm_queue *queue,
-                          const struct dm_job *job)
+/* The held job that is next for the stream, once `begun`, if there is one, has gone onto it. */
+static struct dm_job *next_held(struct dm_queue *queue, const struct dm_job *begun)
 {
+    dm_lock(&queue->lock);
+    if (begun) {
+        queue->first_held = begun->next;
+    }
+    struct dm_job *job = queue->failure ? NULL : queue->first_held;
+    dm_unlock(&queue->lock);
+    return job;
+}
+
+/*
+ * Puts the held jobs that are ready onto the stream. `cleared`, if there is one, is the first, and
+ * has nothing left to wait for. A failure stays with its job until that has its turn.
+ */
+static void release_held(struct dm_call *call, struct dm_queue *queue, struct dm_job *cleared)
+{
+    struct dm_job *job = cleared ? cleared : next_held(queue, NULL);
+    if (!job || (!cleared && !is_ready(queue, job))) {
+        return;
+    }
+    const char *function = call->function;
+    struct dm_context_scope scope;
+    dm_context_begin(&scope, queue->device);
+    do {
+        call->function = job->function;
+        if (put_on_stream(call, queue, job, 0) != DEVMEM_OK) {
+            job->work.fence.failure = dm_failure_capture();
+            break;
+        }
+        job = next_held(queue, job);
+    } while (job && is_ready(queue, job));
+    dm_context_end();
+    call->function = function;
+}
+
+/* Makes a copy that cannot go onto the stream, and waits for it. */
+static devmem_status move(const struct dm_call *call, struct dm_queue *queue, struct dm_job *job)
+{
+    devmem_status status = DEVMEM_OK;
+    if (job->follows_other_work) { /* a wait for the stream would spin */
+        status = mark(queue, job, 0);
+        status = status == DEVMEM_OK ? dm_marker_wait(queue->device, job->marker) : status;
+    }
+    if (status != DEVMEM_OK || (job->route != DM_ROUTE_STAGED && job->route != DM_ROUTE_PORTABLE)) {
+        return status;
+    }
     if (job->route == DM_ROUTE_STAGED) {
         return dm_stage(call, queue, &job->work);
     }
-    if (job->route == DM_ROUTE_PORTABLE) {
-        const devmem_status status = wait_for_stream(queue);
-        return status == DEVMEM_OK ? dm_copy_in_chunks(call, &job->work) : status;
+    status = wait_for_stream(queue);
+    return status == DEVMEM_OK ? dm_copy_in_chunks(call, &job->work) : status;
+}
+
+/* Waits for what a held job must follow. Gives the failure that stops it from running, if any. */
+static struct dm_failure *wait_for_turn(struct dm_queue *queue, const struct dm_job *job)
+{
+    struct dm_failure *failure = job->work.fence.failure;
+    dm_fence_wait(job->awaited);
+    if (job->awaited && !failure) {
+        failure = dm_failure_copy(job->awaited->failure);
     }
-    const devmem_status status = begin_on_stream(call, queue, job);
-    return status == DEVMEM_OK ? wait_for_stream(queue) : status;
+    struct dm_failure *inherited = dm_work_wait_for_others(&job->work);
+    failure = failure ? failure : dm_failure_copy(inherited);
+    dm_failure_drop(inherited);
+    dm_lock(&queue->lock);
+    if (!failure) {
+        failure = dm_failure_share(queue->failure);
+    }
+    dm_unlock(&queue->lock);
+    return !failure && dm_device_check_not_lost(queue->device) != DEVMEM_OK ? dm_failure_capture()
+                                                                            : failure;
 }
 
 /* Gives the job's own failure, or that of the event that it waited for. */
-static struct dm_failure *run(const struct dm_call *call, struct dm_queue *queue,
-                              struct dm_job *job)
+static struct dm_failure *run(struct dm_call *call, struct dm_queue *queue, struct dm_job *job)
 {
-    struct dm_failure *failure = job->work.fence.failure;
-    uint64_t start = dm_trace_begin();
-    if (job->is_on_stream) {
-        failure = dm_marker_wait(queue->device, job->marker) ? dm_failure_capture() : NULL;
-    } else {
-        dm_fence_wait(job->awaited);
-        if (job->awaited && !failure) {
-            failure = dm_failure_copy(job->awaited->failure);
-        }
-        struct dm_failure *inherited = dm_work_wait_for_others(&job->work);
-        failure = failure ? failure : dm_failure_copy(inherited);
-        dm_failure_drop(inherited);
-        dm_lock(&queue->lock);
-        if (!failure) {
-            failure = dm_failure_share(queue->failure);
-        }
-        dm_unlock(&queue->lock);
-        start = dm_trace_begin();
-        if (!failure && move(call, queue, job) != DEVMEM_OK) {
-            failure = dm_failure_capture();
-        }
+    if (queue->stream) {
+        dm_context_keep(queue->device);
+        release_held(call, queue, NULL);
+    }
+    struct dm_failure *failure = job->is_on_stream ? NULL : wait_for_turn(queue, job);
+    const uint64_t start = dm_trace_begin();
+    if (!failure && !job->is_on_stream && suits_stream(queue, job)) {
+        release_held(call, queue, job);
+        failure = job->work.fence.failure;
+    }
+    if (!failure && (job->is_on_stream ? dm_marker_wait(queue->device, job->marker)
+                                       : move(call, queue, job)) != DEVMEM_OK) {
+        failure = dm_failure_capture();
     }
     if (failure) {
         wait_for_stream(queue); /* nothing may still be using the memory that the job gives up */
@@ -213,9 +323,13 @@ static void retire(struct dm_call *call, struct dm_queue *queue, struct dm_job *
         queue->failure = dm_failure_share(failure);
     }
     job->work.fence.failure = dm_failure_share(queue->failure);
-    queue->not_on_stream -= !job->is_on_stream;
-    if (job->marker && queue->spare_marker_count < DM_SPARE_MARKERS) {
-        queue->spare_markers[queue->spare_marker_count++] = job->marker;
+    queue->first = job->next;
+    queue->end = job->next ? queue->end : &queue->first;
+    queue->first_held = job->is_on_stream ? queue->first_held : job->next;
+    queue->backlog -= weight_of(job);
+    size_t *spares = &queue->spare_marker_counts[job->wait_kind];
+    if (job->marker && *spares < DM_SPARE_MARKERS) {
+        queue->spare_markers[job->wait_kind][(*spares)++] = job->marker;
         job->marker = NULL;
     }
     dm_unlock(&queue->lock);
@@ -254,10 +368,6 @@ static struct dm_job *next_job(struct dm_queue *queue)
         run_postponed();
         dm_lock(&queue->lock);
         struct dm_job *job = queue->first;
-        if (job) {
-            queue->first = job->next;
-            queue->end = job->next ? queue->end : &queue->first;
-        }
         const bool sleeps = !job && (!queue->stopping || postponed);
         queue->asleep = sleeps;
         dm_unlock(&queue->lock);

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "devices/fast_path.h"
+#include "devices/loss.h"
 #include "devices/registry.h"
 #include "memory/pinned.h"
 
@@ -44,8 +45,10 @@ static devmem_status start_thread(struct dm_queue *queue)
 static void free_queue(struct dm_queue *queue)
 {
     if (queue->stream && dm_registry_is_running()) {
-        for (size_t index = 0; index < queue->spare_marker_count; index++) {
-            dm_marker_destroy(queue->device, queue->spare_markers[index]);
+        for (int kind = 0; kind < DM_WAIT_KINDS; kind++) {
+            for (size_t index = 0; index < queue->spare_marker_counts[kind]; index++) {
+                dm_marker_destroy(queue->device, queue->spare_markers[kind][index]);
+            }
         }
         for (int index = 0; index < DM_STAGING_CHUNKS; index++) {
             dm_marker_destroy(queue->device, queue->staging_markers[index]);
@@ -71,6 +74,9 @@ static devmem_status create(const struct dm_call *call, int id, devmem_queue **o
     *out = NULL;
     struct dm_device *device = NULL;
     devmem_status status = dm_device_get(call, id, &device);
+    if (status == DEVMEM_OK) {
+        status = dm_device_check_not_lost(device);
+    }
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -158,9 +164,9 @@ devmem_status dm_await(struct dm_fence *fence, double seconds)
                : dm_fail(DEVMEM_ERR_PENDING, "the work has not finished; wait again");
 }
 
-/* Gives a reference to the fence of all the work so far. */
+/* Gives a reference to the fence of all the work so far, and the queue's device. */
 static devmem_status share_last(const struct dm_call *call, const devmem_queue *handle,
-                                struct dm_fence **out)
+                                struct dm_fence **out, const struct dm_device **device)
 {
     struct dm_queue *queue = NULL;
     devmem_status status = dm_queue_lock(call, handle, &queue);
@@ -172,6 +178,7 @@ static devmem_status share_last(const struct dm_call *call, const devmem_queue *
         status = dm_queue_cover_stream(call, queue);
     }
     *out = dm_fence_share(queue->last);
+    *device = queue->device;
     return dm_queue_unlock(queue, status);
 }
 
@@ -199,12 +206,16 @@ static devmem_status wait_for(const char *function, const devmem_queue *handle, 
 {
     struct dm_call *call = dm_call_begin(function);
     struct dm_fence *fence = NULL;
-    devmem_status status = share_last(call, handle, &fence);
+    const struct dm_device *device = NULL;
+    devmem_status status = share_last(call, handle, &fence, &device);
     if (status == DEVMEM_OK) {
         status = dm_await(fence, seconds);
     }
     if (status == DEVMEM_OK) {
         status = take_failure(handle, fence);
+    }
+    if (status == DEVMEM_OK) {
+        status = dm_device_check_not_lost(device);
     }
     dm_fence_drop(fence);
     return dm_call_end(call, status);
@@ -224,7 +235,8 @@ bool devmem_queue_is_done(const devmem_queue *queue)
 {
     struct dm_call *call = dm_call_begin(__func__);
     struct dm_fence *fence = NULL;
-    const devmem_status status = share_last(call, queue, &fence);
+    const struct dm_device *device = NULL;
+    const devmem_status status = share_last(call, queue, &fence, &device);
     const bool done = status == DEVMEM_OK && dm_fence_is_done(fence);
     dm_fence_drop(fence);
     dm_call_end(call, status);
@@ -238,9 +250,12 @@ static devmem_status lend_stream(const struct dm_call *call, struct dm_queue *qu
                        queue->device->id, queue->device->name);
     }
     dm_lock(&queue->lock);
-    const bool is_behind = queue->not_on_stream > 0;
+    const bool is_behind = queue->first_held != NULL;
     dm_unlock(&queue->lock);
     devmem_status status = check_not_own_thread(call, queue);
+    if (status == DEVMEM_OK) {
+        status = dm_device_check_not_lost(queue->device);
+    }
     if (status == DEVMEM_OK) {
         dm_fence_wait(is_behind ? queue->last : NULL);
         status = dm_stream_follow_runtime(queue->device, queue->stream, queue->device);

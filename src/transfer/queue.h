@@ -2,7 +2,8 @@
  * A queue, and its thread.
  *
  * On the fast path, a job that needs no staging and has nothing to wait for goes onto the stream as
- * it is submitted, and the thread only sees it finish. The thread runs every other job itself.
+ * it is submitted, and the thread only sees it finish. Any other job is held, and so are those
+ * behind it. The thread runs it, and then puts as many of them onto the stream as can go.
  */
 #ifndef DM_TRANSFER_QUEUE_H
 #define DM_TRANSFER_QUEUE_H
@@ -21,19 +22,27 @@ enum dm_route {
     DM_ROUTE_PREFETCH, /* of unified memory, to `work.to.device` */
 };
 
+enum dm_wait_kind {
+    DM_WAIT_SHORT, /* may spin */
+    DM_WAIT_LONG,  /* sleeps */
+    DM_WAIT_KINDS
+};
+
 struct dm_job {
     struct dm_work work;
     const char *function; /* that submitted it */
     enum dm_route route;
     struct dm_fence *awaited; /* an event's */
     bool is_on_stream;
-    void *marker; /* after it, if it is on the stream */
+    void *marker;                /* after it, if it is on the stream */
+    enum dm_wait_kind wait_kind; /* the marker's */
+    bool follows_other_work;     /* the runtime's or the user's, which may take any time */
     struct dm_job *next;
 };
 
 enum {
     DM_STAGING_CHUNKS = 2,
-    DM_SPARE_MARKERS = 8
+    DM_SPARE_MARKERS = 32
 };
 
 struct dm_queue {
@@ -44,14 +53,15 @@ struct dm_queue {
     struct dm_fence *last;
     bool stream_was_lent; /* since the last job, so it may hold the user's work */
 
-    struct dm_lock lock; /* guards what the thread shares */
-    struct dm_job *first, **end;
-    size_t not_on_stream; /* jobs that the thread has still to run */
+    struct dm_lock lock;         /* guards what the thread shares */
+    struct dm_job *first, **end; /* the jobs that have not finished */
+    struct dm_job *first_held;   /* it and those after it are not on the stream */
+    size_t backlog;              /* the sum of the jobs' weights */
     struct dm_failure *failure;
     bool stopping;
     atomic_int asleep;
-    void *spare_markers[DM_SPARE_MARKERS];
-    size_t spare_marker_count;
+    void *spare_markers[DM_WAIT_KINDS][DM_SPARE_MARKERS];
+    size_t spare_marker_counts[DM_WAIT_KINDS];
 
     /* The thread's own. */
     struct dm_block *staging[DM_STAGING_CHUNKS];

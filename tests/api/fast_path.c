@@ -11,7 +11,8 @@
 enum {
     DRIVER_ERROR = 999,
     INVALID_VALUE = 1,
-    OUT_OF_MEMORY = 2
+    OUT_OF_MEMORY = 2,
+    NOT_READY = 600
 };
 
 static devmem_pinned_stats pinned_stats(void)
@@ -244,6 +245,7 @@ static void any_one_driver_call_of_a_queue_may_fail(void **state)
         devmem_buffer *middle = buffer_at((struct site){0, true}, 5000, 2);
         devmem_queue *queue = NULL;
         memset(devmem_buffer_data(target), 0, 5000);
+        driver->inject("cuStreamQuery", 0, 2, NOT_READY); /* so that the stream has to wait */
         driver->inject(symbols[trial / 8], (int)(trial % 8 / 2), 1, DRIVER_ERROR);
         devmem_status status = devmem_queue_create(0, &queue);
         if (status == DEVMEM_OK) {

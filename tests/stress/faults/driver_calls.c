@@ -12,8 +12,9 @@
 
 #include <dlfcn.h>
 
+/* One of a context's faults, which detection heeds, but not one that lasts for the process. */
 enum {
-    LAUNCH_FAILED = 719
+    OUT_OF_RESOURCES = 701
 };
 
 /* Each of the driver's functions takes at most six words, in registers. */
@@ -68,7 +69,7 @@ static int call_or_fail(const char *name, word a, word b, word c, word d, word e
     } else if (is_release(name) || strstr(name, "Synchronize") || strstr(name, "Pop")) {
         call(name, a, b, c, d, e, f);
     }
-    return LAUNCH_FAILED;
+    return OUT_OF_RESOURCES;
 }
 
 #define EACH_FUNCTION(X)                                                                           \

@@ -108,6 +108,7 @@ SAME_FIELD(CUDA_MEMCPY3D, Depth, depth);
 #define LIST_cuMemFree_v2(T) (T(CUdeviceptr))
 #define LIST_cuStreamCreate(T) (T(CUstream) *, unsigned)
 #define LIST_cuStreamDestroy_v2(T) (T(CUstream))
+#define LIST_cuStreamQuery(T) (T(CUstream))
 #define LIST_cuStreamSynchronize(T) (T(CUstream))
 #define LIST_cuStreamWaitEvent(T) (T(CUstream), T(CUevent), unsigned)
 #define LIST_cuEventCreate(T) (T(CUevent) *, unsigned)
