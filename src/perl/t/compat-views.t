@@ -86,7 +86,9 @@ subtest PDL => sub {
     is status_of { $buffer->create_view( PDL => $_ ) }, 'ARGUMENT', 'a bad type or shape'
         for { pdl_type => 'quad' }
     , map { { dims => $_ } } [ 4, 0 ], [-1], 4;
-    ok dies { $bytes->get_dataref },                             'no data reference';
+
+    # Older versions of PDL refuse the reference itself, and newer ones hand out a read-only scalar.
+    ok dies { ${ $bytes->get_dataref } = 'x' x 1000 },           'no other storage';
     ok dies { $buffer->create_view('PDL')->reshape(1000)->sum }, 'no resizing';
 
     my $direct =

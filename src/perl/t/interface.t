@@ -65,7 +65,10 @@ sub methods_of {
     no strict 'refs';    ## no critic (ProhibitNoStrict)
     my @names = map { keys %{"${_}::"} } @{ mro::get_linear_isa($package) };
     @names = grep { /\A[[:alpha:]]\w*\z/x && !/\A(?:CLONE|DESTROY|STORABLE_)/x } uniq @names;
-    return grep { $package->can($_) && !/\A(?:VERSION|can|isa)\z/x } @names;
+    @names = grep { $package->can($_) && !/\A(?:VERSION|can|isa)\z/x } @names;
+
+    # From Perl 5.40 on, every package inherits an empty import and unimport.
+    return grep { $package->can($_) != ( UNIVERSAL->can($_) // 0 ) } @names;
 }
 
 sub exports_of {

@@ -10,9 +10,9 @@ const char *round_trip(void)
     }
     int *number = (int *)devmem_buffer_data(buffer);
     number[0] = 42;
-#pragma omp target update to(number[0 : 1]) device(0)
+#pragma omp target update to(number [0:1]) device(0)
     number[0] = 0;
-#pragma omp target update from(number[0 : 1]) device(0)
+#pragma omp target update from(number [0:1]) device(0)
     const int fetched = number[0];
     devmem_buffer_destroy(buffer);
     return fetched == 42 ? NULL : "the directives copied nothing";
