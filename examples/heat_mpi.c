@@ -69,7 +69,7 @@ static void advance(devmem_buffer *from, devmem_buffer *to, size_t rows)
     const double *old = devmem_buffer_data(from);
     double *next = devmem_buffer_data(to);
 
-#pragma omp target teams distribute parallel for device(device)
+#pragma omp target teams distribute parallel for simd device(device)
     for (size_t cell = COLUMNS; cell < (rows + 1) * COLUMNS; cell++) {
         next[cell] = next_temperature(old, cell);
     }

@@ -10,7 +10,7 @@ static void add_at(int place, double *sum, const double *a, const double *b, siz
             sum[i] = a[i] + b[i];
         }
     } else {
-#pragma omp target teams distribute parallel for device(place) is_device_ptr(sum, a, b)
+#pragma omp target teams distribute parallel for simd device(place) is_device_ptr(sum, a, b)
         for (size_t i = 0; i < count; i++) {
             sum[i] = a[i] + b[i];
         }

@@ -87,8 +87,8 @@ static struct norms begin(const struct solver *s)
     const uint32_t *column = s->a->column;
     const double *value = s->a->value, *b = s->b;
     double *x = s->x, *r = s->r, *p = s->p, *scale = s->scale, rr = 0, rz = 0;
-#pragma omp target teams distribute parallel for device(s->device) is_device_ptr(r, p, scale)         \
-    reduction(+ : rr, rz)
+#pragma omp target teams distribute parallel for simd device(s->device) \
+    is_device_ptr(r, p, scale) reduction(+ : rr, rz)
     for (size_t i = 0; i < n; i++) {
         size_t k = start[i];
         while (column[k] != i) {
@@ -109,7 +109,7 @@ static void turn(const struct solver *s, double beta)
     const size_t n = s->a->rows;
     const double *r = s->r, *scale = s->scale;
     double *p = s->p;
-#pragma omp target teams distribute parallel for device(s->device) is_device_ptr(r, scale, p)
+#pragma omp target teams distribute parallel for simd device(s->device) is_device_ptr(r, scale, p)
     for (size_t i = 0; i < n; i++) {
         p[i] = scale[i] * r[i] + beta * p[i];
     }
@@ -122,7 +122,7 @@ static double multiply(const struct solver *s)
     const uint32_t *column = s->a->column;
     const double *value = s->a->value, *p = s->p;
     double *q = s->q, pq = 0;
-#pragma omp target teams distribute parallel for device(s->device) is_device_ptr(p, q)             \
+#pragma omp target teams distribute parallel for simd device(s->device) is_device_ptr(p, q)             \
     reduction(+ : pq)
     for (size_t i = 0; i < n; i++) {
         double sum = 0;
@@ -141,8 +141,8 @@ static struct norms step(const struct solver *s, double alpha)
     const size_t n = s->a->rows;
     const double *p = s->p, *q = s->q, *scale = s->scale;
     double *x = s->x, *r = s->r, rr = 0, rz = 0;
-#pragma omp target teams distribute parallel for device(s->device) is_device_ptr(p, q, r, scale)   \
-    reduction(+ : rr, rz)
+#pragma omp target teams distribute parallel for simd device(s->device) \
+    is_device_ptr(p, q, r, scale) reduction(+ : rr, rz)
     for (size_t i = 0; i < n; i++) {
         x[i] += alpha * p[i];
         r[i] -= alpha * q[i];

@@ -26,7 +26,7 @@ my $assign = Devmem::Kernel->compile(
 size_t assign(const double *points, size_t n, const double *centres, int *labels, double *sums)
 {
     size_t changed = 0;
-#pragma omp target teams distribute parallel for is_device_ptr(labels) reduction(+ : changed)
+#pragma omp target teams distribute parallel for simd is_device_ptr(labels) reduction(+ : changed)
     for (size_t i = 0; i < n; i++) {
         const double *point = points + i * D;
         int nearest = 0;

@@ -110,7 +110,7 @@ Devmem - device memory for OpenMP offload kernels
         args     => [ 'buffer', 'int' ],
         source   => q{
             void twice(double *x, int n) {
-                #pragma omp target teams distribute parallel for
+                #pragma omp target teams distribute parallel for simd
                 for (int i = 0; i < n; i++) x[i] *= 2;
             }
         },

@@ -374,7 +374,7 @@ into the window in the C<target> region.
 Name a C<device_buffer> in C<is_device_ptr>, and run the region on the buffer's device, which you can
 pass as an C<int> from C<< $buffer->place >>:
 
-    #pragma omp target teams distribute parallel for is_device_ptr(x) device(device)
+    #pragma omp target teams distribute parallel for simd is_device_ptr(x) device(device)
 
 A function that serves both host and device data takes an C<opaque>, from
 C<< $buffer->address($buffer->place) >>.
