@@ -8,8 +8,7 @@
  *
  * | The bytes are | Device type | Device id |
  * |---|---|---|
- * | on the host, or on a device that shares its memory | `kDLCPU` | 0 |
- * | on the host, and pinned | `kDLCUDAHost` | 0 |
+ * | on the host, pinned or not, or on a device that shares its memory | `kDLCPU` | 0 |
  * | on the host, and unified with an NVIDIA GPU | `kDLCUDAManaged` | 0 |
  * | on an NVIDIA GPU | `kDLCUDA` | CUDA's number for it |
  * | on an AMD GPU | `kDLROCM` | its place among the AMD GPUs |

@@ -48,9 +48,8 @@ devmem_status dm_dl_name_device(const struct dm_call *call, const struct dm_devi
         out->type = type_of(device);
         return number_of(call, device, &out->id);
     }
-    out->type = memory->kind == DM_HOST_CUDA_MANAGED ? DM_DL_CUDA_MANAGED
-                : dm_host_bytes_are_pinned(memory)   ? DM_DL_CUDA_HOST
-                                                     : DM_DL_CPU;
+    /* Pinned bytes are not called kDLCUDAHost, which PyTorch would refuse. */
+    out->type = memory->kind == DM_HOST_CUDA_MANAGED ? DM_DL_CUDA_MANAGED : DM_DL_CPU;
     out->id = 0;
     return DEVMEM_OK;
 }

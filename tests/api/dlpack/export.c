@@ -47,12 +47,13 @@ static void the_tensor_is_the_bytes_at_each_place(void **state)
     }
 }
 
-static void pinned_and_managed_memory_say_so(void **state)
+static void pinned_memory_is_the_hosts_and_managed_memory_says_so(void **state)
 {
     (void)state;
     devmem_buffer *buffer = NULL;
     assert_ok(devmem_buffer_create(SIZE, 1, DEVMEM_PINNED, &buffer));
-    check_export(buffer, HOST, has_fast_path() ? kDLCUDAHost : kDLCPU, 0);
+    assert_int_equal(devmem_buffer_is_pinned(buffer), has_fast_path());
+    check_export(buffer, HOST, kDLCPU, 0); /* PyTorch refuses kDLCUDAHost */
     assert_ok(devmem_buffer_destroy(buffer));
     devmem_device_properties properties = {.struct_size = sizeof properties};
     assert_ok(devmem_device_get_properties(0, &properties));
@@ -211,7 +212,7 @@ int test_export(void)
 {
     const struct CMUnitTest dlpack_export[] = {
         DEVICE_TEST(the_tensor_is_the_bytes_at_each_place),
-        DEVICE_TEST(pinned_and_managed_memory_say_so),
+        DEVICE_TEST(pinned_memory_is_the_hosts_and_managed_memory_says_so),
         DEVICE_TEST(both_forms_have_their_own_shape_and_strides),
         DEVICE_TEST(a_bad_layout_is_refused),
         DEVICE_TEST(the_place_must_have_the_bytes),
