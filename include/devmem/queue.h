@@ -19,6 +19,8 @@
  *    has reported that.
  *    Events recorded meanwhile report it too. So does the next synchronous call on a buffer whose
  *    work failed or was skipped, unless a wait has reported it already.
+ *    After a fault that lasts for the process, such as an illegal address, the device is lost: the
+ *    queue skips its copies for good, and every wait on it is DEVMEM_ERR_DEVICE and says why.
  * 7. **Destroying is safe.** Pending work keeps its buffers alive, and destroying wrapped memory
  *    that has no release callback waits for it. `fork` and `exit` wait for all pending work.
  * 8. **A callback may run on a queue's thread**, and holds that queue up. It must then make no call
@@ -48,6 +50,7 @@ typedef struct devmem_event devmem_event;
  * Creates a queue, with a thread of its own. The caller ends it with devmem_queue_destroy().
  *
  * @retval DEVMEM_ERR_HOST_MEMORY There is no memory, or no thread can be started.
+ * @retval DEVMEM_ERR_DEVICE The driver made no stream, or the device is lost.
  */
 DEVMEM_API devmem_status devmem_queue_create(int device, devmem_queue **out);
 
@@ -141,8 +144,8 @@ DEVMEM_API devmem_status devmem_event_destroy(devmem_event *event);
 /* ---- CUDA interop ---------------------------------------------------------------------------- */
 
 /**
- * The `CUcontext` that holds the device's memory. Push it round your CUDA calls, and make no OpenMP
- * or devmem call before you pop it. It stays the OpenMP runtime's.
+ * The `CUcontext` that holds the device's memory, which is usually the GPU's primary one. Push it
+ * round your CUDA calls, and make no OpenMP or devmem call before you pop it. Do not destroy it.
  *
  * @retval DEVMEM_ERR_UNSUPPORTED The device is not an NVIDIA GPU.
  */
@@ -156,6 +159,7 @@ DEVMEM_API devmem_status devmem_device_cuda_context(int device, void **out);
  * the queue and later events cover your work, but it does not keep your buffers alive.
  *
  * @retval DEVMEM_ERR_UNSUPPORTED The device has no fast path.
+ * @retval DEVMEM_ERR_DEVICE The device is lost.
  */
 DEVMEM_API devmem_status devmem_queue_cuda_stream(devmem_queue *queue, void **out);
 

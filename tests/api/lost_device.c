@@ -5,7 +5,7 @@
 
 #include <devmem/queue.h>
 
-#include <limits.h>
+#include <dlfcn.h>
 #include <unistd.h>
 
 enum {
@@ -13,18 +13,14 @@ enum {
     ILLEGAL_ADDRESS = 700
 };
 
-/* From now on the driver does no work, as after a kernel's fault that devmem has yet to meet. */
-static void fault(int result)
+/* The program's own CUDA work has a fault, which devmem has yet to meet. */
+static void fault(void)
 {
-    static const char *const symbols[] = {
-        "cuEventCreate",        "cuEventRecord",       "cuEventSynchronize",   "cuMemAlloc_v2",
-        "cuMemFree_v2",         "cuMemGetInfo_v2",     "cuMemcpyDtoHAsync_v2", "cuMemcpyDtoH_v2",
-        "cuMemcpyHtoDAsync_v2", "cuMemcpyHtoD_v2",     "cuMemsetD8Async",      "cuStreamCreate",
-        "cuStreamQuery",        "cuStreamSynchronize", "cuStreamWaitEvent",
-    };
-    for (size_t index = 0; index < COUNT_OF(symbols); index++) {
-        standin_driver()->inject(symbols[index], 0, INT_MAX, result);
-    }
+    int (*synchronise)(void) = NULL;
+    void *address = dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), "cuCtxSynchronize");
+    memcpy(&synchronise, &address, sizeof address);
+    standin_driver()->inject("cuCtxSynchronize", 0, 1, ILLEGAL_ADDRESS);
+    child_require(synchronise() == ILLEGAL_ADDRESS);
 }
 
 static bool says_lost(devmem_status status)
@@ -64,7 +60,7 @@ static void lose_it_in_a_queue(void)
     devmem_buffer *buffers[] = {entered_buffer(0, DEVMEM_PINNED), entered_buffer(0, 0),
                                 entered_buffer(0, 0)};
     child_require(!devmem_queue_create(0, &queue));
-    fault(ILLEGAL_ADDRESS);
+    fault();
     child_require(!devmem_queue_update(queue, buffers[0], DEVMEM_TO));
     child_require(says_lost(devmem_queue_wait(queue)));
 
@@ -96,7 +92,7 @@ static void lose_it_in_a_copy(void)
     char byte = 0;
     devmem_buffer *here = entered_buffer(0, 0);
     devmem_buffer *there = entered_buffer(1, 0);
-    fault(ILLEGAL_ADDRESS);
+    fault();
     child_require(says_lost(devmem_read(here, 0, 0, 1, &byte)));
     child_require(says_lost(devmem_update(here, 0, DEVMEM_FROM)));
     child_require(devmem_update(there, 1, DEVMEM_FROM) == DEVMEM_ERR_DEVICE);
@@ -111,7 +107,7 @@ static void lose_it_before_a_free(void)
     devmem_queue *queue = NULL;
     devmem_buffer *buffer = NULL;
     child_require(!devmem_buffer_create_on(0, SIZE, 1, 0, &buffer));
-    fault(ILLEGAL_ADDRESS);
+    fault();
     child_require(!devmem_buffer_destroy(buffer) && !devmem_pool_trim(0, 0));
     child_require(devmem_last_status() == DEVMEM_OK);
     child_require(says_lost(devmem_queue_create(0, &queue)));
