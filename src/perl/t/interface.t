@@ -62,8 +62,10 @@ my @CALLS = (
 # Whatever a user could take for a method, but not the hooks that Perl and Storable call.
 sub methods_of {
     my ($package) = @_;
-    no strict 'refs';    ## no critic (ProhibitNoStrict)
-    my @names = map { keys %{"${_}::"} } @{ mro::get_linear_isa($package) };
+    my @names = do {
+        no strict 'refs';    ## no critic (ProhibitNoStrict)
+        map { keys %{"${_}::"} } @{ mro::get_linear_isa($package) };
+    };
     @names = grep { /\A[[:alpha:]]\w*\z/x && !/\A(?:CLONE|DESTROY|STORABLE_)/x } uniq @names;
     @names = grep { $package->can($_) && !/\A(?:VERSION|can|isa)\z/x } @names;
 
