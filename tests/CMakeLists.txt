@@ -60,14 +60,8 @@ set(user_settings DEVMEM_EMULATE DEVMEM_EMULATE_MEMORY DEVMEM_EMULATE_POISON DEV
     DEVMEM_EMULATE_BANDWIDTH DEVMEM_EMULATE_LATENCY_US DEVMEM_TRACE DEVMEM_PLUGIN DEVMEM_STAGING)
 list(TRANSFORM user_settings PREPEND --unset=)
 
-# run_on_newer_libgomps(NAME [VARIABLE=VALUE...] COMMAND...) adds the tests libgomp14.NAME and
-# libgomp16.NAME. Call it from any folder that is added before toolchains/. Each argument that is a
-# program of this build is replaced by a copy that loads that libgomp, so a script must be given its
-# programs as arguments. Status 77 skips the test.
-function(run_on_newer_libgomps name)
-    set_property(GLOBAL APPEND PROPERTY DEVMEM_LIBGOMP_RUNS ${name})
-    set_property(GLOBAL PROPERTY DEVMEM_LIBGOMP_RUN_${name} ${ARGN})
-endfunction()
+# run_on_newer_libgomps(), which runs any other command under libgomp 14 and 16.
+include(toolchains/newer_libgomps.cmake)
 
 # Adds the test <program>.<device> for each device that is named.
 function(run_on_devices program label)
@@ -182,6 +176,7 @@ add_test(NAME traces COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh
          ${CMAKE_CURRENT_SOURCE_DIR}/api/traces.sh $<TARGET_FILE:devmem_cli> $<TARGET_FILE:traced>)
 set_tests_properties(traces PROPERTIES LABELS api)
 
+add_subdirectory(support/standin/programs standin_programs)
 add_subdirectory(plugin)
 add_subdirectory(api/checker checker)
 add_subdirectory(api/dlpack dlpack)

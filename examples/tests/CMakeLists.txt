@@ -20,8 +20,29 @@ function(_devmem_gpu_example_test name)
         LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
 endfunction()
 
-# Once on emulated devices, and once on a real GPU.
+include(${PROJECT_SOURCE_DIR}/tests/toolchains/newer_libgomps.cmake)
+get_target_property(image example_histogram DEVMEM_OFFLOAD_TARGET)
+
+# Under libgomp's real nvptx plugin, on the stand-in CUDA driver.
+function(_devmem_standin_example_test name)
+    if(NOT _devmem_runtime STREQUAL "libgomp")
+        return()
+    endif()
+    set(environment LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda> OMP_WAIT_POLICY=passive)
+    set(command sh ${CMAKE_CURRENT_SOURCE_DIR}/on_gpu.sh ${programs} ${ARGN})
+    add_test(NAME example.${name}.standin_h100 COMMAND ${command})
+    set_tests_properties(example.${name}.standin_h100 PROPERTIES
+        LABELS example ENVIRONMENT "${environment}")
+    if(image MATCHES "nvptx")
+        run_on_newer_libgomps(example.${name}.standin_h100 ${environment} ${command})
+    else()
+        set_tests_properties(example.${name}.standin_h100 PROPERTIES DISABLED TRUE)
+    endif()
+endfunction()
+
+# On emulated devices, on the stand-in driver, and on a real GPU.
 function(_devmem_example_test name)
+    _devmem_standin_example_test(${name} ${ARGN})
     _devmem_emulated_example_test(${name} ${ARGN})
     _devmem_gpu_example_test(${name} ${ARGN})
 endfunction()
@@ -35,9 +56,11 @@ if(TARGET example_cuda_interop)
 endif()
 
 set(histogram sh ${CMAKE_CURRENT_SOURCE_DIR}/histogram.sh ${programs})
-foreach(case IN ITEMS counts streams summary small_device above_4_gib)
+foreach(case IN ITEMS counts streams summary small_device)
     _devmem_example_test(histogram.${case} ${histogram} ${case})
 endforeach()
+_devmem_emulated_example_test(histogram.above_4_gib ${histogram} above_4_gib)
+_devmem_gpu_example_test(histogram.above_4_gib ${histogram} above_4_gib)
 _devmem_emulated_example_test(histogram.errors ${histogram} errors)
 _devmem_emulated_example_test(histogram.progress ${histogram} progress)
 set_tests_properties(example.histogram.progress PROPERTIES SKIP_RETURN_CODE 77)
@@ -56,7 +79,6 @@ if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize") # which `devmem run` cannot start
 endif()
 find_library(DEVMEM_NVPTX_PLUGIN libgomp-plugin-nvptx.so.1)
 mark_as_advanced(DEVMEM_NVPTX_PLUGIN)
-get_target_property(image example_histogram DEVMEM_OFFLOAD_TARGET)
 _devmem_emulated_example_test(detection sh ${CMAKE_CURRENT_SOURCE_DIR}/detection.sh
     ${programs} $<TARGET_FILE_DIR:standin_cuda> ${DEVMEM_NVPTX_PLUGIN} ${image})
 set_tests_properties(example.detection PROPERTIES SKIP_RETURN_CODE 77)

@@ -73,8 +73,23 @@ convert() {
     cp "$1" "$2"
     "$patchelf" --set-interpreter "$(echo "$lib"/ld-linux*.so.*)" "$2"
     "$patchelf" --force-rpath --set-rpath "$lib:$("$patchelf" --print-rpath "$1")" "$2"
+    # A library that brings libgomp in would look for it along its own path, not the program's.
+    "$patchelf" --print-needed "$1" | grep -q '^libgomp\.' || "$patchelf" --add-needed libgomp.so.1 "$2"
     loaded=$(LD_TRACE_LOADED_OBJECTS=1 "$2" | sed -n 's/^.libgomp\.so\.1 => \(.*\) (0x.*/\1/p')
     [ "$loaded" = "$lib/libgomp.so.1" ] || fail "$1 loads '$loaded', not libgomp $major"
+}
+
+is_program() {
+    "$patchelf" --print-interpreter "$1" >/dev/null 2>&1
+}
+
+convert_folder() {
+    mkdir "$2"
+    for file in "$1"/*; do
+        if is_program "$file"; then
+            convert "$file" "$2/$(basename "$file")"
+        fi
+    done
 }
 
 run() {
@@ -89,8 +104,14 @@ run() {
     converted=
     for argument; do
         shift
-        case $argument in "$build"/*)
-            if "$patchelf" --print-interpreter "$argument" >/dev/null 2>&1; then
+        case $argument in
+        "$build"/examples)
+            converted=$copies/examples
+            [ -d "$converted" ] || convert_folder "$argument" "$converted"
+            argument=$converted
+            ;;
+        "$build"/*)
+            if is_program "$argument"; then
                 converted=$copies/$(basename "$argument")
                 convert "$argument" "$converted"
                 argument=$converted

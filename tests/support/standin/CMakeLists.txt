@@ -54,7 +54,7 @@ target_link_libraries(standin_hsa PRIVATE Threads::Threads)
 
 # Other tests trust the stand-in driver to refuse what a real one refuses, so that is tested too.
 add_executable(test_standin_cuda test_standin_cuda.c test_controls.c test_fixture.c
-               test_ordering.c test_rules.c)
+               test_kernels.c test_ordering.c test_primary.c test_rules.c)
 _devmem_own_code(test_standin_cuda)
 target_link_libraries(test_standin_cuda PRIVATE standin_cuda PkgConfig::CMOCKA Threads::Threads)
 add_test(NAME standin_cuda COMMAND test_standin_cuda)
@@ -66,6 +66,12 @@ set(faults STANDIN_CUDA_FAIL=cuMemAllocManaged:2 STANDIN_CUDA_CORRUPT=1 STANDIN_
 set_tests_properties(standin_cuda.faults PROPERTIES
     LABELS unit
     ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>;${faults}")
+add_test(NAME standin_cuda.report COMMAND test_standin_cuda report)
+string(JOIN "\n" report "cuCtxCreate_v2 1" "cuInit 1" "cuMemAlloc_v2 2" "cuMemFree_v2 2" "calls 6"
+       "bytes_allocated_total 1001" "violations 1")
+set_tests_properties(standin_cuda.report PROPERTIES
+    LABELS unit PASS_REGULAR_EXPRESSION "\n${report}\n$"
+    ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>;STANDIN_CUDA_REPORT=/dev/stdout")
 
 # devmem declares the driver's API itself. Where cuda.h is present, a difference fails the build.
 find_path(DEVMEM_CUDA_HEADER_DIR cuda.h

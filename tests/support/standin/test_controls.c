@@ -25,6 +25,23 @@ static void chosen_calls_fail_and_are_counted(void **state)
     assert_ok(cuCtxSynchronize());
 }
 
+static void an_error_that_cuda_h_calls_lasting_lasts(void **state)
+{
+    CUdeviceptr device = new_device_memory(1);
+    CUstream stream = new_stream();
+    for (int error = 700; error < 730; error++) {
+        bool lasts = error == 700 || error == 702 || error == 710 ||
+                     (error >= 714 && error <= 719) || error == 721;
+        standin_cuda_fail("cuStreamQuery", 0, 1, error);
+        assert_int_equal(cuStreamQuery(stream), error);
+        assert_int_equal(cuMemsetD8Async(device, 1, 1, NULL), lasts ? error : 0);
+        assert_int_equal(cuStreamSynchronize(stream), lasts ? error : 0);
+        assert_ok(cuCtxSetCurrent(*state));
+        standin_cuda_fail(NULL, 0, 0, 0);
+        assert_ok(cuCtxSynchronize());
+    }
+}
+
 static void *synchronize(void *stream)
 {
     return (void *)(uintptr_t)cuStreamSynchronize(stream);
@@ -59,6 +76,7 @@ int run_control_tests(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(chosen_calls_fail_and_are_counted),
+        TEST(an_error_that_cuda_h_calls_lasting_lasts),
         TEST(a_held_wait_blocks_only_its_caller),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
@@ -86,4 +104,15 @@ int run_fault_tests(void)
 {
     const struct CMUnitTest tests[] = {TEST(the_environment_sets_faults)};
     return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+int make_calls_to_report(void)
+{
+    void *context = NULL;
+    create_context(&context);
+    new_device_memory(1000);
+    CUdeviceptr device = new_device_memory(1);
+    assert_ok(cuMemFree_v2(device));
+    assert_invalid(cuMemFree_v2(device));
+    return 0;
 }

@@ -1,6 +1,7 @@
 /* The stand-in driver does what cuda.h allows, and refuses what it forbids. */
 #include "test_standin_cuda.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -117,6 +118,70 @@ static void registration_is_by_whole_pages(void **state)
     munmap(host, 2 * page);
 }
 
+static void pinning_by_page_takes_in_the_neighbours(void **state)
+{
+    (void)state;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *host = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(host, MAP_FAILED);
+    CUdeviceptr device = new_device_memory(page);
+    for (int by_page = 0; by_page <= 1; by_page++) {
+        setenv("STANDIN_CUDA_PIN_PAGES", by_page ? "1" : "0", 1);
+        assert_ok(cuMemHostRegister_v2(host + 8, 16, 0));
+        host[64] = 0;
+        assert_ok(cuMemcpyHtoDAsync_v2(device, host + 64, 1, NULL));
+        host[64] = 1; /* Only pinned memory is read this late. */
+        assert_int_equal(device_byte(device), by_page);
+        if (by_page) {
+            assert_invalid(cuMemcpyHtoD_v2(device, host + 64, page));
+            assert_invalid(cuMemHostUnregister(host));
+        } else {
+            assert_ok(cuMemcpyHtoD_v2(device, host + 64, page));
+        }
+        assert_ok(cuMemHostUnregister(host + 8));
+    }
+    unsetenv("STANDIN_CUDA_PIN_PAGES");
+    munmap(host, 2 * page);
+}
+
+static void what_newer_plugins_call_works(void **state)
+{
+    (void)state;
+    CUdeviceptr device = new_device_memory(8);
+    char host[8];
+    assert_ok(cuMemsetD8_v2(device, '.', 8));
+    CUDA_MEMCPY2D flat = {.src = {.type = CU_MEMORYTYPE_HOST, .host = "ab", .pitch = 1},
+                          .dst = {.type = CU_MEMORYTYPE_DEVICE, .device = device, .pitch = 2},
+                          .width = 1,
+                          .height = 2};
+    assert_ok(cuMemcpy2D_v2(&flat));
+    CUDA_MEMCPY3D box = {
+        .src = {.type = CU_MEMORYTYPE_HOST, .host = "cd", .pitch = 1, .height = 1},
+        .dst = {.x = 1, .type = CU_MEMORYTYPE_DEVICE, .device = device, .pitch = 2, .height = 2},
+        .width = 1,
+        .height = 1,
+        .depth = 2};
+    assert_ok(cuMemcpy3D_v2(&box));
+    assert_ok(cuMemcpy((uintptr_t)host, device, 8));
+    assert_memory_equal(host, "acb..d..", 8);
+
+    unsigned type = 0;
+    uintptr_t pinned = (uintptr_t)new_pinned_memory(1);
+    assert_ok(cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, device));
+    assert_int_equal(type, CU_MEMORYTYPE_DEVICE);
+    assert_ok(cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pinned));
+    assert_int_equal(type, CU_MEMORYTYPE_HOST);
+
+    CUuuid uuids[2];
+    assert_ok(cuDeviceGetUuid(&uuids[0], 0));
+    assert_ok(cuDeviceGetUuid_v2(&uuids[1], 1));
+    assert_memory_not_equal(&uuids[0], &uuids[1], sizeof *uuids);
+    size_t limit = 0;
+    assert_ok(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 4096));
+    assert_ok(cuCtxGetLimit(&limit, CU_LIMIT_STACK_SIZE));
+    assert_int_equal(limit, 4096);
+}
+
 static void managed_memory_has_one_address(void **state)
 {
     (void)state;
@@ -174,9 +239,10 @@ static void only_a_peer_copy_goes_between_gpus(void **state)
 int run_rule_tests(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(handles_and_flags_are_checked),   TEST(fills_are_aligned_and_in_bounds),
-        TEST(rectangles_follow_their_pitches), TEST(registration_is_by_whole_pages),
-        TEST(managed_memory_has_one_address),  TEST(only_a_peer_copy_goes_between_gpus),
+        TEST(handles_and_flags_are_checked),           TEST(fills_are_aligned_and_in_bounds),
+        TEST(rectangles_follow_their_pitches),         TEST(registration_is_by_whole_pages),
+        TEST(managed_memory_has_one_address),          TEST(only_a_peer_copy_goes_between_gpus),
+        TEST(pinning_by_page_takes_in_the_neighbours), TEST(what_newer_plugins_call_works),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

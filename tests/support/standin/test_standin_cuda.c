@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -73,6 +74,26 @@ static void capacity_is_enforced(void **state)
     assert_int_equal(cuMemAlloc_v2(&address, SIZE_MAX), CUDA_ERROR_OUT_OF_MEMORY);
     assert_int_equal(cuMemAlloc_v2(&address, free_bytes + 1), CUDA_ERROR_OUT_OF_MEMORY);
     assert_ok(cuMemAlloc_v2(&address, free_bytes));
+}
+
+static void memory_is_garbage_and_costs_nothing_until_it_is_written(void **state)
+{
+    (void)state;
+    const size_t bytes = (size_t)40 << 30;
+    struct rusage before;
+    struct rusage after;
+    getrusage(RUSAGE_SELF, &before);
+    CUdeviceptr address = new_device_memory(bytes);
+    assert_ok(cuMemsetD8_v2(address + bytes / 2, 1, 1));
+    assert_int_equal(device_byte(address + bytes / 2), 1);
+    assert_int_equal(device_byte(address), STANDIN_GARBAGE);
+    assert_int_equal(device_byte(address + bytes - 1), STANDIN_GARBAGE);
+    getrusage(RUSAGE_SELF, &after);
+    assert_in_range(after.ru_maxrss - before.ru_maxrss, 0, 1 << 20); /* KiB */
+
+    assert_ok(cuMemFree_v2(address));
+    new_device_memory(bytes);
+    assert_invalid(cuMemFree_v2(address));
 }
 
 static void many_allocations_keep_their_contents(void **state)
@@ -145,10 +166,14 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], "faults") == 0) {
         return run_fault_tests();
     }
+    if (argc > 1 && strcmp(argv[1], "report") == 0) {
+        return make_calls_to_report();
+    }
     const struct CMUnitTest tests[] = {
         TEST(copies_stay_inside_one_live_allocation),
         TEST(the_host_cannot_read_a_device_address),
         TEST(capacity_is_enforced),
+        TEST(memory_is_garbage_and_costs_nothing_until_it_is_written),
         TEST(many_allocations_keep_their_contents),
         TEST(each_thread_has_its_own_context_stack),
         TEST(a_forked_child_is_refused),
@@ -156,5 +181,7 @@ int main(int argc, char **argv)
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     failed += run_ordering_tests();
     failed += run_rule_tests();
+    failed += run_kernel_tests();
+    failed += run_primary_context_tests();
     return failed + run_control_tests();
 }

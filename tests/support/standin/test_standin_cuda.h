@@ -46,9 +46,14 @@ int device_byte(CUdeviceptr address);
 
 int run_ordering_tests(void);
 int run_rule_tests(void);
+int run_kernel_tests(void);
+int run_primary_context_tests(void);
 int run_control_tests(void);
 
 /* For a run with the environment's faults set. */
 int run_fault_tests(void);
+
+/* For a run whose report is then read. */
+int make_calls_to_report(void);
 
 #endif

@@ -20,8 +20,8 @@ enum {
 
 struct gpu {
     CUdevice ordinal;
-    size_t capacity;
     int multiprocessors;
+    size_t capacity;
     struct context *primary;
     unsigned primary_users, primary_flags;
     struct standin_cuda_counters counters;
