@@ -2,8 +2,9 @@
  * @file devmem/pool.h
  * The device pool: limits, trimming and statistics.
  *
- * Each device has one pool. It takes slabs from `omp_target_alloc` and hands out 256-byte aligned
- * blocks of them in constant time. The rules at the top of devmem.h hold here too.
+ * Each device has one pool. It takes slabs from the device and hands out 256-byte aligned blocks of
+ * them in constant time. Under the GPU plugin it also serves the program's own directives and
+ * kernel launches. The rules at the top of devmem.h hold here too.
  */
 #ifndef DEVMEM_POOL_H
 #define DEVMEM_POOL_H
@@ -40,6 +41,14 @@ typedef struct devmem_pool_stats {
     uint64_t bytes_within_device;  /**< Bytes copied from one address on the device to another. */
     uint64_t copies_within_device; /**< The number of those copies. */
     uint64_t evictions;            /**< Times that a tracked buffer was taken off the device. */
+    /*
+     * The fields above are about devmem's buffers alone. These are about the program's own
+     * directives, kernel launches and `omp_target_alloc`, and are 0 without the GPU plugin.
+     */
+    size_t program_in_use;               /**< Held by the program's own allocations. */
+    size_t program_reserved;             /**< Taken from the device for them, or kept for reuse. */
+    uint64_t program_requests;           /**< The allocations that the program has asked for. */
+    uint64_t program_device_allocations; /**< Those that had to go to the device. */
 } devmem_pool_stats;
 
 /**
@@ -59,7 +68,9 @@ DEVMEM_API devmem_status devmem_pool_available(int device, size_t *out);
 /**
  * Caps the memory that devmem reserves on the device, like `DEVMEM_POOL_LIMIT`; beyond it, requests
  * are DEVMEM_ERR_DEVICE_MEMORY. Idle slabs above the new limit go back at once, and memory in use
- * stays. The default is DEVMEM_NO_LIMIT; 0 allows nothing.
+ * stays. The default is DEVMEM_NO_LIMIT; 0 allows nothing. The program's own directives and
+ * launches do not count towards it and are never refused, but no more than this is kept idle for
+ * them.
  */
 DEVMEM_API devmem_status devmem_pool_set_limit(int device, size_t bytes);
 
@@ -77,7 +88,8 @@ DEVMEM_API devmem_status devmem_pool_set_headroom(int device, size_t bytes);
 
 /**
  * Gives idle slabs back to the device until at most `keep_bytes` of them remain. Slabs that hold a
- * buffer stay. Call it before other code needs much of the device.
+ * buffer stay. Under the GPU plugin this covers the slabs that the program's own directives have
+ * left, and 0 also frees large kernel stacks. Call it before other code needs much of the device.
  */
 DEVMEM_API devmem_status devmem_pool_trim(int device, size_t keep_bytes);
 

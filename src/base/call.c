@@ -11,6 +11,7 @@ struct dm_seat dm_seats[DM_SEATS];
 atomic_bool dm_calls_paused;
 
 static struct dm_lock pause_lock;
+static struct dm_lock *held_across_fork;
 static atomic_size_t background_work;
 static pthread_key_t seat_key;
 static bool have_seat_key;
@@ -123,6 +124,27 @@ void dm_calls_resume(void)
     }
 }
 
+void dm_calls_hold_across_fork(struct dm_lock *lock)
+{
+    held_across_fork = lock;
+}
+
+static void pause_for_fork(void)
+{
+    dm_calls_pause();
+    if (dm_can_pause() && held_across_fork) {
+        dm_lock(held_across_fork);
+    }
+}
+
+static void resume_after_fork(void)
+{
+    if (dm_can_pause() && held_across_fork) {
+        dm_unlock(held_across_fork);
+    }
+    dm_calls_resume();
+}
+
 static void resume_in_child(void)
 {
     for (unsigned seat = 0; seat < DM_SEATS; seat++) {
@@ -130,11 +152,11 @@ static void resume_in_child(void)
         atomic_store(&dm_seats[seat].inside, mine && dm_this_call.depth > 0);
         atomic_store(&dm_seats[seat].taken, mine);
     }
-    dm_calls_resume();
+    resume_after_fork();
 }
 
 __attribute__((constructor(101))) static void prepare_calls(void)
 {
     have_seat_key = pthread_key_create(&seat_key, leave_seat) == 0;
-    pthread_atfork(dm_calls_pause, dm_calls_resume, resume_in_child);
+    pthread_atfork(pause_for_fork, resume_after_fork, resume_in_child);
 }

@@ -58,6 +58,10 @@ DM_COLD void dm_call_end_slowly(struct dm_call *call, devmem_status status);
 void dm_calls_pause(void);
 void dm_calls_resume(void);
 
+/* Has a fork also take this lock, after its pause. It is for the one lock used outside calls. */
+struct dm_lock;
+void dm_calls_hold_across_fork(struct dm_lock *lock);
+
 /*
  * Work that a call leaves to a background thread. A pause waits for it too, so those threads are
  * never kept out, and cannot pause others.

@@ -62,7 +62,7 @@ static void deliver(struct dm_deferred *delivery)
 static void enqueue(devmem_log_level level, const char *text)
 {
     const size_t bytes = strlen(text) + 1;
-    struct dm_log_line *line = dm_malloc(sizeof *line + bytes);
+    struct dm_log_line *line = dm_this_call.depth > 0 ? dm_malloc(sizeof *line + bytes) : NULL;
     if (!line) {
         print(level, text);
         return;

@@ -1,4 +1,7 @@
-/* The log. Write to it only inside a call frame; a line is delivered when the frame ends. */
+/*
+ * The log. A line is delivered when the call frame ends. The GPU plugin has no frame, and holds
+ * libgomp's lock, under which no callback may run: its lines go straight to standard error.
+ */
 #ifndef DM_BASE_LOG_H
 #define DM_BASE_LOG_H
 

@@ -1,4 +1,4 @@
-/* Tracing, as the library sees it. Record only inside a call frame. */
+/* Tracing, as the library sees it. */
 #ifndef DM_BASE_TRACE_H
 #define DM_BASE_TRACE_H
 

@@ -21,14 +21,7 @@ static devmem_status check_unified(struct dm_device *device, size_t size)
                            : "");
     }
     /* The driver would grant more than fits, and a kernel that then touches it all can hang. */
-    const size_t others = device->unified_bytes; /* which may not be on the device at the moment */
-    const devmem_status status =
-        device->own_memory ? dm_pool_check_room(device, dm_min(size, SIZE_MAX - others) + others)
-                           : DEVMEM_OK;
-    if (status != DEVMEM_OK && others > 0) {
-        dm_error_append("That counts %s of other unified buffers", dm_size(others).text);
-    }
-    return status;
+    return device->own_memory ? dm_pool_check_room(device, size) : DEVMEM_OK;
 }
 
 /* A tool's own red zones begin only beyond what dm_alloc_aligned() adds. */

@@ -8,11 +8,11 @@
 #include "base/watch.h"
 #include "devices/fast_path.h"
 #include "devices/registry.h"
+#include "memory/slabs.h"
 
 #include <devmem/pool.h>
 
 #include <sys/mman.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
 enum {
@@ -23,29 +23,90 @@ enum {
 /* A registration: a slab, or the program's memory. */
 struct dm_pin {
     struct dm_interval pages;
-    size_t length; /* on the books, which leave out red zones */
     void *base;
     const struct dm_device *device;
-    struct dm_block *idle_block; /* covers a slab, while it is idle */
-    LIST_ENTRY(dm_pin) idle_link;
 };
 
-static struct dm_lock lock; /* guards all this, and is held while the driver pins */
-static struct dm_heap heap;
+static devmem_status obtain(struct dm_slab_pool *unused, struct dm_slab *slab);
+static void release(struct dm_slab_pool *unused, const struct dm_slab *slab);
+
+static struct dm_lock lock; /* guards all this, the pool too, and is held while the driver pins */
+static const struct dm_provider provider = {obtain, release};
+static struct dm_slab_pool pool = {
+    .provider = &provider,
+    .idle_limit = SIZE_MAX,
+    .idle_slabs = TAILQ_HEAD_INITIALIZER(pool.idle_slabs),
+};
+static struct dm_account pooled;
+static struct dm_arena arena;
+static const struct dm_device *pinning_device; /* whose driver pins the next slab */
 static struct dm_intervals pinned_pages;
-static LIST_HEAD(, dm_pin) idle_slabs;
-static size_t idle;
-static devmem_pinned_stats books;
-static bool has_limit;
+static size_t pinned_in_place;
+static size_t limit;
+static uint64_t registrations, refusals;
+
+/* The GPU plugin pins memory outside any call, where a fork does not wait for it. */
+__attribute__((constructor)) static void prepare_pinned(void)
+{
+    arena.account = &pooled;
+    arena.heap.spread = dm_is_watched;
+    dm_calls_hold_across_fork(&lock);
+}
 
 static void lock_books(void)
 {
+    static bool has_limit;
     dm_lock(&lock);
     if (!has_limit) {
         has_limit = true;
-        books.limit = dm_setting_size("DEVMEM_PINNED_LIMIT", 0, dm_host_memory_total() / 4);
+        limit = dm_setting_size("DEVMEM_PINNED_LIMIT", 0, dm_host_memory_total() / 4);
     }
 }
+
+/* ---- Registrations ---- */
+
+static size_t page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static struct dm_interval pages_of(const void *host, size_t bytes)
+{
+    return (struct dm_interval){.start = (uintptr_t)host / page_size() * page_size(),
+                                .end = dm_round_up((uintptr_t)host + bytes, page_size())};
+}
+
+/* The driver pins whole pages, and its manual leaves open what two pins on one page do. */
+static struct dm_pin *add_pin(const struct dm_device *device, void *host, size_t bytes,
+                              bool read_only)
+{
+    struct dm_pin *pin = dm_malloc(sizeof *pin);
+    if (!pin) {
+        return NULL;
+    }
+    *pin = (struct dm_pin){pages_of(host, bytes), host, device};
+    if (!dm_intervals_insert(&pinned_pages, &pin->pages)) {
+        if (dm_host_register(device, host, bytes, read_only)) {
+            registrations++;
+            return pin;
+        }
+        dm_intervals_remove(&pinned_pages, &pin->pages);
+    }
+    dm_free(pin);
+    return NULL;
+}
+
+/* In a forked child and during exit the driver is out of reach, and has no pins left. */
+static void drop_pin(struct dm_pin *pin)
+{
+    if (dm_registry_phase != DM_FORKED && dm_registry_phase != DM_EXITING) {
+        dm_host_unregister(pin->device, pin->base);
+    }
+    dm_intervals_remove(&pinned_pages, &pin->pages);
+    dm_free(pin);
+}
+
+/* ---- The provider ---- */
 
 static void *map_slab(size_t size)
 {
@@ -69,122 +130,93 @@ static void unmap_slab(void *pages, size_t size)
     }
 }
 
-/* In a forked child and during exit the driver is out of reach, and has no pins left. */
-static void drop(struct dm_pin *pin)
+static devmem_status obtain(struct dm_slab_pool *unused, struct dm_slab *slab)
 {
-    if (dm_registry_is_running()) {
-        dm_host_unregister(pin->device, pin->base);
-    }
-    dm_intervals_remove(&pinned_pages, &pin->pages);
-    books.reserved -= pin->length;
-    dm_free(pin);
-}
-
-static void mark_busy(struct dm_pin *slab)
-{
-    LIST_REMOVE(slab, idle_link);
-    idle -= slab->length;
-}
-
-/* Returns idle slabs until at most `keep` bytes of them are left and `wanted` more would fit. */
-static void shed(size_t keep, size_t wanted)
-{
-    while (idle > keep || (idle > 0 && books.reserved + wanted > books.limit)) {
-        struct dm_pin *slab = LIST_FIRST(&idle_slabs);
-        void *pages = slab->base; /* NOLINT: mark_busy() unlinks a slab before its free */
-        const size_t size = slab->length;
-        mark_busy(slab);
-        dm_heap_remove(&heap, slab->idle_block);
-        drop(slab);
-        unmap_slab(pages, size);
-    }
-}
-
-/* The driver pins whole pages, and its manual leaves open what two pins on one page do. */
-static struct dm_pin *add(const struct dm_device *device, void *host, size_t bytes, bool read_only,
-                          unsigned spread)
-{
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    struct dm_pin *pin = dm_calloc(sizeof *pin);
-    if (!pin) {
-        return NULL;
-    }
-    pin->pages.start = (uintptr_t)host / page * page;
-    pin->pages.end = dm_round_up((uintptr_t)host + bytes, page);
-    pin->length = (pin->pages.end - pin->pages.start) >> spread;
-    pin->base = host;
-    pin->device = device;
-    shed(SIZE_MAX, pin->length);
-    if (books.reserved + pin->length <= books.limit &&
-        !dm_intervals_insert(&pinned_pages, &pin->pages)) {
-        if (dm_host_register(device, host, bytes, read_only)) {
-            books.reserved += pin->length;
-            books.registrations++;
-            return pin;
-        }
-        dm_intervals_remove(&pinned_pages, &pin->pages);
-    }
-    dm_free(pin);
-    return NULL;
-}
-
-static struct dm_block *add_slab(const struct dm_device *device, size_t size)
-{
-    void *pages = map_slab(size);
+    (void)unused;
+    void *pages = map_slab(slab->size);
     if (!pages) {
-        return NULL;
+        return DEVMEM_ERR_HOST_MEMORY;
     }
-    heap.spread = dm_is_watched;
-    struct dm_pin *slab = add(device, pages, size << heap.spread, false, heap.spread);
-    struct dm_block *block = slab ? dm_heap_add(&heap, slab, (uintptr_t)pages, size) : NULL;
-    if (block) {
-        slab->idle_block = block;
-        LIST_INSERT_HEAD(&idle_slabs, slab, idle_link);
-        idle += size;
-        return block;
+    slab->addresses.start = (uintptr_t)pages;
+    slab->allocation = add_pin(pinning_device, pages, slab->size << arena.heap.spread, false);
+    if (!slab->allocation) {
+        unmap_slab(pages, slab->size);
+        return DEVMEM_ERR_HOST_MEMORY;
     }
-    if (slab) {
-        drop(slab);
-    }
-    unmap_slab(pages, size);
-    return NULL;
+    return DEVMEM_OK;
 }
 
-static struct dm_block *take(const struct dm_device *device, size_t size)
+static void release(struct dm_slab_pool *unused, const struct dm_slab *slab)
 {
-    struct dm_block *block = dm_heap_find_exactly(&heap, size);
-    const size_t generous = dm_max(dm_round_up(size, SLAB_STEP), SLAB_LEAST);
-    if (!block && books.reserved - idle + generous <= books.limit) {
-        block = add_slab(device, generous);
-    }
-    if (!block) {
-        block = add_slab(device, dm_round_up(size, (size_t)sysconf(_SC_PAGESIZE)));
-    }
-    const bool was_idle = block && dm_block_is_whole_slab(block);
-    if (!block || !dm_heap_take(&heap, block, size)) {
-        return NULL;
-    }
-    if (was_idle) {
-        mark_busy(block->slab);
-    }
-    books.in_use += size;
-    return block;
+    (void)unused;
+    drop_pin(slab->allocation);
+    unmap_slab((void *)slab->addresses.start, slab->size);
+}
+
+/* ---- The budget, which leaves out red zones ---- */
+
+static size_t reserved(void)
+{
+    return pooled.reserved + pinned_in_place;
+}
+
+static bool is_in_the_way(const struct dm_slab_pool *slabs, const struct dm_slab *slab,
+                          size_t wanted)
+{
+    (void)slabs, (void)slab;
+    return reserved() + wanted > limit;
+}
+
+static bool is_beyond(const struct dm_slab_pool *slabs, const struct dm_slab *slab, size_t keep)
+{
+    return slabs->idle > keep || is_in_the_way(slabs, slab, 0);
+}
+
+/* Whether `bytes` more are within the limit, once idle slabs have made way. */
+static bool make_room(size_t bytes)
+{
+    dm_slabs_shed(&pool, is_in_the_way, bytes);
+    return reserved() + bytes <= limit;
 }
 
 static void note_refusal(const struct dm_device *device, size_t bytes)
 {
-    books.refusals++;
+    refusals++;
     dm_log(DEVMEM_LOG_INFO, "%s stay pageable: %s", dm_size(bytes).text,
            device ? "the pinned limit or the driver refused them, or a page of theirs is pinned"
                   : "no device has the fast path");
 }
 
-struct dm_block *dm_pinned_allocate(const struct dm_call *call, size_t bytes)
+/* ---- Blocks ---- */
+
+static struct dm_block *add_slab(size_t slab_size, size_t size)
 {
-    const struct dm_device *device = dm_any_fast_device(call);
+    struct dm_block *block = NULL;
+    if (make_room(slab_size)) {
+        dm_slabs_grow(&pool, &arena, slab_size, size, &block);
+    }
+    return block;
+}
+
+static struct dm_block *take(const struct dm_device *device, size_t size)
+{
+    struct dm_block *block = dm_heap_find_exactly(&arena.heap, size);
+    if (block) {
+        return dm_slabs_take(&pool, block, size) ? block : NULL;
+    }
+    pinning_device = device;
+    const size_t generous = dm_max(dm_round_up(size, SLAB_STEP), SLAB_LEAST);
+    if (reserved() - pool.idle + generous <= limit) {
+        block = add_slab(generous, size);
+    }
+    return block ? block : add_slab(dm_round_up(size, page_size()), size);
+}
+
+struct dm_block *dm_pinned_allocate_with(const struct dm_device *device, size_t bytes)
+{
     lock_books();
     struct dm_block *block = NULL;
-    if (device && bytes <= dm_min(books.limit, SIZE_MAX / 4)) {
+    if (device && bytes <= dm_min(limit, SIZE_MAX / 4)) {
         block = take(device, dm_round_up(dm_max(bytes, 1), DM_GRANULE));
     }
     if (!block) {
@@ -196,23 +228,27 @@ struct dm_block *dm_pinned_allocate(const struct dm_call *call, size_t bytes)
     return block;
 }
 
+struct dm_block *dm_pinned_allocate(const struct dm_call *call, size_t bytes)
+{
+    return dm_pinned_allocate_with(dm_any_fast_device(call), bytes);
+}
+
 void dm_pinned_free(struct dm_block *block)
 {
-    struct dm_pin *slab = block->slab;
     if (dm_is_watched) {
         dm_watch_end((void *)block->address, block->size);
     }
     dm_lock(&lock);
-    books.in_use -= block->size;
-    block = dm_heap_give_back(&heap, block);
-    if (dm_block_is_whole_slab(block)) {
-        slab->idle_block = block;
-        LIST_INSERT_HEAD(&idle_slabs, slab, idle_link);
-        idle += block->size;
-        shed(books.limit / 4, 0);
+    const struct dm_slab *slab = block->slab;
+    pooled.in_use -= block->size;
+    dm_slabs_give_back(&pool, block);
+    if (slab->idle_block) {
+        dm_slabs_shed(&pool, is_beyond, limit / 4);
     }
     dm_unlock(&lock);
 }
+
+/* ---- The program's own memory ---- */
 
 struct dm_pin *dm_pin(const struct dm_call *call, void *host, size_t bytes, bool read_only)
 {
@@ -220,10 +256,13 @@ struct dm_pin *dm_pin(const struct dm_call *call, void *host, size_t bytes, bool
     if (device) {
         dm_registry_expect_pinned_edges();
     }
+    const struct dm_interval pages = pages_of(host, bytes);
     lock_books();
-    struct dm_pin *pin = device && bytes > 0 ? add(device, host, bytes, read_only, 0) : NULL;
+    struct dm_pin *pin = device && bytes > 0 && make_room(pages.end - pages.start)
+                             ? add_pin(device, host, bytes, read_only)
+                             : NULL;
     if (pin) {
-        books.in_use += pin->length;
+        pinned_in_place += pages.end - pages.start;
     } else {
         note_refusal(device, bytes);
     }
@@ -234,26 +273,32 @@ struct dm_pin *dm_pin(const struct dm_call *call, void *host, size_t bytes, bool
 void dm_unpin(struct dm_pin *pin)
 {
     dm_lock(&lock);
-    books.in_use -= pin->length;
-    drop(pin);
+    pinned_in_place -= pin->pages.end - pin->pages.start;
+    drop_pin(pin);
     dm_unlock(&lock);
 }
+
+/* ---- The public calls ---- */
 
 devmem_status devmem_pinned_get_stats(devmem_pinned_stats *stats)
 {
     struct dm_call *call = dm_call_begin(__func__);
     lock_books();
-    const devmem_pinned_stats copy = books;
+    const devmem_pinned_stats all = {.in_use = pooled.in_use + pinned_in_place,
+                                     .reserved = reserved(),
+                                     .limit = limit,
+                                     .registrations = registrations,
+                                     .refusals = refusals};
     dm_unlock(&lock);
-    return dm_call_end(call, dm_deliver_struct(stats, &copy, sizeof copy, "stats"));
+    return dm_call_end(call, dm_deliver_struct(stats, &all, sizeof all, "stats"));
 }
 
 devmem_status devmem_pinned_set_limit(size_t bytes)
 {
     struct dm_call *call = dm_call_begin(__func__);
     lock_books();
-    books.limit = bytes;
-    shed(bytes / 4, 0);
+    limit = bytes;
+    dm_slabs_shed(&pool, is_beyond, bytes / 4);
     dm_unlock(&lock);
     return dm_call_end(call, DEVMEM_OK);
 }
@@ -262,7 +307,7 @@ devmem_status devmem_pinned_trim(void)
 {
     struct dm_call *call = dm_call_begin(__func__);
     lock_books();
-    shed(0, 0);
+    dm_slabs_shed(&pool, is_beyond, 0);
     dm_unlock(&lock);
     return dm_call_end(call, DEVMEM_OK);
 }

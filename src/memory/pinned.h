@@ -14,6 +14,8 @@
 struct dm_pin;
 
 struct dm_block *dm_pinned_allocate(const struct dm_call *call, size_t bytes);
+/* The same through this device's driver, and with no OpenMP call. */
+struct dm_block *dm_pinned_allocate_with(const struct dm_device *device, size_t bytes);
 void dm_pinned_free(struct dm_block *block);
 
 struct dm_pin *dm_pin(const struct dm_call *call, void *host, size_t bytes, bool read_only);

@@ -1,8 +1,9 @@
 /*
- * A device's pool: slabs from the runtime, and blocks of them for buffers.
+ * A device's pool: slabs of its memory, and blocks of them for buffers.
  *
  * Blocks of very different sizes live in separate arenas, so that a small, long-lived block cannot
- * keep a huge slab from going back to the device.
+ * keep a huge slab from going back to the device. Under the GPU plugin the same pool also serves
+ * the program's own directives and launches; program_blocks.h has that part.
  */
 #ifndef DM_MEMORY_POOL_H
 #define DM_MEMORY_POOL_H
@@ -10,48 +11,65 @@
 #include "base/watch.h"
 #include "devices/device.h"
 #include "memory/shelf.h"
-
-#include <sys/queue.h>
+#include "memory/slabs.h"
 
 /* For blocks of up to 1, 8, 64 and 512 MiB, and above. */
 enum {
     DM_ARENAS = 5
 };
 
-struct dm_arena {
-    struct dm_heap heap;
-    size_t reserved;
-};
+#define DM_MIB ((size_t)1 << 20)
+#define DM_GPU_PAGE (2 * DM_MIB)
+#define DM_REQUEST_MAX (SIZE_MAX / 4) /* sums of a few sizes cannot overflow */
 
-struct dm_slab {
-    struct dm_arena *arena;
-    void *allocation;
-    void *watched_pages; /* if the pool is watched, the blocks lie here, with red zones, instead */
-    struct dm_block *idle_block; /* covers the slab, while it is idle */
-    TAILQ_ENTRY(dm_slab) idle_link;
+/* How a pool allocates on its device: through OpenMP, or through the GPU plugin. */
+struct dm_device_allocator {
+    /* NULL if the device has no room. */
+    void *(*allocate)(void *context, size_t bytes);
+    void (*free)(void *context, void *address);
+    /* Optional. Frees the stacks that libgomp has kept from the last launch. */
+    void (*free_stacks)(void *context);
+    void *context;
 };
 
 struct dm_pool {
-    struct dm_device *device;
-    bool is_watched; /* by ASan or Valgrind */
+    struct dm_slab_pool
+        slabs; /* first, for the provider; its lock guards the accounts and arenas */
+    struct dm_device_allocator allocator;
+    const struct dm_device *hardware; /* describes the device; it may be the GPU plugin's record */
+    struct dm_device *device;         /* the registry's record, once the API has used the pool */
+    bool is_watched;                  /* by ASan or Valgrind */
 
     /*
-     * Held while memory is taken from or returned to the device, so that what one thread has
-     * checked stays true, and while a setting changes. Taken before `lock`.
+     * Held by the API while it takes memory from the device, so that what one thread has checked
+     * stays true, and while a setting changes. Taken before libgomp's device lock and the slabs'
+     * locks, so the GPU plugin never takes it.
      */
     struct dm_lock growth;
     atomic_bool enabled;
-    size_t limit, idle_limit, headroom; /* written under both locks */
+    size_t limit, headroom; /* written under `growth` and the slabs' lock, as is the idle limit */
+    size_t used_by_others;  /* on the device, before the first unified buffer; written likewise */
 
-    struct dm_lock lock; /* guards the rest; never held across a call to the runtime */
-    size_t in_use, peak_in_use;
-    size_t reserved, peak_reserved;
-    size_t idle;
-    TAILQ_HEAD(, dm_slab) idle_slabs; /* in the order in which they go back */
-    uint64_t device_allocations, device_frees;
+    struct dm_account buffers;
     struct dm_shelf shelf; /* its blocks are neither in use nor free in their heap */
     struct dm_arena arenas[DM_ARENAS];
+
+    struct dm_account program;
+    struct dm_arena small_program_blocks, large_program_blocks;
+    struct dm_intervals program_blocks;
+    uint64_t program_requests;
 };
+
+static inline size_t dm_surplus(size_t have, size_t need)
+{
+    return have > need ? have - need : 0;
+}
+
+extern const struct dm_provider dm_device_provider;
+
+/* The device's pool, which is made from the arguments if it has none. NULL if that fails. */
+struct dm_pool *dm_pool_open(const struct dm_device *hardware,
+                             struct dm_device_allocator allocator);
 
 devmem_status dm_pool_create(struct dm_device *device, struct dm_pool **out);
 
@@ -118,10 +136,22 @@ devmem_status dm_pool_admit(struct dm_pool *pool, size_t bytes);
 void dm_pool_admitted(struct dm_pool *pool);
 void dm_pool_discharge(struct dm_pool *pool, size_t bytes);
 
-/* Whether the device has `bytes` free beyond its headroom, once idle slabs have gone back. */
+/* Whether the device has `bytes` for unified buffers beyond its headroom, without idle slabs. */
 devmem_status dm_pool_check_room(struct dm_device *device, size_t bytes);
 
-/* Returns idle slabs beyond `keep` and those that the settings forbid. Hold `growth`. */
+/* Returns idle slabs beyond `keep`, and those that the settings forbid. */
 void dm_pool_shed(struct dm_pool *pool, size_t keep);
+
+/* Whether the settings forbid some of the idle slabs. Hold the slabs' lock. */
+bool dm_pool_has_too_much_idle(const struct dm_pool *pool);
+
+/* The device's free and total memory. False if it does not say. */
+bool dm_pool_query_memory(const struct dm_pool *pool, size_t *free_bytes, size_t *total_bytes);
+
+/* Frees what libgomp has kept on the device for the next launch, where the GPU plugin can. */
+void dm_pool_free_stacks(struct dm_pool *pool);
+
+/* Whether the device grants that much now. */
+bool dm_pool_can_allocate(struct dm_pool *pool, size_t bytes);
 
 #endif

@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "devices/emulation.h"
 #include "devices/registry.h"
+#include "devices/runtime.h"
 #include "memory/pool.h"
 
 #include <pthread.h>
@@ -19,35 +20,73 @@ static void read_settings(void)
     default_limit = dm_setting_size("DEVMEM_POOL_LIMIT", DM_GRANULE, DEVMEM_NO_LIMIT);
 }
 
-devmem_status dm_pool_create(struct dm_device *device, struct dm_pool **out)
+/* By device id, since the GPU plugin opens a pool before the registry knows its device. */
+static _Atomic(struct dm_pool *) pools[DM_DEVICES_MAX];
+
+static struct dm_pool *make(const struct dm_device *hardware, struct dm_device_allocator allocator)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_settings);
     struct dm_pool *pool = dm_calloc(sizeof *pool);
     if (!pool) {
-        return dm_fail_bookkeeping();
+        return NULL;
     }
-    pool->device = device;
-    pool->enabled = enabled_by_default && !dm_is_checked(device->id);
-    pool->is_watched =
-        dm_is_watched && device->hardware->takes_host_addresses && !dm_is_checked(device->id);
+    pool->slabs.provider = &dm_device_provider;
+    pool->allocator = allocator;
+    pool->hardware = hardware;
+    const bool is_checked = dm_is_checked(hardware->id);
+    pool->enabled = enabled_by_default && !is_checked;
+    pool->is_watched = dm_is_watched && hardware->hardware->takes_host_addresses && !is_checked;
     for (size_t index = 0; index < DM_ARENAS; index++) {
         pool->arenas[index].heap.spread = pool->is_watched;
+        pool->arenas[index].account = &pool->buffers;
     }
+    pool->small_program_blocks.account = pool->large_program_blocks.account = &pool->program;
     pool->limit = default_limit;
-    pool->headroom = device->headroom;
+    pool->headroom = hardware->headroom;
     size_t free_bytes = 0;
     size_t total = 0;
-    const bool known = dm_device_query_memory(device, &free_bytes, &total);
-    pool->idle_limit = known ? total / 4 : (size_t)1 << 30;
-    TAILQ_INIT(&pool->idle_slabs);
+    const bool known = dm_device_query_memory(hardware, &free_bytes, &total);
+    pool->slabs.idle_limit = known ? total / 4 : (size_t)1 << 30;
+    TAILQ_INIT(&pool->slabs.idle_slabs);
+    return pool;
+}
 
-    *out = NULL;
-    if (atomic_compare_exchange_strong(&device->pool, out, pool)) {
-        *out = pool;
-    } else {
-        dm_free(pool);
+struct dm_pool *dm_pool_open(const struct dm_device *hardware, struct dm_device_allocator allocator)
+{
+    struct dm_pool *pool = pools[hardware->id];
+    struct dm_pool *made = pool ? NULL : make(hardware, allocator);
+    if (made && atomic_compare_exchange_strong(&pools[hardware->id], &pool, made)) {
+        return made;
     }
+    dm_free(made);
+    return pool;
+}
+
+static void *allocate_through_openmp(void *device, size_t bytes)
+{
+    return dm_runtime_allocate(device, bytes);
+}
+
+static void free_through_openmp(void *device, void *address)
+{
+    dm_runtime_free(device, address);
+}
+
+devmem_status dm_pool_create(struct dm_device *device, struct dm_pool **out)
+{
+    struct dm_pool *pool =
+        dm_pool_open(device, (struct dm_device_allocator){allocate_through_openmp,
+                                                          free_through_openmp, NULL, device});
+    if (!pool) {
+        return dm_fail_bookkeeping();
+    }
+    dm_lock(&pool->growth);
+    if (!pool->device) {
+        pool->device = device;
+    }
+    dm_unlock(&pool->growth);
+    *out = device->pool = pool;
     return DEVMEM_OK;
 }
 
@@ -76,13 +115,13 @@ static devmem_status change_pool(const char *function, int id, enum change chang
     }
     size_t keep = SIZE_MAX;
     dm_lock(&pool->growth);
-    dm_lock(&pool->lock);
+    dm_lock(&pool->slabs.lock);
     switch (change) {
     case LIMIT:
         pool->limit = value;
         break;
     case IDLE_LIMIT:
-        pool->idle_limit = value;
+        pool->slabs.idle_limit = value;
         break;
     case HEADROOM:
         /* Idle slabs may hold the memory that is now to be left free. */
@@ -96,8 +135,11 @@ static devmem_status change_pool(const char *function, int id, enum change chang
         keep = value;
         break;
     }
-    dm_unlock(&pool->lock);
+    dm_unlock(&pool->slabs.lock);
     dm_pool_shed(pool, keep);
+    if (change == TRIM && keep == 0) {
+        dm_pool_free_stacks(pool);
+    }
     dm_unlock(&pool->growth);
     return dm_call_end(call, DEVMEM_OK);
 }
@@ -129,24 +171,28 @@ devmem_status devmem_pool_trim(int device, size_t keep_bytes)
 
 static devmem_pool_stats collect(struct dm_pool *pool)
 {
-    dm_lock(&pool->lock);
+    dm_lock(&pool->slabs.lock);
     devmem_pool_stats stats = {
-        .in_use = pool->in_use,
-        .peak_in_use = pool->peak_in_use,
-        .reserved = pool->reserved,
-        .peak_reserved = pool->peak_reserved,
+        .in_use = pool->buffers.in_use,
+        .peak_in_use = pool->buffers.peak_in_use,
+        .reserved = pool->buffers.reserved,
+        .peak_reserved = pool->buffers.peak_reserved,
         .limit = pool->limit,
-        .idle_limit = pool->idle_limit,
+        .idle_limit = pool->slabs.idle_limit,
         .headroom = pool->headroom,
-        .device_allocations = pool->device_allocations,
-        .device_frees = pool->device_frees,
+        .device_allocations = pool->buffers.allocations,
+        .device_frees = pool->buffers.frees,
+        .program_in_use = pool->program.in_use,
+        .program_reserved = pool->program.reserved,
+        .program_requests = pool->program_requests,
+        .program_device_allocations = pool->program.allocations,
     };
     for (size_t index = 0; index < DM_ARENAS; index++) {
         const size_t largest = dm_heap_largest_free(&pool->arenas[index].heap);
         stats.largest_free_block =
             largest > stats.largest_free_block ? largest : stats.largest_free_block;
     }
-    dm_unlock(&pool->lock);
+    dm_unlock(&pool->slabs.lock);
 
     struct dm_device *device = pool->device;
     dm_lock(&device->lock);
