@@ -1,11 +1,11 @@
 add_library(devmem SHARED
     base/call.c base/error.c base/fence.c base/handles.c base/intervals.c base/lock.c base/log.c
-    base/parse.c base/ranges.c base/settings.c base/spans.c base/text.c base/trace.c
+    base/parse.c base/ranges.c base/settings.c base/spans.c base/text.c base/threads.c base/trace.c
     base/trace_file.c base/version.c base/watch.c
     devices/amd_gpu.c devices/cuda_context.c devices/cuda_copies.c devices/cuda_driver.c
     devices/cuda_memory.c devices/cuda_streams.c devices/detection.c
     devices/diagnosis.c devices/emulated.c devices/emulation.c devices/fast_path.c devices/generic.c
-    devices/host.c devices/loss.c devices/nvidia_gpu.c
+    devices/host.c devices/host_cpus.c devices/loss.c devices/nvidia_gpu.c
     devices/queries.c devices/registry.c devices/runtime.c devices/transfer.c
     memory/device_provider.c memory/heap.c memory/host_bytes.c memory/pinned.c memory/pool.c
     memory/pool_control.c memory/program_blocks.c memory/slabs.c
@@ -13,8 +13,8 @@ add_library(devmem SHARED
     buffer/mapping.c buffer/matrix.c buffer/names.c buffer/pending.c buffer/properties.c
     buffer/trace.c buffer/whereabouts.c buffer/windows.c
     transfer/chunks.c transfer/copy.c transfer/endpoint.c transfer/events.c transfer/jobs.c
-    transfer/queue.c transfer/rectangle.c transfer/resize.c transfer/shape.c
-    transfer/submission.c
+    transfer/queue.c transfer/rectangle.c transfer/resize.c transfer/shape.c transfer/staging.c
+    transfer/staging_choice.c transfer/submission.c
     access/access.c access/pipeline.c access/pipeline_callbacks.c access/pipeline_lane.c
     access/pipeline_memory.c access/pipeline_pull.c access/pipeline_run.c access/residency.c
     access/tracker.c access/validity.c

@@ -25,6 +25,20 @@ bool dm_setting_switch(const char *variable, bool fallback)
     return on;
 }
 
+enum dm_choice dm_setting_choice(const char *variable)
+{
+    const char *text = getenv(variable);
+    bool on = false;
+    if (dm_parse_is_blank(text) || dm_parse_is_word(text, "auto")) {
+        return DM_AUTO;
+    }
+    if (!dm_parse_switch(text, &on)) {
+        refuse(variable, text, "auto, on or off");
+        return DM_AUTO;
+    }
+    return on ? DM_ON : DM_OFF;
+}
+
 size_t dm_setting_size(const char *variable, size_t least, size_t fallback)
 {
     const char *text = getenv(variable);

@@ -10,6 +10,15 @@
 
 bool dm_setting_switch(const char *variable, bool fallback);
 
+enum dm_choice {
+    DM_OFF,
+    DM_ON,
+    DM_AUTO
+};
+
+/* A switch, or "auto", which is also the fallback. */
+enum dm_choice dm_setting_choice(const char *variable);
+
 /* A size of at least `least` bytes. "none" and "unlimited" give the fallback. */
 size_t dm_setting_size(const char *variable, size_t least, size_t fallback);
 

@@ -20,6 +20,12 @@ static void read_setting(void)
     allowed = dm_setting_switch("DEVMEM_FAST_PATH", true);
 }
 
+bool dm_fast_path_is_allowed(void)
+{
+    pthread_once(&setting_once, read_setting);
+    return allowed;
+}
+
 devmem_status devmem_fast_path_set_enabled(bool enabled)
 {
     struct dm_call *call = dm_call_begin(__func__);

@@ -7,6 +7,8 @@
 
 #include "devices/transfer.h"
 
+bool dm_fast_path_is_allowed(void);
+
 /* Sets `fast` if the setting allows it and a round trip through `probe` works. */
 void dm_fast_path_start(struct dm_device *device, void *probe);
 

@@ -2,12 +2,11 @@
 #include "transfer/queue.h"
 
 #include "base/log.h"
+#include "base/threads.h"
 #include "devices/fast_path.h"
 #include "devices/loss.h"
 #include "devices/registry.h"
-#include "memory/pinned.h"
 
-#include <signal.h>
 #include <string.h>
 
 static struct dm_handle_table table;
@@ -26,17 +25,9 @@ devmem_status dm_queue_lock(const struct dm_call *call, const devmem_queue *hand
     return status == DEVMEM_OK ? lock_handle(call, handle, out) : status;
 }
 
-/* The program's signal handlers must not run on devmem's thread. */
 static devmem_status start_thread(struct dm_queue *queue)
 {
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    const int error = pthread_create(&queue->thread, NULL, dm_queue_run, queue);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    const int error = dm_thread_start(&queue->thread, NULL, dm_queue_run, queue);
     return error ? dm_fail(DEVMEM_ERR_HOST_MEMORY, "cannot start the queue's thread: %s",
                            strerror(error))
                  : DEVMEM_OK;
@@ -50,16 +41,9 @@ static void free_queue(struct dm_queue *queue)
                 dm_marker_destroy(queue->device, queue->spare_markers[kind][index]);
             }
         }
-        for (int index = 0; index < DM_STAGING_CHUNKS; index++) {
-            dm_marker_destroy(queue->device, queue->staging_markers[index]);
-        }
         dm_stream_destroy(queue->device, queue->stream);
     }
-    for (int index = 0; index < DM_STAGING_CHUNKS; index++) {
-        if (queue->staging[index]) {
-            dm_pinned_free(queue->staging[index]);
-        }
-    }
+    dm_staging_release(&queue->staging, dm_registry_is_running() ? queue->device : NULL);
     dm_fence_drop(queue->last);
     dm_failure_drop(queue->failure);
     memset(&queue->device, 0, sizeof *queue - offsetof(struct dm_queue, device));

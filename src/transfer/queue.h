@@ -9,6 +9,7 @@
 #define DM_TRANSFER_QUEUE_H
 
 #include "buffer/pending.h"
+#include "transfer/staging.h"
 
 #include <devmem/queue.h>
 
@@ -41,7 +42,6 @@ struct dm_job {
 };
 
 enum {
-    DM_STAGING_CHUNKS = 2,
     DM_SPARE_MARKERS = 32
 };
 
@@ -63,9 +63,7 @@ struct dm_queue {
     void *spare_markers[DM_WAIT_KINDS][DM_SPARE_MARKERS];
     size_t spare_marker_counts[DM_WAIT_KINDS];
 
-    /* The thread's own. */
-    struct dm_block *staging[DM_STAGING_CHUNKS];
-    void *staging_markers[DM_STAGING_CHUNKS];
+    struct dm_staging staging; /* the thread's own */
 };
 
 /* Succeeds with the queue's slot locked. */

@@ -1,0 +1,76 @@
+/*
+ * Copies between a GPU and pageable memory, through pinned chunks. The driver stages such a copy
+ * too, but on one thread, whose memcpy is several times slower than the link. Nothing here calls
+ * OpenMP's device routines, so the GPU plugin can use it.
+ */
+#ifndef DM_TRANSFER_STAGING_H
+#define DM_TRANSFER_STAGING_H
+
+#include "devices/transfer.h"
+#include "memory/heap.h"
+
+enum {
+    DM_STAGING_CHUNKS = 2,
+    DM_STAGING_CHUNK = 2 << 20,
+    DM_STAGING_THREADS = 4,
+    /* A chunk for each thread. */
+    DM_THREADED_STAGING_MIN = DM_STAGING_THREADS * DM_STAGING_CHUNK
+};
+
+/* One end is on the device, which has the fast path, and the other is pageable. */
+struct dm_staged_copy {
+    struct dm_device *device;
+    void *stream;
+    struct dm_address to, from;
+    size_t bytes;
+};
+
+static inline struct dm_staged_copy dm_part_of(const struct dm_staged_copy *copy, size_t offset,
+                                               size_t bytes)
+{
+    return (struct dm_staged_copy){copy->device, copy->stream, dm_address_plus(copy->to, offset),
+                                   dm_address_plus(copy->from, offset), bytes};
+}
+
+/* What one thread stages through. All zero has nothing yet. */
+struct dm_staging {
+    struct dm_block *chunks[DM_STAGING_CHUNKS];
+    void *markers[DM_STAGING_CHUNKS];
+};
+
+/* False if there is no pinned memory for it. */
+bool dm_staging_prepare(struct dm_staging *staging, const struct dm_device *device);
+
+/* No copy may be using it. Pass no device if its driver is out of reach. */
+void dm_staging_release(struct dm_staging *staging, const struct dm_device *device);
+
+/* These two wait for the copy. The caller has waited for what was on the stream before. */
+devmem_status dm_stage_on_this_thread(const struct dm_staged_copy *copy,
+                                      struct dm_staging *staging);
+
+/* Gives DEVMEM_ERR_UNSUPPORTED, silently and with nothing copied, if no memory can be pinned. */
+devmem_status dm_stage_on_threads(const struct dm_staged_copy *copy);
+
+/* ---- Choosing by measurement ---- */
+
+/* What staging on several threads is compared with. Each has a verdict of its own. */
+enum dm_staging_rival {
+    DM_STAGING_OR_DRIVER,
+    DM_STAGING_OR_ONE_THREAD,
+    DM_STAGING_RIVALS
+};
+
+typedef devmem_status (*dm_plain_copy)(const struct dm_staged_copy *copy, void *context);
+
+/* Whether a copy of this size is worth handing to dm_copy_the_faster_way(). */
+bool dm_staging_may_help(size_t bytes);
+
+/*
+ * Copies with `plain`, or by staging on several threads, after what is on the stream. The first
+ * large copies on a device are made in pieces, each way in turn, to find out which is faster.
+ * Adds the bytes that went through several threads to `*staged`.
+ */
+devmem_status dm_copy_the_faster_way(const struct dm_staged_copy *copy, enum dm_staging_rival rival,
+                                     dm_plain_copy plain, void *context, size_t *staged);
+
+#endif
