@@ -352,6 +352,8 @@ typedef struct devmem_device_properties {
     int reserved;           /**< 0. */
     char name[128];         /**< See devmem_device_name(). */
     char pci_id[16];        /**< Such as "0000:3B:00.0", or "". */
+    int has_plugin; /**< Whether the GPU plugin serves it; see devmem_plugin_set_enabled(). */
+    int reserved_2; /**< 0. */
 } devmem_device_properties;
 
 /**
@@ -369,6 +371,17 @@ DEVMEM_API devmem_status devmem_device_get_properties(int device,
  * @retval DEVMEM_ERR_BUSY It would be a change, and devmem has already made a device call.
  */
 DEVMEM_API devmem_status devmem_fast_path_set_enabled(bool enabled);
+
+/**
+ * Sets whether devmem's GPU plugin stands in front of libgomp's, like `DEVMEM_PLUGIN`. It pools the
+ * memory of the program's own directives and kernel launches, and stages large copies. It is on by
+ * default, if libdevmem is loaded before the program's first OpenMP device call.
+ *
+ * @retval DEVMEM_ERR_BUSY It would be a change, and the OpenMP runtime has chosen its devices.
+ * @retval DEVMEM_ERR_UNSUPPORTED It cannot be turned on, as the runtime is not GCC's or loads no
+ *     plugins.
+ */
+DEVMEM_API devmem_status devmem_plugin_set_enabled(bool enabled);
 
 /* ---- The emulated device --------------------------------------------------------------------- */
 

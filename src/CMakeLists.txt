@@ -3,9 +3,9 @@ add_library(devmem SHARED
     base/parse.c base/ranges.c base/settings.c base/spans.c base/text.c base/threads.c base/trace.c
     base/trace_file.c base/version.c base/watch.c
     devices/amd_gpu.c devices/cuda_context.c devices/cuda_copies.c devices/cuda_driver.c
-    devices/cuda_memory.c devices/cuda_streams.c devices/detection.c
+    devices/cuda_memory.c devices/cuda_primary.c devices/cuda_streams.c devices/detection.c
     devices/diagnosis.c devices/emulated.c devices/emulation.c devices/fast_path.c devices/generic.c
-    devices/host.c devices/host_cpus.c devices/loss.c devices/nvidia_gpu.c
+    devices/host.c devices/host_cpus.c devices/loss.c devices/nvidia_gpu.c devices/plugin_link.c
     devices/queries.c devices/registry.c devices/runtime.c devices/transfer.c
     memory/device_provider.c memory/heap.c memory/host_bytes.c memory/pinned.c memory/pool.c
     memory/pool_control.c memory/program_blocks.c memory/slabs.c
@@ -19,10 +19,10 @@ add_library(devmem SHARED
     access/pipeline_memory.c access/pipeline_pull.c access/pipeline_run.c access/residency.c
     access/tracker.c access/validity.c
     interop/dlpack_devices.c interop/dlpack_export.c interop/dlpack_import.c interop/dlpack_layout.c
-   
-   
-   
-   )
+    plugin/trace_events.c
+    plugin/gpu/copies.c plugin/gpu/devices.c plugin/gpu/imports.c plugin/gpu/launches.c
+    plugin/gpu/loading.c plugin/gpu/memory.c plugin/gpu/rectangles.c plugin/gpu/run_counts.c
+    plugin/gpu/traced_memory.c)
 add_library(devmem::devmem ALIAS devmem)
 target_include_directories(devmem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(devmem PROPERTIES
@@ -49,7 +49,7 @@ add_library(devmem_emulator MODULE emulator/launch.c emulator/link.c emulator/me
             emulator/plugin.c emulator/identity.c emulator/settings.c base/parse.c
             emulator/blocks.c emulator/copies.c emulator/directives.c emulator/faults.c
             emulator/findings.c emulator/host_heap.c emulator/trace.c base/trace_file.c
-            base/watch.c)
+            base/watch.c plugin/trace_events.c)
 target_include_directories(devmem_emulator PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(devmem_emulator PROPERTIES
     PREFIX ""
@@ -60,6 +60,16 @@ target_link_options(devmem_emulator PRIVATE
     LINKER:-soname,libgomp-plugin-nvptx.so.1
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/emulator/exports.map)
 add_dependencies(devmem devmem_emulator)
+
+# What `devmem run --gpu` preloads. It links only libc, so it leaves other programs as they are.
+add_library(devmem_preload MODULE plugin/gpu/preload.c)
+_devmem_own_code(devmem_preload)
+target_link_libraries(devmem_preload PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(devmem_preload PROPERTIES
+    PREFIX ""
+    OUTPUT_NAME gpu_preload
+    LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/devmem>)
+add_dependencies(devmem devmem_preload)
 
 foreach(target devmem devmem_emulator)
     _devmem_own_code(${target})

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "buffer/claims.h"
 #include "devices/emulation.h"
+#include "devices/plugin_link.h"
 #include "memory/pool.h"
 
 static unsigned char *window_start(const struct dm_mapping *mapping)
@@ -52,6 +53,22 @@ static void run_directive(const struct dm_call *call, const struct dm_mapping *m
             dm_trace_update(start, mapping, way, window_start(mapping), bytes);
         }
     }
+}
+
+devmem_status dm_mapping_run_checked_update(const struct dm_call *call,
+                                            const struct dm_mapping *mapping, enum dm_way way,
+                                            unsigned char *host, size_t bytes)
+{
+    struct dm_device *device = mapping->device;
+    devmem_status status = DEVMEM_OK;
+    dm_directive_failure = &status;
+    device->module->directives[DM_UPDATE][way == DM_UPLOAD ? DEVMEM_TO : DEVMEM_FROM](device->id,
+                                                                                      host, bytes);
+    dm_directive_failure = NULL;
+    if (status == DEVMEM_OK) {
+        dm_device_count_copy(call, device, way, bytes);
+    }
+    return status;
 }
 
 devmem_status dm_mapping_copy_traced(const struct dm_call *call, const struct dm_mapping *mapping,
@@ -135,19 +152,35 @@ static devmem_status enter_on_block(const struct dm_call *call, struct dm_mappin
     return enter_at(call, mapping, address, direction);
 }
 
+/*
+ * Whether a mapping that the directives own is copied by a call of its own, which can fail, and not
+ * by the directive that makes or ends it.
+ */
+static bool copies_apart(const struct dm_mapping *mapping, devmem_direction direction)
+{
+    return dm_direction_copies(direction) &&
+           (mapping->device->has_plugin || mapping->device->avoids_directives);
+}
+
 static devmem_status enter_unpooled(const struct dm_call *call, struct dm_mapping *mapping,
                                     struct dm_pool *pool, devmem_direction direction)
 {
     const size_t bytes = dm_mapping_bytes(mapping);
-    const devmem_status status = dm_pool_admit(pool, bytes);
-    if (status == DEVMEM_OK) {
-        if (dm_tracing()) {
-            dm_trace_map(mapping);
-        }
-        run_directive(call, mapping, DM_ENTER, direction);
-        dm_pool_admitted(pool);
-        mapping->address = dm_runtime_translate(mapping->device, window_start(mapping));
-        mapping->storage = DM_DIRECTIVES;
+    devmem_status status = dm_pool_admit(pool, bytes);
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    if (dm_tracing()) {
+        dm_trace_map(mapping);
+    }
+    const bool apart = copies_apart(mapping, direction);
+    run_directive(call, mapping, DM_ENTER, apart ? DEVMEM_ALLOC : direction);
+    dm_pool_admitted(pool);
+    mapping->address = dm_runtime_translate(mapping->device, window_start(mapping));
+    mapping->storage = DM_DIRECTIVES;
+    status = apart ? copy_window(call, mapping, DM_UPLOAD) : DEVMEM_OK;
+    if (status != DEVMEM_OK) {
+        run_directive(call, mapping, DM_EXIT, DEVMEM_DELETE);
     }
     return status;
 }
@@ -241,7 +274,12 @@ devmem_status dm_mapping_exit(struct dm_call *call, struct dm_mapping *mapping,
                               devmem_direction direction)
 {
     devmem_status status = DEVMEM_OK;
-    if (mapping->storage == DM_DIRECTIVES || mapping->storage == DM_NO_STORAGE) {
+    if (mapping->storage == DM_DIRECTIVES && copies_apart(mapping, direction)) {
+        status = copy_window(call, mapping, DM_DOWNLOAD);
+        if (status == DEVMEM_OK) {
+            run_directive(call, mapping, DM_EXIT, DEVMEM_RELEASE);
+        }
+    } else if (mapping->storage == DM_DIRECTIVES || mapping->storage == DM_NO_STORAGE) {
         run_directive(call, mapping, DM_EXIT, direction);
     } else if (mapping->storage == DM_ASSOCIATED && dm_direction_copies(direction)) {
         status = copy_window(call, mapping, DM_DOWNLOAD);

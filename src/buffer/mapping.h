@@ -125,12 +125,20 @@ DM_INLINE void dm_mapping_run_update(const struct dm_call *call, const struct dm
     device->module->directives[DM_UPDATE][direction](device->id, host, bytes);
 }
 
+/* The same under the GPU plugin, which reports a failed copy where libgomp would exit. */
+devmem_status dm_mapping_run_checked_update(const struct dm_call *call,
+                                            const struct dm_mapping *mapping, enum dm_way way,
+                                            unsigned char *host, size_t bytes);
+
 DM_INLINE devmem_status dm_mapping_copy_untraced(const struct dm_call *call,
                                                  const struct dm_mapping *mapping, enum dm_way way,
                                                  unsigned char *host, size_t bytes)
 {
     struct dm_device *device = mapping->device;
     if (dm_likely(dm_update_is_safe(device, way))) {
+        if (device->has_plugin) {
+            return dm_mapping_run_checked_update(call, mapping, way, host, bytes);
+        }
         dm_mapping_run_update(call, mapping, way, host, bytes);
         return DEVMEM_OK;
     }

@@ -272,7 +272,7 @@ DM_INLINE bool update_plainly(const devmem_buffer *handle, int id, devmem_direct
         const size_t window = dm_mapping_bytes(mapping);
         const size_t skip = has_range ? offset - dm_mapping_offset(mapping) : 0;
         done = mapping->storage == DM_ASSOCIATED && !mapping->buffer->awaited &&
-               !mapping->buffer->tracked && !mapping->lender &&
+               !mapping->buffer->tracked && !mapping->lender && !mapping->device->has_plugin &&
                dm_update_is_safe(mapping->device, way_of(direction)) &&
                (direction == DEVMEM_TO || !mapping->buffer->read_only) &&
                (!has_range || (skip < window && bytes > 0 && bytes <= window - skip));

@@ -3,7 +3,9 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "base/log.h"
+#include "devices/cuda_primary.h"
 #include "devices/fast_path.h"
+#include "devices/plugin_link.h"
 #include "devices/runtime.h"
 
 #include <omp.h>
@@ -27,7 +29,7 @@ static bool is_shut_down(int id)
                                                       none, id, omp_get_initial_device()) != 0;
 }
 
-static devmem_status find_module(struct dm_device *device, void *probe)
+devmem_status dm_device_recognise(struct dm_device *device, void *probe)
 {
     const struct dm_error earlier = dm_error_save();
     devmem_clear_error();
@@ -40,15 +42,34 @@ static devmem_status find_module(struct dm_device *device, void *probe)
     }
     dm_error_restore(&earlier);
     device->hardware = device->module = *module;
-    if (device->hardware->start) {
-        device->hardware->start(device, probe);
-    }
     return DEVMEM_OK;
 }
 
-static devmem_status examine(struct dm_device *device)
+/* Whether a directive's copy is likely to fail and end the process, or could fail unnoticed. */
+static bool directives_are_unsafe(const struct dm_device *device)
 {
-    if (!device->is_host && is_shut_down(device->id)) {
+    return (device->hardware == &dm_module_nvidia_gpu && dm_has_pinned_in_place) ||
+           (!DM_LIBOMPTARGET && device->hardware->checked_copy && !device->has_plugin);
+}
+
+/*
+ * The GPU plugin opens a device in the primary context. This does so where there is no plugin.
+ * libgomp numbers its nvptx devices first, and as CUDA does.
+ */
+static struct dm_primary offer_primary_context(const struct dm_device *device)
+{
+    return !DM_LIBOMPTARGET && !device->is_host && !dm_plugin_opens_nvptx &&
+                   dm_has_loaded_real_plugin("nvptx")
+               ? dm_primary_enter(device->id)
+               : (struct dm_primary){0};
+}
+
+static devmem_status examine(struct dm_device *device, struct dm_primary primary)
+{
+    /* This is the call that opens the device, unless the program has done so already. */
+    const bool is_closed = !device->is_host && is_shut_down(device->id);
+    dm_primary_leave(primary);
+    if (is_closed) {
         return dm_fail(DEVMEM_ERR_EXITING,
                        "the OpenMP runtime has shut device %d down, as the process is exiting",
                        device->id);
@@ -62,9 +83,13 @@ static devmem_status examine(struct dm_device *device)
         return dm_fail(DEVMEM_ERR_DEVICE_MEMORY,
                        "device %d has no free memory at all; free some, and try again", device->id);
     }
-    const devmem_status status = find_module(device, probe);
-    if (device->hardware == &dm_module_nvidia_gpu && dm_has_pinned_in_place) {
-        device->avoids_directives = true;
+    const devmem_status status = dm_device_recognise(device, probe);
+    if (status == DEVMEM_OK) {
+        device->has_plugin = dm_plugin_serves[device->id];
+        if (device->hardware->start) {
+            device->hardware->start(device, probe);
+        }
+        device->avoids_directives |= directives_are_unsafe(device);
     }
     if (probe) {
         dm_runtime_free(device, probe);
@@ -82,7 +107,12 @@ devmem_status dm_device_detect(int id, bool is_host, struct dm_device **out)
     device->allocation = allocation;
     device->id = id;
     device->is_host = is_host;
-    const devmem_status status = examine(device);
+    const struct dm_primary primary = offer_primary_context(device);
+    const devmem_status status = examine(device, primary);
+    /* After a failure libgomp may have adopted the context all the same, so it is kept then. */
+    if (status == DEVMEM_OK && device->driver != (uintptr_t)primary.context) {
+        dm_primary_release(primary);
+    }
     if (status != DEVMEM_OK) {
         dm_free(allocation);
         return status;

@@ -106,6 +106,7 @@ devmem_status devmem_device_get_properties(int device, devmem_device_properties 
             .has_own_memory = found->own_memory,
             .has_fast_path = found->fast,
             .has_managed_memory = found->has_managed_memory,
+            .has_plugin = found->has_plugin,
         };
         if (!dm_device_query_memory(found, &all.free_memory, &all.total_memory)) {
             all.free_memory = all.total_memory = 0;

@@ -5,21 +5,13 @@
  */
 #include "emulator/check.h"
 #include "emulator/trace.h"
+#include "plugin/launch_arguments.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-
-/* How libgomp encodes the clauses of a target construct: a list of words that ends with NULL. */
-enum {
-    ARGUMENT_DEVICE_MASK = 0x7F, /* 0 means every kind of device */
-    ARGUMENT_VALUE_FOLLOWS = 0x80,
-    ARGUMENT_ID_MASK = 0xFF00,
-    ARGUMENT_THREAD_LIMIT = 0x200,
-    ARGUMENT_VALUE_SHIFT = 16,
-};
 
 /* libgomp's only entry point that sets this thread's limit and nothing else. */
 void GOMP_teams(unsigned teams, unsigned thread_limit);
@@ -30,19 +22,6 @@ struct launch {
     intptr_t thread_limit;
     int device;
 };
-
-static intptr_t find_thread_limit(void **arguments)
-{
-    while (arguments && *arguments) {
-        const intptr_t word = (intptr_t)*arguments++;
-        const intptr_t value =
-            word & ARGUMENT_VALUE_FOLLOWS ? (intptr_t)*arguments++ : word >> ARGUMENT_VALUE_SHIFT;
-        if ((word & (ARGUMENT_DEVICE_MASK | ARGUMENT_ID_MASK)) == ARGUMENT_THREAD_LIMIT) {
-            return value;
-        }
-    }
-    return 0;
-}
 
 static void *run_kernel(void *argument)
 {
@@ -63,8 +42,9 @@ static void *run_kernel(void *argument)
 
 static void launch_kernel(int device, void *kernel, void *variables, void **arguments)
 {
-    struct launch launch = {
-        .device = device, .variables = variables, .thread_limit = find_thread_limit(arguments)};
+    struct launch launch = {.device = device,
+                            .variables = variables,
+                            .thread_limit = dm_launch_argument(arguments, DM_THREAD_LIMIT)};
     memcpy(&launch.kernel, &kernel, sizeof kernel);
     const uint64_t start = dm_emulator_trace_begin();
     pthread_t thread;

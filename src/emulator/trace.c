@@ -1,11 +1,8 @@
 #include "emulator/trace.h"
 
-#include <stdio.h>
+#include "plugin/trace_events.h"
 
-/* libgomp packs uploads up to this size, and its own arguments, into a temporary block. */
-enum {
-    PACKED_MAX = 32 << 10
-};
+#include <stdio.h>
 
 static bool (*_Atomic in_library)(void);
 
@@ -48,46 +45,21 @@ static bool is_the_programs(void)
 void dm_emulator_trace_memory(const char *name, int device, const void *address, size_t bytes)
 {
     if (dm_emulator_trace_begin() && is_the_programs()) {
-        dm_trace_file_write(&(struct dm_trace_event){.name = name,
-                                                     .device = device,
-                                                     .address = (uintptr_t)address,
-                                                     .bytes = bytes,
-                                                     .directive = true});
+        dm_trace_directive_memory(name, device, address, bytes);
     }
 }
 
 void dm_emulator_trace_copy(const char *name, uint64_t start, int device, const void *address,
                             const void *host, size_t bytes)
 {
-    if (!start || !is_the_programs()) {
-        return;
+    if (start && is_the_programs()) {
+        dm_trace_directive_copy(name, start, device, address, host, bytes, 0);
     }
-    struct dm_trace_event event = {.name = name,
-                                   .start = start,
-                                   .end = dm_trace_now(),
-                                   .device = device,
-                                   .address = (uintptr_t)address,
-                                   .bytes = bytes,
-                                   .directive = true};
-    if (!host) {
-        event.source_device_plus_1 = (uint64_t)device + 1;
-    } else if (bytes <= PACKED_MAX) {
-        event.buffer = 1;
-        event.label = "(directives, up to 32 KiB each)";
-    } else {
-        event.buffer = (uintptr_t)host;
-        event.hash = dm_trace_hash(host, bytes);
-    }
-    dm_trace_file_write(&event);
 }
 
 void dm_emulator_trace_kernel(uint64_t start, int device, const void *kernel)
 {
     if (start) {
-        dm_trace_file_write(&(struct dm_trace_event){.name = "kernel",
-                                                     .start = start,
-                                                     .end = dm_trace_now(),
-                                                     .device = device,
-                                                     .address = (uintptr_t)kernel});
+        dm_trace_kernel(start, device, kernel);
     }
 }

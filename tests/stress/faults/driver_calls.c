@@ -46,6 +46,25 @@ static int call_in(word context, const char *name, word argument)
     return result;
 }
 
+/* The stand-in may refuse a free, and then the memory stays. */
+static void note_result(const char *name, word first, int result)
+{
+    static _Atomic(word) unified[64];
+    static atomic_size_t unified_count;
+    if (result == 0 && strcmp(name, "cuMemAllocManaged") == 0) {
+        const size_t index = unified_count++;
+        child_require(index < COUNT_OF(unified));
+        unified[index] = *(const word *)first;
+    } else if (result != 0 && strstr(name, "Free")) {
+        bool is_unified = false;
+        for (size_t index = 0; index < unified_count; index++) {
+            is_unified |= unified[index] == first;
+        }
+        holdings.refused_frees++;
+        holdings.refused_unified_frees += is_unified;
+    }
+}
+
 static int call_or_fail(const char *name, word a, word b, word c, word d, word e, word f)
 {
     static _Thread_local word refused_by_last_call;
@@ -57,7 +76,7 @@ static int call_or_fail(const char *name, word a, word b, word c, word d, word e
     /* Without cuInit there is no GPU to test on; api/startup.c has that case. */
     if (strcmp(name, "cuInit") == 0 || !injection_strikes(DRIVER_CALL)) {
         const int result = call(name, a, b, c, d, e, f);
-        holdings.refused_frees += result != 0 && strstr(name, "Free");
+        note_result(name, a, result);
         return result;
     }
     if (strstr(name, "Synchronize")) {
@@ -73,7 +92,8 @@ static int call_or_fail(const char *name, word a, word b, word c, word d, word e
 }
 
 #define EACH_FUNCTION(X)                                                                           \
-    DM_CUDA_BASIC_FUNCTIONS(X) DM_CUDA_FAST_FUNCTIONS(X) DM_CUDA_OPTIONAL_FUNCTIONS(X)
+    DM_CUDA_BASIC_FUNCTIONS(X)                                                                     \
+    DM_CUDA_FAST_FUNCTIONS(X) DM_CUDA_OPTIONAL_FUNCTIONS(X) DM_CUDA_PLUGIN_FUNCTIONS(X)
 
 #define DEFINE(name, ...)                                                                          \
     static int own_##name(word a, word b, word c, word d, word e, word f)                          \

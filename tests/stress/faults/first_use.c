@@ -75,6 +75,7 @@ void settings(void)
     ASK(devmem_last_status() == DEVMEM_OK && !*devmem_last_error());
     ASK(*devmem_version() && *devmem_status_name(DEVMEM_OK));
     TRY(devmem_fast_path_set_enabled(true));
+    TRY(devmem_plugin_set_enabled(!getenv("DEVMEM_PLUGIN")));
     TRY(devmem_emulate_set_memory(bytes));
     TRY(devmem_emulate_set_poison(true));
     TRY(devmem_emulate_set_check(false));

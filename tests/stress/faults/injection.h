@@ -45,7 +45,7 @@ struct tally {
 /* What devmem has taken and not given back. */
 struct holdings {
     atomic_long host_blocks, host_mappings, device_blocks, unjoined_threads, running_threads;
-    atomic_ulong refused_frees; /* of unified memory, which GOMP_FREE strikes too */
+    atomic_ulong refused_frees, refused_unified_frees; /* GOMP_FREE strikes devmem's own too */
 };
 extern struct holdings holdings;
 

@@ -58,7 +58,7 @@ static void require_nothing_in_the_driver(const struct driver *driver)
     child_require(driver->violations() == 0);
     child_require(live.streams == 0);
     child_require(live.registrations == 0);
-    child_require(live.managed == holdings.refused_frees);
+    child_require(live.managed == holdings.refused_unified_frees);
     child_require(live.events <= DEVICES); /* each keeps one */
 }
 

@@ -1,0 +1,72 @@
+#include "devices/cuda_primary.h"
+
+#include "devices/cuda_driver.h"
+
+static void *current_context(void)
+{
+    void *context = NULL;
+    return dm_cuda.cuCtxGetCurrent(&context) == DM_CUDA_SUCCESS ? context : NULL;
+}
+
+static bool is_on_gpu(const void *current, int gpu)
+{
+    int found = -1;
+    return current && dm_cuda.cuCtxGetDevice(&found) == DM_CUDA_SUCCESS && found == gpu;
+}
+
+static bool replace(void *current, void *context)
+{
+    return (!current || dm_cuda.cuCtxPopCurrent_v2(&current) == DM_CUDA_SUCCESS) &&
+           dm_cuda.cuCtxPushCurrent_v2(context) == DM_CUDA_SUCCESS;
+}
+
+bool dm_cuda_attach(void *context, int gpu)
+{
+    void *current = current_context();
+    return current == context || (!is_on_gpu(current, gpu) && replace(current, context));
+}
+
+struct dm_primary dm_primary_enter(int ordinal)
+{
+    struct dm_primary primary = {0};
+    int count = 0;
+    if (!dm_cuda_find_driver() || !dm_cuda.cuCtxGetCurrent || !dm_cuda.cuDeviceGetCount ||
+        !dm_cuda.cuDeviceGet || !dm_cuda.cuDevicePrimaryCtxRetain ||
+        dm_cuda.cuDeviceGetCount(&count) != DM_CUDA_SUCCESS || ordinal >= count ||
+        dm_cuda.cuDeviceGet(&primary.gpu, ordinal) != DM_CUDA_SUCCESS) {
+        return (struct dm_primary){0};
+    }
+    void *current = current_context();
+    if (is_on_gpu(current, primary.gpu) ||
+        dm_cuda.cuDevicePrimaryCtxRetain(&primary.context, primary.gpu) != DM_CUDA_SUCCESS) {
+        return (struct dm_primary){0};
+    }
+    if (!replace(current, primary.context)) {
+        dm_primary_release(primary);
+        return (struct dm_primary){0};
+    }
+    return primary;
+}
+
+void dm_primary_leave(struct dm_primary primary)
+{
+    if (primary.context && current_context() == primary.context) {
+        dm_cuda.cuCtxPopCurrent_v2(&primary.context);
+    }
+}
+
+void dm_primary_release(struct dm_primary primary)
+{
+    if (primary.context && dm_cuda.cuDevicePrimaryCtxRelease_v2) {
+        dm_cuda.cuDevicePrimaryCtxRelease_v2(primary.gpu);
+    }
+}
+
+bool dm_primary_was_reset(struct dm_primary primary)
+{
+    unsigned flags = 0;
+    int active = 1;
+    return primary.context && dm_cuda.cuDevicePrimaryCtxGetState &&
+           dm_cuda.cuDevicePrimaryCtxGetState(primary.gpu, &flags, &active) == DM_CUDA_SUCCESS &&
+           !active;
+}

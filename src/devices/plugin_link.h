@@ -1,0 +1,25 @@
+/* What the GPU plugin, which lies above every other layer, tells the devices and the buffers. */
+#ifndef DM_DEVICES_PLUGIN_LINK_H
+#define DM_DEVICES_PLUGIN_LINK_H
+
+#include "devices/registry.h"
+
+/* Whether libgomp opens NVIDIA GPUs through the plugin. Set as the runtime starts. */
+extern atomic_bool dm_plugin_opens_nvptx;
+
+/* By device id. The plugin sets one before the device's first allocation returns. */
+extern atomic_bool dm_plugin_serves[DM_DEVICES_MAX];
+
+/*
+ * libgomp ends the process if a directive's copy fails. While this thread's pointer is set, the
+ * plugin stores the failure there instead, sets the last error, and tells libgomp that all is well.
+ */
+extern DM_THREAD_LOCAL devmem_status *dm_directive_failure;
+
+/* Whether the process has loaded the real libgomp plugin of that name, such as "nvptx". */
+bool dm_has_loaded_real_plugin(const char *name);
+
+/* Whether a library is devmem's emulator, which takes the nvptx plugin's name. */
+bool dm_is_emulator(void *library);
+
+#endif
