@@ -17,7 +17,7 @@ static const struct command {
     {"info", command_info, "List the devices, their memory and the OpenMP runtime"},
     {"doctor", command_doctor, "Say why there is no GPU, or why a program would not use it"},
     {"flags", command_flags, "Print compile and link flags that work"},
-    {"run", command_run, "Run a program on emulated devices, and check its mappings"},
+    {"run", command_run, "Run a program faster on a GPU, or check it on emulated devices"},
     {"report", command_report, "Total a trace by buffer, and say which copies could be saved"},
     {"help", command_help, "Show this text, or a command's options"},
 };

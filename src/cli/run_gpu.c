@@ -1,0 +1,112 @@
+/* `devmem run --gpu`: the program gets the GPU plugin, and the command says how that went. */
+#include "plugin/gpu/run_counts.h"
+#include "run.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static const struct dm_run_counts *counts;
+static bool has_said_no_gpu;
+
+static void say_no_gpu(const char *verb)
+{
+    if (!has_said_no_gpu) {
+        fprintf(stderr,
+                "devmem: warning: OpenMP found no GPU, so any kernels %s on the host; `devmem "
+                "doctor` says why\n",
+                verb);
+    }
+    has_said_no_gpu = true;
+}
+
+/* A long run should not keep this to itself until its end. A pause may lie between two plugins. */
+static void watch_for_no_gpu(void)
+{
+    static bool seemed_so;
+    const bool seems_so =
+        counts->searches > 0 && counts->finished_searches == counts->searches && counts->gpus == 0;
+    if (seems_so && seemed_so) {
+        say_no_gpu("are running");
+    }
+    seemed_so = seems_so;
+}
+
+static void explain_no_kernel(const char *program)
+{
+    if (counts->processes == 0) {
+        fprintf(stderr,
+                "devmem: warning: no kernel ran on a GPU through devmem: %s never loaded GCC's "
+                "libgomp.so.1. It may be built by another compiler, without -fopenmp, or "
+                "statically\n",
+                program);
+    } else if (counts->left_out > 0) {
+        fputs("devmem: warning: the program ran without the GPU plugin, so nothing is known of its "
+              "kernels. Is DEVMEM_PLUGIN off? DEVMEM_LOG=info gives any other reason\n",
+              stderr);
+    } else if (counts->searches == 0) {
+        fputs("devmem: warning: no kernel ran on a GPU: OpenMP never looked for one. The program "
+              "reached no target construct, OMP_TARGET_OFFLOAD is disabled, or libgomp has no GPU "
+              "plugin; `devmem doctor` tells the last two\n",
+              stderr);
+    } else if (counts->gpus == 0) {
+        say_no_gpu("ran");
+    } else {
+        fprintf(stderr,
+                "devmem: warning: there is a GPU, but no kernel ran on it. If the program has "
+                "kernels, they were built with no image for this GPU and ran on the host, apart "
+                "from their data; `devmem doctor %s` checks that\n",
+                program);
+    }
+}
+
+static double mebibytes(uint64_t bytes)
+{
+    return (double)bytes / (1 << 20);
+}
+
+static void print_summary(void)
+{
+    fprintf(stderr,
+            "devmem: kernels launched on a GPU: %" PRIu64 "\n"
+            "devmem: launches that reused libgomp's stacks: %" PRIu64 "\n"
+            "devmem: allocations that the pool served with no driver call: %" PRIu64 " of %" PRIu64
+            " (%.1f MiB)\n"
+            "devmem: pageable copies staged on several threads: %.1f MiB\n",
+            counts->kernels, counts->kept_stacks, counts->reused, counts->allocations,
+            mebibytes(counts->reused_bytes), mebibytes(counts->staged_bytes));
+}
+
+static int share_counts(void)
+{
+    const int file = run_share_file("DEVMEM_RUN_COUNTS");
+    if (file < 0) {
+        return 1;
+    }
+    const struct dm_run_counts empty = {.mark = DM_RUN_COUNTS_MARK};
+    counts = write(file, &empty, sizeof empty) == sizeof empty
+                 ? mmap(NULL, sizeof empty, PROT_READ, MAP_SHARED, file, 0)
+                 : MAP_FAILED;
+    return counts == MAP_FAILED ? run_fail("cannot share the plugin's counts") : 0;
+}
+
+int run_on_gpu(char **command, bool wants_summary)
+{
+    /* The option outweighs settings that are left from work on the emulator. */
+    unsetenv("DEVMEM_EMULATE");
+    unsetenv("DEVMEM_CHECK");
+    /* ASan wants to be loaded first, for fear of another malloc. The preloaded file has none. */
+    if (run_preload("gpu_preload.so") || share_counts() ||
+        run_add_to_list("ASAN_OPTIONS", "verify_asan_link_order=0")) {
+        return 1;
+    }
+    const struct run_ending ending = run_supervise(command, watch_for_no_gpu);
+    if (ending.has_started && counts->kernels == 0) {
+        explain_no_kernel(command[0]);
+    } else if (ending.has_started && wants_summary) {
+        print_summary();
+    }
+    return run_end_likewise(ending);
+}
