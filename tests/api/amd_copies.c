@@ -53,6 +53,23 @@ static void a_failed_copy_is_an_error_each_way(void **state)
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
+static void the_matrix_reports_a_failed_copy(void **state)
+{
+    (void)state;
+    need_standin_hsa();
+    devmem_buffer *buffer = patterned_buffer(100, 1);
+    hsa.fail_copies(0, 2);
+    assert_refused(devmem_enter(buffer, 0, DEVMEM_TO), DEVICE, "to device 0");
+    assert_ok(devmem_enter(buffer, 0, DEVMEM_TO));
+    memset(devmem_buffer_data(buffer), 0, 100);
+    hsa.fail_copies(0, 2);
+    assert_refused(devmem_update(buffer, 0, DEVMEM_FROM), DEVICE, "from device 0");
+    assert_refused(devmem_exit(buffer, 0, DEVMEM_FROM), DEVICE, "from device 0");
+    assert_ok(devmem_exit(buffer, 0, DEVMEM_FROM));
+    assert_pattern(devmem_buffer_data(buffer), 0, 100, 1);
+    assert_ok(devmem_buffer_destroy(buffer));
+}
+
 static void a_queue_reports_a_failed_copy(void **state)
 {
     (void)state;
@@ -97,6 +114,7 @@ int run_amd_copy_tests(void)
 {
     const struct CMUnitTest tests[] = {
         DEVICE_TEST(a_failed_copy_is_an_error_each_way),
+        DEVICE_TEST(the_matrix_reports_a_failed_copy),
         DEVICE_TEST(a_queue_reports_a_failed_copy),
         DEVICE_TEST(a_refused_upload_is_tried_again_from_a_copy),
         DEVICE_TEST(the_suite_has_kept_to_the_runtimes_rules),

@@ -102,6 +102,17 @@ static void lose_it_in_a_copy(void)
     finish();
 }
 
+static void lose_it_in_a_directive(void)
+{
+    devmem_buffer *buffer = entered_buffer(0, 0);
+    fault();
+    child_require(says_lost(devmem_update(buffer, 0, DEVMEM_FROM)));
+    child_require(says_lost(devmem_exit(buffer, 0, DEVMEM_FROM)));
+    child_require(keeps_its_host_bytes(buffer) && !devmem_buffer_destroy(buffer));
+    child_require(says_lost(devmem_buffer_create_on(0, 16, MIB, DEVMEM_UNINITIALIZED, &buffer)));
+    finish();
+}
+
 static void lose_it_before_a_free(void)
 {
     devmem_queue *queue = NULL;
@@ -135,6 +146,14 @@ static void a_queue_does_not_resume_and_no_later_call_exits(void **state)
 {
     (void)state;
     run_child(lose_it_in_a_queue, "DEVMEM_POOL=on");
+    run_child(lose_it_in_a_queue, "DEVMEM_PLUGIN=off");
+}
+
+static void under_the_plugin_a_directive_survives_the_fault(void **state)
+{
+    (void)state;
+    run_child(lose_it_in_a_directive, "DEVMEM_POOL=on");
+    run_child(lose_it_in_a_directive, "DEVMEM_POOL=off");
 }
 
 static void a_copy_finds_the_fault_on_either_path(void **state)
@@ -142,6 +161,8 @@ static void a_copy_finds_the_fault_on_either_path(void **state)
     (void)state;
     run_child(lose_it_in_a_copy, "DEVMEM_FAST_PATH=on");
     run_child(lose_it_in_a_copy, "DEVMEM_FAST_PATH=off");
+    run_child(lose_it_in_a_copy, "DEVMEM_POOL=off");
+    run_child(lose_it_in_a_copy, "DEVMEM_PLUGIN=off");
 }
 
 static void a_free_looks_for_a_fault_first(void **state)
@@ -149,6 +170,7 @@ static void a_free_looks_for_a_fault_first(void **state)
     (void)state;
     run_child(lose_it_before_a_free, "DEVMEM_POOL=on");
     run_child(lose_it_before_a_free, "DEVMEM_POOL=off");
+    run_child(lose_it_before_a_free, "DEVMEM_PLUGIN=off");
 }
 
 static void other_errors_do_not_lose_the_device(void **state)
@@ -160,14 +182,14 @@ static void other_errors_do_not_lose_the_device(void **state)
 int main(int argc, char **argv)
 {
     const struct child_role roles[] = {
-        CHILD_ROLE(lose_it_in_a_queue),
-        CHILD_ROLE(lose_it_in_a_copy),
-        CHILD_ROLE(lose_it_before_a_free),
+        CHILD_ROLE(lose_it_in_a_queue),     CHILD_ROLE(lose_it_in_a_copy),
+        CHILD_ROLE(lose_it_in_a_directive), CHILD_ROLE(lose_it_before_a_free),
         CHILD_ROLE(meet_errors_that_pass),
     };
     child_dispatch(argc, argv, roles, COUNT_OF(roles));
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_queue_does_not_resume_and_no_later_call_exits),
+        cmocka_unit_test(under_the_plugin_a_directive_survives_the_fault),
         cmocka_unit_test(a_copy_finds_the_fault_on_either_path),
         cmocka_unit_test(a_free_looks_for_a_fault_first),
         cmocka_unit_test(other_errors_do_not_lose_the_device),
