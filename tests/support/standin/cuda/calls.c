@@ -1,5 +1,6 @@
 #include "calls.h"
 #include "driver.h"
+#include "identity.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -188,6 +189,12 @@ static CUresult refuse_in_callback(const char *symbol)
 
 CUresult calls_begin(const char *symbol)
 {
+    /* libgomp's exit handler would wait here for the very kernel that it runs in. */
+    if (identity_in_kernel()) {
+        fprintf(stderr, "stand-in CUDA driver: a kernel has exited, or called %s\n", symbol);
+        fflush(stdout);
+        _exit(EXIT_FAILURE);
+    }
     if (any.calls == 0) {
         read_environment();
         first_caller = getpid();

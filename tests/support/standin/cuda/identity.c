@@ -31,9 +31,18 @@ static int this_gpu(void)
     return strncmp(name, prefix, length) == 0 ? (int)strtol(name + length, NULL, 10) : -1;
 }
 
+bool identity_in_kernel(void)
+{
+    static _Thread_local int answer = -1;
+    if (answer < 0) {
+        answer = this_gpu() >= 0;
+    }
+    return answer;
+}
+
 static int is_initial_device(void)
 {
-    return this_gpu() < 0;
+    return !identity_in_kernel();
 }
 
 static int device_number(void)

@@ -14,4 +14,7 @@ void identity_redirect(const struct object *object);
 /* Marks this thread, and those that it starts, as a kernel's. Needs no lock. */
 void identity_become_kernel(int gpu, unsigned thread_limit);
 
+/* Whether this thread belongs to a kernel. */
+bool identity_in_kernel(void);
+
 #endif

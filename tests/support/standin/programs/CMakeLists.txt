@@ -19,6 +19,14 @@ target_link_libraries(standin_openmp PRIVATE standin_shared_kernels ${CMAKE_DL_L
 target_compile_definitions(standin_openmp PRIVATE MODULE="$<TARGET_FILE:standin_module_kernels>")
 add_dependencies(standin_openmp standin_module_kernels)
 
+get_test_property(standin_openmp.standin_h100 DISABLED disabled)
+if(NOT disabled)
+    add_test(NAME standin_openmp.exit
+             COMMAND ${CMAKE_COMMAND} -E env ${user_settings} $<TARGET_FILE:standin_openmp> exit)
+    set_tests_properties(standin_openmp.exit PROPERTIES
+        LABELS unit PASS_REGULAR_EXPRESSION "a kernel has exited" TIMEOUT 60)
+endif()
+
 # An image is for one of the two.
 target_compile_options(standin_openacc PRIVATE -fno-openmp -fopenacc)
 target_link_options(standin_openacc PRIVATE -fno-openmp -fopenacc)

@@ -4,6 +4,8 @@
 
 #include <dlfcn.h>
 #include <omp.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     COUNT = 1000,
@@ -19,6 +21,14 @@ static int *last_in_table = &table[3];
 
 static int linked[4];
 #pragma omp declare target link(linked)
+
+/* A kernel's own body is given the variable's address, but a function has only its name. */
+#pragma omp declare target
+__attribute__((noinline)) static void add_one_to_linked(void)
+{
+    linked[2]++;
+}
+#pragma omp end declare target
 
 static void add_one(int *values)
 {
@@ -84,7 +94,7 @@ static void a_link_variable_is_the_copy_that_is_mapped(void **state)
     {
         linked[2] = 50;
 #pragma omp target map(alloc : linked)
-        linked[2]++;
+        add_one_to_linked();
         assert_int_equal(linked[2], 50);
     }
     assert_int_equal(linked[2], 2);
@@ -178,8 +188,12 @@ static int check_violations(void **state)
 
 #define PROGRAM_TEST(name) cmocka_unit_test_teardown(name, check_violations)
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1 && strcmp(argv[1], "exit") == 0) {
+#pragma omp target
+        exit(EXIT_FAILURE);
+    }
     const struct CMUnitTest tests[] = {
         PROGRAM_TEST(a_declared_variable_has_a_copy_on_each_gpu),
         PROGRAM_TEST(a_kernel_may_write_a_declared_variable_by_name_and_by_address),
