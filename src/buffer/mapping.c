@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "buffer/claims.h"
 #include "devices/emulation.h"
+#include "devices/loss.h"
 #include "devices/plugin_link.h"
 #include "memory/pool.h"
 
@@ -42,6 +43,11 @@ static void run_directive(const struct dm_call *call, const struct dm_mapping *m
     struct dm_device *device = mapping->device;
     const size_t bytes = dm_mapping_bytes(mapping);
     if (bytes == 0) {
+        return;
+    }
+    /* Without the plugin, libgomp would exit over the free that ends a mapping on a lost device. */
+    if (action == DM_EXIT && !dm_direction_copies(direction) && !device->has_plugin &&
+        dm_device_proves_lost(device)) {
         return;
     }
     const uint64_t start = dm_trace_begin();

@@ -25,9 +25,11 @@ static bool answers(const struct dm_device *device, int result)
 {
     enum {
         FIRST_FAULT = 700,
-        LAST_FAULT = 799
+        LAST_FAULT = 799,
+        UNKNOWN_FAULT = 999
     };
-    if (result == DM_CUDA_ERROR_OUT_OF_MEMORY || (result >= FIRST_FAULT && result <= LAST_FAULT)) {
+    if (result == DM_CUDA_ERROR_OUT_OF_MEMORY || result == UNKNOWN_FAULT ||
+        (result >= FIRST_FAULT && result <= LAST_FAULT)) {
         dm_cuda_status(device, result, "describe the GPU");
     }
     return result == DM_CUDA_SUCCESS;

@@ -114,6 +114,15 @@ static void unified_memory_is_one_address(void **state)
         assert_ok(devmem_buffer_create(most, 1, DEVMEM_MANAGED | DEVMEM_UNINITIALIZED, &first));
         assert_refused(devmem_buffer_create(most, 1, DEVMEM_MANAGED, &buffer), DEVICE_MEMORY,
                        "other unified");
+        /* Its pages may not be on the device yet, but they will be once a kernel touches them. */
+        assert_refused(devmem_buffer_create_on(0, most, 1, DEVMEM_UNINITIALIZED, &buffer),
+                       DEVICE_MEMORY, "other unified");
+        size_t available = 0;
+        assert_ok(devmem_pool_available(0, &available));
+        assert_true(available > 0 &&
+                    available <= properties.free_memory - most + stats_of(0).reserved);
+        assert_ok(devmem_buffer_create_on(0, available / 2, 1, DEVMEM_UNINITIALIZED, &buffer));
+        assert_ok(devmem_buffer_destroy(buffer));
         assert_ok(devmem_buffer_destroy(first));
     }
     assert_refused(devmem_buffer_create(1, 1, DEVMEM_MANAGED | DEVMEM_PINNED, &buffer), ARGUMENT,

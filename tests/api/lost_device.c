@@ -163,6 +163,7 @@ static void a_copy_finds_the_fault_on_either_path(void **state)
     run_child(lose_it_in_a_copy, "DEVMEM_FAST_PATH=off");
     run_child(lose_it_in_a_copy, "DEVMEM_POOL=off");
     run_child(lose_it_in_a_copy, "DEVMEM_PLUGIN=off");
+    run_child(lose_it_in_a_copy, "DEVMEM_PLUGIN=off", "DEVMEM_POOL=off");
 }
 
 static void a_free_looks_for_a_fault_first(void **state)

@@ -8,6 +8,7 @@
  */
 #include "base/error.h"
 #include "base/log.h"
+#include "base/parse.h"
 #include "base/settings.h"
 #include "devices/diagnosis.h"
 #include "devices/plugin_link.h"
@@ -15,6 +16,8 @@
 #include "devices/symbols.h"
 #include "plugin/gpu/gpu.h"
 #include "plugin/gpu/imports.h"
+
+#include <stdlib.h>
 
 enum {
     NEWEST_INTERFACE = 3, /* GCC 14 to 16 */
@@ -73,6 +76,9 @@ static void meet(void *library)
     unsigned (*version)(void) = NULL;
     int (*type)(void) = NULL;
     const bool is_first = !atomic_exchange(&has_been_asked, true);
+    if (is_first) { /* only now is it worth a message if the setting cannot be read */
+        dm_setting_switch("DEVMEM_PLUGIN", true);
+    }
     if (!is_on || !knows_numbers || dm_is_emulator(library) ||
         !dm_find_function(library, "GOMP_OFFLOAD_version", &version) ||
         !dm_find_function(library, "GOMP_OFFLOAD_get_type", &type)) {
@@ -143,7 +149,12 @@ __attribute__((constructor)) static void start_from_environment(void)
     struct dm_call *call = dm_call_begin("DEVMEM_PLUGIN");
     dm_run_counts_share();
     dm_count(&dm_run_counts->processes, 1);
-    if (DM_LIBOMPTARGET || !dm_setting_switch("DEVMEM_PLUGIN", true)) {
+    const char *setting = getenv("DEVMEM_PLUGIN");
+    bool is_wanted = true;
+    if (!dm_parse_is_blank(setting)) {
+        dm_parse_switch(setting, &is_wanted);
+    }
+    if (DM_LIBOMPTARGET || !is_wanted) {
         dm_count(&dm_run_counts->left_out, 1);
     } else if (runtime_has_started()) {
         dm_count(&dm_run_counts->left_out, 1);
