@@ -92,6 +92,7 @@ static void print_text_device(const struct device *device)
         printf("  PCI id              %s\n", properties->pci_id);
     }
     printf("  Fast path           %s\n", properties->has_fast_path ? "yes" : "no");
+    printf("  GPU plugin          %s\n", properties->has_plugin ? "yes" : "no");
     printf("  Managed memory      %s\n", properties->has_managed_memory ? "yes" : "no");
 }
 
@@ -135,6 +136,7 @@ static void print_json_properties(const devmem_device_properties *properties)
     print_flag_member("has_own_memory", properties->has_own_memory);
     print_flag_member("has_fast_path", properties->has_fast_path);
     print_flag_member("has_managed_memory", properties->has_managed_memory);
+    print_flag_member("has_plugin", properties->has_plugin);
 }
 
 static void print_json_device(const struct device *device)

@@ -15,7 +15,8 @@ use Devmem::Queue;
 our $VERSION = '0.1.0';
 
 my @SETTINGS = qw(
-    emulate emulate_check emulate_link emulate_memory emulate_poison fast_path log on_log pinned_limit trace
+    emulate emulate_check emulate_link emulate_memory emulate_poison fast_path log on_log pinned_limit
+    plugin trace
 );
 
 sub import {
@@ -52,6 +53,9 @@ sub configure {
     }
     if ( exists $option{fast_path} ) {
         devmem_fast_path_set_enabled( $option{fast_path} ? 1 : 0 ) and fail();
+    }
+    if ( exists $option{plugin} ) {
+        devmem_plugin_set_enabled( $option{plugin} ? 1 : 0 ) and fail();
     }
     if ( exists $option{emulate_check} ) {
         devmem_emulate_set_check( $option{emulate_check} ? 1 : 0 ) and fail();
@@ -238,6 +242,11 @@ Whether fresh emulated memory is filled with 0xFF (C<devmem_emulate_set_poison>)
 
 Whether NVIDIA GPUs use the CUDA driver directly, as they do by default (C<devmem_fast_path_set_enabled>). A
 change after the first device call is C<BUSY>.
+
+=item plugin => $on
+
+Whether the GPU plugin pools the memory of kernel launches, as it does by default
+(C<devmem_plugin_set_enabled>). A change after the first device call is C<BUSY>.
 
 =item pinned_limit => $size
 

@@ -85,6 +85,7 @@ subtest 'settings and properties' => sub {
     is( Devmem->pinned_stats->{limit}, undef );
     is status_of { Devmem->configure( pinned_limit => 'much' ) }, 'ARGUMENT';
     is status_of { Devmem->configure( fast_path    => 0 ) },      'BUSY';
+    is status_of { Devmem->configure( plugin       => 0 ) },      'BUSY';
 };
 
 my $BUSY_QUEUE = <<'PERL';

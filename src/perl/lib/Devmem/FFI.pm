@@ -90,6 +90,7 @@ BEGIN {
         device_get_properties => 'status int opaque',
         device_cuda_context   => 'status int address*',
         fast_path_set_enabled => 'status bool',
+        plugin_set_enabled    => 'status bool',
 
         emulate            => 'status int',
         emulate_set_memory => 'status size_t',
