@@ -1,4 +1,6 @@
 /* AMD_GPU. Questions and copies go to the HSA runtime, if the OpenMP runtime has loaded it. */
+#include "devices/amd_gpu.h"
+
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "devices/directives.h"
@@ -35,7 +37,7 @@ struct pointer_info {
     struct hsa_object owner;
 };
 
-/* Constant once find_hsa() has given true. */
+/* Constant once dm_hsa_find_runtime() has given true. */
 static struct hsa {
     int (*status_text)(int status, const char **text);
     int (*copy)(void *to, const void *from, size_t bytes);
@@ -46,7 +48,7 @@ static struct hsa {
     int (*region_info)(struct hsa_object region, int attribute, void *value);
 } hsa;
 
-static bool find_hsa(void)
+bool dm_hsa_find_runtime(void)
 {
     static atomic_bool found;
     static struct dm_lock lock;
@@ -73,7 +75,8 @@ static bool recognise(struct dm_device *device, void *probe)
 {
     struct pointer_info info = {.size = sizeof info};
     int kind = 0;
-    if (!probe || !find_hsa() || hsa.pointer_info(probe, &info, NULL, NULL, NULL) != HSA_SUCCESS ||
+    if (!probe || !dm_hsa_find_runtime() ||
+        hsa.pointer_info(probe, &info, NULL, NULL, NULL) != HSA_SUCCESS ||
         info.type != POINTER_TYPE_HSA ||
         hsa.agent_info(info.owner, AGENT_DEVICE, &kind) != HSA_SUCCESS ||
         kind != AGENT_DEVICE_GPU) {

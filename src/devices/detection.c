@@ -29,7 +29,7 @@ static bool is_shut_down(int id)
                                                       none, id, omp_get_initial_device()) != 0;
 }
 
-devmem_status dm_device_recognise(struct dm_device *device, void *probe)
+static devmem_status find_module(struct dm_device *device, void *probe)
 {
     const struct dm_error earlier = dm_error_save();
     devmem_clear_error();
@@ -83,7 +83,7 @@ static devmem_status examine(struct dm_device *device, struct dm_primary primary
         return dm_fail(DEVMEM_ERR_DEVICE_MEMORY,
                        "device %d has no free memory at all; free some, and try again", device->id);
     }
-    const devmem_status status = dm_device_recognise(device, probe);
+    const devmem_status status = find_module(device, probe);
     if (status == DEVMEM_OK) {
         device->has_plugin = dm_plugin_serves[device->id];
         if (device->hardware->start) {

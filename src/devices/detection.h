@@ -10,9 +10,6 @@ extern const struct dm_module *const dm_modules[];
 /* Guarded by the registry's lock. */
 extern bool dm_has_pinned_in_place;
 
-/* Sets the device's module, and has that describe it. It makes no OpenMP call. */
-devmem_status dm_device_recognise(struct dm_device *device, void *probe);
-
 /* Makes the device for a valid id. The caller holds the registry's lock. */
 devmem_status dm_device_detect(int id, bool is_host, struct dm_device **out);
 

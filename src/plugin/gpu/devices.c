@@ -3,8 +3,8 @@
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "base/trace_file.h"
+#include "devices/amd_gpu.h"
 #include "devices/cuda_context.h"
-#include "devices/detection.h"
 #include "devices/fast_path.h"
 #include "devices/plugin_link.h"
 #include "plugin/gpu/gpu.h"
@@ -37,6 +37,12 @@ int dm_gpu_get_num_devices(struct dm_plugin *plugin, unsigned requirements)
         dm_count(&dm_run_counts->left_out, 1);
         dm_log(DEVMEM_LOG_WARNING, "the GPU plugin is left out: it has no room for %d GPUs", count);
         return count;
+    }
+    /* Later the device's lock is held, which a thread inside dlopen may be waiting for. */
+    if (plugin->is_nvptx) {
+        dm_cuda_find_driver();
+    } else {
+        dm_hsa_find_runtime();
     }
     dm_plugin_opens_nvptx |= plugin->is_nvptx;
     for (int ordinal = 0; ordinal < count; ordinal++) {
@@ -142,12 +148,14 @@ static bool describe(struct dm_gpu *gpu, void *probe)
 {
     struct dm_device *device = &gpu->description;
     device->own_memory = true;
-    if (dm_device_recognise(device, probe) != DEVMEM_OK) {
+    device->hardware = gpu->plugin->is_nvptx ? &dm_module_nvidia_gpu : &dm_module_amd_gpu;
+    devmem_clear_error(); /* a module tells of a fault by setting it */
+    if (!device->hardware->recognise(device, probe)) {
         return false;
     }
-    gpu->calls_cuda = device->hardware == &dm_module_nvidia_gpu &&
-                      dm_cuda_context(device) == gpu->context && dm_cuda.cuMemAlloc_v2 &&
-                      dm_cuda.cuMemFree_v2 && dm_cuda.cuMemcpyHtoD_v2 && dm_cuda.cuMemcpyDtoH_v2;
+    gpu->calls_cuda = gpu->plugin->is_nvptx && dm_cuda_context(device) == gpu->context &&
+                      dm_cuda.cuMemAlloc_v2 && dm_cuda.cuMemFree_v2 && dm_cuda.cuMemcpyHtoD_v2 &&
+                      dm_cuda.cuMemcpyDtoH_v2;
     if (gpu->calls_cuda && !dm_cuda.missing) {
         (void)DM_CUDA_IN(gpu->context, try_stream_copy(probe, &device->fast));
     }
