@@ -61,6 +61,8 @@ function(_devmem_own_directives target)
 endfunction()
 
 add_subdirectory(src)
+set_property(TARGET devmem PROPERTY DEVMEM_RUNTIME ${_devmem_runtime})
+set_property(TARGET devmem APPEND PROPERTY EXPORT_PROPERTIES DEVMEM_RUNTIME)
 _devmem_link_data_directives(devmem)
 
 if(DEVMEM_INSTALL)

@@ -159,6 +159,10 @@ endfunction()
 # The image cannot be turned off, since the target may have kernels and flags of its own. So the
 # other two flags keep the host's hardening and a newer ptxas from refusing it.
 function(_devmem_link_data_directives library)
+    get_target_property(runtime ${library} DEVMEM_RUNTIME)
+    if(NOT runtime STREQUAL "libgomp")
+        return() # -fopenmp would bring in a second runtime
+    endif()
     foreach(language IN ITEMS C CXX Fortran)
         set(flags "-fopenmp -foffload-options=-fcf-protection=none")
         if(CMAKE_${language}_COMPILER_ID STREQUAL "GNU")
