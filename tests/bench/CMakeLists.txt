@@ -53,3 +53,25 @@ add_dependencies(bench_queues_standin standin_cuda)
 add_test(NAME bench.queues_standin
          COMMAND ${CMAKE_COMMAND} -E env ${user_settings} $<TARGET_FILE:bench_queues_standin>)
 set_tests_properties(bench.queues_standin PROPERTIES LABELS bench)
+
+# The rest launch kernels through NVIDIA's driver, or its stand-in.
+get_target_property(image bench_queues DEVMEM_OFFLOAD_TARGET)
+if(NOT image MATCHES "nvptx|custom")
+    message(STATUS "devmem: no benchmarks of whole programs: kernels have no image for NVIDIA GPUs")
+    return()
+endif()
+add_subdirectory(programs)
+
+add_test(NAME bench.counts
+         COMMAND ${CMAKE_COMMAND} -E env ${user_settings} $<TARGET_FILE:bench_counts>)
+set_tests_properties(bench.counts PROPERTIES LABELS bench)
+
+# A GPU node is no place to debug the benchmarks, so what they do there is tested on the stand-in.
+foreach(case IN ITEMS refusals programs failing_way others)
+    add_test(NAME bench.standin.${case}
+             COMMAND ${CMAKE_COMMAND} -E env ${user_settings}
+                     sh ${CMAKE_CURRENT_SOURCE_DIR}/on_standin.sh ${PROJECT_BINARY_DIR}/tests
+                     $<TARGET_FILE_DIR:standin_cuda> ${case})
+    set_tests_properties(bench.standin.${case} PROPERTIES LABELS bench)
+endforeach()
+set_property(TEST bench.standin.failing_way bench.standin.others APPEND PROPERTY LABELS slow)

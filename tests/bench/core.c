@@ -233,7 +233,7 @@ static void measure_heap(void)
 int main(int argc, char **argv)
 {
     /* The GPU plugin would speed up the baseline too. bench_programs measures what it adds. */
-    setenv("DEVMEM_PLUGIN", "off", 1);
+    MUST(devmem_plugin_set_enabled(false));
     bench_start("Enter, update and exit beside the bare directives", argc, argv);
     arena = aligned_alloc(PAGE, 64 * MIB + PAGE);
     if (!arena) {

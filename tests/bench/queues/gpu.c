@@ -175,6 +175,6 @@ void measure_gpu(void)
     puts("Baseline: the driver's own asynchronous copy of pinned memory");
     for (int pinned = 1; pinned >= 0; pinned--) {
         compare_updates(16 * MIB, pinned);
-        compare_updates(256 * MIB, pinned);
+        compare_updates(64 * MIB, pinned);
     }
 }

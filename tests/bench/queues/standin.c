@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static uint64_t (*calls_to)(const char *symbol);
 
@@ -97,6 +98,8 @@ int main(void)
     if (!dlopen(STANDIN_CUDA, RTLD_NOW)) {
         bench_fail(dlerror());
     }
+    /* Staging on several threads would make the counts depend on this machine's speed. */
+    setenv("DEVMEM_STAGING", "off", 1);
     uint64_t (*violations)(void) = NULL;
     cuda_find("standin_cuda_violations", &violations);
     cuda_find("standin_cuda_calls", &calls_to);
