@@ -41,11 +41,35 @@ has report/test-output.log '^(numpy .* on the host|skipped: this needs the Pytho
 exits 1 "$kit/run" --emulated --tests no_such_test --benchmarks none
 exits 2 "$kit/run" --no-such-option
 
+order=$(grep -Eo '^add_test..{2}(kernels\.gpu|example\.add\.gpu|large\.gpu|example\.add)]' \
+    "$kit/CTestTestfile.cmake" | tr -d '[]' | sed 's/.*(//' | paste -s -d ' ')
+[ "$order" = 'kernels.gpu example.add.gpu large.gpu example.add' ] || fail "the order is: $order"
+
+# What a GPU would run. The counts need `devmem run --gpu`, and the kit's own copy of the real plugin.
+exits 0 "$kit/run" --standin --tests '^(kernels\.gpu|run_gpu\.(c|openacc))$' --benchmarks counts
+has report/report.txt '^Card +none: STAND-IN'
+has report/report.txt '^PASSED on the stand-in driver; no GPU was used'
+has report/report.txt '^kernels\.gpu .* Passed '
+has report/report.txt '^run_gpu\.openacc .* Passed '
+has report/report.txt '^calls for a launch'
+exits 0 env LD_DEBUG=libs LD_LIBRARY_PATH="$standin" "$kit/bin/devmem" run --gpu -- \
+    "$kit/tests/bench/programs/program_directives" counts
+has err 'calling init: .*/moved elsewhere/.*runtime/libgomp-plugin-nvptx\.so\.1'
+
+# The stated glibc is the newest that any file asks for, and a node with an older one is told so.
+newest=$(find "$kit" -type f -exec readelf -V {} + 2>/dev/null |
+    sed -n 's/.*Name: GLIBC_\([0-9][0-9.]*\) .*/\1/p' | sort -V | tail -n 1)
+has "$kit/about.txt" "^Needs +glibc $newest or newer$"
+sed -i.true 's/glibc [0-9.]*/glibc 2.100/' "$kit/about.txt"
+exits 1 "$kit/run" --emulated
+has report/report.txt '^FAILED: the kit needs glibc 2\.100 or newer'
+mv "$kit/about.txt.true" "$kit/about.txt"
+
 # The stand-in driver hides any real GPU from here on.
 export LD_LIBRARY_PATH="$standin" STANDIN_CUDA_DEVICES=0
 exits 1 env DEVMEM_EMULATE=1 "$kit/run"
 has report/report.txt '^FAILED: there is no GPU'
-exits 1 env STANDIN_CUDA_DEVICES=1 "$kit/run"
+exits 1 env STANDIN_CUDA_DEVICES=1 STANDIN_CUDA_FAIL=cuLaunchKernel:1 "$kit/run"
 has report/report.txt '^FAILED: there is a GPU, but kernels did not run on it'
 
 # pretend PROGRAM COMMANDS
@@ -73,6 +97,29 @@ exits 3 "$kit/run" --tests none --benchmarks pretend
 has report/report.txt '^given --gpu: MISSED'
 pretend tests/bench_pretend 'exit 1'
 exits 1 "$kit/run" --tests none --benchmarks pretend
-pretend tests/bench_pretend 'exec sleep 60'
-exits 1 "$kit/run" --emulated --tests none --benchmarks pretend --seconds 3
-has report/report.txt '^FAILED: bench_pretend ran out of time'
+
+# What hangs is ended, with its children, and leaves time for what follows it.
+pretend tests/bench_programs 'echo "a first figure"; sleep 600 & wait'
+pretend tests/unit_parse 'sleep 600'
+pretend tests/unit_heap 'exit 0'
+exits 1 "$kit/run" --emulated --tests '^unit\.heap$' --benchmarks programs --seconds 12
+has report/report.txt '^a first figure$'
+has report/report.txt '^FAILED: bench_programs ran out of time'
+has report/report.txt '^unit\.heap .* Passed '
+exits 1 "$kit/run" --emulated --tests '^unit\.parse$' --benchmarks none --seconds 8
+has report/report.txt '^unit\.parse .*Timeout'
+pretend tests/api 'sleep 600'
+exits 1 "$kit/run" --tests '^api\.gpu' --benchmarks none --seconds 8
+has report/report.txt '^No result for: .*api\.gpu_unpooled$'
+has report/report.txt '^FAILED: the tests ran out of time$'
+
+# Figures reach the report as they are printed, and a signal still leaves a verdict.
+rm -r report
+"$kit/run" --emulated --tests none --benchmarks programs >out 2>err &
+until grep -qs '^a first figure$' report/report.txt; do
+    kill -0 $! || fail "the run ended before its first figure"
+    sleep 0.1
+done
+kill $!
+exits 1 wait $!
+has report/report.txt '^FAILED: the run was cut off by a signal'
