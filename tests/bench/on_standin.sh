@@ -3,7 +3,7 @@
 # Runs what the benchmarks do on a GPU, on the stand-in driver. It checks no time. The case is one
 # of the test_ functions below, and the paths are absolute.
 tests=$1
-export LD_LIBRARY_PATH="$2" DEVMEM_BENCH_SECONDS=0.001 OMP_WAIT_POLICY=passive
+export LD_LIBRARY_PATH="$2" DEVMEM_TEST_ROW_SECONDS=0.001 OMP_WAIT_POLICY=passive
 # shellcheck source=/dev/null
 . "$(dirname "$0")/../../examples/tests/common.sh"
 
@@ -30,8 +30,8 @@ test_refusals() {
     has err 'an array came back wrong'
     exits 2 env OMP_TARGET_OFFLOAD=disabled "$tests/bench/programs/program_directives" times
     has err 'kernels do not run on the GPU'
-    exits 2 env DEVMEM_BENCH_SECONDS=soon "$tests/bench_core" --gpu
-    has err 'DEVMEM_BENCH_SECONDS must be a number'
+    exits 2 env DEVMEM_TEST_ROW_SECONDS=soon "$tests/bench_core" --gpu
+    has err 'DEVMEM_TEST_ROW_SECONDS must be a number'
     exits 0 env STANDIN_CUDA_DEVICES=0 "$tests/bench_programs" --gpu
     has out 'skipped, as this needs --gpu and an NVIDIA GPU'
 }

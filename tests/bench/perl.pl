@@ -10,7 +10,7 @@ use POSIX       qw(sysconf _SC_PAGESIZE);
 use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 
 use constant { CALLS => 4000, SAMPLES => 201 };
-use constant ROW_SECONDS => $ENV{DEVMEM_BENCH_SECONDS} // ( @ARGV ? 0.5 : 10 );
+use constant ROW_SECONDS => $ENV{DEVMEM_TEST_ROW_SECONDS} // ( @ARGV ? 0.5 : 10 );
 
 BEGIN {
     FFI::Platypus->new( api => 2, lib => Devmem->library_path )

@@ -37,14 +37,14 @@ double bench_median(double *values, size_t count)
 
 double bench_row_limit(double usual)
 {
-    const char *text = getenv("DEVMEM_BENCH_SECONDS");
+    const char *text = getenv("DEVMEM_TEST_ROW_SECONDS");
     if (!text) {
         return usual;
     }
     char *end = NULL;
     const double seconds = strtod(text, &end);
     bench_require(*end == '\0' && seconds > 0 && seconds <= 3600,
-                  "DEVMEM_BENCH_SECONDS must be a number above 0 and at most 3600");
+                  "DEVMEM_TEST_ROW_SECONDS must be a number above 0 and at most 3600");
     return seconds;
 }
 

@@ -25,7 +25,7 @@ double bench_seconds_each(void (*work)(size_t repeats), size_t repeats);
 /* Sorts the values, of which there must be one at least. */
 double bench_median(double *values, size_t count);
 
-/* How long one row of figures may take: DEVMEM_BENCH_SECONDS if that is set, or else `usual`. */
+/* How long one row of figures may take: DEVMEM_TEST_ROW_SECONDS if that is set, or else `usual`. */
 double bench_row_limit(double usual);
 
 /* Prints a time in 12 columns, in the unit that suits it. */

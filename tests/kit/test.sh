@@ -102,14 +102,14 @@ exits 1 "$kit/run" --tests none --benchmarks pretend
 pretend tests/bench_programs 'echo "a first figure"; sleep 600 & wait'
 pretend tests/unit_parse 'sleep 600'
 pretend tests/unit_heap 'exit 0'
-exits 1 "$kit/run" --emulated --tests '^unit\.heap$' --benchmarks programs --seconds 12
+exits 1 "$kit/run" --emulated --tests '^unit\.heap$' --benchmarks programs --seconds 18
 has report/report.txt '^a first figure$'
 has report/report.txt '^FAILED: bench_programs ran out of time'
 has report/report.txt '^unit\.heap .* Passed '
-exits 1 "$kit/run" --emulated --tests '^unit\.parse$' --benchmarks none --seconds 8
+exits 1 "$kit/run" --emulated --tests '^unit\.parse$' --benchmarks none --seconds 18
 has report/report.txt '^unit\.parse .*Timeout'
 pretend tests/api 'sleep 600'
-exits 1 "$kit/run" --tests '^api\.gpu' --benchmarks none --seconds 8
+exits 1 "$kit/run" --tests '^api\.gpu' --benchmarks none --seconds 18
 has report/report.txt '^No result for: .*api\.gpu_unpooled$'
 has report/report.txt '^FAILED: the tests ran out of time$'
 
