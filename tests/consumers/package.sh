@@ -25,6 +25,7 @@ cmake/devmem/devmem-config.cmake
 cmake/devmem/devmem-targets-CONFIG.cmake
 cmake/devmem/devmem-targets.cmake
 devmem/emulator.so
+devmem/gpu_preload.so
 devmem/offload-flags
 libdevmem.so
 libdevmem.so.0
