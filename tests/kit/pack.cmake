@@ -75,6 +75,18 @@ function(carry_plugin)
     endforeach()
 endfunction()
 
+# A node need not have libgomp's gcn plugin, so it goes where the tests of the stand-in HSA runtime
+# look. The empty file that hides it from the stand-in plugin's tests comes along too.
+function(carry_gcn_plugin)
+    set(name libgomp-plugin-gcn.so.1)
+    file(RELATIVE_PATH folder "${build}" "${standin_plugin}")
+    copy("${standin_plugin}/${name}" "${kit}/${folder}/${name}")
+    if(gcn_plugin)
+        file(RELATIVE_PATH folder "${build}" "${standin_hsa}")
+        copy("${gcn_plugin}" "${kit}/${folder}/${name}")
+    endif()
+endfunction()
+
 # ---- Tests: the build's CTestTestfile.cmake files are run with these three commands ----
 
 function(subdirs folder)
@@ -243,5 +255,6 @@ foreach(binary IN LISTS binaries)
 endforeach()
 file(COPY "${library}" DESTINATION "${kit}/lib") # the link with the SONAME
 carry_plugin()
+carry_gcn_plugin()
 file(COPY "${CMAKE_CURRENT_LIST_DIR}/run" "${source}/LICENSE" DESTINATION "${kit}")
 describe()

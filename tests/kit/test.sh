@@ -34,6 +34,11 @@ has 'my report/report.txt' '^Runtime .*/moved elsewhere/runtime/libgomp'
 has 'my report/report.txt' '^PASSED on the emulated device; no GPU was used'
 [ "$(grep -c ' Passed ' 'my report/report.txt')" = 6 ] || fail "not all of the six tests passed"
 
+# The AMD stand-ins work whether the node has a gcn plugin or not. An empty file hides this one's.
+exits 0 "$kit/run" --emulated --tests '^api\.standin_hsa$' --benchmarks none
+: >"$kit/runtime/libgomp-plugin-gcn.so.1"
+exits 0 "$kit/run" --emulated --tests '^api\.standin_gcn$' --benchmarks none
+
 # The Python checks travel, and pass or say that their package is absent.
 exits 0 "$kit/run" --emulated --tests '^(dlpack\.numpy\.emulated|unit\.parse)$' --benchmarks none
 has report/test-output.log '^(numpy .* on the host|skipped: this needs the Python package numpy)$'
