@@ -119,15 +119,28 @@ static void launch_where_idle_slabs_are(void)
     launch(0, 0);
 }
 
-static void take_turns_with_the_stacks(void)
+/* The stacks must go for the block, and then the idle block for the stacks. */
+static void take_turns_with_the_stacks(size_t spare)
 {
-    void *most = allocate(4 * GIB - STACKS - 4 * KIB);
+    void *most = allocate(4 * GIB - STACKS - spare);
     for (int round = 0; round < 3; round++) {
         launch(0, 0);
         omp_target_free(allocate(STACKS), 0);
     }
     omp_target_free(most, 0);
+}
+
+static void take_turns_to_the_last_page(void)
+{
+    take_turns_with_the_stacks(4 * KIB);
     omp_target_free(allocate(4 * GIB), 0);
+}
+
+/* Here the launches' arguments have a slab already, so they do not make the pool look for room. */
+static void take_turns_beside_a_small_block(void)
+{
+    allocate(KIB);
+    take_turns_with_the_stacks(2 * MIB);
 }
 
 static void fill_the_device_with_buffers_after_a_launch(void)
@@ -146,8 +159,10 @@ static void what_fits_bare_fits_with_its_stacks(void **state)
     need_standin();
     run_child(launch_where_idle_slabs_are, SMALL_GPU, "DEVMEM_PLUGIN=off");
     assert_string_equal(run_child(launch_where_idle_slabs_are, SMALL_GPU), "");
-    run_child(take_turns_with_the_stacks, SMALL_GPU, "DEVMEM_PLUGIN=off");
-    assert_string_equal(run_child(take_turns_with_the_stacks, SMALL_GPU), "");
+    run_child(take_turns_to_the_last_page, SMALL_GPU, "DEVMEM_PLUGIN=off");
+    assert_string_equal(run_child(take_turns_to_the_last_page, SMALL_GPU), "");
+    run_child(take_turns_beside_a_small_block, SMALL_GPU, "DEVMEM_PLUGIN=off");
+    assert_string_equal(run_child(take_turns_beside_a_small_block, SMALL_GPU), "");
     assert_string_equal(run_child(fill_the_device_with_buffers_after_a_launch, SMALL_GPU), "");
 }
 
@@ -227,7 +242,8 @@ int main(int argc, char **argv)
 {
     static const struct child_role roles[] = {
         CHILD_ROLE(launch_where_idle_slabs_are),
-        CHILD_ROLE(take_turns_with_the_stacks),
+        CHILD_ROLE(take_turns_to_the_last_page),
+        CHILD_ROLE(take_turns_beside_a_small_block),
         CHILD_ROLE(fill_the_device_with_buffers_after_a_launch),
         CHILD_ROLE(launch_round_set_device),
         CHILD_ROLE(open_with_devmem_first),
