@@ -21,7 +21,7 @@ add_library(devmem SHARED
     interop/dlpack_devices.c interop/dlpack_export.c interop/dlpack_import.c interop/dlpack_layout.c
     plugin/trace_events.c
     plugin/gpu/copies.c plugin/gpu/devices.c plugin/gpu/imports.c plugin/gpu/launches.c
-    plugin/gpu/loading.c plugin/gpu/memory.c plugin/gpu/rectangles.c plugin/gpu/run_counts.c
+    plugin/gpu/loading.c plugin/gpu/memory.c plugin/gpu/rectangles.c
     plugin/gpu/traced_memory.c)
 add_library(devmem::devmem ALIAS devmem)
 target_include_directories(devmem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

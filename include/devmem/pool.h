@@ -75,8 +75,9 @@ DEVMEM_API devmem_status devmem_pool_available(int device, size_t *out);
 DEVMEM_API devmem_status devmem_pool_set_limit(int device, size_t bytes);
 
 /**
- * Caps the memory in slabs that hold no buffer; beyond it, those idle longest go back to the
- * device. The default is a quarter of the device's memory, or 1 GiB where that is unknown.
+ * Caps the memory in slabs that hold nothing, like `DEVMEM_POOL_IDLE_LIMIT`; beyond it, those idle
+ * longest go back to the device. The default is a quarter of the device's memory, or 1 GiB where
+ * that is unknown.
  */
 DEVMEM_API devmem_status devmem_pool_set_idle_limit(int device, size_t bytes);
 

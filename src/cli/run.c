@@ -5,10 +5,14 @@
 
 #include <devmem.h>
 
+#include <errno.h>
 #include <getopt.h>
+#include <libgen.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,6 +46,23 @@ static bool is_valid(int option, const char *value)
         fprintf(stderr, "devmem: error: %s, not \"%s\"\n", complaint, value);
     }
     return !complaint;
+}
+
+/* The program may change its folder, or be a script that does, before it loads libdevmem. */
+static int anchor_trace_file(const char *name)
+{
+    char *folder = name[0] == '/' ? NULL : get_current_dir_name();
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s%s%s", folder ? folder : "", folder ? "/" : "", name);
+    free(folder);
+    setenv("DEVMEM_TRACE", path, 1);
+    /* A folder with %p in its name is one for each process. */
+    const char *parent = dirname(path);
+    if (!strstr(parent, "%p") && access(parent, W_OK | X_OK) != 0) {
+        fprintf(stderr, "devmem: error: --trace cannot write in %s: %s\n", parent, strerror(errno));
+        return 1;
+    }
+    return 0;
 }
 
 /* The checker adds a byte to a file of ours for each error, in any process of the program. */
@@ -79,6 +100,7 @@ int command_run(int argc, char **argv)
     bool on_gpu = false;
     bool wants_summary = false;
     const char *emulator_option = NULL;
+    const char *trace = NULL;
     optind = 0;
     for (int option = 0, index = 0;
          (option = getopt_long(argc, argv, "+h", options, &index)) != -1;) {
@@ -90,7 +112,11 @@ int command_run(int argc, char **argv)
             *(option == 'g' ? &on_gpu : &wants_summary) = true;
             continue;
         }
-        emulator_option = option == 't' ? emulator_option : options[index].name;
+        if (option == 't') {
+            trace = optarg;
+        } else {
+            emulator_option = options[index].name;
+        }
         if (option == 'c') {
             setenv("DEVMEM_CHECK", "1", 1);
         } else if (is_valid(option, optarg)) {
@@ -118,6 +144,9 @@ int command_run(int argc, char **argv)
                 "devmem: error: the %s needs GCC's libgomp, and this devmem was built for "
                 "libomptarget; use a devmem that GCC built\n",
                 on_gpu ? "GPU plugin" : "emulator");
+        return 1;
+    }
+    if (on_gpu && trace && anchor_trace_file(trace) != 0) {
         return 1;
     }
     return on_gpu ? run_on_gpu(argv + optind, wants_summary) : run_emulated(argv + optind);

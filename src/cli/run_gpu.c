@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 static const struct dm_run_counts *counts;
@@ -34,18 +33,20 @@ static void watch_for_no_gpu(void)
     seemed_so = seems_so;
 }
 
-static void explain_no_kernel(const char *program)
+static void explain_no_kernel(const char *program, bool has_failed)
 {
     if (counts->processes == 0) {
         fprintf(stderr,
                 "devmem: warning: no kernel ran on a GPU through devmem: %s never loaded GCC's "
-                "libgomp.so.1. It may be built by another compiler, without -fopenmp, or "
-                "statically\n",
+                "libgomp.so.1, or links a libdevmem that is older than the plugin. It may be built "
+                "by another compiler, without -fopenmp, or statically\n",
                 program);
     } else if (counts->left_out > 0) {
         fputs("devmem: warning: the program ran without the GPU plugin, so nothing is known of its "
               "kernels. Is DEVMEM_PLUGIN off? DEVMEM_LOG=info gives any other reason\n",
               stderr);
+    } else if (has_failed && (counts->searches == 0 || counts->gpus > 0)) {
+        fputs("devmem: warning: no kernel ran on a GPU before the program failed\n", stderr);
     } else if (counts->searches == 0) {
         fputs("devmem: warning: no kernel ran on a GPU: OpenMP never looked for one. The program "
               "reached no target construct, OMP_TARGET_OFFLOAD is disabled, or libgomp has no GPU "
@@ -54,17 +55,14 @@ static void explain_no_kernel(const char *program)
     } else if (counts->gpus == 0) {
         say_no_gpu("ran");
     } else {
-        fprintf(stderr,
-                "devmem: warning: there is a GPU, but no kernel ran on it. If the program has "
-                "kernels, they were built with no image for this GPU and ran on the host, apart "
-                "from their data; `devmem doctor %s` checks that\n",
-                program);
+        fprintf(
+            stderr,
+            "devmem: warning: there is a GPU, but no kernel ran on it. Any that the program "
+            "reached "
+            "ran on the host: they were built with no image for this GPU, or OMP_DEFAULT_DEVICE "
+            "or their clauses chose no GPU; `devmem doctor %s` checks the first two\n",
+            program);
     }
-}
-
-static double mebibytes(uint64_t bytes)
-{
-    return (double)bytes / (1 << 20);
 }
 
 static void print_summary(void)
@@ -73,10 +71,25 @@ static void print_summary(void)
             "devmem: kernels launched on a GPU: %" PRIu64 "\n"
             "devmem: launches that reused libgomp's stacks: %" PRIu64 "\n"
             "devmem: allocations that the pool served with no driver call: %" PRIu64 " of %" PRIu64
-            " (%.1f MiB)\n"
+            "\n"
             "devmem: pageable copies staged on several threads: %.1f MiB\n",
             counts->kernels, counts->kept_stacks, counts->reused, counts->allocations,
-            mebibytes(counts->reused_bytes), mebibytes(counts->staged_bytes));
+            (double)counts->staged_bytes / (1 << 20));
+}
+
+/* For a job script that is run under the command, and uses it too. */
+static void add_to(struct dm_run_counts *outer)
+{
+    outer->processes += counts->processes;
+    outer->left_out += counts->left_out;
+    outer->gpus += counts->gpus;
+    outer->searches += counts->searches;
+    outer->finished_searches += counts->finished_searches;
+    outer->kernels += counts->kernels;
+    outer->kept_stacks += counts->kept_stacks;
+    outer->allocations += counts->allocations;
+    outer->reused += counts->reused;
+    outer->staged_bytes += counts->staged_bytes;
 }
 
 static int share_counts(void)
@@ -86,14 +99,13 @@ static int share_counts(void)
         return 1;
     }
     const struct dm_run_counts empty = {.mark = DM_RUN_COUNTS_MARK};
-    counts = write(file, &empty, sizeof empty) == sizeof empty
-                 ? mmap(NULL, sizeof empty, PROT_READ, MAP_SHARED, file, 0)
-                 : MAP_FAILED;
-    return counts == MAP_FAILED ? run_fail("cannot share the plugin's counts") : 0;
+    counts = write(file, &empty, sizeof empty) == sizeof empty ? dm_run_counts_map() : NULL;
+    return counts ? 0 : run_fail("cannot share the plugin's counts through /proc");
 }
 
 int run_on_gpu(char **command, bool wants_summary)
 {
+    struct dm_run_counts *outer = dm_run_counts_map();
     /* The option outweighs settings that are left from work on the emulator. */
     unsetenv("DEVMEM_EMULATE");
     unsetenv("DEVMEM_CHECK");
@@ -104,9 +116,12 @@ int run_on_gpu(char **command, bool wants_summary)
     }
     const struct run_ending ending = run_supervise(command, watch_for_no_gpu);
     if (ending.has_started && counts->kernels == 0) {
-        explain_no_kernel(command[0]);
+        explain_no_kernel(command[0], ending.status != 0);
     } else if (ending.has_started && wants_summary) {
         print_summary();
+    }
+    if (outer) {
+        add_to(outer);
     }
     return run_end_likewise(ending);
 }

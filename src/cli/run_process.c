@@ -96,6 +96,15 @@ int run_become(char **command)
     return status;
 }
 
+/* What the terminal sends has reached the program too, but for a hang-up of the terminal's leader.
+ */
+static bool is_to_be_passed_on(const siginfo_t *info)
+{
+    const bool is_from_another_process = info->si_code <= 0 && info->si_pid != getpid();
+    return info->si_signo != SIGCHLD &&
+           (is_from_another_process || (info->si_signo == SIGHUP && getsid(0) == getpid()));
+}
+
 static int wait_forwarding(pid_t child, const sigset_t *signals, void (*each_second)(void))
 {
     int status = 0;
@@ -105,8 +114,8 @@ static int wait_forwarding(pid_t child, const sigset_t *signals, void (*each_sec
             if (errno == EAGAIN && each_second) {
                 each_second();
             }
-        } else if (info.si_signo != SIGCHLD && info.si_code <= 0) {
-            kill(child, info.si_signo); /* what the terminal sends has reached it already */
+        } else if (is_to_be_passed_on(&info)) {
+            kill(child, info.si_signo);
         }
     }
     return status;
@@ -114,13 +123,14 @@ static int wait_forwarding(pid_t child, const sigset_t *signals, void (*each_sec
 
 struct run_ending run_supervise(char **command, void (*each_second)(void))
 {
-    static const int watched[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT,
-                                  SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+    /* Faults are this process's own, and the terminal must be able to stop it with the program. */
+    static const int unwatched[] = {SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGTRAP,
+                                    SIGSYS,  SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
     sigset_t signals;
     sigset_t before;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < sizeof watched / sizeof *watched; i++) {
-        sigaddset(&signals, watched[i]);
+    sigfillset(&signals);
+    for (size_t i = 0; i < sizeof unwatched / sizeof *unwatched; i++) {
+        sigdelset(&signals, unwatched[i]);
     }
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, &before);

@@ -1,12 +1,6 @@
 #include "devices/cuda_primary.h"
 
-#include "devices/cuda_driver.h"
-
-static void *current_context(void)
-{
-    void *context = NULL;
-    return dm_cuda.cuCtxGetCurrent(&context) == DM_CUDA_SUCCESS ? context : NULL;
-}
+#include "devices/cuda_context.h"
 
 static bool is_on_gpu(const void *current, int gpu)
 {
@@ -22,7 +16,7 @@ static bool replace(void *current, void *context)
 
 bool dm_cuda_attach(void *context, int gpu)
 {
-    void *current = current_context();
+    void *current = dm_cuda_callers_context();
     return current == context || (!is_on_gpu(current, gpu) && replace(current, context));
 }
 
@@ -36,7 +30,7 @@ struct dm_primary dm_primary_enter(int ordinal)
         dm_cuda.cuDeviceGet(&primary.gpu, ordinal) != DM_CUDA_SUCCESS) {
         return (struct dm_primary){0};
     }
-    void *current = current_context();
+    void *current = dm_cuda_callers_context();
     if (is_on_gpu(current, primary.gpu) ||
         dm_cuda.cuDevicePrimaryCtxRetain(&primary.context, primary.gpu) != DM_CUDA_SUCCESS) {
         return (struct dm_primary){0};
@@ -50,7 +44,7 @@ struct dm_primary dm_primary_enter(int ordinal)
 
 void dm_primary_leave(struct dm_primary primary)
 {
-    if (primary.context && current_context() == primary.context) {
+    if (primary.context && dm_cuda_callers_context() == primary.context) {
         dm_cuda.cuCtxPopCurrent_v2(&primary.context);
     }
 }
@@ -69,4 +63,13 @@ bool dm_primary_was_reset(struct dm_primary primary)
     return primary.context && dm_cuda.cuDevicePrimaryCtxGetState &&
            dm_cuda.cuDevicePrimaryCtxGetState(primary.gpu, &flags, &active) == DM_CUDA_SUCCESS &&
            !active;
+}
+
+bool dm_primary_is_healthy(struct dm_primary primary)
+{
+    size_t free_bytes = 0;
+    size_t total = 0;
+    return primary.context &&
+           DM_CUDA_IN(primary.context, dm_cuda.cuMemGetInfo_v2(&free_bytes, &total)) ==
+               DM_CUDA_SUCCESS;
 }

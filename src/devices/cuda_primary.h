@@ -28,6 +28,9 @@ void dm_primary_release(struct dm_primary primary);
 /* Whether cudaDeviceReset has destroyed all that was in it. */
 bool dm_primary_was_reset(struct dm_primary primary);
 
+/* Whether the driver still works in it, as it does not after a kernel's fault. False for none. */
+bool dm_primary_is_healthy(struct dm_primary primary);
+
 /*
  * Makes the context current and leaves it so, as libgomp would. False if the thread has another
  * context of the same GPU, which libgomp would use instead, or if the driver refuses.

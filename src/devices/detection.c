@@ -112,6 +112,8 @@ devmem_status dm_device_detect(int id, bool is_host, struct dm_device **out)
     /* After a failure libgomp may have adopted the context all the same, so it is kept then. */
     if (status == DEVMEM_OK && device->driver != (uintptr_t)primary.context) {
         dm_primary_release(primary);
+    } else if (primary.context) {
+        dm_offered_primary[id] = primary;
     }
     if (status != DEVMEM_OK) {
         dm_free(allocation);

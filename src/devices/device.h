@@ -97,7 +97,7 @@ struct dm_device {
     /* An NVIDIA GPU's; constant too, but for the last three. */
     bool fast, can_prefetch;
     int gpu, compute_major, compute_minor;
-    size_t max_pitch;
+    size_t max_pitch, multiprocessors;
     char pci_id[16];
     _Atomic(uint64_t) peers_tried;
     struct dm_lock marker_lock;

@@ -57,8 +57,10 @@ static void describe(struct dm_device *device)
     device->max_pitch = (size_t)attribute(device, DM_CU_DEVICE_ATTRIBUTE_MAX_PITCH);
 
     /* libgomp allocates a stack for each warp at every launch, for up to all the warps that fit. */
+    device->multiprocessors =
+        (size_t)attribute(device, DM_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     const size_t warps =
-        (size_t)attribute(device, DM_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+        device->multiprocessors *
         (size_t)attribute(device, DM_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) /
         WARP_THREADS;
     device->headroom = warps * STACK_BYTES_PER_WARP + LAUNCH_BYTES;

@@ -2,10 +2,14 @@
 #ifndef DM_DEVICES_PLUGIN_LINK_H
 #define DM_DEVICES_PLUGIN_LINK_H
 
+#include "devices/cuda_primary.h"
 #include "devices/registry.h"
 
 /* Whether libgomp opens NVIDIA GPUs through the plugin. Set as the runtime starts. */
 extern atomic_bool dm_plugin_opens_nvptx;
+
+/* By device id, the primary contexts that detection has had libgomp adopt, with the plugin off. */
+extern struct dm_primary dm_offered_primary[DM_DEVICES_MAX];
 
 /* By device id. The plugin sets one before the device's first allocation returns. */
 extern atomic_bool dm_plugin_serves[DM_DEVICES_MAX];

@@ -7,8 +7,8 @@
 
 static void note(const struct dm_pool *pool, const char *event, const char *verb, size_t size)
 {
-    dm_trace_slab(event, pool->hardware->id, size);
-    dm_log(DEVMEM_LOG_DEBUG, "device %d: %s a slab of %s", pool->hardware->id, verb,
+    dm_trace_slab(event, pool->description->id, size);
+    dm_log(DEVMEM_LOG_DEBUG, "device %d: %s a slab of %s", pool->description->id, verb,
            dm_size(size).text);
 }
 
@@ -17,8 +17,8 @@ static devmem_status obtain(struct dm_slab_pool *slabs, struct dm_slab *slab)
 {
     const struct dm_pool *pool = (struct dm_pool *)slabs;
     /* The program's own blocks need no more alignment than the device gives by itself. */
-    const bool must_align =
-        slab->arena->account == &pool->buffers && pool->hardware->hardware->alignment < DM_GRANULE;
+    const bool must_align = slab->arena->account == &pool->buffers &&
+                            pool->description->hardware->alignment < DM_GRANULE;
     slab->allocation = pool->allocator.allocate(pool->allocator.context,
                                                 slab->size + (must_align ? DM_GRANULE - 1 : 0));
     if (!slab->allocation) {
@@ -49,8 +49,8 @@ const struct dm_provider dm_device_provider = {obtain, release};
 /* The host's free memory says little, as it leaves out the caches that it would drop. */
 bool dm_pool_query_memory(const struct dm_pool *pool, size_t *free_bytes, size_t *total_bytes)
 {
-    return !pool->hardware->is_host &&
-           dm_device_query_memory(pool->hardware, free_bytes, total_bytes);
+    return !pool->description->is_host &&
+           dm_device_query_memory(pool->description, free_bytes, total_bytes);
 }
 
 void dm_pool_free_stacks(struct dm_pool *pool)

@@ -36,9 +36,9 @@ struct dm_pool {
     struct dm_slab_pool
         slabs; /* first, for the provider; its lock guards the accounts and arenas */
     struct dm_device_allocator allocator;
-    const struct dm_device *hardware; /* describes the device; it may be the GPU plugin's record */
-    struct dm_device *device;         /* the registry's record, once the API has used the pool */
-    bool is_watched;                  /* by ASan or Valgrind */
+    const struct dm_device *description; /* the device's, which may be the GPU plugin's record */
+    struct dm_device *device;            /* the registry's record, once the API has used the pool */
+    bool is_watched;                     /* by ASan or Valgrind */
 
     /*
      * Held by the API while it takes memory from the device, so that what one thread has checked
@@ -58,6 +58,9 @@ struct dm_pool {
     struct dm_arena small_program_blocks, large_program_blocks;
     struct dm_intervals program_blocks;
     uint64_t program_requests;
+    /* The device's free memory and the pool's slabs when it was last asked; SIZE_MAX if unknown. */
+    size_t free_when_asked, reserved_when_asked;
+    size_t stale_limit; /* idle memory beyond this must earn its keep; see program_blocks.c */
 };
 
 static inline size_t dm_surplus(size_t have, size_t need)
@@ -68,7 +71,7 @@ static inline size_t dm_surplus(size_t have, size_t need)
 extern const struct dm_provider dm_device_provider;
 
 /* The device's pool, which is made from the arguments if it has none. NULL if that fails. */
-struct dm_pool *dm_pool_open(const struct dm_device *hardware,
+struct dm_pool *dm_pool_open(const struct dm_device *description,
                              struct dm_device_allocator allocator);
 
 devmem_status dm_pool_create(struct dm_device *device, struct dm_pool **out);

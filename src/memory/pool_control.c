@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/host_memory.h"
+#include "base/parse.h"
 #include "base/settings.h"
 #include "devices/emulation.h"
 #include "devices/registry.h"
@@ -13,17 +14,24 @@
 
 static bool enabled_by_default;
 static size_t default_limit;
+static size_t default_idle_limit; /* SIZE_MAX for a share of the device */
 
 static void read_settings(void)
 {
     enabled_by_default = dm_setting_switch("DEVMEM_POOL", true);
     default_limit = dm_setting_size("DEVMEM_POOL_LIMIT", DM_GRANULE, DEVMEM_NO_LIMIT);
+    const char *idle_limit = getenv("DEVMEM_POOL_IDLE_LIMIT");
+    /* "none" is no limit, which any size beyond a device's stands for. */
+    default_idle_limit = dm_parse_is_unset(idle_limit) && !dm_parse_is_blank(idle_limit)
+                             ? DM_REQUEST_MAX
+                             : dm_setting_size("DEVMEM_POOL_IDLE_LIMIT", 0, SIZE_MAX);
 }
 
 /* By device id, since the GPU plugin opens a pool before the registry knows its device. */
 static _Atomic(struct dm_pool *) pools[DM_DEVICES_MAX];
 
-static struct dm_pool *make(const struct dm_device *hardware, struct dm_device_allocator allocator)
+static struct dm_pool *make(const struct dm_device *description,
+                            struct dm_device_allocator allocator)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_settings);
@@ -33,30 +41,35 @@ static struct dm_pool *make(const struct dm_device *hardware, struct dm_device_a
     }
     pool->slabs.provider = &dm_device_provider;
     pool->allocator = allocator;
-    pool->hardware = hardware;
-    const bool is_checked = dm_is_checked(hardware->id);
+    pool->description = description;
+    const bool is_checked = dm_is_checked(description->id);
     pool->enabled = enabled_by_default && !is_checked;
-    pool->is_watched = dm_is_watched && hardware->hardware->takes_host_addresses && !is_checked;
+    pool->is_watched = dm_is_watched && description->hardware->takes_host_addresses && !is_checked;
     for (size_t index = 0; index < DM_ARENAS; index++) {
         pool->arenas[index].heap.spread = pool->is_watched;
         pool->arenas[index].account = &pool->buffers;
     }
     pool->small_program_blocks.account = pool->large_program_blocks.account = &pool->program;
     pool->limit = default_limit;
-    pool->headroom = hardware->headroom;
+    pool->headroom = description->headroom;
     size_t free_bytes = 0;
     size_t total = 0;
-    const bool known = dm_device_query_memory(hardware, &free_bytes, &total);
-    pool->slabs.idle_limit = known ? total / 4 : (size_t)1 << 30;
+    const bool known = dm_device_query_memory(description, &free_bytes, &total);
+    const size_t assumed_total = known ? total : 4096 * DM_MIB;
+    pool->slabs.idle_limit =
+        default_idle_limit != SIZE_MAX ? default_idle_limit : assumed_total / 4;
+    pool->stale_limit = assumed_total / 32;
+    pool->free_when_asked = known ? free_bytes : SIZE_MAX;
     TAILQ_INIT(&pool->slabs.idle_slabs);
     return pool;
 }
 
-struct dm_pool *dm_pool_open(const struct dm_device *hardware, struct dm_device_allocator allocator)
+struct dm_pool *dm_pool_open(const struct dm_device *description,
+                             struct dm_device_allocator allocator)
 {
-    struct dm_pool *pool = pools[hardware->id];
-    struct dm_pool *made = pool ? NULL : make(hardware, allocator);
-    if (made && atomic_compare_exchange_strong(&pools[hardware->id], &pool, made)) {
+    struct dm_pool *pool = pools[description->id];
+    struct dm_pool *made = pool ? NULL : make(description, allocator);
+    if (made && atomic_compare_exchange_strong(&pools[description->id], &pool, made)) {
         return made;
     }
     dm_free(made);

@@ -2,9 +2,9 @@
  * Blocks of a pool for the program's own directives, launches and omp_target_alloc, which the GPU
  * plugin asks for. libgomp's device lock may be held, so nothing here evicts or calls OpenMP.
  *
- * What fits on the device without the pool must fit with it. So these blocks lie as the driver
- * would lay them: small ones share one page of the GPU's, and a large one has a slab to itself.
- * No block can then keep more memory from the device than it does without the pool.
+ * What fits on the device without the pool must fit with it. So only small blocks share a slab, of
+ * one page of the GPU's, as they do in the driver. Any other has a slab to itself, and so cannot
+ * keep more memory from the device than it does without the pool.
  */
 #ifndef DM_MEMORY_PROGRAM_BLOCKS_H
 #define DM_MEMORY_PROGRAM_BLOCKS_H
@@ -34,6 +34,9 @@ enum dm_location dm_program_locate(struct dm_pool *pool, const void *address, si
  * `may_call_driver`, a slab that should go back stays until a later call.
  */
 enum dm_location dm_program_free(struct dm_pool *pool, void *address, bool may_call_driver);
+
+/* Frees every block, for a device whose memory has gone. */
+void dm_program_forget_blocks(struct dm_pool *pool);
 
 /* Returns the idle slabs, unless the device is known to have `bytes` and `margin` free. */
 void dm_pool_leave_free(struct dm_pool *pool, size_t bytes, size_t margin);

@@ -24,6 +24,7 @@ static void mark_idle(struct dm_slab_pool *pool, struct dm_block *block)
 {
     struct dm_slab *slab = block->slab;
     slab->idle_block = block;
+    slab->idle_since = slab->arena->account->allocations;
     slab->arena->account->idle += slab->size;
     pool->idle += slab->size;
     /* One that can never be kept goes first, so that it does not push out the others. */

@@ -35,6 +35,7 @@ struct dm_slab {
     void *allocation; /* the provider's own handle on it */
     struct dm_arena *arena;
     struct dm_block *idle_block; /* covers the slab while it is idle, and is NULL otherwise */
+    uint64_t idle_since;         /* its account's `allocations` when it became so */
     TAILQ_ENTRY(dm_slab) idle_link;
 };
 

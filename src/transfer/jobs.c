@@ -82,7 +82,9 @@ static size_t weight_of(const struct dm_job *job)
 static devmem_status mark(struct dm_queue *queue, struct dm_job *job, size_t unlisted)
 {
     dm_lock(&queue->lock);
-    job->wait_kind = queue->backlog + unlisted > SHORT_WAIT_BYTES ? DM_WAIT_LONG : DM_WAIT_SHORT;
+    job->wait_kind = queue->may_spin && queue->backlog + unlisted <= SHORT_WAIT_BYTES
+                         ? DM_WAIT_SHORT
+                         : DM_WAIT_LONG;
     size_t *spares = &queue->spare_marker_counts[job->wait_kind];
     if (*spares > 0) {
         job->marker = queue->spare_markers[job->wait_kind][--*spares];

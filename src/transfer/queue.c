@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/threads.h"
 #include "devices/fast_path.h"
+#include "devices/host_cpus.h"
 #include "devices/loss.h"
 #include "devices/registry.h"
 
@@ -27,7 +28,11 @@ devmem_status dm_queue_lock(const struct dm_call *call, const devmem_queue *hand
 
 static devmem_status start_thread(struct dm_queue *queue)
 {
-    const int error = dm_thread_start(&queue->thread, NULL, dm_queue_run, queue);
+    cpu_set_t cpus;
+    const int count = dm_host_cpus(&cpus);
+    queue->may_spin = count > 1;
+    const int error =
+        dm_thread_start(&queue->thread, count > 0 ? &cpus : NULL, dm_queue_run, queue);
     return error ? dm_fail(DEVMEM_ERR_HOST_MEMORY, "cannot start the queue's thread: %s",
                            strerror(error))
                  : DEVMEM_OK;

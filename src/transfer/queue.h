@@ -50,6 +50,7 @@ struct dm_queue {
     struct dm_device *device;
     void *stream; /* NULL on the portable path */
     pthread_t thread;
+    bool may_spin; /* not where the thread shares its only core with the program */
     struct dm_fence *last;
     bool stream_was_lent; /* since the last job, so it may hold the user's work */
 

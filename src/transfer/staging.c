@@ -91,19 +91,18 @@ devmem_status dm_stage_on_this_thread(const struct dm_staged_copy *copy, struct 
 struct share {
     struct dm_staged_copy part;
     struct dm_staging staging;
-    const char *function; /* for messages */
     pthread_t thread;
     bool has_thread;
-    struct dm_error error;
+    bool is_done;
 };
 
 static void *stage_share(void *argument)
 {
     struct share *share = argument;
-    dm_this_call.function = share->function;
-    if (dm_stage_on_this_thread(&share->part, &share->staging) != DEVMEM_OK) {
-        share->error = dm_error_save();
+    if (!dm_this_call.function) { /* a message, which nobody reads here, begins with that */
+        dm_this_call.function = "staging";
     }
+    share->is_done = dm_stage_on_this_thread(&share->part, &share->staging) == DEVMEM_OK;
     return NULL;
 }
 
@@ -126,7 +125,7 @@ static void stage_shares(struct share *shares, size_t count, const cpu_set_t *cp
     pthread_setcancelstate(cancellation, &cancellation);
 }
 
-devmem_status dm_stage_on_threads(const struct dm_staged_copy *copy)
+bool dm_stage_on_threads(const struct dm_staged_copy *copy)
 {
     cpu_set_t cpus;
     const size_t wanted = dm_max(dm_min((size_t)dm_host_cpus(&cpus), DM_STAGING_THREADS), 1);
@@ -140,17 +139,13 @@ devmem_status dm_stage_on_threads(const struct dm_staged_copy *copy)
         const size_t start = chunks * index / count * DM_STAGING_CHUNK;
         const size_t end = dm_min(chunks * (index + 1) / count * DM_STAGING_CHUNK, copy->bytes);
         shares[index].part = dm_part_of(copy, start, end - start);
-        shares[index].function = dm_this_call.function;
     }
     stage_shares(shares, count, &cpus);
 
-    devmem_status status = count > 0 ? DEVMEM_OK : DEVMEM_ERR_UNSUPPORTED;
+    bool is_done = count > 0;
     for (size_t index = 0; index < wanted; index++) {
         dm_staging_release(&shares[index].staging, copy->device);
-        if (status == DEVMEM_OK && shares[index].error.status != DEVMEM_OK) {
-            status = shares[index].error.status;
-            dm_error_restore(&shares[index].error);
-        }
+        is_done &= index >= count || shares[index].is_done;
     }
-    return status;
+    return is_done;
 }

@@ -48,8 +48,8 @@ void dm_staging_release(struct dm_staging *staging, const struct dm_device *devi
 devmem_status dm_stage_on_this_thread(const struct dm_staged_copy *copy,
                                       struct dm_staging *staging);
 
-/* Gives DEVMEM_ERR_UNSUPPORTED, silently and with nothing copied, if no memory can be pinned. */
-devmem_status dm_stage_on_threads(const struct dm_staged_copy *copy);
+/* False if no memory can be pinned, or if a part of the copy fails. That may set the last error. */
+bool dm_stage_on_threads(const struct dm_staged_copy *copy);
 
 /* ---- Choosing by measurement ---- */
 

@@ -2,6 +2,7 @@
  * Whether staging on several threads is faster depends on the machine and on the cores that the
  * process has, so it is measured. The trials are pieces of real copies, and move no extra byte.
  */
+#include "base/error.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/trace_file.h"
@@ -65,16 +66,17 @@ struct rivals {
     size_t *staged;
 };
 
-/* Makes `*way` PLAIN if staging turns out to be impossible. */
+/* Makes `*way` PLAIN if staging fails, as it can for want of pinned memory or of an event. */
 static devmem_status copy_one_way(const struct dm_staged_copy *copy, const struct rivals *rivals,
                                   enum way *way)
 {
     if (*way == THREADS) {
-        const devmem_status status = dm_stage_on_threads(copy);
-        if (status != DEVMEM_ERR_UNSUPPORTED) {
+        const struct dm_error earlier = dm_error_save();
+        if (dm_stage_on_threads(copy)) {
             *rivals->staged += copy->bytes;
-            return status;
+            return DEVMEM_OK;
         }
+        dm_error_restore(&earlier);
         *way = PLAIN;
     }
     return rivals->plain(copy, rivals->context);

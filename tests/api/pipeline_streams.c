@@ -1,6 +1,6 @@
 /*
- * Pipelines on the stand-in driver, which runs each copy as late as it may and can fail any. It has
- * no kernels, so the runtime's own copies play that part.
+ * Pipelines on the stand-in driver, which runs each copy as late as it may and can fail any. The
+ * runtime's own copies play the part of kernels, so that this needs no GPU image.
  */
 #include "driver.h"
 #include "fixture.h"

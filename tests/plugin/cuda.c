@@ -1,6 +1,7 @@
 #include "cuda.h"
 
 #include "child.h"
+#include "fixture.h"
 
 #include <dlfcn.h>
 
@@ -48,4 +49,18 @@ bool is_on_standin_cuda(void)
 bool is_on_standin_gcn(void)
 {
     return expects_module("AMD_GPU");
+}
+
+void need_standin(void)
+{
+    if (!is_on_standin_cuda() && !is_on_standin_gcn()) {
+        skip();
+    }
+}
+
+void need_nvidia(void)
+{
+    if (!is_module("NVIDIA_GPU")) {
+        skip();
+    }
 }

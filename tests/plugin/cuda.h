@@ -17,4 +17,8 @@ void *cuda_context_of(const void *device_address);
 bool is_on_standin_cuda(void);
 bool is_on_standin_gcn(void);
 
+/* Each skips the test elsewhere. */
+void need_standin(void);
+void need_nvidia(void);
+
 #endif

@@ -62,6 +62,23 @@ static void a_wrong_free_ends_the_program_as_it_does_bare(void **state)
     }
 }
 
+static void a_free_may_name_another_device(void **state)
+{
+    (void)state;
+    need_two_devices();
+    assert_ok(devmem_pool_trim(0, 0));
+    unsigned char host[SIZE];
+    void *first = omp_target_alloc(SIZE, 0);
+    void *neighbour = omp_target_alloc(SIZE, 0);
+    fill_pattern(host, SIZE, 1);
+    assert_int_equal(upload(neighbour, host, SIZE), 0);
+    omp_target_free(first, 1);
+    assert_int_equal(download(memset(host, 0, SIZE), neighbour, SIZE), 0);
+    assert_pattern(host, 0, SIZE, 1);
+    omp_target_free(neighbour, 1);
+    assert_int_equal(stats_of(0).program_in_use, 0);
+}
+
 /* ---- Failed copies ---- */
 
 static void fail_next_copy(bool is_upload)
@@ -102,7 +119,7 @@ static void fail_each_call_of_the_matrix(void)
 static void a_failed_copy_of_devmems_is_a_status(void **state)
 {
     (void)state;
-    driver_allocations();
+    need_standin();
     run_child(fail_each_call_of_the_matrix, NULL);
     run_child(fail_each_call_of_the_matrix, "DEVMEM_POOL=off");
     if (is_on_standin_gcn()) {
@@ -123,7 +140,7 @@ static void fail_a_directive(void)
 static void a_failed_copy_of_the_programs_ends_it(void **state)
 {
     (void)state;
-    driver_allocations();
+    need_standin();
     const struct child_result *result = child_run("fail_a_directive", (const char *const[]){NULL});
     assert_int_equal(result->status, 1);
     assert_contains(result->err, "devmem: error: the program's OpenMP call");
@@ -160,6 +177,7 @@ static void directives_work_on_an_entered_unified_buffer(void **state)
 static const struct CMUnitTest tests[] = {
     cmocka_unit_test(copies_stay_within_their_block),
     cmocka_unit_test(a_wrong_free_ends_the_program_as_it_does_bare),
+    DEVICE_TEST(a_free_may_name_another_device),
     cmocka_unit_test(a_failed_copy_of_devmems_is_a_status),
     cmocka_unit_test(a_failed_copy_of_the_programs_ends_it),
     DEVICE_TEST(directives_work_on_an_entered_unified_buffer),

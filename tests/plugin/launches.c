@@ -8,6 +8,8 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
 
 enum {
     LENGTH = 1000
@@ -16,13 +18,6 @@ enum {
 /* What a default launch allocates on the stand-in. */
 #define STACKS (528 * MIB)
 #define SMALL_GPU "STANDIN_CUDA_MEMORY=4294967296"
-
-static void need_standin(void)
-{
-    if (!is_on_standin_cuda()) {
-        skip();
-    }
-}
 
 /* Launches a reduction, with that many teams or with 0 the default, and checks its answer. */
 static void launch(int device, int teams)
@@ -143,6 +138,14 @@ static void take_turns_beside_a_small_block(void)
     take_turns_with_the_stacks(2 * MIB);
 }
 
+static void leave_the_stacks_room_to_cuda(void)
+{
+    launch(0, 0);
+    allocate(3 * GIB + 256 * MIB);
+    uintptr_t address = 0;
+    child_require(cuda_call("cuMemAlloc_v2", (uintptr_t)&address, 512 * MIB, 0) == 0);
+}
+
 static void fill_the_device_with_buffers_after_a_launch(void)
 {
     launch(0, 0);
@@ -163,6 +166,8 @@ static void what_fits_bare_fits_with_its_stacks(void **state)
     assert_string_equal(run_child(take_turns_to_the_last_page, SMALL_GPU), "");
     run_child(take_turns_beside_a_small_block, SMALL_GPU, "DEVMEM_PLUGIN=off");
     assert_string_equal(run_child(take_turns_beside_a_small_block, SMALL_GPU), "");
+    run_child(leave_the_stacks_room_to_cuda, SMALL_GPU, "DEVMEM_PLUGIN=off");
+    run_child(leave_the_stacks_room_to_cuda, SMALL_GPU);
     assert_string_equal(run_child(fill_the_device_with_buffers_after_a_launch, SMALL_GPU), "");
 }
 
@@ -191,6 +196,7 @@ static void open_with_devmem_first(void)
 static void kernels_work_after_cuda_set_device(void **state)
 {
     (void)state;
+    need_nvidia();
     run_child(launch_round_set_device, NULL);
     run_child(open_with_devmem_first, "DEVMEM_PLUGIN=off");
     if (is_on_standin_cuda()) { /* this is the fault that the primary context avoids */
@@ -205,10 +211,78 @@ static void reset_at_the_end(void)
     child_require(cuda_call("cuDevicePrimaryCtxReset_v2", 0, 0, 0) == 0);
 }
 
+static void open_with_devmem_and_reset(void)
+{
+    child_require(devmem_device_name(0));
+    reset_at_the_end();
+}
+
+static void reset_and_use_cuda_again(void)
+{
+    reset_at_the_end();
+    cuda_set_device(0);
+}
+
 static void a_program_may_end_with_cuda_device_reset(void **state)
 {
     (void)state;
+    need_nvidia();
     assert_string_equal(run_child(reset_at_the_end, NULL), "");
+    assert_string_equal(run_child(open_with_devmem_and_reset, "DEVMEM_PLUGIN=off"), "");
+    run_child(reset_and_use_cuda_again, NULL);
+}
+
+/* The copy must be in order with device 0's kernels, although the thread was last on device 1. */
+static void a_copy_within_a_device_follows_its_kernels(void **state)
+{
+    (void)state;
+    need_two_devices();
+    int *source = omp_target_alloc(sizeof *source, 0);
+    int *copy = omp_target_alloc(sizeof *copy, 0);
+#pragma omp target device(0) is_device_ptr(source, copy)
+    {
+        *source = 7;
+        *copy = 0;
+    }
+    launch(1, 0);
+    assert_int_equal(omp_target_memcpy(copy, source, sizeof *copy, 0, 0, 0, 0), 0);
+    int seen = 0;
+#pragma omp target device(0) is_device_ptr(copy) map(from : seen)
+    seen = *copy;
+    assert_int_equal(seen, 7);
+    omp_target_free(source, 0);
+    omp_target_free(copy, 0);
+}
+
+static void *launch_for_ever(void *launches)
+{
+    for (;; ++*(atomic_int *)launches) {
+#pragma omp target device(0)
+        {
+        }
+    }
+    return NULL;
+}
+
+static void exit_beside_launches(void)
+{
+    static atomic_int launches;
+    for (int count = 0; count < 3; count++) {
+        pthread_t thread;
+        child_require(pthread_create(&thread, NULL, launch_for_ever, &launches) == 0);
+    }
+    while (launches < 20) {
+        sched_yield();
+    }
+}
+
+static void a_program_may_exit_while_its_threads_launch(void **state)
+{
+    (void)state;
+    need_standin(); /* a real driver has exit handlers of its own */
+    for (int round = 0; round < 10; round++) {
+        run_child(exit_beside_launches, NULL);
+    }
 }
 
 static void *launch_on_a_new_thread(void *unused)
@@ -248,6 +322,10 @@ int main(int argc, char **argv)
         CHILD_ROLE(launch_round_set_device),
         CHILD_ROLE(open_with_devmem_first),
         CHILD_ROLE(reset_at_the_end),
+        CHILD_ROLE(open_with_devmem_and_reset),
+        CHILD_ROLE(reset_and_use_cuda_again),
+        CHILD_ROLE(exit_beside_launches),
+        CHILD_ROLE(leave_the_stacks_room_to_cuda),
     };
     child_dispatch(argc, argv, roles, COUNT_OF(roles));
     fixture_start();
@@ -257,6 +335,8 @@ int main(int argc, char **argv)
         DEVICE_TEST(a_trim_frees_the_stacks),
         DEVICE_TEST(launches_ignore_the_limit),
         DEVICE_TEST(new_threads_launch_with_or_without_variables),
+        DEVICE_TEST(a_copy_within_a_device_follows_its_kernels),
+        cmocka_unit_test(a_program_may_exit_while_its_threads_launch),
         cmocka_unit_test(what_fits_bare_fits_with_its_stacks),
         cmocka_unit_test(kernels_work_after_cuda_set_device),
         cmocka_unit_test(a_program_may_end_with_cuda_device_reset),

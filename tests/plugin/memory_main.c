@@ -11,9 +11,6 @@ uint64_t driver_allocations(void)
     if (is_on_standin_cuda()) {
         return standin_driver()->calls("cuMemAlloc_v2");
     }
-    if (!is_on_standin_gcn()) {
-        skip();
-    }
     void *symbol = dlsym(dlopen("libhsa-runtime64.so.1", RTLD_NOW), "standin_hsa_get_counters");
     __typeof__(&standin_hsa_get_counters) get_counters = NULL;
     memcpy(&get_counters, &symbol, sizeof symbol);

@@ -34,7 +34,7 @@ static inline int download(void *to, const void *from, size_t bytes)
     return omp_target_memcpy(to, from, bytes, 0, 0, omp_get_initial_device(), 0);
 }
 
-/* The allocations that the stand-in driver or HSA runtime has made so far. Skips on a real GPU. */
+/* The allocations that the stand-in driver or HSA runtime has made so far. */
 uint64_t driver_allocations(void);
 
 #endif

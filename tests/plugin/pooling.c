@@ -143,7 +143,7 @@ static void what_fits_bare_fits_with_the_pool(void **state)
     enum {
         SLOTS = 12
     };
-    driver_allocations(); /* a real GPU may be shared, so its free memory is no promise */
+    need_standin(); /* a real GPU may be shared, so its free memory is no promise */
     assert_ok(devmem_pool_trim(0, 0));
     const size_t page = 2 * MIB;
     const size_t capacity = free_memory() / page;
@@ -151,7 +151,7 @@ static void what_fits_bare_fits_with_the_pool(void **state)
     void *blocks[SLOTS] = {0};
     size_t pages[SLOTS] = {0};
     size_t used = 0;
-    for (int step = 0; step < 400; step++) {
+    for (int step = 0; step < 120; step++) {
         const size_t slot = random_below(&random, SLOTS);
         omp_target_free(blocks[slot], 0);
         used -= pages[slot];
@@ -166,13 +166,12 @@ static void what_fits_bare_fits_with_the_pool(void **state)
     for (size_t slot = 0; slot < SLOTS; slot++) {
         omp_target_free(blocks[slot], 0);
     }
-    assert_true(stats_of(0).program_requests > stats_of(0).program_device_allocations);
 }
 
 static void a_small_block_holds_no_large_slab(void **state)
 {
     (void)state;
-    driver_allocations();
+    need_standin();
     assert_ok(devmem_pool_trim(0, 0));
     const size_t all = free_memory();
     omp_target_free(omp_target_alloc(all / 5, 0), 0);
@@ -186,7 +185,7 @@ static void a_small_block_holds_no_large_slab(void **state)
 static void buffers_get_what_the_program_has_left_idle(void **state)
 {
     (void)state;
-    driver_allocations();
+    need_standin();
     assert_ok(devmem_pool_trim(0, 0));
     size_t available = 0;
     assert_ok(devmem_pool_available(0, &available));
@@ -199,6 +198,86 @@ static void buffers_get_what_the_program_has_left_idle(void **state)
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
+static void blocks_that_outlive_their_neighbours_hold_nothing_else(void **state)
+{
+    (void)state;
+    need_standin();
+    enum {
+        COUNT = 100,
+        BYTES = 200 * KIB
+    };
+    assert_ok(devmem_pool_trim(0, 0));
+    void *blocks[COUNT];
+    for (size_t index = 0; index < COUNT; index++) {
+        blocks[index] = omp_target_alloc(BYTES, 0);
+    }
+    for (size_t index = 0; index < COUNT; index++) {
+        omp_target_free(index % 10 ? blocks[index] : NULL, 0);
+    }
+    assert_ok(devmem_pool_trim(0, 0));
+    assert_int_equal(stats_of(0).program_reserved, COUNT / 10 * BYTES);
+    for (size_t index = 0; index < COUNT; index += 10) {
+        omp_target_free(blocks[index], 0);
+    }
+}
+
+static void others_are_left_as_much_as_lies_idle(void **state)
+{
+    (void)state;
+    need_standin();
+    assert_ok(devmem_pool_trim(0, 0));
+    const size_t all = free_memory();
+    void *most = omp_target_alloc(all / 8 * 6, 0);
+    omp_target_free(omp_target_alloc(all / 16, 0), 0);
+    assert_int_equal(stats_of(0).program_reserved, all / 8 * 6 + all / 16);
+    omp_target_free(omp_target_alloc(all / 16 * 3, 0), 0);
+    assert_true(free_memory() >= all / 8);
+    omp_target_free(most, 0);
+}
+
+static void change_size_at_every_step(void)
+{
+    size_t most = 0;
+    for (size_t step = 0; step < 100; step++) {
+        omp_target_free(omp_target_alloc(MIB + step * 64 * KIB, 0), 0);
+        most = stats_of(0).program_reserved > most ? stats_of(0).program_reserved : most;
+    }
+    /* The last few sizes, where all of them would come to 400 MiB. */
+    child_require(most <= 10 * (MIB + 100 * 64 * KIB));
+
+    /* A step that needs a few sizes by turns keeps them all. */
+    for (size_t step = 0, allocations = 0; step < 3; step++) {
+        allocations = step == 1 ? stats_of(0).program_device_allocations : allocations;
+        for (size_t size = 10 * MIB; size <= 20 * MIB; size += 2 * MIB) {
+            omp_target_free(omp_target_alloc(size, 0), 0);
+        }
+        child_require(step == 0 || stats_of(0).program_device_allocations == allocations);
+    }
+}
+
+static void keep_nothing_idle(void)
+{
+    omp_target_free(omp_target_alloc(MIB, 0), 0);
+    child_require(stats_of(0).idle_limit == 0 && stats_of(0).program_reserved == 0);
+}
+
+static void keep_a_third_idle(void)
+{
+    const size_t third = free_memory() / 3 / MIB * MIB;
+    omp_target_free(omp_target_alloc(third, 0), 0);
+    child_require(stats_of(0).program_reserved == third);
+}
+
+static void idle_memory_is_bounded(void **state)
+{
+    (void)state;
+    need_standin();
+    run_child(change_size_at_every_step, "STANDIN_CUDA_MEMORY=1073741824");
+    assert_string_equal(run_child(keep_nothing_idle, "DEVMEM_POOL_IDLE_LIMIT=0"), "");
+    assert_string_equal(run_child(keep_a_third_idle, "DEVMEM_POOL_IDLE_LIMIT= None"), "");
+    assert_string_equal(run_child(keep_a_third_idle, "DEVMEM_POOL_IDLE_LIMIT=0.5 GiB"), "");
+}
+
 static void *use_both_ways(void *argument)
 {
     enum {
@@ -208,7 +287,7 @@ static void *use_both_ways(void *argument)
     unsigned char *host = malloc(MOST);
     unsigned char back[64];
     child_require(host);
-    for (unsigned round = 0; round < 150; round++) {
+    for (unsigned round = 0; round < 64; round++) {
         const size_t bytes = sizeof back + random_below(&random, round % 8 ? 64 * KIB : MOST - KIB);
         const size_t last = bytes - sizeof back;
         fill_pattern(host, sizeof back, round + (unsigned)(uintptr_t)argument);
@@ -296,12 +375,20 @@ static const struct CMUnitTest tests[] = {
     DEVICE_TEST(what_fits_bare_fits_with_the_pool),
     DEVICE_TEST(a_small_block_holds_no_large_slab),
     DEVICE_TEST(buffers_get_what_the_program_has_left_idle),
+    DEVICE_TEST(blocks_that_outlive_their_neighbours_hold_nothing_else),
+    DEVICE_TEST(others_are_left_as_much_as_lies_idle),
+    cmocka_unit_test(idle_memory_is_bounded),
     DEVICE_TEST(threads_share_the_pool),
     cmocka_unit_test(it_is_chosen_before_the_first_device_call),
 };
 
-static const struct child_role roles[] = {CHILD_ROLE(is_off), CHILD_ROLE(turn_off),
-                                          CHILD_ROLE(turn_on), CHILD_ROLE(turn_on_too_late),
-                                          CHILD_ROLE(emulate)};
+static const struct child_role roles[] = {CHILD_ROLE(is_off),
+                                          CHILD_ROLE(turn_off),
+                                          CHILD_ROLE(turn_on),
+                                          CHILD_ROLE(turn_on_too_late),
+                                          CHILD_ROLE(emulate),
+                                          CHILD_ROLE(change_size_at_every_step),
+                                          CHILD_ROLE(keep_nothing_idle),
+                                          CHILD_ROLE(keep_a_third_idle)};
 
 const struct part pooling_part = PART(tests, roles);

@@ -59,11 +59,16 @@ test_openacc() {
     has out '^5 10 30$'
     has err '^devmem: kernels launched on a GPU: 16$'
     equal violations "$(counted violations)" 0
+    equal "contexts of libgomp's own" "$(counted cuCtxCreate_v2)" 1
     grep -E "$work" report | diff bare - >&2 || fail "the driver saw other work than without devmem"
 }
 
 test_trace() {
-    exits 0 "$devmem" run --gpu --trace trace.json -- "$1" 4
+    exits 1 "$devmem" run --gpu --trace missing/trace.json -- "$1" 4
+    has err '^devmem: error: --trace cannot write in /.*missing: No such'
+    is_empty out
+    mkdir folder
+    exits 0 "$devmem" run --gpu --trace trace.json -- env -C folder "$1" 4
     has out '^10 4$'
     # events NAME BYTES
     events() {
@@ -101,6 +106,9 @@ test_warnings() {
     has err 'DEVMEM_PLUGIN="maybe" is ignored: it takes on or off'
     equal "lines of error" "$(wc -l <err)" 1
 
+    exits 1 env STANDIN_CUDA_FAIL=cuMemcpyHtoD_v2:999 "$devmem" run --gpu -- "$program" 2
+    has err '^devmem: warning: no kernel ran on a GPU before the program failed'
+
     exits 0 "$devmem" run --gpu -- true
     has err '^devmem: warning: no kernel ran on a GPU through devmem: true never loaded'
 
@@ -129,6 +137,14 @@ test_processes() {
     exits 3 env DEVMEM_EMULATE=1 "$devmem" run --gpu --summary -- sh -c '"$0" 1 && "$0" 2; exit 3' "$1"
     has err '^devmem: kernels launched on a GPU: 6$'
     exits 143 sh -c '"$@" || exit' sh "$devmem" run --gpu -- sh -c '"$0" 1; kill $$' "$1"
+    exits 0 "$devmem" run --gpu --summary -- "$devmem" run --gpu -- "$1" 2
+    has err '^devmem: kernels launched on a GPU: 4$'
+
+    # Any signal that the command gets is the program's to handle.
+    for signal in USR1 PIPE RTMIN; do
+        exits 7 "$devmem" run --gpu -- sh -c \
+            'trap "exit 7" $0; kill -s $0 $PPID; for _ in $(seq 600); do sleep 0.1; done' $signal
+    done
 
     # It says that there is no GPU while the program still runs.
     exits 0 env STANDIN_CUDA_DEVICES=0 "$devmem" run --gpu -- sh -c \

@@ -5,9 +5,11 @@
 #include <devmem/queue.h>
 
 #include <sched.h>
+#include <unistd.h>
 
-/* Seven trial pieces and an odd rest, from an odd address. */
-#define SIZE (58 * MIB + 12345)
+/* An odd size: a little above the least that is staged, or where that is measured, seven trials. */
+static size_t size = 10 * MIB + 12345;
+#define MEASURED_SIZE (58 * MIB + 12345)
 
 static uint64_t calls(const char *symbol)
 {
@@ -24,9 +26,9 @@ static uint64_t registrations(void)
 /* Each word differs from every other, so a chunk in the wrong place shows. */
 static unsigned char *numbered_bytes(void)
 {
-    uint32_t *words = malloc(SIZE + 2 * sizeof *words);
+    uint32_t *words = malloc(size + 2 * sizeof *words);
     child_require(words);
-    for (uint32_t index = 0; index <= SIZE / sizeof *words + 1; index++) {
+    for (uint32_t index = 0; index <= size / sizeof *words + 1; index++) {
         words[index] = index * 2654435761U;
     }
     return (unsigned char *)words;
@@ -35,8 +37,8 @@ static unsigned char *numbered_bytes(void)
 /* Copies that are too small to be staged read and write the device, as the reference. */
 static void copy_in_small_pieces(unsigned char *host, unsigned char *block, bool is_upload)
 {
-    for (size_t done = 0; done < SIZE; done += 4 * MIB) {
-        const size_t bytes = SIZE - done < 4 * MIB ? SIZE - done : 4 * MIB;
+    for (size_t done = 0; done < size; done += 4 * MIB) {
+        const size_t bytes = size - done < 4 * MIB ? size - done : 4 * MIB;
         child_require((is_upload ? upload(block + done, host + done, bytes)
                                  : download(host + done, block + done, bytes)) == 0);
     }
@@ -45,16 +47,16 @@ static void copy_in_small_pieces(unsigned char *host, unsigned char *block, bool
 static void copy_both_ways(void)
 {
     unsigned char *numbered = numbered_bytes();
-    unsigned char *back = calloc(1, SIZE + 2);
-    unsigned char *block = omp_target_alloc(SIZE, 0);
-    child_require(back && block && upload(block, numbered + 1, SIZE) == 0);
+    unsigned char *back = calloc(1, size + 2);
+    unsigned char *block = omp_target_alloc(size, 0);
+    child_require(back && block && upload(block, numbered + 1, size) == 0);
     copy_in_small_pieces(back + 1, block, false);
-    child_require(memcmp(back + 1, numbered + 1, SIZE) == 0);
+    child_require(memcmp(back + 1, numbered + 1, size) == 0);
 
     /* These uploads may still be under way when the download begins. */
     copy_in_small_pieces(numbered + 2, block, true);
-    child_require(download(back + 1, block, SIZE) == 0);
-    child_require(memcmp(back + 1, numbered + 2, SIZE) == 0 && !back[0] && !back[SIZE + 1]);
+    child_require(download(back + 1, block, size) == 0);
+    child_require(memcmp(back + 1, numbered + 2, size) == 0 && !back[0] && !back[size + 1]);
     omp_target_free(block, 0);
     free(back);
     free(numbered);
@@ -65,11 +67,29 @@ static void copy_both_ways(void)
     child_require(!standin_driver() || standin_driver()->violations() == 0);
 }
 
+static bool has_several_cores(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) > 1;
+}
+
+/* Only a new thread has to push the context. */
+static uint64_t threads_started(void)
+{
+    return calls("cuCtxPushCurrent_v2");
+}
+
 static void is_staged(void)
 {
+    child_require(devmem_device_name(0));
+    const uint64_t before = threads_started();
     copy_both_ways();
     child_require(registrations() > 0);
-    child_require(!standin_driver() || calls("cuMemcpyDtoHAsync_v2") == SIZE / (2 * MIB) + 1);
+    if (standin_driver()) {
+        const bool has_helpers = has_several_cores() && !getenv("DEVMEM_PINNED_LIMIT");
+        child_require(calls("cuMemcpyDtoHAsync_v2") == size / (2 * MIB) + 1);
+        child_require(has_helpers ? threads_started() >= before + 2 : threads_started() == before);
+    }
 }
 
 static void is_not_staged(void)
@@ -80,6 +100,7 @@ static void is_not_staged(void)
 
 static void is_measured(void)
 {
+    size = MEASURED_SIZE;
     copy_both_ways();
     child_require(registrations() > 0);
 }
@@ -93,13 +114,6 @@ static void is_staged_on_one_core(void)
     is_staged();
 }
 
-static void need_nvidia(void)
-{
-    if (!is_module("NVIDIA_GPU")) {
-        skip();
-    }
-}
-
 static void the_setting_chooses_the_way(void **state)
 {
     (void)state;
@@ -107,7 +121,7 @@ static void the_setting_chooses_the_way(void **state)
     assert_string_equal(run_child(is_staged, "DEVMEM_STAGING=on"), "");
     assert_string_equal(run_child(is_staged_on_one_core, "DEVMEM_STAGING=Yes"), "");
     assert_string_equal(run_child(is_not_staged, "DEVMEM_STAGING=off"), "");
-    assert_contains(run_child(is_measured, "DEVMEM_STAGING=fast"), "it takes auto, on or off");
+    assert_contains(run_child(copy_both_ways, "DEVMEM_STAGING=fast"), "it takes auto, on or off");
 }
 
 static void each_direction_is_measured_once(void **state)
@@ -150,19 +164,25 @@ static void pinned_bytes_are_not_staged(void **state)
 
 static void fail_a_chunk(void)
 {
-    devmem_buffer *buffer = patterned_buffer(16 * MIB, 1);
+    devmem_buffer *buffer = patterned_buffer(8 * MIB, 1);
+    unsigned char *host = devmem_buffer_data(buffer);
     child_require(!devmem_enter(buffer, 0, DEVMEM_ALLOC));
-    for (int skip = 0; skip < 8; skip += 7) {
+    for (int skip = 0; skip < 4; skip += 3) {
+        memset(host, skip + 1, 8 * MIB);
         standin_driver()->inject("cuMemcpyHtoDAsync_v2", skip, 1, 999);
-        child_require(devmem_update(buffer, 0, DEVMEM_TO) == DEVMEM_ERR_DEVICE);
-        child_require(strstr(devmem_last_error(), "devmem_update") &&
-                      strstr(devmem_last_error(), "error 999"));
+        child_require(!devmem_update(buffer, 0, DEVMEM_TO) && !devmem_last_status());
+        memset(host, 0, 8 * MIB);
+        child_require(!devmem_update(buffer, 0, DEVMEM_FROM));
+        child_require(host[0] == skip + 1 && memcmp(host, host + 1, 8 * MIB - 1) == 0);
     }
-    child_require(!devmem_update(buffer, 0, DEVMEM_TO) && !devmem_buffer_destroy(buffer));
     child_require(!devmem_pinned_trim() && standin_driver()->violations() == 0);
+    standin_driver()->inject("cuMemcpyHtoDAsync_v2", 3, 1, 700);
+    child_require(devmem_update(buffer, 0, DEVMEM_TO) == DEVMEM_ERR_DEVICE);
+    child_require(strstr(devmem_last_error(), "is lost"));
+    _exit(EXIT_SUCCESS);
 }
 
-static void a_failure_on_any_thread_reaches_the_caller(void **state)
+static void a_failed_chunk_is_left_to_the_driver(void **state)
 {
     (void)state;
     need_standin_fast_path();
@@ -172,31 +192,50 @@ static void a_failure_on_any_thread_reaches_the_caller(void **state)
 static void queue_both_ways(void)
 {
     unsigned char *numbered = numbered_bytes();
-    unsigned char *host = malloc(SIZE);
+    unsigned char *host = malloc(size);
     devmem_buffer *buffer = NULL;
     devmem_queue *queue = NULL;
-    child_require(host && !devmem_buffer_wrap(memcpy(host, numbered, SIZE), SIZE, 1, 0, &buffer));
+    child_require(host && !devmem_buffer_wrap(memcpy(host, numbered, size), size, 1, 0, &buffer));
     child_require(!devmem_queue_create(0, &queue) && !devmem_queue_enter(queue, buffer, DEVMEM_TO));
     child_require(!devmem_queue_wait(queue));
-    unsigned char *block = runtime_address(memset(host, 0, SIZE), 0);
+    unsigned char *block = runtime_address(memset(host, 0, size), 0);
     copy_in_small_pieces(host, block, false);
-    child_require(memcmp(host, numbered, SIZE) == 0);
+    child_require(memcmp(host, numbered, size) == 0);
 
     copy_in_small_pieces(numbered + 1, block, true);
     child_require(!devmem_queue_exit(queue, buffer, DEVMEM_FROM) && !devmem_queue_destroy(queue));
-    child_require(memcmp(host, numbered + 1, SIZE) == 0 && !devmem_buffer_destroy(buffer));
-    child_require(stats_of(0).bytes_to_device == SIZE && stats_of(0).bytes_from_device == SIZE);
+    child_require(memcmp(host, numbered + 1, size) == 0 && !devmem_buffer_destroy(buffer));
+    child_require(stats_of(0).bytes_to_device == size && stats_of(0).bytes_from_device == size);
     free(host);
     free(numbered);
+}
+
+/* A queue's own chunks take 4 MiB for as long as it lasts, and those of the threads do not. */
+static void queue_on_threads(void)
+{
+    devmem_buffer *buffer = patterned_buffer(8 * MIB, 1);
+    devmem_queue *queue = NULL;
+    devmem_pinned_stats stats = {.struct_size = sizeof stats};
+    child_require(!devmem_queue_create(0, &queue) && !devmem_queue_enter(queue, buffer, DEVMEM_TO));
+    child_require(!devmem_queue_wait(queue) && !devmem_pinned_get_stats(&stats));
+    child_require(stats.reserved > 0 && stats.in_use == 0);
+    child_require(!devmem_queue_destroy(queue) && !devmem_buffer_destroy(buffer));
+}
+
+static void queue_measured(void)
+{
+    size = MEASURED_SIZE;
+    queue_both_ways();
 }
 
 static void queues_stage_on_several_threads_too(void **state)
 {
     (void)state;
     need_nvidia();
+    run_child(queue_on_threads, "DEVMEM_STAGING=on");
     run_child(queue_both_ways, "DEVMEM_STAGING=on");
     run_child(queue_both_ways, "DEVMEM_STAGING=on", "DEVMEM_PINNED_LIMIT=0");
-    const char *log = run_child(queue_both_ways, "DEVMEM_LOG=info", "DEVMEM_PLUGIN=off");
+    const char *log = run_child(queue_measured, "DEVMEM_LOG=info", "DEVMEM_PLUGIN=off");
     assert_int_equal(count_occurrences(log, "GB/s staged on several threads"), 2);
 }
 
@@ -205,13 +244,14 @@ static const struct CMUnitTest tests[] = {
     cmocka_unit_test(each_direction_is_measured_once),
     cmocka_unit_test(the_driver_copies_where_staging_cannot),
     cmocka_unit_test(pinned_bytes_are_not_staged),
-    cmocka_unit_test(a_failure_on_any_thread_reaches_the_caller),
+    cmocka_unit_test(a_failed_chunk_is_left_to_the_driver),
     cmocka_unit_test(queues_stage_on_several_threads_too),
 };
 
 static const struct child_role roles[] = {
-    CHILD_ROLE(is_staged),         CHILD_ROLE(is_not_staged), CHILD_ROLE(is_measured),
-    CHILD_ROLE(copy_pinned_bytes), CHILD_ROLE(fail_a_chunk),  CHILD_ROLE(is_staged_on_one_core),
-    CHILD_ROLE(queue_both_ways)};
+    CHILD_ROLE(is_staged),         CHILD_ROLE(is_not_staged),    CHILD_ROLE(is_measured),
+    CHILD_ROLE(copy_pinned_bytes), CHILD_ROLE(fail_a_chunk),     CHILD_ROLE(is_staged_on_one_core),
+    CHILD_ROLE(queue_both_ways),   CHILD_ROLE(queue_on_threads), CHILD_ROLE(queue_measured),
+    CHILD_ROLE(copy_both_ways)};
 
 const struct part staging_part = PART(tests, roles);

@@ -112,8 +112,10 @@ static devmem_status make(struct dm_gpu *gpu, struct dm_pool *pool, const struct
     if (device->hardware->checked_copy && !(gpu->has_openacc && dm_is_for_program())) {
         return device->hardware->checked_copy(device, copy->way, copy->to, copy->from, copy->bytes);
     }
-    if (gpu->calls_cuda && location == DM_IN_BLOCK && host_end(copy) &&
-        dm_cuda_attach(gpu->context, device->gpu)) {
+    /* libgomp 12 and 14 copy within a device in whatever context the last allocation has left. */
+    if (gpu->calls_cuda && copy->way == DM_WITHIN) {
+        dm_gpu_attach(gpu);
+    } else if (gpu->calls_cuda && location == DM_IN_BLOCK && dm_gpu_attach(gpu)) {
         return copy_with_cuda(gpu, copy);
     }
     if (pass_on(gpu->plugin, gpu->ordinal, copy)) {

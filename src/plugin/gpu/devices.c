@@ -7,6 +7,7 @@
 #include "devices/cuda_context.h"
 #include "devices/fast_path.h"
 #include "devices/plugin_link.h"
+#include "memory/program_blocks.h"
 #include "plugin/gpu/gpu.h"
 
 #include <string.h>
@@ -16,9 +17,10 @@ DM_THREAD_LOCAL const struct dm_gpu *dm_openacc_gpu;
 /* Only for leak checkers, which trust no pointer into the middle of an allocation. */
 static void *volatile allocations[2];
 
-/* OpenACC asks again later, so this keeps the first answer that is not empty. */
+/* libgomp asks once as it starts. Only OpenACC asks again, as it does before it opens a device. */
 int dm_gpu_get_num_devices(struct dm_plugin *plugin, unsigned requirements)
 {
+    plugin->questions++;
     dm_count(&dm_run_counts->searches, 1);
     const int count = plugin->real.get_num_devices(requirements);
     const bool is_news = count > 0 && plugin->gpu_count == 0;
@@ -54,13 +56,30 @@ int dm_gpu_get_num_devices(struct dm_plugin *plugin, unsigned requirements)
     return count;
 }
 
+/* After acc_shutdown. What the pool held went with the context, and nothing may be freed again. */
+static void reopen(struct dm_gpu *gpu)
+{
+    if (gpu->pool) {
+        dm_program_forget_blocks(gpu->pool);
+        dm_pool_shed(gpu->pool, 0);
+    }
+    if (gpu->context) {
+        gpu->description.driver = (uintptr_t)gpu->context;
+    }
+    dm_gpu_forget_stacks(gpu);
+    gpu->was_closed = false;
+}
+
 bool dm_gpu_init_device(struct dm_plugin *plugin, int ordinal)
 {
     struct dm_gpu *gpu = dm_gpu_at(plugin, ordinal);
     if (!gpu) {
         return plugin->real.init_device(ordinal);
     }
-    gpu->primary = plugin->is_nvptx ? dm_primary_enter(ordinal) : (struct dm_primary){0};
+    /* An OpenACC program keeps the context that it has without devmem. */
+    const bool is_for_openacc = plugin->questions > 1 && dm_is_for_program();
+    gpu->primary =
+        plugin->is_nvptx && !is_for_openacc ? dm_primary_enter(ordinal) : (struct dm_primary){0};
     if (!plugin->real.init_device(ordinal)) {
         dm_primary_leave(gpu->primary);
         dm_primary_release(gpu->primary);
@@ -68,30 +87,39 @@ bool dm_gpu_init_device(struct dm_plugin *plugin, int ordinal)
     }
     gpu->process = getpid();
     /* The real plugin leaves the device's context current, whether it has adopted or made it. */
-    if (!plugin->is_nvptx || !dm_cuda_find_driver() || !dm_cuda.cuCtxGetCurrent ||
-        dm_cuda.cuCtxGetCurrent(&gpu->context) != DM_CUDA_SUCCESS) {
-        gpu->context = NULL;
+    gpu->context = plugin->is_nvptx && dm_cuda_find_driver() ? dm_cuda_callers_context() : NULL;
+    if (gpu->was_closed) {
+        reopen(gpu);
     }
     dm_trace_file->sees_kernels = true;
     return true;
 }
 
 /*
- * The slabs are not freed one by one: they go with the context, or with the process. Only OpenACC
- * can open a device again, and then every call goes to the real plugin.
+ * The program may have reset the primary context, which it could not do to one of libgomp's own.
+ * The real plugin then fails to free what has gone, and libgomp would change the exit status.
  */
+static bool close_in(struct dm_plugin *plugin, int ordinal, struct dm_primary primary)
+{
+    return dm_primary_was_reset(primary) || plugin->real.fini_device(ordinal) ||
+           dm_primary_is_healthy(primary);
+}
+
+/* The slabs are not freed one by one: they go with the context, or with the process. */
 bool dm_gpu_fini_device(struct dm_plugin *plugin, int ordinal)
 {
     struct dm_gpu *gpu = dm_gpu_at(plugin, ordinal);
     if (!gpu) {
-        return plugin->real.fini_device(ordinal);
+        const bool is_listed = plugin->is_nvptx && ordinal < DM_DEVICES_MAX;
+        return close_in(plugin, ordinal,
+                        is_listed ? dm_offered_primary[ordinal] : (struct dm_primary){0});
     }
+    /* A forked child has no context to close, and another thread's launch still needs it. */
     gpu->was_closed = true;
-    /* The real plugin would fail on the lost context, and libgomp would change the exit status. */
-    if (gpu->process != getpid() || (!gpu->has_openacc && dm_primary_was_reset(gpu->primary))) {
+    if (gpu->process != getpid() || gpu->running_launches > 0) {
         return true;
     }
-    const bool closed = plugin->real.fini_device(ordinal);
+    const bool closed = close_in(plugin, ordinal, gpu->primary);
     dm_primary_leave(gpu->primary);
     dm_primary_release(gpu->primary);
     return closed;
@@ -123,6 +151,23 @@ void *dm_gpu_openacc_create_thread_data(struct dm_plugin *plugin, int ordinal)
         dm_pool_shed(gpu->pool, 0);
     }
     return plugin->real.openacc_create_thread_data(ordinal);
+}
+
+/* ---- The thread's context ---- */
+
+static DM_THREAD_LOCAL const struct dm_gpu *last_attached;
+
+bool dm_gpu_attach(struct dm_gpu *gpu)
+{
+    last_attached = gpu;
+    return gpu->context && dm_cuda_attach(gpu->context, gpu->ordinal);
+}
+
+void dm_gpu_attach_if_new(struct dm_gpu *gpu)
+{
+    if (last_attached != gpu) {
+        dm_gpu_attach(gpu);
+    }
 }
 
 /* ---- The first allocation ---- */
@@ -164,7 +209,7 @@ static bool describe(struct dm_gpu *gpu, void *probe)
 
 static struct dm_pool *open_pool(struct dm_gpu *gpu)
 {
-    void *probe = dm_gpu_allocate_really(gpu, DM_PROBE_BYTES);
+    void *probe = dm_gpu_allocate_through_libgomp(gpu, DM_PROBE_BYTES);
     const bool is_known = probe && describe(gpu, probe);
     if (probe) {
         gpu->plugin->real.free(gpu->ordinal, probe);

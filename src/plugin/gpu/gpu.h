@@ -79,7 +79,9 @@ struct dm_plugin {
     } real;
     void *library;
     bool is_nvptx;
-    int first_id; /* OpenMP's number for its first device */
+    bool only_closes;      /* the plugin is off, and stands in front of fini_device alone */
+    atomic_uint questions; /* times that libgomp has asked for the number of devices */
+    int first_id;          /* OpenMP's number for its first device */
     int gpu_count;
     struct dm_gpu *gpus; /* NULL until libgomp has counted them */
 };
@@ -122,6 +124,7 @@ struct dm_gpu {
 
     atomic_bool has_openacc; /* if so, the program's allocations are left to the real plugin */
     atomic_bool was_closed;
+    atomic_uint running_launches;
 
     atomic_bool may_have_stacks;
     atomic_uint stacks_generation; /* changes whenever libgomp may have freed its stacks */
@@ -135,9 +138,8 @@ struct dm_gpu {
 /* The device that this thread's OpenACC constructs go to, or NULL. */
 extern DM_THREAD_LOCAL const struct dm_gpu *dm_openacc_gpu;
 
-/* Private to this process, unless dm_run_counts_share() has found the command's file. */
+/* The command's, under `devmem run --gpu`. Otherwise nobody reads them. */
 extern struct dm_run_counts *dm_run_counts;
-void dm_run_counts_share(void);
 
 static inline void dm_count(_Atomic(uint64_t) *count, uint64_t amount)
 {
@@ -188,11 +190,17 @@ static inline bool dm_gpu_is_traced(const struct dm_gpu *gpu)
 /* Gives dm_gpu_pool(), after finding out what the device is and making its pool the first time. */
 struct dm_pool *dm_gpu_examine(struct dm_gpu *gpu);
 
+/* Makes the kernels' context current, as the real plugin would. False if that is not done. */
+bool dm_gpu_attach(struct dm_gpu *gpu);
+
+/* The same, with no driver call if this thread was last attached to this device. */
+void dm_gpu_attach_if_new(struct dm_gpu *gpu);
+
 /* How the pool gets the device's memory. */
 struct dm_device_allocator dm_gpu_allocator(struct dm_gpu *gpu);
 
 /* Allocates through the real plugin, in the kernels' context. On nvptx that frees large stacks. */
-void *dm_gpu_allocate_really(struct dm_gpu *gpu, size_t bytes);
+void *dm_gpu_allocate_through_libgomp(struct dm_gpu *gpu, size_t bytes);
 
 void dm_gpu_trace_allocation(struct dm_gpu *gpu, void *address, size_t bytes);
 void dm_gpu_trace_free(struct dm_gpu *gpu, void *address);

@@ -12,11 +12,11 @@
 static size_t launch_bytes(const struct dm_gpu *gpu)
 {
     /*
-     * An NVIDIA GPU's headroom has a stack for each warp that it can hold. libgomp sizes a launch
-     * by registers alone, which is twice as many warps for a kernel with the fewest. On AMD the HSA
-     * runtime allocates scratch memory too, by rules of its own.
+     * libgomp gives each multiprocessor as many warps as its 65,536 registers allow, which is 128
+     * for a kernel with only 16, and each warp a stack of 128 KiB. On AMD the HSA runtime allocates
+     * scratch memory too, by rules of its own.
      */
-    return gpu->plugin->is_nvptx ? 2 * gpu->description.headroom : (size_t)4 << 30;
+    return gpu->plugin->is_nvptx ? gpu->description.multiprocessors * 16 * DM_MIB : 4096 * DM_MIB;
 }
 
 static struct dm_past_launch describe(struct dm_gpu *gpu, const void *kernel, void **arguments)
@@ -46,32 +46,41 @@ static bool note(struct dm_gpu *gpu, struct dm_past_launch launch)
     return is_covered;
 }
 
-/* Gives the launch's start for the trace, or 0. */
-static uint64_t prepare(struct dm_gpu *gpu, const void *kernel, const void *variables,
-                        void **arguments)
+/*
+ * Whether to launch. libgomp does not hold its lock here, so another thread's exit() may have
+ * closed the device since the variables were mapped. The real plugin would then use what it has
+ * freed.
+ */
+static bool prepare(struct dm_gpu *gpu, const void *kernel, const void *variables, void **arguments)
 {
     dm_count(&dm_run_counts->kernels, 1);
     if (!gpu) {
-        return 0;
+        return true;
+    }
+    gpu->running_launches++;
+    if (gpu->was_closed) {
+        gpu->running_launches--;
+        return false;
     }
     /* The upload of a launch's variables attaches the context, so only one with none needs this. */
-    if (!variables && gpu->context) {
-        dm_cuda_attach(gpu->context, gpu->ordinal);
+    if (!variables) {
+        dm_gpu_attach(gpu);
     }
     if (note(gpu, describe(gpu, kernel, arguments))) {
         dm_count(&dm_run_counts->kept_stacks, gpu->plugin->is_nvptx);
     } else if (dm_gpu_pool(gpu)) {
         dm_pool_leave_free(gpu->pool, 0, launch_bytes(gpu));
     }
-    return dm_trace_begin();
+    return true;
 }
 
 static void finish(struct dm_gpu *gpu, const void *kernel, uint64_t start)
 {
     if (gpu) {
         gpu->may_have_stacks = true;
+        gpu->running_launches--;
     }
-    if (start) {
+    if (gpu && start) {
         dm_trace_kernel(start, gpu->id, kernel);
     }
 }
@@ -80,9 +89,11 @@ void dm_gpu_run(struct dm_plugin *plugin, int ordinal, void *kernel, void *varia
                 void **arguments)
 {
     struct dm_gpu *gpu = dm_gpu_at(plugin, ordinal);
-    const uint64_t start = prepare(gpu, kernel, variables, arguments);
-    plugin->real.run(ordinal, kernel, variables, arguments);
-    finish(gpu, kernel, start);
+    if (prepare(gpu, kernel, variables, arguments)) {
+        const uint64_t start = dm_trace_begin();
+        plugin->real.run(ordinal, kernel, variables, arguments);
+        finish(gpu, kernel, start);
+    }
 }
 
 /* A trace shows only how long it took to queue such a kernel. */
@@ -90,9 +101,11 @@ void dm_gpu_async_run(struct dm_plugin *plugin, int ordinal, void *kernel, void 
                       void **arguments, void *task)
 {
     struct dm_gpu *gpu = dm_gpu_at(plugin, ordinal);
-    const uint64_t start = prepare(gpu, kernel, variables, arguments);
-    plugin->real.async_run(ordinal, kernel, variables, arguments, task);
-    finish(gpu, kernel, start);
+    if (prepare(gpu, kernel, variables, arguments)) {
+        const uint64_t start = dm_trace_begin();
+        plugin->real.async_run(ordinal, kernel, variables, arguments, task);
+        finish(gpu, kernel, start);
+    }
 }
 
 /* ---- OpenACC, whose launches name no device: they go to the one that the thread chose last ----

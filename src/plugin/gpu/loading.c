@@ -25,6 +25,9 @@ enum {
     TYPE_GCN = 8
 };
 
+static struct dm_run_counts unread_counts;
+struct dm_run_counts *dm_run_counts = &unread_counts;
+
 static struct dm_plugin nvptx = {.is_nvptx = true};
 static struct dm_plugin gcn;
 
@@ -79,7 +82,7 @@ static void meet(void *library)
     if (is_first) { /* only now is it worth a message if the setting cannot be read */
         dm_setting_switch("DEVMEM_PLUGIN", true);
     }
-    if (!is_on || !knows_numbers || dm_is_emulator(library) ||
+    if (!knows_numbers || dm_is_emulator(library) ||
         !dm_find_function(library, "GOMP_OFFLOAD_version", &version) ||
         !dm_find_function(library, "GOMP_OFFLOAD_get_type", &type)) {
         knows_numbers = false;
@@ -87,7 +90,9 @@ static void meet(void *library)
     }
     struct dm_plugin *plugin = type() == TYPE_NVPTX ? &nvptx : type() == TYPE_GCN ? &gcn : NULL;
     if (plugin && version() > NEWEST_INTERFACE) {
-        stand_aside("this libgomp is newer than any that devmem knows");
+        if (is_on) {
+            stand_aside("this libgomp is newer than any that devmem knows");
+        }
         plugin = NULL;
     }
     /* If devmem was loaded while libgomp was at work, it may have missed the first plugin. */
@@ -96,6 +101,7 @@ static void meet(void *library)
     if (knows_numbers) {
         plugin->first_id = nvptx.gpu_count + gcn.gpu_count;
         plugin->library = library;
+        plugin->only_closes = !is_on;
     }
 }
 
@@ -114,7 +120,8 @@ static void *look_up(void *library, const char *symbol)
     for (size_t index = 0; found && library && plugin && index < sizeof entries / sizeof *entries;
          index++) {
         const struct entry *entry = &entries[index];
-        if (strcmp(symbol, entry->symbol) == 0) {
+        if (strcmp(symbol, entry->symbol) == 0 &&
+            (!plugin->only_closes || strcmp(symbol, "GOMP_OFFLOAD_fini_device") == 0)) {
             memcpy((char *)plugin + entry->real_offset, &found, sizeof found);
             memcpy(&found, plugin->is_nvptx ? &entry->for_nvptx : &entry->for_gcn, sizeof found);
             break;
@@ -131,42 +138,38 @@ static bool runtime_has_started(void)
            dm_has_loaded_real_plugin("nvptx") || dm_has_loaded_real_plugin("gcn");
 }
 
-/* Gives NULL, or why it cannot be done. */
-static const char *install(void)
+static const char *why_not_installed(void)
 {
-    if (DM_LIBOMPTARGET) {
-        return "it needs GCC's libgomp, and this devmem was built for libomptarget";
-    }
-    if (!is_installed && !dm_redirect_import("libgomp.so.1", "dlsym", (void (*)(void))look_up)) {
-        return "this libgomp loads no plugins, or does not let devmem stand in front of them";
-    }
-    is_installed = true;
-    return NULL;
+    return DM_LIBOMPTARGET
+               ? "it needs GCC's libgomp, and this devmem was built for libomptarget"
+               : "this libgomp loads no plugins, or does not let devmem stand in front of them";
 }
 
 __attribute__((constructor)) static void start_from_environment(void)
 {
     struct dm_call *call = dm_call_begin("DEVMEM_PLUGIN");
-    dm_run_counts_share();
+    struct dm_run_counts *shared = dm_run_counts_map();
+    dm_run_counts = shared ? shared : dm_run_counts;
     dm_count(&dm_run_counts->processes, 1);
     const char *setting = getenv("DEVMEM_PLUGIN");
     bool is_wanted = true;
     if (!dm_parse_is_blank(setting)) {
         dm_parse_switch(setting, &is_wanted);
     }
-    if (DM_LIBOMPTARGET || !is_wanted) {
-        dm_count(&dm_run_counts->left_out, 1);
-    } else if (runtime_has_started()) {
-        dm_count(&dm_run_counts->left_out, 1);
+    const bool is_late = runtime_has_started();
+    is_installed = !DM_LIBOMPTARGET && !is_late &&
+                   dm_redirect_import("libgomp.so.1", "dlsym", (void (*)(void))look_up);
+    is_on = is_wanted && is_installed;
+    if (is_wanted && is_late) {
         dm_log(DEVMEM_LOG_INFO, "the GPU plugin is left out: OpenMP had chosen its devices before "
                                 "libdevmem was loaded");
-    } else {
-        const char *obstacle = install();
-        is_on = !obstacle;
-        /* A libgomp that cannot offload at all gets a warning of its own, at the first call. */
-        if (obstacle && !dm_diagnose_runtime().text[0]) {
-            stand_aside(obstacle);
-        }
+    }
+    /* A libgomp that cannot offload at all gets a warning of its own, at the first call. */
+    if (is_wanted && !is_installed && !is_late && !DM_LIBOMPTARGET &&
+        !dm_diagnose_runtime().text[0]) {
+        stand_aside(why_not_installed());
+    } else if (!is_on) {
+        dm_count(&dm_run_counts->left_out, 1);
     }
     dlerror(); /* the program must not find one of ours */
     dm_call_end(call, DEVMEM_OK);
@@ -177,16 +180,19 @@ static devmem_status set_enabled(bool wanted)
     if (wanted == is_on) {
         return DEVMEM_OK;
     }
-    const char *obstacle = wanted ? install() : NULL;
-    if (obstacle) {
-        return dm_fail(DEVMEM_ERR_UNSUPPORTED, "there is no GPU plugin: %s", obstacle);
+    if (!is_installed && (DM_LIBOMPTARGET || !runtime_has_started())) {
+        return dm_fail(DEVMEM_ERR_UNSUPPORTED, "there is no GPU plugin: %s", why_not_installed());
     }
     if (runtime_has_started()) {
         return dm_fail(DEVMEM_ERR_BUSY, "the OpenMP runtime has chosen its devices; call this "
                                         "before the first device call, devmem's or the program's");
     }
     is_on = wanted;
-    dm_count(&dm_run_counts->left_out, wanted ? UINT64_MAX : 1); /* which adds -1 */
+    if (wanted) {
+        dm_run_counts->left_out--;
+    } else {
+        dm_run_counts->left_out++;
+    }
     return DEVMEM_OK;
 }
 

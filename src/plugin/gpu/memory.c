@@ -7,7 +7,7 @@
 /* ---- Under the pool ---- */
 
 /* If that context cannot be pushed, the real plugin attaches one by itself. */
-void *dm_gpu_allocate_really(struct dm_gpu *gpu, size_t bytes)
+void *dm_gpu_allocate_through_libgomp(struct dm_gpu *gpu, size_t bytes)
 {
     struct dm_context_scope scope;
     if (gpu->context) {
@@ -39,7 +39,7 @@ static void *allocate_on_device(void *context, size_t bytes)
             return (void *)(uintptr_t)address;
         }
     }
-    return dm_gpu_allocate_really(gpu, bytes);
+    return dm_gpu_allocate_through_libgomp(gpu, bytes);
 }
 
 /* A free that fails loses only memory on a device that is lost already. */
@@ -64,7 +64,7 @@ static void free_stacks(void *context)
     size_t total = 0;
     if (!gpu->was_closed && atomic_exchange(&gpu->may_have_stacks, false) &&
         dm_device_query_memory(&gpu->description, &free_bytes, &total)) {
-        void *address = dm_gpu_allocate_really(gpu, 1);
+        void *address = dm_gpu_allocate_through_libgomp(gpu, 1);
         if (address) {
             free_on_device(gpu, address);
         }
@@ -96,13 +96,12 @@ static void *allocate_for_program(struct dm_gpu *gpu, struct dm_pool *pool, size
 {
     void *address = NULL;
     const enum dm_program_result result = dm_program_allocate(pool, bytes, &address);
-    if (result == DM_PROGRAM_REUSED) {
-        dm_count(&dm_run_counts->reused, 1);
-        dm_count(&dm_run_counts->reused_bytes, bytes);
-    } else if (result == DM_PROGRAM_UNPOOLED) {
-        dm_pool_leave_free(pool, bytes, DM_GPU_PAGE);
-        address = allocate_on_device(gpu, bytes);
+    if (result == DM_PROGRAM_UNPOOLED) {
+        return pass_on(gpu->plugin, gpu->plugin->real.alloc, gpu->ordinal, bytes);
     }
+    dm_count(&dm_run_counts->reused, result == DM_PROGRAM_REUSED);
+    /* The real plugin's allocation attaches the context, and CUDA calls may count on that. */
+    dm_gpu_attach_if_new(gpu);
     return address;
 }
 
@@ -128,23 +127,35 @@ void *dm_gpu_managed_alloc(struct dm_plugin *plugin, int ordinal, size_t bytes)
     return pass_on(plugin, plugin->real.managed_alloc, ordinal, bytes);
 }
 
+/* The drivers free an address whichever device is named, so the other pools are searched too. */
+static enum dm_location free_in_any_pool(struct dm_plugin *plugin, int ordinal, void *address)
+{
+    enum dm_location location = DM_OUTSIDE_POOL;
+    for (int step = 0; step < plugin->gpu_count && location == DM_OUTSIDE_POOL; step++) {
+        struct dm_gpu *gpu = dm_gpu_at(plugin, (ordinal + step) % plugin->gpu_count);
+        struct dm_pool *pool = dm_gpu_pool(gpu);
+        /* With OpenACC a free can arrive in a stream's callback, where no driver call is allowed.
+         */
+        location = pool ? dm_program_free(pool, address, !gpu->has_openacc) : DM_OUTSIDE_POOL;
+    }
+    return location;
+}
+
 bool dm_gpu_free(struct dm_plugin *plugin, int ordinal, void *address)
 {
     struct dm_gpu *gpu = dm_gpu_at(plugin, ordinal);
-    struct dm_pool *pool = dm_gpu_pool(gpu);
     if (dm_gpu_is_traced(gpu)) {
         dm_gpu_trace_free(gpu, address);
     }
-    /* With OpenACC, a free can arrive in a stream's callback, where no driver call is allowed. */
     const enum dm_location location =
-        pool ? dm_program_free(pool, address, !gpu->has_openacc) : DM_OUTSIDE_POOL;
+        gpu ? free_in_any_pool(plugin, ordinal, address) : DM_OUTSIDE_POOL;
     if (location == DM_OUT_OF_BOUNDS) {
         dm_log(DEVMEM_LOG_ERROR,
                "cannot free %p on device %d: no allocation starts there, or it was freed before",
                address, gpu->id);
         return false;
     }
-    if (location == DM_OUTSIDE_POOL && pool && !dm_is_for_program()) {
+    if (location == DM_OUTSIDE_POOL && dm_gpu_pool(gpu) && !dm_is_for_program()) {
         free_on_device(gpu,
                        address); /* whose failure, unlike libgomp's, does not end the process */
         return true;

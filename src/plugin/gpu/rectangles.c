@@ -49,7 +49,7 @@ static struct side side_of(struct dm_gpu *gpu, const void *base, struct shape or
                          shape.row && shape.rows && shape.planes ? span : 0};
 }
 
-/* libgomp takes 1 for success, 0 for failure, and -1 for a rectangle that it must copy by rows. */
+/* A `result` is 1 for success, 0 for failure, or -1 if libgomp is to copy row by row instead. */
 static void trace_rectangle(int result, uint64_t start, struct side to, struct side from,
                             struct shape shape)
 {
