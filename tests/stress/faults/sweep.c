@@ -157,7 +157,11 @@ static void report_points(void)
     for (unsigned source = 0; source < SOURCES; source++) {
         printf("%6u %s\n", points[source], source_names[source]);
         const bool needs_cuda = source == DRIVER_CALL || source == GOMP_ALLOCATION;
-        if (points[source] == 0 && (needs_cuda ? is_on_cuda() : source < THREAD_START)) {
+        /* The GPU plugin takes its slabs from the driver, where GOMP_ALLOCATION strikes them. */
+        const bool is_bypassed =
+            source == DEVICE_MEMORY && is_on_cuda() && !getenv("DEVMEM_PLUGIN");
+        if (points[source] == 0 && !is_bypassed &&
+            (needs_cuda ? is_on_cuda() : source < THREAD_START)) {
             printf("FAILED: none was seen\n");
             reports++;
         }
