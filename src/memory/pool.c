@@ -135,8 +135,9 @@ static devmem_status explain_unified(const struct dm_pool *pool, devmem_status s
 
 static devmem_status fail_full(struct dm_pool *pool, size_t bytes)
 {
-    if (dm_device_proves_lost(pool->device)) {
-        return dm_device_check_not_lost(pool->device);
+    if (dm_device_proves_lost(pool->device) &&
+        dm_device_check_not_lost(pool->device) != DEVMEM_OK) {
+        return DEVMEM_ERR_DEVICE;
     }
     dm_lock(&pool->slabs.lock);
     const size_t in_use = pool->buffers.in_use;

@@ -99,7 +99,8 @@ devmem_status dm_pool_create(struct dm_device *device, struct dm_pool **out)
         pool->device = device;
     }
     dm_unlock(&pool->growth);
-    *out = device->pool = pool;
+    device->pool = pool;
+    *out = pool;
     return DEVMEM_OK;
 }
 

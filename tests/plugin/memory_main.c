@@ -21,13 +21,13 @@ uint64_t driver_allocations(void)
 
 int main(int argc, char **argv)
 {
-    const struct part *const parts[] = {&pooling_part, &errors_part, &staging_part, &contexts_part};
+    const struct part parts[] = {pooling_part, errors_part, staging_part, contexts_part};
     struct child_role roles[64];
     struct CMUnitTest tests[64];
     size_t role_count = 0;
     size_t test_count = 0;
     for (size_t index = 0; index < COUNT_OF(parts); index++) {
-        const struct part *part = parts[index];
+        const struct part *part = &parts[index];
         child_require(role_count + part->role_count <= COUNT_OF(roles) &&
                       test_count + part->test_count <= COUNT_OF(tests));
         memcpy(roles + role_count, part->roles, part->role_count * sizeof *roles);

@@ -243,7 +243,7 @@ static void change_size_at_every_step(void)
         most = stats_of(0).program_reserved > most ? stats_of(0).program_reserved : most;
     }
     /* The last few sizes, where all of them would come to 400 MiB. */
-    child_require(most <= 10 * (MIB + 100 * 64 * KIB));
+    child_require(most <= 10 * (MIB + 100 * (64 * KIB)));
 
     /* A step that needs a few sizes by turns keeps them all. */
     for (size_t step = 0, allocations = 0; step < 3; step++) {
