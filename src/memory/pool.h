@@ -18,6 +18,10 @@ enum {
     DM_ARENAS = 5
 };
 
+enum {
+    DM_RECENT_SIZES = 1024
+};
+
 #define DM_MIB ((size_t)1 << 20)
 #define DM_GPU_PAGE (2 * DM_MIB)
 #define DM_REQUEST_MAX (SIZE_MAX / 4) /* sums of a few sizes cannot overflow */
@@ -60,7 +64,9 @@ struct dm_pool {
     uint64_t program_requests;
     /* The device's free memory and the pool's slabs when it was last asked; SIZE_MAX if unknown. */
     size_t free_when_asked, reserved_when_asked;
-    size_t stale_limit; /* idle memory beyond this must earn its keep; see program_blocks.c */
+    size_t least_idle_since_asked; /* of the program's */
+    size_t stale_limit;            /* with more idle than this, slabs that fit nothing go back */
+    size_t recent_sizes[DM_RECENT_SIZES]; /* of the program's newest slabs, as a ring */
 };
 
 static inline size_t dm_surplus(size_t have, size_t need)

@@ -4,6 +4,9 @@
 
 static const size_t SMALL_BLOCK_MAX = DM_GPU_PAGE / 32;
 
+/* Asking for the free memory costs far less than the frees of this much that the pool has saved. */
+static const size_t UNCHECKED_IDLE_MAX = 128 * DM_GPU_PAGE;
+
 enum {
     STALE_AFTER = 8 /* new slabs */
 };
@@ -84,7 +87,22 @@ static bool is_stale(const struct dm_slab_pool *slabs, const struct dm_slab *sla
     (void)unused;
     const struct dm_pool *pool = (const struct dm_pool *)slabs;
     return slab->arena == &pool->large_program_blocks && has_much_idle(pool) &&
-           pool->program.allocations - slab->idle_since >= STALE_AFTER;
+           pool->program.allocations - slab->idle_since >= STALE_AFTER + 2 * slab->period;
+}
+
+/*
+ * A long time step would lose each of its slabs as stale, just before it needs that size again. So
+ * a size that has been allocated before notes how long ago that was, and may lie idle for longer.
+ */
+static void note_period(struct dm_pool *pool, struct dm_slab *slab)
+{
+    const uint64_t now = pool->program.allocations;
+    for (uint64_t age = 1; age < DM_RECENT_SIZES && slab->period == 0; age++) {
+        if (pool->recent_sizes[(now - age) % DM_RECENT_SIZES] == slab->size) {
+            slab->period = age;
+        }
+    }
+    pool->recent_sizes[now % DM_RECENT_SIZES] = slab->size;
 }
 
 static void free_record(struct dm_pool *pool, struct record *record)
@@ -122,6 +140,7 @@ static size_t ask_for_free(struct dm_pool *pool)
     dm_lock(&pool->slabs.lock);
     pool->free_when_asked = free_bytes;
     pool->reserved_when_asked = all_reserved(pool);
+    pool->least_idle_since_asked = pool->program.idle;
     dm_unlock(&pool->slabs.lock);
     return free_bytes;
 }
@@ -143,8 +162,7 @@ static size_t make_room(struct dm_pool *pool, size_t size)
     const size_t idle = pool->slabs.idle;
     const bool may_have_stale = has_much_idle(pool);
     size_t free_bytes = estimate_free(pool);
-    /* With little to give back, the estimate will do until a sixteenth of the free memory is gone.
-     */
+    /* With little idle, the estimate will do until a sixteenth of the free memory is gone. */
     const bool is_recent =
         idle <= DM_GPU_PAGE && dm_surplus(free_bytes, size) > pool->free_when_asked / 16 * 15;
     dm_unlock(&pool->slabs.lock);
@@ -201,6 +219,7 @@ enum dm_program_result dm_program_allocate(struct dm_pool *pool, size_t bytes, v
             return status == DEVMEM_ERR_DEVICE_MEMORY ? DM_PROGRAM_NO_ROOM : DM_PROGRAM_UNPOOLED;
         }
         dm_lock(&pool->slabs.lock);
+        note_period(pool, block->slab);
     }
     *record = (struct record){{.start = block->address, .end = block->address + bytes}, block};
     dm_intervals_insert(&pool->program_blocks, &record->bytes);
@@ -238,14 +257,17 @@ enum dm_location dm_program_free(struct dm_pool *pool, void *address, bool may_c
         dm_unlock(&pool->slabs.lock);
         return is_in_slab ? DM_OUT_OF_BOUNDS : DM_OUTSIDE_POOL;
     }
+    pool->least_idle_since_asked = dm_min(pool->least_idle_since_asked, pool->program.idle);
     free_record(pool, record);
     const bool has_too_much = dm_pool_has_too_much_idle(pool);
-    const bool crowds = crowds_out_others(pool);
+    /* The estimate cannot see what others have allocated, so it is trusted only so far. */
+    const bool may_crowd = crowds_out_others(pool) ||
+                           pool->program.idle - pool->least_idle_since_asked >= UNCHECKED_IDLE_MAX;
     dm_unlock(&pool->slabs.lock);
     if (may_call_driver && has_too_much) {
         dm_pool_shed(pool, SIZE_MAX);
     }
-    if (may_call_driver && crowds) {
+    if (may_call_driver && may_crowd) {
         ask_for_free(pool);
         dm_slabs_shed(&pool->slabs, is_crowding, 0);
     }

@@ -255,6 +255,27 @@ static void change_size_at_every_step(void)
     }
 }
 
+static void need_many_sizes_by_turns(void)
+{
+    for (size_t step = 0, allocations = 0; step < 8; step++) {
+        allocations = step == 4 ? stats_of(0).program_device_allocations : allocations;
+        for (size_t index = 0; index < 30; index++) {
+            omp_target_free(omp_target_alloc(2 * MIB + index * (256 * KIB), 0), 0);
+        }
+        child_require(step < 4 || stats_of(0).program_device_allocations == allocations);
+    }
+}
+
+static void free_beside_another_library(void)
+{
+    void *block = omp_target_alloc(256 * MIB, 0);
+    child_require(block);
+    uint64_t other = 0;
+    child_require(cuda_call("cuMemAlloc_v2", (uintptr_t)&other, free_memory() - 32 * MIB, 0) == 0);
+    omp_target_free(block, 0);
+    child_require(free_memory() >= 256 * MIB);
+}
+
 static void keep_nothing_idle(void)
 {
     omp_target_free(omp_target_alloc(MIB, 0), 0);
@@ -273,6 +294,10 @@ static void idle_memory_is_bounded(void **state)
     (void)state;
     need_standin();
     run_child(change_size_at_every_step, "STANDIN_CUDA_MEMORY=1073741824");
+    run_child(need_many_sizes_by_turns, "STANDIN_CUDA_MEMORY=1073741824");
+    if (is_on_standin_cuda()) {
+        run_child(free_beside_another_library, "STANDIN_CUDA_MEMORY=2147483648");
+    }
     assert_string_equal(run_child(keep_nothing_idle, "DEVMEM_POOL_IDLE_LIMIT=0"), "");
     assert_string_equal(run_child(keep_a_third_idle, "DEVMEM_POOL_IDLE_LIMIT= None"), "");
     assert_string_equal(run_child(keep_a_third_idle, "DEVMEM_POOL_IDLE_LIMIT=0.5 GiB"), "");
@@ -388,6 +413,8 @@ static const struct child_role roles[] = {CHILD_ROLE(is_off),
                                           CHILD_ROLE(turn_on_too_late),
                                           CHILD_ROLE(emulate),
                                           CHILD_ROLE(change_size_at_every_step),
+                                          CHILD_ROLE(need_many_sizes_by_turns),
+                                          CHILD_ROLE(free_beside_another_library),
                                           CHILD_ROLE(keep_nothing_idle),
                                           CHILD_ROLE(keep_a_third_idle)};
 
