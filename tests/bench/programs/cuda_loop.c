@@ -90,6 +90,11 @@ void way_add(struct array *y, const struct array *x)
     CUDA(cuCtxSynchronize());
 }
 
+void way_add_in_one_team(struct array *y, const struct array *x)
+{
+    way_add(y, x);
+}
+
 /* The three calls share the default stream, so the download waits for the kernel. */
 double way_sum(const struct array *y)
 {

@@ -24,6 +24,17 @@ void way_add(struct array *y, const struct array *x)
     }
 }
 
+void way_add_in_one_team(struct array *y, const struct array *x)
+{
+    double *to = y->host;
+    const double *from = x->host;
+    const size_t count = y->count;
+#pragma omp target simd
+    for (size_t at = 0; at < count; at++) {
+        to[at] += from[at];
+    }
+}
+
 double way_sum(const struct array *y)
 {
     const double *values = y->host;

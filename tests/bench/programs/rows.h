@@ -19,6 +19,7 @@ static const struct timed_row {
     double over_cuda; /* the same over the CUDA loop's, or 0 for none */
 } timed_rows[] = {
     {"empty launch", {ADD, sizeof(double), false}, 1 / 5.0, 2},
+    {"the same, of one team", {ADD_IN_ONE_TEAM, sizeof(double), false}, NO_SLOWER, 2},
     {"step of two kernels, 512 KiB", {STEP, 512 * KIB, false}, NO_SLOWER, 0},
     {"the same, with enter and exit", {MAPPING_STEP, 512 * KIB, false}, NO_SLOWER, 0},
     {"y += x, 128 MiB each", {ADD, 128 * MIB, false}, NO_SLOWER, 0},

@@ -38,4 +38,7 @@ void way_finish_upload(void);
 void way_add(struct array *y, const struct array *x);
 double way_sum(const struct array *y);
 
+/* Only for arrays of a few elements. libgomp otherwise fills the GPU with teams, however few. */
+void way_add_in_one_team(struct array *y, const struct array *x);
+
 #endif

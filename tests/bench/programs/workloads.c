@@ -90,6 +90,10 @@ void workload_run(size_t repeats)
         case ADD:
             add();
             break;
+        case ADD_IN_ONE_TEAM:
+            way_add_in_one_team(&y, &x);
+            multiple++;
+            break;
         case STEP:
             step();
             break;

@@ -5,8 +5,9 @@
 #include "../timing.h"
 
 enum operation {
-    ADD,            /* one kernel, y += x */
-    STEP,           /* that, and a second kernel that sums y */
+    ADD, /* one kernel, y += x */
+    ADD_IN_ONE_TEAM,
+    STEP,           /* y += x, and a second kernel that sums y */
     MAPPING_STEP,   /* that, between an enter and an exit of y */
     UPLOAD,         /* of y */
     DOWNLOAD,       /* of y */
