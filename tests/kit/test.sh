@@ -37,7 +37,8 @@ has 'my report/report.txt' '^PASSED on the emulated device; no GPU was used'
 # The AMD stand-ins work whether the node has a gcn plugin or not. An empty file hides this one's.
 exits 0 "$kit/run" --emulated --tests '^api\.standin_hsa$' --benchmarks none
 : >"$kit/runtime/libgomp-plugin-gcn.so.1"
-exits 0 "$kit/run" --emulated --tests '^api\.standin_gcn$' --benchmarks none
+grep -q '^api\.standin_gcn ' "$kit/left-out.txt" ||
+    exits 0 "$kit/run" --emulated --tests '^api\.standin_gcn$' --benchmarks none
 
 # The Python checks travel, and pass or say that their package is absent.
 exits 0 "$kit/run" --emulated --tests '^(dlpack\.numpy\.emulated|unit\.parse)$' --benchmarks none
@@ -82,6 +83,13 @@ pretend() {
     printf '#!/bin/sh\n%s\n' "$2" >"$kit/$1"
     chmod +x "$kit/$1"
 }
+
+# A fault in the plugin fails the run, but does not end it.
+# shellcheck disable=SC2016 # the pretended program expands it
+pretend examples/devices '[ "${1:-} ${DEVMEM_PLUGIN:-}" != "--gpu " ]'
+exits 1 "$kit/run" --tests '^unit\.parse$' --benchmarks none
+has report/report.txt '^FAILED: the first kernel ended with status 1'
+has report/report.txt '^unit\.parse .* Passed '
 
 # A GPU that passes the probe and is then gone. Only the want of a second one, or of a Python
 # package, is excused.

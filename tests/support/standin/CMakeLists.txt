@@ -51,6 +51,8 @@ _devmem_standin(standin_plugin gomp-plugin-nvptx plugin.c setting.c)
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/standin_plugin/libgomp-plugin-gcn.so.1 "")
 _devmem_standin(standin_hsa hsa-runtime64 hsa/agents.c hsa/kernels.c hsa/memory.c setting.c)
 target_link_libraries(standin_hsa PRIVATE Threads::Threads)
+# This hides the real nvptx plugin, whose GPUs would come before the stand-in's.
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/standin_hsa/libgomp-plugin-nvptx.so.1 "")
 
 # Other tests trust the stand-in driver to refuse what a real one refuses, so that is tested too.
 add_executable(test_standin_cuda test_standin_cuda.c test_controls.c test_fixture.c
