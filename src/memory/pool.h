@@ -37,8 +37,8 @@ struct dm_device_allocator {
 };
 
 struct dm_pool {
-    struct dm_slab_pool
-        slabs; /* first, for the provider; its lock guards the accounts and arenas */
+    /* It comes first, for the provider. Its lock guards the accounts and arenas. */
+    struct dm_slab_pool slabs;
     struct dm_device_allocator allocator;
     const struct dm_device *description; /* the device's, which may be the GPU plugin's record */
     struct dm_device *device;            /* the registry's record, once the API has used the pool */

@@ -108,8 +108,7 @@ void dm_gpu_async_run(struct dm_plugin *plugin, int ordinal, void *kernel, void 
     }
 }
 
-/* ---- OpenACC, whose launches name no device: they go to the one that the thread chose last ----
- */
+/* ---- OpenACC, whose launches name no device: they go to the thread's last choice ---- */
 
 static void note_openacc_launch(const void *kernel, uint64_t start)
 {

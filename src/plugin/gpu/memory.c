@@ -134,8 +134,7 @@ static enum dm_location free_in_any_pool(struct dm_plugin *plugin, int ordinal, 
     for (int step = 0; step < plugin->gpu_count && location == DM_OUTSIDE_POOL; step++) {
         struct dm_gpu *gpu = dm_gpu_at(plugin, (ordinal + step) % plugin->gpu_count);
         struct dm_pool *pool = dm_gpu_pool(gpu);
-        /* With OpenACC a free can arrive in a stream's callback, where no driver call is allowed.
-         */
+        /* OpenACC may free from a stream's callback, where no driver call is allowed. */
         location = pool ? dm_program_free(pool, address, !gpu->has_openacc) : DM_OUTSIDE_POOL;
     }
     return location;
@@ -156,8 +155,8 @@ bool dm_gpu_free(struct dm_plugin *plugin, int ordinal, void *address)
         return false;
     }
     if (location == DM_OUTSIDE_POOL && dm_gpu_pool(gpu) && !dm_is_for_program()) {
-        free_on_device(gpu,
-                       address); /* whose failure, unlike libgomp's, does not end the process */
+        /* If this fails it does not end the process, as libgomp's free would. */
+        free_on_device(gpu, address);
         return true;
     }
     return location == DM_IN_BLOCK || plugin->real.free(ordinal, address);

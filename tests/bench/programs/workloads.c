@@ -43,8 +43,7 @@ static bool runs_kernels(void)
     return operation != UPLOAD && operation != DOWNLOAD && operation != QUEUED_UPLOAD;
 }
 
-/* Host and device start out different, so work that is skipped or misplaced gives a wrong answer.
- */
+/* Host and device start out different, so skipped or misplaced work gives a wrong answer. */
 void workload_begin(struct workload workload)
 {
     operation = workload.operation;
