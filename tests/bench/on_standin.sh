@@ -21,7 +21,7 @@ test_failing_way() {
 test_programs() {
     exits 0 "$tests/bench_programs" --gpu
     has out '^STAND-IN DRIVER: no figure here is a GPU'
-    [ "$(grep -Ec "($time){4} " out)" = 16 ] || fail "some row lacks a time"
+    [ "$(grep -Ec "($time){4} " out)" = 17 ] || fail "some row lacks a time"
     ! grep -Eq ' (ok|MISSED)$' out || fail "a stand-in's time was held to a target"
 }
 
