@@ -1,8 +1,9 @@
 add_library(devmem SHARED
     base/call.c base/error.c base/fence.c base/handles.c base/intervals.c base/lock.c base/log.c
-    base/parse.c base/ranges.c base/settings.c base/spans.c base/text.c base/threads.c base/trace.c
+    base/parse.c base/ranges.c base/settings.c base/text.c base/threads.c base/trace.c
     base/trace_file.c base/version.c base/watch.c
-    devices/amd_gpu.c devices/cuda_context.c devices/cuda_copies.c devices/cuda_driver.c
+    devices/amd_gpu.c devices/attachments.c
+    devices/cuda_context.c devices/cuda_copies.c devices/cuda_driver.c
     devices/cuda_memory.c devices/cuda_primary.c devices/cuda_streams.c devices/detection.c
     devices/diagnosis.c devices/emulated.c devices/emulation.c devices/fast_path.c devices/generic.c
     devices/host.c devices/host_cpus.c devices/loss.c devices/nvidia_gpu.c devices/plugin_link.c
@@ -15,9 +16,9 @@ add_library(devmem SHARED
     transfer/chunks.c transfer/copy.c transfer/endpoint.c transfer/events.c transfer/jobs.c
     transfer/queue.c transfer/rectangle.c transfer/resize.c transfer/shape.c transfer/staging.c
     transfer/staging_choice.c transfer/submission.c
-    access/access.c access/pipeline.c access/pipeline_callbacks.c access/pipeline_lane.c
-    access/pipeline_memory.c access/pipeline_pull.c access/pipeline_run.c access/residency.c
-    access/tracker.c access/validity.c
+    tracking/access.c pipeline/pipeline.c pipeline/callbacks.c pipeline/lane.c
+    pipeline/memory.c pipeline/pull.c pipeline/run.c tracking/residency.c
+    tracking/tracker.c tracking/validity.c
     interop/dlpack_devices.c interop/dlpack_export.c interop/dlpack_import.c interop/dlpack_layout.c
     plugin/trace_events.c
     plugin/gpu/copies.c plugin/gpu/devices.c plugin/gpu/imports.c plugin/gpu/launches.c
@@ -45,20 +46,20 @@ endif()
 
 # libgomp asks the loader for this SONAME. The file's name and folder keep the linker and ldconfig
 # from ever offering it in place of the real plugin.
-add_library(devmem_emulator MODULE emulator/launch.c emulator/link.c emulator/memory.c
-            emulator/plugin.c emulator/identity.c emulator/settings.c base/parse.c
-            emulator/blocks.c emulator/copies.c emulator/directives.c emulator/faults.c
-            emulator/findings.c emulator/host_heap.c emulator/trace.c base/trace_file.c
+add_library(devmem_emulator MODULE plugin/emulator/launch.c plugin/emulator/link.c plugin/emulator/memory.c
+            plugin/emulator/plugin.c plugin/emulator/identity.c plugin/emulator/settings.c base/parse.c
+            plugin/emulator/blocks.c plugin/emulator/copies.c plugin/emulator/directives.c plugin/emulator/faults.c
+            plugin/emulator/findings.c plugin/emulator/host_heap.c plugin/emulator/trace.c base/trace_file.c
             base/watch.c plugin/trace_events.c)
 target_include_directories(devmem_emulator PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(devmem_emulator PROPERTIES
     PREFIX ""
     OUTPUT_NAME emulator
     LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/devmem>
-    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/emulator/exports.map)
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/plugin/emulator/exports.map)
 target_link_options(devmem_emulator PRIVATE
     LINKER:-soname,libgomp-plugin-nvptx.so.1
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/emulator/exports.map)
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/plugin/emulator/exports.map)
 add_dependencies(devmem devmem_emulator)
 
 # What `devmem run --gpu` preloads. It links only libc, so it leaves other programs as they are.

@@ -1,162 +1,210 @@
 #include "base/call.h"
 
 #include "base/error.h"
-#include "base/lock.h"
 #include "base/log.h"
 
+#include <assert.h>
+#include <math.h>
 #include <pthread.h>
 
 DM_THREAD_LOCAL struct dm_call dm_this_call;
-struct dm_seat dm_seats[DM_SEATS];
-atomic_bool dm_calls_paused;
 
-static struct dm_lock pause_lock;
-static struct dm_lock *held_across_fork;
-static atomic_size_t background_work;
-static pthread_key_t seat_key;
-static bool have_seat_key;
+/* Each counted call holds this for reading. A pause, or a call that is alone, is the writer. */
+static pthread_rwlock_t calls = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
-static void leave_seat(void *seat)
+static atomic_int background[DM_BACKGROUND_KINDS];
+static atomic_int background_waiters;
+
+static struct dm_lock *held_across_fork[4]; /* in the order of their ranks */
+static size_t held_count;
+
+static void begin(const char *function, bool is_counted)
 {
-    /* Destructors that run after this one may still call devmem. */
-    dm_this_call.seat = DM_SHARED_SEAT;
-    atomic_store(&((struct dm_seat *)seat)->taken, false);
-}
-
-static unsigned take_seat(void)
-{
-    for (unsigned seat = DM_SHARED_SEAT + 1; have_seat_key && seat < DM_SEATS; seat++) {
-        if (atomic_load(&dm_seats[seat].taken) || atomic_exchange(&dm_seats[seat].taken, true)) {
-            continue;
+    dm_this_call.function = function;
+    if (dm_this_call.depth++ == 0) {
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &dm_this_call.cancellation);
+        dm_this_call.is_counted = is_counted && !dm_this_call.is_background;
+        if (dm_this_call.is_counted) {
+            pthread_rwlock_rdlock(&calls);
         }
-        if (pthread_setspecific(seat_key, &dm_seats[seat]) == 0) {
-            return seat;
-        }
-        atomic_store(&dm_seats[seat].taken, false);
-        break;
-    }
-    return DM_SHARED_SEAT;
-}
-
-void dm_call_begin_slowly(struct dm_call *call)
-{
-    call->depth++;
-    if (dm_call_is_nested(call)) {
-        return;
-    }
-    if (call->seat == 0) {
-        call->seat = take_seat();
-    }
-    atomic_uint *inside = &dm_seats[call->seat].inside;
-    for (atomic_fetch_add(inside, 1); !call->is_background && atomic_load(&dm_calls_paused);
-         atomic_fetch_add(inside, 1)) {
-        atomic_fetch_sub(inside, 1);
-        dm_lock(&pause_lock);
-        dm_unlock(&pause_lock);
     }
 }
 
-static void run_deferred(struct dm_call *call)
+void dm_call_begin(const char *function)
 {
+    begin(function, true);
+}
+
+void dm_call_begin_uncounted(const char *function)
+{
+    begin(function, false);
+}
+
+void dm_call_be_alone(void)
+{
+    assert(dm_this_call.is_counted && dm_holds_no_lock());
+    if (!dm_this_call.is_alone) {
+        pthread_rwlock_unlock(&calls);
+        pthread_rwlock_wrlock(&calls);
+        dm_this_call.is_alone = true;
+    }
+}
+
+devmem_status dm_call_end(devmem_status status)
+{
+    if (status != DEVMEM_OK) {
+        dm_log(DEVMEM_LOG_INFO, "%s: %s", devmem_status_name(status), devmem_last_error());
+    }
+    if (--dm_this_call.depth > 0) {
+        return status;
+    }
+    if (dm_this_call.is_counted) {
+        pthread_rwlock_unlock(&calls);
+    }
+    dm_this_call.is_counted = dm_this_call.is_alone = false;
+    const int cancellation = dm_this_call.cancellation;
+    if (dm_this_call.deferred) {
+        dm_run_deferred(dm_call_take_deferred());
+    }
+    pthread_setcancelstate(cancellation, NULL);
+    return status;
+}
+
+/* ---- Callbacks ---- */
+
+void dm_call_defer(struct dm_deferred *work, void (*run)(struct dm_deferred *))
+{
+    *work = (struct dm_deferred){dm_this_call.deferred, run};
+    dm_this_call.deferred = work;
+}
+
+struct dm_deferred *dm_call_take_deferred(void)
+{
+    struct dm_deferred *newest = dm_this_call.deferred;
+    dm_this_call.deferred = NULL;
+    return newest;
+}
+
+void dm_run_deferred(struct dm_deferred *newest)
+{
+    assert(dm_this_call.depth == 0 && dm_holds_no_lock());
     struct dm_deferred *oldest = NULL;
-    while (call->deferred) {
-        struct dm_deferred *work = call->deferred;
-        call->deferred = work->next;
+    while (newest) {
+        struct dm_deferred *work = newest;
+        newest = work->next;
         work->next = oldest;
         oldest = work;
     }
-    if (!oldest) {
-        return;
-    }
     /* A callback's own calls must not overwrite the error that this call is about to return. */
     const struct dm_error error = dm_error_save();
+    const bool was_in_callback = dm_this_call.is_in_callback;
+    dm_this_call.is_in_callback = true;
     while (oldest) {
         struct dm_deferred *work = oldest;
         oldest = work->next;
         work->run(work);
     }
+    dm_this_call.is_in_callback = was_in_callback;
     dm_error_restore(&error);
 }
 
-void dm_call_end_slowly(struct dm_call *call, devmem_status status)
+/* ---- Fork and exit ---- */
+
+void dm_background_begin(enum dm_background kind)
 {
-    if (status != DEVMEM_OK) {
-        dm_log(DEVMEM_LOG_INFO, "%s: %s", devmem_status_name(status), devmem_last_error());
+    background[kind]++;
+}
+
+void dm_background_end(enum dm_background kind)
+{
+    if (--background[kind] == 0 && background_waiters > 0) {
+        dm_wake_all(&background[kind]);
     }
-    if (--call->depth == 0) {
-        atomic_fetch_sub(&dm_seats[call->seat].inside, 1);
-        run_deferred(call);
+}
+
+static void wait_for_background(enum dm_background kind)
+{
+    background_waiters++;
+    for (int count = 0; (count = background[kind]) > 0;) {
+        dm_sleep_while(&background[kind], count, INFINITY);
     }
+    background_waiters--;
 }
 
-void dm_background_begin(void)
+/* Inside a call the driver may fork and the runtime may exit, with any lock of devmem's held. */
+static bool can_pause(void)
 {
-    background_work++;
+    return dm_this_call.depth == 0 && !dm_this_call.is_background;
 }
 
-void dm_background_end(void)
+static void pause_calls(void)
 {
-    background_work--;
+    pthread_rwlock_wrlock(&calls);
+    wait_for_background(DM_BACKGROUND_JOB);
 }
 
-void dm_calls_pause(void)
+void dm_calls_finish(void (*shut_down)(void))
 {
-    if (!dm_can_pause()) {
+    if (!can_pause()) {
+        shut_down();
         return;
     }
-    dm_lock(&pause_lock);
-    atomic_store(&dm_calls_paused, true);
-    for (unsigned seat = 0; seat < DM_SEATS; seat++) {
-        for (unsigned round = 0; atomic_load(&dm_seats[seat].inside) > 0;) {
-            dm_back_off(&round);
-        }
+    /* The last jobs may leave callbacks, and those may make calls. */
+    if (!dm_this_call.is_in_callback) {
+        pause_calls();
+        pthread_rwlock_unlock(&calls);
+        wait_for_background(DM_BACKGROUND_CALLBACKS);
     }
-    for (unsigned round = 0; background_work > 0;) {
-        dm_back_off(&round);
-    }
-}
-
-void dm_calls_resume(void)
-{
-    if (dm_can_pause()) {
-        atomic_store(&dm_calls_paused, false);
-        dm_unlock(&pause_lock);
-    }
+    pause_calls();
+    shut_down();
+    pthread_rwlock_unlock(&calls);
 }
 
 void dm_calls_hold_across_fork(struct dm_lock *lock)
 {
-    held_across_fork = lock;
+    assert(held_count < sizeof held_across_fork / sizeof(struct dm_lock *));
+    size_t place = held_count++;
+    for (; place > 0 && held_across_fork[place - 1]->rank > lock->rank; place--) {
+        held_across_fork[place] = held_across_fork[place - 1];
+    }
+    held_across_fork[place] = lock;
 }
 
-static void pause_for_fork(void)
+static void before_fork(void)
 {
-    dm_calls_pause();
-    if (dm_can_pause() && held_across_fork) {
-        dm_lock(held_across_fork);
+    if (can_pause()) {
+        pause_calls();
+        for (size_t index = 0; index < held_count; index++) {
+            dm_lock(held_across_fork[index]);
+        }
     }
 }
 
-static void resume_after_fork(void)
+static void unlock_after_fork(void)
 {
-    if (dm_can_pause() && held_across_fork) {
-        dm_unlock(held_across_fork);
+    for (size_t index = 0; can_pause() && index < held_count; index++) {
+        dm_unlock(held_across_fork[index]);
     }
-    dm_calls_resume();
 }
 
-static void resume_in_child(void)
+static void after_fork_in_parent(void)
 {
-    for (unsigned seat = 0; seat < DM_SEATS; seat++) {
-        const bool mine = seat == dm_this_call.seat;
-        atomic_store(&dm_seats[seat].inside, mine && dm_this_call.depth > 0);
-        atomic_store(&dm_seats[seat].taken, mine);
+    unlock_after_fork();
+    if (can_pause()) {
+        pthread_rwlock_unlock(&calls);
     }
-    resume_after_fork();
 }
 
-__attribute__((constructor(101))) static void prepare_calls(void)
+/* The child has one thread. It has no queued work, and runs none of its parent's callbacks. */
+static void after_fork_in_child(void)
 {
-    have_seat_key = pthread_key_create(&seat_key, leave_seat) == 0;
-    pthread_atfork(pause_for_fork, resume_after_fork, resume_in_child);
+    after_fork_in_parent();
+    calls = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    dm_this_call.is_counted = false;
+    background[DM_BACKGROUND_JOB] = background[DM_BACKGROUND_CALLBACKS] = 0;
+}
+
+__attribute__((constructor(101))) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

@@ -1,29 +1,20 @@
 /*
  * The frame round every public function: dm_call_begin(), the work, dm_call_end().
  *
- * It names the call for error messages, runs callbacks once no lock is held, and lets fork and
- * exit wait until no thread is inside devmem. So a child never inherits a held lock or a half-made
- * change, and the runtime is never shut down under a copy.
+ * It names the call for error messages, keeps the thread from being cancelled, and runs callbacks
+ * once no lock is held. It also lets fork and exit wait until no thread is inside devmem. So a
+ * child never inherits a held lock or a half-made change, and the runtime is never shut down under
+ * a copy.
  */
 #ifndef DM_BASE_CALL_H
 #define DM_BASE_CALL_H
 
 #include "base/compiler.h"
+#include "base/lock.h"
 
 #include <devmem.h>
 
-#include <stdalign.h>
-#include <stdatomic.h>
-
-enum {
-    DM_CACHE_LINE = 64,
-    /* A thread takes a seat for life. Per-seat data has one writer, so needs no atomic update. */
-    DM_SEATS = 256,
-    /* Except in this seat, which threads share once the others are taken. */
-    DM_SHARED_SEAT = 1,
-};
-
-/* Work for the moment when the call has ended and no lock is held, such as a user's callback. */
+/* A callback of the program's, which is to run when the call has ended. */
 struct dm_deferred {
     struct dm_deferred *next;
     void (*run)(struct dm_deferred *self);
@@ -32,104 +23,66 @@ struct dm_deferred {
 /* The calling thread's state. */
 struct dm_call {
     const char *function;
-    unsigned seat; /* 0 before the thread's first call */
-    unsigned depth;
-    bool is_background;           /* a queue's thread */
     struct dm_deferred *deferred; /* newest first */
-};
-
-struct dm_seat {
-    alignas(DM_CACHE_LINE) atomic_uint inside;
-    atomic_bool taken;
+    unsigned depth;
+    int cancellation;    /* the thread's state before the call */
+    bool is_counted;     /* a pause waits for this call */
+    bool is_alone;       /* see dm_call_be_alone() */
+    bool is_background;  /* this is a queue's thread */
+    bool is_in_callback; /* the program makes this call from one of its callbacks */
 };
 
 extern DM_THREAD_LOCAL struct dm_call dm_this_call;
-extern struct dm_seat dm_seats[DM_SEATS];
-extern atomic_bool dm_calls_paused;
 
-DM_COLD void dm_call_begin_slowly(struct dm_call *call);
-DM_COLD void dm_call_end_slowly(struct dm_call *call, devmem_status status);
+void dm_call_begin(const char *function);
 
 /*
- * Waits until no thread is inside a call, and keeps them out until the resume. Both do nothing
- * inside a call, where the driver may fork and the runtime may exit: other threads could be waiting
- * for a lock that this one holds.
+ * Begins a call that a pause does not hold up, and does not wait for. Such a call must use no
+ * device, and take only locks that were given to dm_calls_hold_across_fork().
  */
-void dm_calls_pause(void);
-void dm_calls_resume(void);
-
-/* Has a fork also take this lock, after its pause. It is for the one lock used outside calls. */
-struct dm_lock;
-void dm_calls_hold_across_fork(struct dm_lock *lock);
-
-/*
- * Work that a call leaves to a background thread. A pause waits for it too, so those threads are
- * never kept out, and cannot pause others.
- */
-void dm_background_begin(void);
-void dm_background_end(void);
-
-static inline bool dm_can_pause(void)
-{
-    return dm_this_call.depth == 0 && !dm_this_call.is_background;
-}
-
-/* Whether this call runs in an exit handler, because the runtime called exit() under another one.
- */
-static inline bool dm_call_is_nested(const struct dm_call *call)
-{
-    return call->depth > 1;
-}
-
-static inline void dm_call_defer(struct dm_call *call, struct dm_deferred *work,
-                                 void (*run)(struct dm_deferred *))
-{
-    *work = (struct dm_deferred){call->deferred, run};
-    call->deferred = work;
-}
-
-/* Begins a call that will neither fail nor log, if that needs no waiting; else gives NULL. */
-DM_INLINE struct dm_call *dm_call_try_begin(void)
-{
-    struct dm_call *call = &dm_this_call;
-    if (dm_likely(call->depth == 0 && call->seat > DM_SHARED_SEAT)) {
-        /* Sequentially consistent: a pausing thread sees this store, or this thread the pause. */
-        atomic_store(&dm_seats[call->seat].inside, 1);
-        if (dm_likely(!atomic_load(&dm_calls_paused))) {
-            call->depth = 1;
-            return call;
-        }
-        atomic_store(&dm_seats[call->seat].inside, 0);
-    }
-    return NULL;
-}
-
-/* Ends a call that dm_call_try_begin() began. */
-DM_INLINE void dm_call_end_quietly(struct dm_call *call)
-{
-    call->depth = 0;
-    atomic_store_explicit(&dm_seats[call->seat].inside, 0, memory_order_release);
-}
-
-DM_INLINE struct dm_call *dm_call_begin(const char *function)
-{
-    struct dm_call *call = &dm_this_call;
-    call->function = function;
-    if (!dm_call_try_begin()) {
-        dm_call_begin_slowly(call);
-    }
-    return call;
-}
+void dm_call_begin_uncounted(const char *function);
 
 /* Returns `status`. */
-DM_INLINE devmem_status dm_call_end(struct dm_call *call, devmem_status status)
+devmem_status dm_call_end(devmem_status status);
+
+/*
+ * Waits until no other counted call is in progress, and keeps them out until this one ends. Queued
+ * work goes on meanwhile. The call holds no lock, and nothing that another call could wait for.
+ */
+void dm_call_be_alone(void);
+
+/* Whether this call is in an exit handler, because the runtime called exit() under another call. */
+static inline bool dm_call_is_nested(void)
 {
-    if (status == DEVMEM_OK && call->depth == 1 && call->seat > DM_SHARED_SEAT && !call->deferred) {
-        dm_call_end_quietly(call);
-    } else {
-        dm_call_end_slowly(call, status);
-    }
-    return status;
+    return dm_this_call.depth > 1;
 }
+
+/* ---- Callbacks ---- */
+
+void dm_call_defer(struct dm_deferred *work, void (*run)(struct dm_deferred *));
+
+/* Takes over the call's callbacks, for another thread to run. */
+struct dm_deferred *dm_call_take_deferred(void);
+
+/* Runs a list of them, oldest first. This is the only place where devmem calls them. */
+void dm_run_deferred(struct dm_deferred *newest);
+
+/* ---- Fork and exit ---- */
+
+/* What a call can leave to other threads. A fork waits for the jobs, and an exit for both. */
+enum dm_background {
+    DM_BACKGROUND_JOB,
+    DM_BACKGROUND_CALLBACKS,
+    DM_BACKGROUND_KINDS
+};
+
+void dm_background_begin(enum dm_background kind);
+void dm_background_end(enum dm_background kind);
+
+/* Calls `shut_down` once no call is in progress and the background has finished. */
+void dm_calls_finish(void (*shut_down)(void));
+
+/* Has a fork also take this lock, which is used outside counted calls. Call it at load time. */
+void dm_calls_hold_across_fork(struct dm_lock *lock);
 
 #endif

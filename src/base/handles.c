@@ -19,6 +19,7 @@ static struct dm_slot *unused_slot(const struct dm_handle_kind *kind)
         atomic_store_explicit(&table->chunks[number], chunk, memory_order_release);
     }
     struct dm_slot *slot = dm_handle_slot(kind, table->used);
+    slot->lock.rank = kind->rank;
     slot->handle = kind->tag << DM_HANDLE_TAG_SHIFT | table->used++;
     return slot;
 }
@@ -62,10 +63,10 @@ void dm_handle_report_bad(const struct dm_handle_kind *kind, const void *handle,
     }
 }
 
-devmem_status dm_handle_lock_or_fail(const struct dm_call *call, const struct dm_handle_kind *kind,
-                                     const void *handle, const char *noun, struct dm_slot **out)
+devmem_status dm_handle_lock_or_fail(const struct dm_handle_kind *kind, const void *handle,
+                                     const char *noun, struct dm_slot **out)
 {
-    if (dm_call_is_nested(call)) {
+    if (dm_call_is_nested()) {
         return dm_fail_nested();
     }
     *out = dm_handle_lock(kind, handle);

@@ -46,6 +46,7 @@ struct dm_handle_kind {
     size_t object_size;
     /* From 1 to 127. It makes a handle an address that faults, and tells the kinds apart. */
     uintptr_t tag;
+    enum dm_lock_rank rank; /* of each slot's lock */
 };
 
 /*
@@ -64,8 +65,8 @@ DM_COLD void dm_handle_report_bad(const struct dm_handle_kind *kind, const void 
                                   const char *noun);
 
 /* Like dm_handle_lock(), with a status. */
-devmem_status dm_handle_lock_or_fail(const struct dm_call *call, const struct dm_handle_kind *kind,
-                                     const void *handle, const char *noun, struct dm_slot **out);
+devmem_status dm_handle_lock_or_fail(const struct dm_handle_kind *kind, const void *handle,
+                                     const char *noun, struct dm_slot **out);
 
 /* Gives back a slot that was revoked or never published. Allocates nothing. */
 void dm_handle_free(const struct dm_handle_kind *kind, struct dm_slot *slot);

@@ -1,38 +1,47 @@
 /*
- * A set of disjoint, non-empty address ranges whose nodes belong to the caller, so that nothing
- * here allocates. It is a splay tree: a range near the last one used costs O(1), and any other
- * O(log n) amortised. The caller locks, for look-ups too.
+ * A set of address ranges, which may overlap. It is devmem's only search tree: a treap, in which
+ * each node knows the furthest end and the shortest range below it.
+ *
+ * The nodes belong to the caller, so nothing here allocates. No range is empty, and none changes
+ * while it is a member. The caller locks. A change or a search takes logarithmic time.
  */
 #ifndef DM_BASE_INTERVALS_H
 #define DM_BASE_INTERVALS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct dm_interval {
     uintptr_t start, end;
-    struct dm_interval *left, *right;
+    /* The rest is the set's own. */
+    struct dm_interval *children[2];
+    uintptr_t furthest_end, shortest;
 };
 
+/* All zero is an empty set. */
 struct dm_intervals {
     struct dm_interval *root;
 };
 
+/* Adds `interval`, whatever it overlaps. */
+void dm_intervals_add(struct dm_intervals *set, struct dm_interval *interval);
+
 /* Adds `interval` and gives NULL, or gives a member that overlaps it and adds nothing. */
 struct dm_interval *dm_intervals_insert(struct dm_intervals *set, struct dm_interval *interval);
 
-struct dm_interval *dm_intervals_search(struct dm_intervals *set, uintptr_t address);
-
-/* The first member that ends after the address, or NULL. */
-static inline struct dm_interval *dm_intervals_first_from(struct dm_intervals *set,
-                                                          uintptr_t address)
-{
-    struct dm_interval *root = set->root;
-    return !root || (root->start <= address && address < root->end)
-               ? root
-               : dm_intervals_search(set, address);
-}
-
 /* `interval` must be a member. */
 void dm_intervals_remove(struct dm_intervals *set, struct dm_interval *interval);
+
+/* The first member that ends after the address, or NULL. */
+struct dm_interval *dm_intervals_first_from(const struct dm_intervals *set, uintptr_t address);
+
+/* The shortest member that holds the address, or NULL. */
+struct dm_interval *dm_intervals_at(const struct dm_intervals *set, uintptr_t address);
+
+typedef bool (*dm_interval_test)(const struct dm_interval *interval, const void *context);
+
+/* The first member that overlaps the range and passes the test, or NULL. */
+struct dm_interval *dm_intervals_find(const struct dm_intervals *set, uintptr_t start,
+                                      uintptr_t end, dm_interval_test accept, const void *context);
 
 #endif

@@ -1,5 +1,8 @@
 #include "base/lock.h"
 
+#include "base/compiler.h"
+
+#include <assert.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>
@@ -7,20 +10,87 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef NDEBUG
+static const bool checks_order = false;
+#else
+static const bool checks_order = true;
+#endif
+
 enum {
-    SPINS = 64,
-    YIELDS = 16,
-    NAP_NS = 100 * 1000,
-    MISSED_WAKE_NS = 1000 * 1000
+    UNLOCKED,
+    LOCKED,
+    LOCKED_WITH_WAITERS
 };
 
-static void relax(void)
+static DM_THREAD_LOCAL unsigned char held[DM_RANK_LOG - DM_RANK_SUBMISSION + 1];
+static DM_THREAD_LOCAL bool avoids_long_locks;
+
+static void note_held(const struct dm_lock *lock, int change)
 {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
+    if (checks_order) {
+        unsigned char *count = &held[lock->rank - DM_RANK_SUBMISSION];
+        *count = (unsigned char)(*count + change);
+    }
+}
+
+static bool holds_none_from(int first)
+{
+    for (int rank = first; checks_order && rank <= DM_RANK_LOG; rank++) {
+        if (held[rank - DM_RANK_SUBMISSION] > 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool dm_holds_no_lock(void)
+{
+    return holds_none_from(DM_RANK_SUBMISSION);
+}
+
+bool dm_may_wait_for_work(void)
+{
+    return holds_none_from(DM_RANK_MAPPING + 1);
+}
+
+void dm_forbid_long_locks(void)
+{
+    avoids_long_locks = true;
+}
+
+void dm_lock(struct dm_lock *lock)
+{
+    assert(holds_none_from(lock->rank + (lock->rank == DM_RANK_MAPPING)));
+    assert(!avoids_long_locks || lock->rank > DM_RANK_MAPPING);
+    if (!dm_try_lock(lock)) {
+        while (atomic_exchange_explicit(&lock->state, LOCKED_WITH_WAITERS, memory_order_acquire) !=
+               UNLOCKED) {
+            syscall(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, LOCKED_WITH_WAITERS, NULL, NULL,
+                    0);
+        }
+        note_held(lock, 1);
+    }
+}
+
+bool dm_try_lock(struct dm_lock *lock)
+{
+    int expected = UNLOCKED;
+    const bool is_locked = atomic_compare_exchange_strong_explicit(
+        &lock->state, &expected, LOCKED, memory_order_acquire, memory_order_relaxed);
+    if (is_locked) {
+        note_held(lock, 1);
+    }
+    return is_locked;
+}
+
+void dm_unlock(struct dm_lock *lock)
+{
+    note_held(lock, -1);
+    /* The kernel only hashes the address, so the next owner may have freed the lock by then. */
+    if (atomic_exchange_explicit(&lock->state, UNLOCKED, memory_order_release) ==
+        LOCKED_WITH_WAITERS) {
+        syscall(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    }
 }
 
 void dm_sleep_while(atomic_int *word, int value, double seconds)
@@ -38,41 +108,15 @@ void dm_wake_all(atomic_int *word)
 
 void dm_give_way(void)
 {
+    enum {
+        PAUSES = 256
+    };
     sched_yield();
-    for (int spin = 0; spin < 4 * SPINS; spin++) {
-        relax();
-    }
-}
-
-void dm_lock_wait(struct dm_lock *lock)
-{
-    for (int spin = 0; spin < SPINS; spin++) {
-        int expected = DM_UNLOCKED;
-        if (atomic_load_explicit(&lock->state, memory_order_relaxed) == DM_UNLOCKED &&
-            atomic_compare_exchange_weak(&lock->state, &expected, DM_LOCKED)) {
-            return;
-        }
-        relax();
-    }
-    while (atomic_exchange(&lock->state, DM_CONTENDED) != DM_UNLOCKED) {
-        dm_sleep_while(&lock->state, DM_CONTENDED, MISSED_WAKE_NS / 1e9);
-    }
-}
-
-/* The kernel only hashes the address, so this is safe after the next owner has freed the lock. */
-void dm_lock_wake(struct dm_lock *lock)
-{
-    syscall(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
-}
-
-void dm_back_off(unsigned *round)
-{
-    if (*round < YIELDS) {
-        ++*round;
-        sched_yield();
-    } else {
-        /* Not nanosleep, which is a cancellation point: the caller may hold locks. */
-        const struct timespec nap = {.tv_nsec = NAP_NS};
-        syscall(SYS_nanosleep, &nap, NULL);
+    for (int pause = 0; pause < PAUSES; pause++) {
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("yield");
+#endif
     }
 }

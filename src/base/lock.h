@@ -1,27 +1,50 @@
 /*
- * A four-byte mutex whose uncontended lock and unlock cost one atomic operation together.
- * All zero is unlocked, so it needs no set-up and no tear-down.
+ * Locks, and the order in which they are taken. A build with assertions checks that order.
+ *
+ * The locks down to DM_RANK_MAPPING may be held while their thread waits for queued work. A queue's
+ * thread never takes those, so queued work always finishes, and such a wait always ends.
  */
 #ifndef DM_BASE_LOCK_H
 #define DM_BASE_LOCK_H
 
-#include "base/compiler.h"
-
 #include <stdatomic.h>
 #include <stdbool.h>
 
-enum {
-    DM_UNLOCKED,
-    DM_LOCKED,
-    DM_CONTENDED
+/* A thread may wait for a lock only if all the locks that it holds come earlier in this list. */
+enum dm_lock_rank {
+    DM_RANK_SUBMISSION = -9, /* a queue's, for one whole submission */
+    DM_RANK_BUFFER,
+    DM_RANK_MAPPING, /* a thread may hold several, which it takes in the order of their addresses */
+    DM_RANK_REGISTRY,
+    DM_RANK_POOL_GROWTH,
+    DM_RANK_DRIVER, /* a lock that is held across a few calls to a driver */
+    DM_RANK_PINNED,
+    DM_RANK_PROVIDER,
+    DM_RANK_RESIDENTS,
+    DM_RANK_SHORT, /* held for a few loads and stores; this is 0, and so the default */
+    DM_RANK_NAMES,
+    DM_RANK_LOG
 };
 
+/*
+ * All zero is an unlocked lock of DM_RANK_SHORT. Every handle and mapping has one, so it is a futex
+ * of four bytes and not a pthread_mutex_t of forty.
+ */
 struct dm_lock {
     atomic_int state;
+    enum dm_lock_rank rank;
 };
 
-DM_COLD void dm_lock_wait(struct dm_lock *lock);
-DM_COLD void dm_lock_wake(struct dm_lock *lock);
+void dm_lock(struct dm_lock *lock);
+void dm_unlock(struct dm_lock *lock);
+
+/* Takes the lock only if it is free, so it may be used in any order. */
+bool dm_try_lock(struct dm_lock *lock);
+
+/* These three are for assertions, and know only what a build with assertions has recorded. */
+bool dm_holds_no_lock(void);
+bool dm_may_wait_for_work(void);
+void dm_forbid_long_locks(void); /* on this thread, for good */
 
 /* Sleeps while the word has that value, for at most `seconds`. It may also return early. */
 void dm_sleep_while(atomic_int *word, int value, double seconds);
@@ -29,35 +52,5 @@ void dm_wake_all(atomic_int *word);
 
 /* Leaves a thread that waits for a lock the time to wake up and take it. */
 void dm_give_way(void);
-
-/* One step of waiting for a rare event by polling. Start `*round` at 0. */
-void dm_back_off(unsigned *round);
-
-DM_INLINE bool dm_try_lock(struct dm_lock *lock)
-{
-    int expected = DM_UNLOCKED;
-    return atomic_compare_exchange_strong_explicit(&lock->state, &expected, DM_LOCKED,
-                                                   memory_order_acquire, memory_order_relaxed);
-}
-
-DM_INLINE void dm_lock(struct dm_lock *lock)
-{
-    if (!dm_try_lock(lock)) {
-        dm_lock_wait(lock);
-    }
-}
-
-/*
- * A load and a store stand in for an exchange. A waiter that arrives between the two misses its
- * wake-up, which only delays it: waiters sleep with a short timeout.
- */
-DM_INLINE void dm_unlock(struct dm_lock *lock)
-{
-    const int state = atomic_load_explicit(&lock->state, memory_order_relaxed);
-    atomic_store_explicit(&lock->state, DM_UNLOCKED, memory_order_release);
-    if (state == DM_CONTENDED) {
-        dm_lock_wake(lock);
-    }
-}
 
 #endif

@@ -30,12 +30,9 @@ struct dm_log_line {
 
 static const char *const level_names[] = {"off", "error", "warning", "info", "debug"};
 
-atomic_int dm_log_threshold = UNREAD;
+atomic_int dm_log_level = UNREAD;
 
-static atomic_int logged_level = UNREAD;
-static bool gate_is_open; /* guarded by sink_lock */
-
-static struct dm_lock sink_lock;
+static struct dm_lock sink_lock = {.rank = DM_RANK_LOG};
 static struct sink sink;
 static DM_THREAD_LOCAL struct sink thread_sink;
 static DM_THREAD_LOCAL bool delivering;
@@ -72,7 +69,7 @@ static void enqueue(devmem_log_level level, const char *text)
     dm_unlock(&sink_lock);
     line->level = level;
     memcpy(line->text, text, bytes);
-    dm_call_defer(&dm_this_call, &line->delivery, deliver);
+    dm_call_defer(&line->delivery, deliver);
 }
 
 static bool parse_level(const char *text, int *level)
@@ -91,19 +88,10 @@ static bool parse_level(const char *text, int *level)
     return dm_parse_is_word(text, "warn");
 }
 
-static void refresh_threshold(void)
+/* A wait logs outside a counted call. */
+__attribute__((constructor(101))) static void prepare_log(void)
 {
-    dm_lock(&sink_lock);
-    dm_log_threshold = gate_is_open ? UNREAD : logged_level;
-    dm_unlock(&sink_lock);
-}
-
-void dm_log_open_gate(bool open)
-{
-    dm_lock(&sink_lock);
-    gate_is_open = open;
-    dm_unlock(&sink_lock);
-    refresh_threshold();
+    dm_calls_hold_across_fork(&sink_lock);
 }
 
 static void read_level(void)
@@ -112,7 +100,7 @@ static void read_level(void)
     int level = DEVMEM_LOG_WARNING;
     const bool readable = dm_parse_is_blank(text) || parse_level(text, &level);
     int unread = UNREAD;
-    if (atomic_compare_exchange_strong(&logged_level, &unread, level) && !readable) {
+    if (atomic_compare_exchange_strong(&dm_log_level, &unread, level) && !readable) {
         char message[LINE_MAX_BYTES];
         snprintf(message, sizeof message,
                  "DEVMEM_LOG=%s is ignored: it takes off, error, warning, info (or on) or debug",
@@ -123,11 +111,10 @@ static void read_level(void)
 
 void dm_log_write(devmem_log_level level, const char *format, ...)
 {
-    if (atomic_load(&logged_level) == UNREAD) {
+    if (atomic_load(&dm_log_level) == UNREAD) {
         read_level();
-        refresh_threshold();
     }
-    if ((int)level > atomic_load(&logged_level) || (delivering && level > DEVMEM_LOG_WARNING)) {
+    if ((int)level > atomic_load(&dm_log_level) || (delivering && level > DEVMEM_LOG_WARNING)) {
         return;
     }
     char text[LINE_MAX_BYTES];
@@ -140,25 +127,24 @@ void dm_log_write(devmem_log_level level, const char *format, ...)
 
 devmem_status devmem_log_set_level(devmem_log_level level)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     if ((unsigned)level > DEVMEM_LOG_DEBUG) {
-        return dm_call_end(call, dm_fail(DEVMEM_ERR_ARGUMENT,
-                                         "%d is not a log level; they run from DEVMEM_LOG_OFF (0) "
-                                         "to DEVMEM_LOG_DEBUG (4)",
-                                         (int)level));
+        return dm_call_end(dm_fail(DEVMEM_ERR_ARGUMENT,
+                                   "%d is not a log level; they run from DEVMEM_LOG_OFF (0) "
+                                   "to DEVMEM_LOG_DEBUG (4)",
+                                   (int)level));
     }
-    atomic_store(&logged_level, (int)level);
-    refresh_threshold();
-    return dm_call_end(call, DEVMEM_OK);
+    atomic_store(&dm_log_level, (int)level);
+    return dm_call_end(DEVMEM_OK);
 }
 
 void devmem_log_set_callback(devmem_log_fn callback, void *context)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     dm_lock(&sink_lock);
     sink = (struct sink){callback, context};
     dm_unlock(&sink_lock);
-    dm_call_end(call, DEVMEM_OK);
+    dm_call_end(DEVMEM_OK);
 }
 
 void devmem_log_set_thread_callback(devmem_log_fn callback, void *context)

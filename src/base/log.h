@@ -7,19 +7,15 @@
 
 #include "base/call.h"
 
-/*
- * The most detailed level that may be logged. It is above every level until DEVMEM_LOG has been
- * read, and while the gate is open: a trace opens it, so that the hottest path tests one word.
- */
-extern atomic_int dm_log_threshold;
-void dm_log_open_gate(bool open);
+/* The most detailed level that is logged. It is above all until DEVMEM_LOG has been read. */
+extern atomic_int dm_log_level;
 
 void dm_log_write(devmem_log_level level, const char *format, ...)
     __attribute__((cold, format(printf, 2, 3)));
 
 static inline bool dm_log_wants(devmem_log_level level)
 {
-    return (int)level <= atomic_load_explicit(&dm_log_threshold, memory_order_relaxed);
+    return (int)level <= atomic_load_explicit(&dm_log_level, memory_order_relaxed);
 }
 
 /* Evaluates its arguments only when the level is logged. */

@@ -6,59 +6,59 @@ enum {
     SPARE_MAX = 16
 };
 
-static void put(struct dm_range_stock *stock, struct dm_interval *node)
+static void put(struct dm_spare_nodes *spares, struct dm_interval *node)
 {
-    node->right = stock->nodes;
-    stock->nodes = node;
-    stock->count++;
+    node->children[0] = spares->nodes;
+    spares->nodes = node;
+    spares->count++;
 }
 
-static struct dm_interval *get(struct dm_range_stock *stock)
+static struct dm_interval *get(struct dm_spare_nodes *spares)
 {
-    struct dm_interval *node = stock->nodes;
-    stock->nodes = node->right; /* NOLINT: the caller has filled the stock */
-    stock->count--;
+    struct dm_interval *node = spares->nodes;
+    spares->nodes = node->children[0]; /* NOLINT: the caller has allocated enough */
+    spares->count--;
     return node;
 }
 
-bool dm_stock_fill(struct dm_range_stock *stock, size_t count)
+bool dm_spare_nodes_fill(struct dm_spare_nodes *spares, size_t count)
 {
-    while (stock->count > stock->promised + count + SPARE_MAX) {
-        dm_free(get(stock));
+    while (spares->count > spares->promised + count + SPARE_MAX) {
+        dm_free(get(spares));
     }
-    while (stock->count < stock->promised + count) {
+    while (spares->count < spares->promised + count) {
         struct dm_interval *node = dm_malloc(sizeof *node);
         if (!node) {
             return false;
         }
-        put(stock, node);
+        put(spares, node);
     }
     return true;
 }
 
-void dm_stock_free(struct dm_range_stock *stock)
+void dm_spare_nodes_free(struct dm_spare_nodes *spares)
 {
-    while (stock->count > 0) {
-        dm_free(get(stock));
+    while (spares->count > 0) {
+        dm_free(get(spares));
     }
 }
 
 static void discard(struct dm_intervals *set, struct dm_interval *node,
-                    struct dm_range_stock *stock)
+                    struct dm_spare_nodes *spares)
 {
     dm_intervals_remove(set, node);
-    put(stock, node);
+    put(spares, node);
 }
 
-static void insert(struct dm_intervals *set, struct dm_range range, struct dm_range_stock *stock)
+static void insert(struct dm_intervals *set, struct dm_range range, struct dm_spare_nodes *spares)
 {
-    struct dm_interval *node = get(stock);
+    struct dm_interval *node = get(spares);
     node->start = range.start;
     node->end = range.end;
-    dm_intervals_insert(set, node);
+    dm_intervals_add(set, node);
 }
 
-void dm_ranges_add(struct dm_intervals *set, struct dm_range range, struct dm_range_stock *stock)
+void dm_ranges_add(struct dm_intervals *set, struct dm_range range, struct dm_spare_nodes *spares)
 {
     const size_t touching = range.start - (range.start > 0);
     struct dm_interval *node = NULL;
@@ -68,37 +68,35 @@ void dm_ranges_add(struct dm_intervals *set, struct dm_range range, struct dm_ra
         }
         range.start = dm_min(range.start, node->start);
         range.end = dm_max(range.end, node->end);
-        discard(set, node, stock);
+        discard(set, node, spares);
     }
-    insert(set, range, stock);
+    insert(set, range, spares);
 }
 
-void dm_ranges_remove(struct dm_intervals *set, struct dm_range range, struct dm_range_stock *stock)
+void dm_ranges_remove(struct dm_intervals *set, struct dm_range range,
+                      struct dm_spare_nodes *spares)
 {
     struct dm_interval *node = NULL;
     while ((node = dm_intervals_first_from(set, range.start)) && node->start < range.end) {
-        const size_t end = node->end;
-        if (node->start < range.start) {
-            node->end = range.start;
-            if (end > range.end) {
-                insert(set, (struct dm_range){range.end, end}, stock);
-            }
-        } else if (end > range.end) {
-            node->start = range.end;
-        } else {
-            discard(set, node, stock);
+        const struct dm_range old = {node->start, node->end};
+        discard(set, node, spares);
+        if (old.start < range.start) {
+            insert(set, (struct dm_range){old.start, range.start}, spares);
+        }
+        if (old.end > range.end) {
+            insert(set, (struct dm_range){range.end, old.end}, spares);
         }
     }
 }
 
 void dm_ranges_move(struct dm_intervals *from, struct dm_intervals *into,
-                    struct dm_range_stock *stock)
+                    struct dm_spare_nodes *spares)
 {
     while (from->root) {
         const struct dm_range range = {from->root->start, from->root->end};
-        discard(from, from->root, stock);
+        discard(from, from->root, spares);
         if (into) {
-            dm_ranges_add(into, range, stock);
+            dm_ranges_add(into, range, spares);
         }
     }
 }

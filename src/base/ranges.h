@@ -1,6 +1,6 @@
 /*
  * A set of byte offsets, kept as ranges that neither overlap nor touch. Changes take their nodes
- * from a stock that the caller has filled beforehand, so they cannot fail. The caller locks.
+ * from spares that the caller has allocated beforehand, so they cannot fail. The caller locks.
  */
 #ifndef DM_BASE_RANGES_H
 #define DM_BASE_RANGES_H
@@ -14,24 +14,24 @@ struct dm_range {
     size_t start, end;
 };
 
-struct dm_range_stock {
+struct dm_spare_nodes {
     struct dm_interval *nodes;
     size_t count;
     size_t promised; /* to changes that have yet to be made */
 };
 
 /* Makes `count` nodes available beyond those promised. False if the host is out of memory. */
-bool dm_stock_fill(struct dm_range_stock *stock, size_t count);
-void dm_stock_free(struct dm_range_stock *stock);
+bool dm_spare_nodes_fill(struct dm_spare_nodes *spares, size_t count);
+void dm_spare_nodes_free(struct dm_spare_nodes *spares);
 
 /* Each needs at most one node. The range is not empty. */
-void dm_ranges_add(struct dm_intervals *set, struct dm_range range, struct dm_range_stock *stock);
+void dm_ranges_add(struct dm_intervals *set, struct dm_range range, struct dm_spare_nodes *spares);
 void dm_ranges_remove(struct dm_intervals *set, struct dm_range range,
-                      struct dm_range_stock *stock);
+                      struct dm_spare_nodes *spares);
 
 /* Empties `from`, adding its members to `into` if that is not NULL. Needs no node. */
 void dm_ranges_move(struct dm_intervals *from, struct dm_intervals *into,
-                    struct dm_range_stock *stock);
+                    struct dm_spare_nodes *spares);
 
 /*
  * Whether `range->start` is a member. Shortens the range to the run of offsets for which the answer

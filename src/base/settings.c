@@ -91,6 +91,6 @@ static devmem_status parse_size(const char *text, size_t *bytes)
 
 devmem_status devmem_parse_size(const char *text, size_t *bytes)
 {
-    struct dm_call *call = dm_call_begin(__func__);
-    return dm_call_end(call, parse_size(text, bytes));
+    dm_call_begin(__func__);
+    return dm_call_end(parse_size(text, bytes));
 }

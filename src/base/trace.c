@@ -18,7 +18,6 @@ static void follow_file(void)
     static struct dm_lock lock;
     dm_lock(&lock);
     dm_trace_is_on = dm_trace_file_is_active();
-    dm_log_open_gate(dm_trace_is_on);
     dm_unlock(&lock);
 }
 
@@ -56,35 +55,35 @@ void dm_trace_share(void *library)
 
 __attribute__((constructor(102))) static void trace_from_environment(void)
 {
-    struct dm_call *call = dm_call_begin("DEVMEM_TRACE");
+    dm_call_begin("DEVMEM_TRACE");
     dm_trace_file_arm();
     dm_trace_share(RTLD_DEFAULT);
-    dm_call_end(call, DEVMEM_OK);
+    dm_call_end(DEVMEM_OK);
 }
 
 devmem_status devmem_trace_start(const char *path)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     if (!path) {
-        return dm_call_end(call, dm_fail_null("path"));
+        return dm_call_end(dm_fail_null("path"));
     }
     const int error = dm_trace_file_open(path);
     if (error) {
         const devmem_status status =
             error == EALREADY || error == EWOULDBLOCK ? DEVMEM_ERR_BUSY : DEVMEM_ERR_ARGUMENT;
-        return dm_call_end(call, dm_fail(status, "cannot trace to %s: %s", dm_quote(path).text,
-                                         dm_trace_file_explain(error)));
+        return dm_call_end(dm_fail(status, "cannot trace to %s: %s", dm_quote(path).text,
+                                   dm_trace_file_explain(error)));
     }
     follow_file();
-    return dm_call_end(call, DEVMEM_OK);
+    return dm_call_end(DEVMEM_OK);
 }
 
 void devmem_trace_stop(void)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     dm_trace_file_close();
     follow_file();
-    dm_call_end(call, DEVMEM_OK);
+    dm_call_end(DEVMEM_OK);
 }
 
 bool devmem_trace_is_active(void)

@@ -48,6 +48,12 @@ void dm_watch_forbid(void *address, size_t bytes)
     TELL_MEMCHECK(MAKE_MEM_NOACCESS(address, bytes));
 }
 
+void dm_watch_define(void *address, size_t bytes)
+{
+    (void)address, (void)bytes;
+    TELL_MEMCHECK(MAKE_MEM_DEFINED(address, bytes));
+}
+
 void *dm_watch_map(size_t bytes)
 {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);

@@ -15,6 +15,9 @@ extern __attribute__((visibility("hidden"))) bool dm_is_watched;
 /* Makes any access an error. The tool forgets this when the memory is passed to free(). */
 DM_COLD void dm_watch_forbid(void *address, size_t bytes);
 
+/* Has Valgrind count the bytes as written. */
+DM_COLD void dm_watch_define(void *address, size_t bytes);
+
 /* Pages that are all forbidden, as is the page before them. NULL if there are none to be had. */
 DM_COLD void *dm_watch_map(size_t bytes);
 DM_COLD void dm_watch_unmap(void *pages, size_t bytes);

@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 #include "base/handles.h"
-#include "base/spans.h"
+#include "base/intervals.h"
 #include "base/text.h"
 #include "memory/host_bytes.h"
 
@@ -32,10 +32,9 @@ struct dm_mapping {
     struct dm_lock lock;
     unsigned char storage;     /* an enum dm_storage */
     bool was_exited_later : 1; /* by a queue, which may not have got to it */
-    bool has_shelf_size : 1; /* the window's length gives the block's, which spares a cache miss */
-    bool claimed, in_table;  /* guarded by the device's lock */
-    unsigned char *address;  /* of the window on the device */
-    struct dm_block *block;  /* NULL where the pool does not own the storage */
+    bool claimed, in_table;    /* guarded by the device's lock */
+    unsigned char *address;    /* of the window on the device */
+    struct dm_block *block;    /* NULL where the pool does not own the storage */
     struct dm_mapping *next;
     struct dm_interval window; /* host addresses; written under the device's lock too */
     struct dm_buffer *buffer;
@@ -48,7 +47,7 @@ struct dm_mapping {
 #define DM_USE_OWNER (UINT64_C(1) << 63)
 
 struct dm_buffer {
-    alignas(DM_CACHE_LINE) struct dm_slot slot;
+    struct dm_slot slot;
     unsigned char *host; /* NULL if it is device-only */
     size_t size;
     size_t element_size;
@@ -74,7 +73,7 @@ struct dm_buffer {
     char *name;                 /* written under both the buffer's lock and the lock of all names */
     union {
         size_t origin;               /* of a slice in its parent */
-        struct dm_span indexed;      /* while it has its handle */
+        struct dm_interval indexed;  /* while it has its handle */
         struct dm_deferred farewell; /* once it has ended */
     };
 };
@@ -87,13 +86,13 @@ struct dm_view {
 
 extern struct dm_handle_table dm_buffer_table;
 
-static const struct dm_handle_kind dm_buffers = {&dm_buffer_table, sizeof(struct dm_buffer), 'b'};
+static const struct dm_handle_kind dm_buffers = {&dm_buffer_table, sizeof(struct dm_buffer), 'b',
+                                                 DM_RANK_BUFFER};
 
 /* Locks the handle's own object, which may be a slice. */
-DM_INLINE devmem_status dm_buffer_lock(const struct dm_call *call, const devmem_buffer *handle,
-                                       struct dm_buffer **out)
+DM_INLINE devmem_status dm_buffer_lock(const devmem_buffer *handle, struct dm_buffer **out)
 {
-    if (dm_call_is_nested(call)) {
+    if (dm_call_is_nested()) {
         return dm_fail_nested();
     }
     *out = (struct dm_buffer *)dm_handle_lock(&dm_buffers, handle);
@@ -117,18 +116,16 @@ static inline struct dm_view dm_view_of(struct dm_buffer *buffer)
 }
 
 /* Succeeds with `out->buffer` locked. */
-devmem_status dm_view_lock(const struct dm_call *call, const devmem_buffer *handle,
-                           struct dm_view *out);
+devmem_status dm_view_lock(const devmem_buffer *handle, struct dm_view *out);
 
 /* Succeeds with a use added to `out->buffer`, whose size and bytes then stay as they are. */
-devmem_status dm_view_use(const struct dm_call *call, const devmem_buffer *handle, uint64_t use,
-                          struct dm_view *out);
+devmem_status dm_view_use(const devmem_buffer *handle, uint64_t use, struct dm_view *out);
 
 /* Ends a use, and the buffer with its last. Neither it nor its mappings may be locked. */
-void dm_buffer_let_go(struct dm_call *call, struct dm_buffer *buffer, uint64_t use);
+void dm_buffer_let_go(struct dm_buffer *buffer, uint64_t use);
 
 /* Ends a buffer whose last use has been taken off. */
-void dm_buffer_end(struct dm_call *call, struct dm_buffer *buffer);
+void dm_buffer_end(struct dm_buffer *buffer);
 
 DM_INLINE devmem_status dm_view_check_range(const struct dm_view *view, size_t offset, size_t bytes)
 {
@@ -161,16 +158,15 @@ void dm_buffer_set_size(struct dm_buffer *buffer, size_t size);
 void dm_buffer_swap_name(struct dm_buffer *buffer, char *name);
 
 /* Names the buffer in the last error. Nothing may be locked. */
-DM_COLD void dm_buffer_add_to_error(const struct dm_call *call, const devmem_buffer *handle);
+DM_COLD void dm_buffer_add_to_error(const devmem_buffer *handle);
 
 /* Ends a call on a buffer that is no longer locked, naming the buffer if the call failed. */
-DM_INLINE devmem_status dm_buffer_call_end(struct dm_call *call, const devmem_buffer *handle,
-                                           devmem_status status)
+DM_INLINE devmem_status dm_buffer_call_end(const devmem_buffer *handle, devmem_status status)
 {
     if (status != DEVMEM_OK) {
-        dm_buffer_add_to_error(call, handle);
+        dm_buffer_add_to_error(handle);
     }
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }
 
 #endif

@@ -19,13 +19,12 @@ unsigned dm_flags_at(int place, unsigned flags)
                                                                     : 0);
 }
 
-devmem_status dm_home_for(const struct dm_call *call, int place, unsigned flags,
-                          struct dm_device **out)
+devmem_status dm_home_for(int place, unsigned flags, struct dm_device **out)
 {
     if (place == DEVMEM_PLACE_HOST && (flags & DEVMEM_MANAGED)) {
-        return dm_default_device_get(call, out);
+        return dm_default_device_get(out);
     }
-    return dm_place_get(call, place, out);
+    return dm_place_get(place, out);
 }
 
 devmem_status dm_check_size(size_t count, size_t element_size, size_t *size)
@@ -83,6 +82,7 @@ DM_INLINE devmem_status allocate(size_t size, size_t element_size, struct dm_buf
     }
     if (dm_handle_is_first_in_slot(&buffer->slot)) {
         buffer->first_mapping.buffer = buffer;
+        buffer->first_mapping.lock.rank = DM_RANK_MAPPING;
     }
     buffer->host = NULL;
     buffer->size = size;
@@ -93,7 +93,7 @@ DM_INLINE devmem_status allocate(size_t size, size_t element_size, struct dm_buf
     return DEVMEM_OK;
 }
 
-DM_COLD static void announce(struct dm_buffer *buffer)
+static void announce(struct dm_buffer *buffer)
 {
     dm_log(DEVMEM_LOG_INFO, "%s %s %s", buffer->foreign ? "wrapped" : "created",
            dm_buffer_describe(buffer).text,
@@ -107,12 +107,8 @@ DM_COLD static void announce(struct dm_buffer *buffer)
 
 devmem_buffer *dm_buffer_publish(struct dm_buffer *buffer)
 {
-    if (dm_log_wants(DEVMEM_LOG_INFO)) {
-        announce(buffer);
-    }
-    if (dm_index_is_kept && !buffer->parent) {
-        dm_index_add(buffer);
-    }
+    announce(buffer);
+    dm_index_add(buffer);
     return dm_handle_publish(&buffer->slot);
 }
 
@@ -130,8 +126,8 @@ static struct dm_mapping *make_device_only(struct dm_buffer *buffer, struct dm_d
     return mapping;
 }
 
-DM_INLINE devmem_status give_device_bytes(const struct dm_call *call, struct dm_buffer *buffer,
-                                          struct dm_device *device, bool zeroed)
+DM_INLINE devmem_status give_device_bytes(struct dm_buffer *buffer, struct dm_device *device,
+                                          bool zeroed)
 {
     struct dm_mapping *mapping = make_device_only(buffer, device, NULL);
     buffer->is_bare = true;
@@ -143,34 +139,32 @@ DM_INLINE devmem_status give_device_bytes(const struct dm_call *call, struct dm_
         return status;
     }
     mapping->address = (unsigned char *)mapping->block->address;
-    mapping->has_shelf_size = mapping->block->size == dm_shelf_round(buffer->size);
     if (dm_tracing()) {
         dm_trace_map(mapping);
     }
     if (zeroed) {
-        return dm_zero(call, dm_on_device(device, mapping->address), buffer->size);
+        return dm_zero(dm_on_device(device, mapping->address), buffer->size);
     }
     dm_device_freshen(device, mapping->address, buffer->size);
     return DEVMEM_OK;
 }
 
-devmem_status dm_buffer_make(struct dm_call *call, struct dm_device *device, size_t size,
-                             size_t element_size, unsigned flags, struct dm_buffer **out)
+devmem_status dm_buffer_make(struct dm_device *device, size_t size, size_t element_size,
+                             unsigned flags, struct dm_buffer **out)
 {
     devmem_status status = allocate(size, element_size, out);
     if (status != DEVMEM_OK) {
         return status;
     }
     struct dm_buffer *buffer = *out;
-    status =
-        device && !(flags & DEVMEM_MANAGED)
-            ? give_device_bytes(call, buffer, device, !(flags & DEVMEM_UNINITIALIZED))
-            : dm_host_bytes_allocate(call, size, flags, device, &buffer->memory, &buffer->host);
+    status = device && !(flags & DEVMEM_MANAGED)
+                 ? give_device_bytes(buffer, device, !(flags & DEVMEM_UNINITIALIZED))
+                 : dm_host_bytes_allocate(size, flags, device, &buffer->memory, &buffer->host);
     if (status == DEVMEM_OK && (flags & DEVMEM_TRACKED)) {
         status = dm_tracking.start(buffer);
     }
     if (status != DEVMEM_OK) {
-        dm_buffer_let_go(call, buffer, DM_USE_OWNER);
+        dm_buffer_let_go(buffer, DM_USE_OWNER);
     }
     return status;
 }
@@ -178,22 +172,22 @@ devmem_status dm_buffer_make(struct dm_call *call, struct dm_device *device, siz
 DM_INLINE devmem_status create(const char *function, int place, size_t count, size_t element_size,
                                unsigned flags, devmem_buffer **out)
 {
-    struct dm_call *call = dm_call_begin(function);
+    dm_call_begin(function);
     struct dm_device *device = NULL;
     struct dm_buffer *buffer = NULL;
     size_t size = 0;
     devmem_status status = dm_check_new_buffer(
         count, element_size, flags, DEVMEM_UNINITIALIZED | dm_flags_at(place, flags), out, &size);
     if (status == DEVMEM_OK) {
-        status = dm_home_for(call, place, flags, &device);
+        status = dm_home_for(place, flags, &device);
     }
     if (status == DEVMEM_OK) {
-        status = dm_buffer_make(call, device, size, element_size, flags, &buffer);
+        status = dm_buffer_make(device, size, element_size, flags, &buffer);
     }
     if (status == DEVMEM_OK) {
         *out = dm_buffer_publish(buffer);
     }
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }
 
 devmem_status devmem_buffer_create(size_t count, size_t element_size, unsigned flags,
@@ -208,8 +202,8 @@ devmem_status devmem_buffer_create_on(int place, size_t count, size_t element_si
     return create(__func__, place, count, element_size, flags, out);
 }
 
-devmem_status dm_buffer_wrap(struct dm_call *call, const struct dm_foreign_memory *memory,
-                             size_t count, size_t element_size, unsigned flags, devmem_buffer **out)
+devmem_status dm_buffer_wrap(const struct dm_foreign_memory *memory, size_t count,
+                             size_t element_size, unsigned flags, devmem_buffer **out)
 {
     struct dm_device *device = NULL;
     struct dm_buffer *buffer = NULL;
@@ -218,7 +212,7 @@ devmem_status dm_buffer_wrap(struct dm_call *call, const struct dm_foreign_memor
         count, element_size, flags,
         memory->place == DEVMEM_PLACE_HOST ? DEVMEM_PINNED | DEVMEM_TRACKED : 0, out, &size);
     if (status == DEVMEM_OK) {
-        status = dm_place_get(call, memory->place, &device);
+        status = dm_place_get(memory->place, &device);
     }
     if (status == DEVMEM_OK) {
         status = dm_check_memory(memory->address, size, device ? "address" : "host");
@@ -236,7 +230,7 @@ devmem_status dm_buffer_wrap(struct dm_call *call, const struct dm_foreign_memor
             buffer->host = (unsigned char *)memory->address;
         }
         if (flags & DEVMEM_PINNED) {
-            buffer->memory = dm_host_bytes_pin(call, buffer->host, size, memory->read_only);
+            buffer->memory = dm_host_bytes_pin(buffer->host, size, memory->read_only);
         }
         status = flags & DEVMEM_TRACKED ? dm_tracking.start(buffer) : DEVMEM_OK;
         if (status == DEVMEM_OK) {
@@ -245,7 +239,7 @@ devmem_status dm_buffer_wrap(struct dm_call *call, const struct dm_foreign_memor
             buffer->context = memory->context;
             *out = dm_buffer_publish(buffer);
         } else {
-            dm_buffer_let_go(call, buffer, DM_USE_OWNER);
+            dm_buffer_let_go(buffer, DM_USE_OWNER);
         }
     }
     return status;
@@ -254,8 +248,8 @@ devmem_status dm_buffer_wrap(struct dm_call *call, const struct dm_foreign_memor
 static devmem_status wrap(const char *function, struct dm_foreign_memory memory, size_t count,
                           size_t element_size, unsigned flags, devmem_buffer **out)
 {
-    struct dm_call *call = dm_call_begin(function);
-    return dm_call_end(call, dm_buffer_wrap(call, &memory, count, element_size, flags, out));
+    dm_call_begin(function);
+    return dm_call_end(dm_buffer_wrap(&memory, count, element_size, flags, out));
 }
 
 devmem_status devmem_buffer_wrap(void *host, size_t count, size_t element_size, unsigned flags,
@@ -278,24 +272,23 @@ devmem_status devmem_buffer_adopt(int device, void *address, size_t count, size_
 {
     if (device == DEVMEM_PLACE_HOST && out) {
         *out = NULL;
-        struct dm_call *call = dm_call_begin(__func__);
-        return dm_call_end(call,
-                           dm_fail(DEVMEM_ERR_ARGUMENT,
+        dm_call_begin(__func__);
+        return dm_call_end(dm_fail(DEVMEM_ERR_ARGUMENT,
                                    "the host is no device; use devmem_buffer_wrap for its memory"));
     }
     const struct dm_foreign_memory memory = {.place = device, .address = address};
     return wrap(__func__, memory, count, element_size, flags, out);
 }
 
-static devmem_status slice(struct dm_call *call, const devmem_buffer *handle, size_t offset,
-                           size_t bytes, devmem_buffer **out)
+static devmem_status slice(const devmem_buffer *handle, size_t offset, size_t bytes,
+                           devmem_buffer **out)
 {
     if (!out) {
         return dm_fail_null("out");
     }
     *out = NULL;
     struct dm_view view;
-    devmem_status status = dm_view_use(call, handle, DM_USE_HOLD, &view);
+    devmem_status status = dm_view_use(handle, DM_USE_HOLD, &view);
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -307,7 +300,7 @@ static devmem_status slice(struct dm_call *call, const devmem_buffer *handle, si
         status = allocate(bytes, whole_elements ? view.element_size : 1, &buffer);
     }
     if (status != DEVMEM_OK) {
-        dm_buffer_let_go(call, parent, DM_USE_HOLD);
+        dm_buffer_let_go(parent, DM_USE_HOLD);
         return status;
     }
     buffer->parent = parent;
@@ -322,6 +315,6 @@ static devmem_status slice(struct dm_call *call, const devmem_buffer *handle, si
 devmem_status devmem_buffer_slice(devmem_buffer *parent, size_t offset, size_t bytes,
                                   devmem_buffer **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
-    return dm_buffer_call_end(call, parent, slice(call, parent, offset, bytes, out));
+    dm_call_begin(__func__);
+    return dm_buffer_call_end(parent, slice(parent, offset, bytes, out));
 }

@@ -8,8 +8,7 @@
 unsigned dm_flags_at(int place, unsigned flags);
 
 /* The device of a new buffer at a place, or the one that it is unified with; else NULL. */
-devmem_status dm_home_for(const struct dm_call *call, int place, unsigned flags,
-                          struct dm_device **out);
+devmem_status dm_home_for(int place, unsigned flags, struct dm_device **out);
 
 /* Checks what every constructor takes, clears `*out`, and gives the size in bytes. */
 devmem_status dm_check_new_buffer(size_t count, size_t element_size, unsigned flags,
@@ -24,8 +23,8 @@ devmem_status dm_check_memory(const void *address, size_t size, const char *name
  * A buffer with its own bytes, on the host if `device` is NULL. No handle finds it until
  * dm_buffer_publish(); dm_buffer_let_go() with DM_USE_OWNER ends it instead.
  */
-devmem_status dm_buffer_make(struct dm_call *call, struct dm_device *device, size_t size,
-                             size_t element_size, unsigned flags, struct dm_buffer **out);
+devmem_status dm_buffer_make(struct dm_device *device, size_t size, size_t element_size,
+                             unsigned flags, struct dm_buffer **out);
 
 devmem_buffer *dm_buffer_publish(struct dm_buffer *buffer);
 
@@ -39,8 +38,7 @@ struct dm_foreign_memory {
 };
 
 /* Checks the arguments, and makes and publishes a wrapped or adopted buffer. */
-devmem_status dm_buffer_wrap(struct dm_call *call, const struct dm_foreign_memory *memory,
-                             size_t count, size_t element_size, unsigned flags,
-                             devmem_buffer **out);
+devmem_status dm_buffer_wrap(const struct dm_foreign_memory *memory, size_t count,
+                             size_t element_size, unsigned flags, devmem_buffer **out);
 
 #endif

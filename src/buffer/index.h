@@ -4,10 +4,7 @@
 
 #include "buffer/buffer.h"
 
-/* Changes only while calls are paused. */
-extern atomic_bool dm_index_is_kept;
-
-/* For a buffer that is no slice, from just before it gets its handle until that is revoked. */
+/* Call these just before a buffer gets its handle, and when that has been revoked. */
 void dm_index_add(struct dm_buffer *buffer);
 void dm_index_remove(struct dm_buffer *buffer);
 

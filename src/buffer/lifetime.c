@@ -6,11 +6,10 @@
 #include "buffer/pending.h"
 #include "buffer/tracking.h"
 
-devmem_status dm_view_lock(const struct dm_call *call, const devmem_buffer *handle,
-                           struct dm_view *out)
+devmem_status dm_view_lock(const devmem_buffer *handle, struct dm_view *out)
 {
     struct dm_buffer *buffer = NULL;
-    const devmem_status status = dm_buffer_lock(call, handle, &buffer);
+    const devmem_status status = dm_buffer_lock(handle, &buffer);
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -22,10 +21,9 @@ devmem_status dm_view_lock(const struct dm_call *call, const devmem_buffer *hand
     return DEVMEM_OK;
 }
 
-devmem_status dm_view_use(const struct dm_call *call, const devmem_buffer *handle, uint64_t use,
-                          struct dm_view *out)
+devmem_status dm_view_use(const devmem_buffer *handle, uint64_t use, struct dm_view *out)
 {
-    const devmem_status status = dm_view_lock(call, handle, out);
+    const devmem_status status = dm_view_lock(handle, out);
     if (status == DEVMEM_OK) {
         atomic_fetch_add(&out->buffer->uses, use);
         dm_buffer_unlock(out->buffer);
@@ -47,22 +45,20 @@ static void call_release(struct dm_deferred *farewell)
     struct dm_buffer *buffer = (void *)((char *)farewell - offsetof(struct dm_buffer, farewell));
     buffer->release(buffer->device_only ? buffer->first_mapping.address : buffer->host,
                     buffer->context);
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     free_slot(buffer);
-    dm_call_end(call, DEVMEM_OK);
+    dm_call_end(DEVMEM_OK);
 }
 
-DM_INLINE void end(struct dm_call *call, struct dm_buffer *buffer)
+DM_INLINE void end(struct dm_buffer *buffer)
 {
     if (buffer->tracked) {
         dm_tracking.stop(buffer);
     }
-    dm_mappings_destroy(call, buffer);
-    if (dm_log_wants(DEVMEM_LOG_INFO)) {
-        dm_log_write(DEVMEM_LOG_INFO, "destroyed %s", dm_buffer_describe(buffer).text);
-        if (dm_tracing()) {
-            dm_trace_buffer("destroy", buffer);
-        }
+    dm_mappings_destroy(buffer);
+    dm_log(DEVMEM_LOG_INFO, "destroyed %s", dm_buffer_describe(buffer).text);
+    if (dm_tracing()) {
+        dm_trace_buffer("destroy", buffer);
     }
     if (buffer->awaited) {
         buffer->awaited = false;
@@ -78,33 +74,33 @@ DM_INLINE void end(struct dm_call *call, struct dm_buffer *buffer)
         dm_buffer_swap_name(buffer, NULL);
     }
     if (buffer->release) {
-        dm_call_defer(call, &buffer->farewell, call_release);
+        dm_call_defer(&buffer->farewell, call_release);
         return;
     }
     free_slot(buffer);
 }
 
-void dm_buffer_end(struct dm_call *call, struct dm_buffer *buffer)
+void dm_buffer_end(struct dm_buffer *buffer)
 {
     /* A call that came through a slice may still be between this lock and a mapping's. */
     dm_lock(&buffer->slot.lock);
     dm_buffer_unlock(buffer);
-    end(call, buffer);
+    end(buffer);
 }
 
-void dm_buffer_let_go(struct dm_call *call, struct dm_buffer *buffer, uint64_t use)
+void dm_buffer_let_go(struct dm_buffer *buffer, uint64_t use)
 {
     if (atomic_fetch_sub(&buffer->uses, use) == use) {
-        dm_buffer_end(call, buffer);
+        dm_buffer_end(buffer);
     }
 }
 
 devmem_status devmem_buffer_set_release(devmem_buffer *buffer, devmem_release_fn release,
                                         void *context)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_buffer *found = NULL;
-    devmem_status status = dm_buffer_lock(call, buffer, &found);
+    devmem_status status = dm_buffer_lock(buffer, &found);
     if (status == DEVMEM_OK) {
         if (found->imported) {
             status = dm_fail(DEVMEM_ERR_UNSUPPORTED,
@@ -118,7 +114,7 @@ devmem_status devmem_buffer_set_release(devmem_buffer *buffer, devmem_release_fn
         }
         dm_buffer_unlock(found);
     }
-    return dm_buffer_call_end(call, buffer, status);
+    return dm_buffer_call_end(buffer, status);
 }
 
 /* The caller may free such memory as soon as the destroy returns, so nothing may outlive that. */
@@ -127,10 +123,10 @@ DM_INLINE bool is_only_lent(const struct dm_buffer *buffer)
     return buffer->foreign && !buffer->release;
 }
 
-DM_INLINE devmem_status destroy(struct dm_call *call, const devmem_buffer *handle)
+DM_INLINE devmem_status destroy(const devmem_buffer *handle)
 {
     struct dm_buffer *buffer = NULL;
-    const devmem_status status = dm_buffer_lock(call, handle, &buffer);
+    const devmem_status status = dm_buffer_lock(handle, &buffer);
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -148,36 +144,25 @@ DM_INLINE devmem_status destroy(struct dm_call *call, const devmem_buffer *handl
     }
     struct dm_buffer *parent = buffer->is_bare ? NULL : buffer->parent;
     dm_handle_revoke(&buffer->slot);
-    if (dm_index_is_kept && !parent) {
-        dm_index_remove(buffer);
-    }
+    dm_index_remove(buffer);
     dm_buffer_unlock(buffer);
     if (dm_likely(uses == DM_USE_OWNER && buffer->is_bare)) {
-        end(call, buffer);
+        end(buffer);
     } else {
         /* A call that has only a mapping locked may yet queue work. */
         dm_mappings_quiesce(buffer);
         if (is_only_lent(buffer)) {
             dm_buffer_drain(buffer);
         }
-        for (unsigned round = 0; is_only_lent(buffer) && buffer->uses != DM_USE_OWNER;) {
-            dm_back_off(&round);
+        while (is_only_lent(buffer) && buffer->uses != DM_USE_OWNER) {
+            dm_give_way();
         }
-        dm_buffer_let_go(call, buffer, DM_USE_OWNER);
+        dm_buffer_let_go(buffer, DM_USE_OWNER);
     }
     if (parent) {
-        dm_buffer_let_go(call, parent, DM_USE_HOLD);
+        dm_buffer_let_go(parent, DM_USE_HOLD);
     }
     return DEVMEM_OK;
-}
-
-/* The buffer is usually long out of the cache, and its misses would otherwise come one by one. */
-DM_INLINE void prefetch_records(const devmem_buffer *handle)
-{
-    const char *slot = (void *)dm_handle_slot(&dm_buffers, (uintptr_t)handle % DM_HANDLES_MAX);
-    for (size_t line = 0; slot && line < (size_t)2 * DM_CACHE_LINE; line += DM_CACHE_LINE) {
-        __builtin_prefetch(slot + line, 1);
-    }
 }
 
 devmem_status devmem_buffer_destroy(devmem_buffer *buffer)
@@ -185,7 +170,6 @@ devmem_status devmem_buffer_destroy(devmem_buffer *buffer)
     if (!buffer) {
         return DEVMEM_OK;
     }
-    prefetch_records(buffer);
-    struct dm_call *call = dm_call_begin(__func__);
-    return dm_buffer_call_end(call, buffer, destroy(call, buffer));
+    dm_call_begin(__func__);
+    return dm_buffer_call_end(buffer, destroy(buffer));
 }

@@ -8,6 +8,7 @@
 #include "buffer/trace.h"
 #include "devices/registry.h"
 #include "devices/runtime.h"
+#include "memory/pinned.h"
 
 static inline bool dm_mapping_is_mapped(const struct dm_mapping *mapping)
 {
@@ -92,82 +93,50 @@ enum dm_need {
     DM_REQUIRED,
     DM_OPTIONAL
 };
-devmem_status dm_mapping_lock(struct dm_call *call, const devmem_buffer *handle,
-                              struct dm_device *device, enum dm_need need, struct dm_view *view,
-                              struct dm_mapping **out);
+devmem_status dm_mapping_lock(const devmem_buffer *handle, struct dm_device *device,
+                              enum dm_need need, struct dm_view *view, struct dm_mapping **out);
 
 /* The program's own `exit data` can end a mapping that the directives own. If so, ours ends too. */
-void dm_mapping_reconcile(struct dm_call *call, struct dm_mapping *mapping);
+void dm_mapping_reconcile(struct dm_mapping *mapping);
 
 static inline bool dm_direction_copies(devmem_direction direction)
 {
     return direction <= DEVMEM_TOFROM;
 }
 
-/*
- * libomptarget's `update from` unlocks its mapping's mutex twice, the second time perhaps under
- * another thread that has looked up a neighbouring address.
- */
-DM_INLINE bool dm_update_is_safe(const struct dm_device *device, enum dm_way way)
-{
-    return !device->avoids_directives &&
-           !(DM_LIBOMPTARGET && way == DM_DOWNLOAD && device->own_memory);
-}
-
-DM_INLINE void dm_mapping_run_update(const struct dm_call *call, const struct dm_mapping *mapping,
-                                     enum dm_way way, unsigned char *host, size_t bytes)
-{
-    struct dm_device *device = mapping->device;
-    if (dm_likely(device->own_memory)) {
-        dm_device_count_copy(call, device, way, bytes);
-    }
-    const devmem_direction direction = way == DM_UPLOAD ? DEVMEM_TO : DEVMEM_FROM;
-    device->module->directives[DM_UPDATE][direction](device->id, host, bytes);
-}
-
 /* The same under the GPU plugin, which reports a failed copy where libgomp would exit. */
-devmem_status dm_mapping_run_checked_update(const struct dm_call *call,
-                                            const struct dm_mapping *mapping, enum dm_way way,
+devmem_status dm_mapping_run_checked_update(const struct dm_mapping *mapping, enum dm_way way,
                                             unsigned char *host, size_t bytes);
 
-DM_INLINE devmem_status dm_mapping_copy_untraced(const struct dm_call *call,
-                                                 const struct dm_mapping *mapping, enum dm_way way,
+DM_INLINE devmem_status dm_mapping_copy_untraced(const struct dm_mapping *mapping, enum dm_way way,
                                                  unsigned char *host, size_t bytes)
 {
     struct dm_device *device = mapping->device;
-    if (dm_likely(dm_update_is_safe(device, way))) {
-        if (device->has_plugin) {
-            return dm_mapping_run_checked_update(call, mapping, way, host, bytes);
-        }
-        dm_mapping_run_update(call, mapping, way, host, bytes);
-        return DEVMEM_OK;
+    if (dm_directive_can_copy(device, way) && !dm_crosses_pinned_edge(host, bytes)) {
+        return dm_mapping_run_checked_update(mapping, way, host, bytes);
     }
     unsigned char *address = mapping->address + ((uintptr_t)host - mapping->window.start);
-    return way == DM_UPLOAD ? dm_runtime_copy(call, device, way, address, host, bytes)
-                            : dm_runtime_copy(call, device, way, host, address, bytes);
+    return way == DM_UPLOAD ? dm_runtime_copy(device, way, address, host, bytes)
+                            : dm_runtime_copy(device, way, host, address, bytes);
 }
 
-DM_COLD devmem_status dm_mapping_copy_traced(const struct dm_call *call,
-                                             const struct dm_mapping *mapping, enum dm_way way,
+DM_COLD devmem_status dm_mapping_copy_traced(const struct dm_mapping *mapping, enum dm_way way,
                                              unsigned char *host, size_t bytes);
 
 /* Copies a part of the window that is not empty, and counts it. */
-DM_INLINE devmem_status dm_mapping_copy(const struct dm_call *call,
-                                        const struct dm_mapping *mapping, enum dm_way way,
+DM_INLINE devmem_status dm_mapping_copy(const struct dm_mapping *mapping, enum dm_way way,
                                         unsigned char *host, size_t bytes)
 {
-    return dm_tracing() ? dm_mapping_copy_traced(call, mapping, way, host, bytes)
-                        : dm_mapping_copy_untraced(call, mapping, way, host, bytes);
+    return dm_tracing() ? dm_mapping_copy_traced(mapping, way, host, bytes)
+                        : dm_mapping_copy_untraced(mapping, way, host, bytes);
 }
 
 /* With `onto`, which is held, that is the storage; a mapping that needs it takes a hold of its own.
  */
-devmem_status dm_mapping_enter(struct dm_call *call, struct dm_mapping *mapping,
-                               devmem_direction direction, size_t offset, size_t bytes,
-                               const struct dm_view *onto);
+devmem_status dm_mapping_enter(struct dm_mapping *mapping, devmem_direction direction,
+                               size_t offset, size_t bytes, const struct dm_view *onto);
 
-devmem_status dm_mapping_exit(struct dm_call *call, struct dm_mapping *mapping,
-                              devmem_direction direction);
+devmem_status dm_mapping_exit(struct dm_mapping *mapping, devmem_direction direction);
 
 /* Tells the runtime that `address` is the device copy of the host range. */
 devmem_status dm_associate(const struct dm_device *device, unsigned char *host, size_t bytes,
@@ -177,6 +146,6 @@ devmem_status dm_associate(const struct dm_device *device, unsigned char *host, 
 void dm_mappings_quiesce(struct dm_buffer *buffer);
 
 /* Ends every mapping of a buffer that nothing uses any more, and frees their records. */
-void dm_mappings_destroy(struct dm_call *call, struct dm_buffer *buffer);
+void dm_mappings_destroy(struct dm_buffer *buffer);
 
 #endif

@@ -69,14 +69,14 @@ static void copy_later(const struct dm_mapping *mapping, const struct dm_view *v
     dm_work_attach(work, mapping->lender);
 }
 
-static devmem_status exit_later(struct dm_call *call, struct dm_mapping *mapping,
-                                const struct dm_view *view, const struct dm_request *request)
+static devmem_status exit_later(struct dm_mapping *mapping, const struct dm_view *view,
+                                const struct dm_request *request)
 {
     struct dm_work *work = request->work;
     if (mapping->storage == DM_DIRECTIVES) { /* which cannot be unmapped without being freed */
         dm_fence_wait(work->predecessor);
         const devmem_status status = dm_buffer_await(view->buffer);
-        return status == DEVMEM_OK ? dm_mapping_exit(call, mapping, request->direction) : status;
+        return status == DEVMEM_OK ? dm_mapping_exit(mapping, request->direction) : status;
     }
     copy_later(mapping, view, request);
     work->is_exit = mapping->was_exited_later = true;
@@ -84,11 +84,11 @@ static devmem_status exit_later(struct dm_call *call, struct dm_mapping *mapping
     work->block = mapping->block;
     mapping->device->queued_frees += work->block != NULL;
     mapping->block = NULL;
-    return dm_mapping_exit(call, mapping, DEVMEM_DELETE);
+    return dm_mapping_exit(mapping, DEVMEM_DELETE);
 }
 
-DM_INLINE devmem_status enter(struct dm_call *call, struct dm_mapping *mapping,
-                              const struct dm_view *view, struct dm_request *request)
+DM_INLINE devmem_status enter(struct dm_mapping *mapping, const struct dm_view *view,
+                              struct dm_request *request)
 {
     if (!request->has_range) {
         request->bytes = view->size;
@@ -116,7 +116,7 @@ DM_INLINE devmem_status enter(struct dm_call *call, struct dm_mapping *mapping,
         status = dm_buffer_await(request->onto->buffer);
     }
     if (status == DEVMEM_OK) {
-        status = dm_mapping_enter(call, mapping, request->work ? DEVMEM_ALLOC : request->direction,
+        status = dm_mapping_enter(mapping, request->work ? DEVMEM_ALLOC : request->direction,
                                   view->origin + request->offset, request->bytes, request->onto);
     }
     if (status == DEVMEM_OK && request->work) {
@@ -125,8 +125,8 @@ DM_INLINE devmem_status enter(struct dm_call *call, struct dm_mapping *mapping,
     return status;
 }
 
-DM_INLINE devmem_status update_or_exit(struct dm_call *call, struct dm_mapping *mapping,
-                                       const struct dm_view *view, struct dm_request *request)
+DM_INLINE devmem_status update_or_exit(struct dm_mapping *mapping, const struct dm_view *view,
+                                       struct dm_request *request)
 {
     if (view->buffer->read_only &&
         (request->direction == DEVMEM_FROM || request->direction == DEVMEM_TOFROM)) {
@@ -159,8 +159,8 @@ DM_INLINE devmem_status update_or_exit(struct dm_call *call, struct dm_mapping *
         return status;
     }
     if (request->action == DM_EXIT) {
-        return request->work ? exit_later(call, mapping, view, request)
-                             : dm_mapping_exit(call, mapping, request->direction);
+        return request->work ? exit_later(mapping, view, request)
+                             : dm_mapping_exit(mapping, request->direction);
     }
     if (request->work) {
         copy_later(mapping, view, request);
@@ -169,31 +169,30 @@ DM_INLINE devmem_status update_or_exit(struct dm_call *call, struct dm_mapping *
     if (request->bytes == 0 || mapping->storage == DM_UNIFIED) {
         return DEVMEM_OK;
     }
-    return dm_mapping_copy(call, mapping, way_of(request->direction),
+    return dm_mapping_copy(mapping, way_of(request->direction),
                            view->buffer->host + view->origin + request->offset, request->bytes);
 }
 
 /* Inlined into each caller, which then keeps only its own action's checks. */
-DM_INLINE devmem_status apply(struct dm_call *call, devmem_buffer *handle, int id,
-                              struct dm_request request)
+DM_INLINE devmem_status apply(devmem_buffer *handle, int id, struct dm_request request)
 {
     struct dm_device *device = NULL;
     struct dm_mapping *mapping = NULL;
     struct dm_view view;
     devmem_status status = check_direction(request.action, request.direction);
     if (status == DEVMEM_OK) {
-        status = dm_device_get(call, id, &device);
+        status = dm_device_get(id, &device);
     }
     if (status == DEVMEM_OK) {
         const enum dm_need need = request.action == DM_ENTER ? DM_FOR_ENTER : DM_FOR_MATRIX;
-        status = dm_mapping_lock(call, handle, device, need, &view, &mapping);
+        status = dm_mapping_lock(handle, device, need, &view, &mapping);
     }
     if (status != DEVMEM_OK) {
         return status;
     }
     status = mapping->storage == DM_DEVICE_ONLY ? dm_fail_device_only()
-             : request.action == DM_ENTER       ? enter(call, mapping, &view, &request)
-                                                : update_or_exit(call, mapping, &view, &request);
+             : request.action == DM_ENTER       ? enter(mapping, &view, &request)
+                                                : update_or_exit(mapping, &view, &request);
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "%s%s %s: %s, device %d, %zu bytes at offset %zu",
                request.work ? "queued " : "", actions[request.action].name,
@@ -207,37 +206,36 @@ DM_INLINE devmem_status apply(struct dm_call *call, devmem_buffer *handle, int i
 DM_INLINE devmem_status perform(const char *function, devmem_buffer *handle, int id,
                                 struct dm_request request)
 {
-    struct dm_call *call = dm_call_begin(function);
-    return dm_buffer_call_end(call, handle, apply(call, handle, id, request));
+    dm_call_begin(function);
+    return dm_buffer_call_end(handle, apply(handle, id, request));
 }
 
-devmem_status dm_matrix_apply(struct dm_call *call, devmem_buffer *handle, int device,
-                              struct dm_request request)
+devmem_status dm_matrix_apply(devmem_buffer *handle, int device, struct dm_request request)
 {
-    return apply(call, handle, device, request);
+    return apply(handle, device, request);
 }
 
 devmem_status devmem_enter_onto(devmem_buffer *buffer, devmem_buffer *storage,
                                 devmem_direction direction)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_view onto;
-    devmem_status status = dm_view_use(call, storage, DM_USE_HOLD, &onto);
+    devmem_status status = dm_view_use(storage, DM_USE_HOLD, &onto);
     if (status != DEVMEM_OK) {
         dm_error_add_subject("the storage");
-        return dm_call_end(call, status);
+        return dm_call_end(status);
     }
     if (onto.buffer->device_only && onto.buffer->read_only) {
         status = dm_fail(DEVMEM_ERR_DIRECTION, "the storage is read-only");
     } else if (onto.buffer->device_only) {
         status = dm_matrix_apply(
-            call, buffer, onto.buffer->first_mapping.device->id,
+            buffer, onto.buffer->first_mapping.device->id,
             (struct dm_request){.action = DM_ENTER, .direction = direction, .onto = &onto});
     } else {
         status = dm_fail(DEVMEM_ERR_ARGUMENT, "the storage is not a device-only buffer");
     }
-    dm_buffer_let_go(call, onto.buffer, DM_USE_HOLD);
-    return dm_buffer_call_end(call, buffer, status);
+    dm_buffer_let_go(onto.buffer, DM_USE_HOLD);
+    return dm_buffer_call_end(buffer, status);
 }
 
 devmem_status devmem_enter(devmem_buffer *buffer, int device, devmem_direction direction)
@@ -253,62 +251,17 @@ devmem_status devmem_enter_range(devmem_buffer *buffer, int device, devmem_direc
                    (struct dm_request){DM_ENTER, direction, true, offset, bytes, NULL, NULL});
 }
 
-/*
- * The usual update: of a pool block, on the buffer's first device, with nothing to log or refuse.
- * A small one costs the runtime so little that the general path's frame alone would show.
- */
-DM_INLINE bool update_plainly(const devmem_buffer *handle, int id, devmem_direction direction,
-                              bool has_range, size_t offset, size_t bytes)
-{
-    struct dm_call *call = dm_call_try_begin();
-    if (!call) {
-        return false;
-    }
-    const bool plain = (direction == DEVMEM_TO || direction == DEVMEM_FROM) &&
-                       dm_registry_is_running() && !dm_log_wants(DEVMEM_LOG_INFO);
-    struct dm_mapping *mapping = dm_likely(plain) ? dm_mapping_lock_first(handle, id) : NULL;
-    bool done = false;
-    if (dm_likely(mapping)) {
-        const size_t window = dm_mapping_bytes(mapping);
-        const size_t skip = has_range ? offset - dm_mapping_offset(mapping) : 0;
-        done = mapping->storage == DM_ASSOCIATED && !mapping->buffer->awaited &&
-               !mapping->buffer->tracked && !mapping->lender && !mapping->device->has_plugin &&
-               dm_update_is_safe(mapping->device, way_of(direction)) &&
-               (direction == DEVMEM_TO || !mapping->buffer->read_only) &&
-               (!has_range || (skip < window && bytes > 0 && bytes <= window - skip));
-        if (dm_likely(done)) {
-            dm_mapping_run_update(call, mapping, way_of(direction),
-                                  (unsigned char *)mapping->window.start + skip,
-                                  has_range ? bytes : window);
-        }
-        dm_unlock(&mapping->lock);
-    }
-    dm_call_end_quietly(call);
-    return done;
-}
-
-__attribute__((noinline)) static devmem_status update(const char *function, devmem_buffer *handle,
-                                                      int id, devmem_direction direction,
-                                                      const size_t *range)
-{
-    return perform(function, handle, id,
-                   (struct dm_request){DM_UPDATE, direction, range != NULL, range ? range[0] : 0,
-                                       range ? range[1] : 0, NULL, NULL});
-}
-
 devmem_status devmem_update(devmem_buffer *buffer, int device, devmem_direction direction)
 {
-    return update_plainly(buffer, device, direction, false, 0, 0)
-               ? DEVMEM_OK
-               : update(__func__, buffer, device, direction, NULL);
+    return perform(__func__, buffer, device,
+                   (struct dm_request){DM_UPDATE, direction, false, 0, 0, NULL, NULL});
 }
 
 devmem_status devmem_update_range(devmem_buffer *buffer, int device, devmem_direction direction,
                                   size_t offset, size_t bytes)
 {
-    return update_plainly(buffer, device, direction, true, offset, bytes)
-               ? DEVMEM_OK
-               : update(__func__, buffer, device, direction, (const size_t[]){offset, bytes});
+    return perform(__func__, buffer, device,
+                   (struct dm_request){DM_UPDATE, direction, true, offset, bytes, NULL, NULL});
 }
 
 devmem_status devmem_exit(devmem_buffer *buffer, int device, devmem_direction direction)

@@ -16,7 +16,6 @@ struct dm_request {
 /* Whether the matrix has this cell. */
 devmem_status dm_check_direction(enum dm_action action, devmem_direction direction);
 
-devmem_status dm_matrix_apply(struct dm_call *call, devmem_buffer *handle, int device,
-                              struct dm_request request);
+devmem_status dm_matrix_apply(devmem_buffer *handle, int device, struct dm_request request);
 
 #endif

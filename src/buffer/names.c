@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Lets a message read the name of a buffer that its thread has not locked. Taken last. */
-static struct dm_lock names_lock;
+/* Lets a message read the name of a buffer that its thread has not locked. */
+static struct dm_lock names_lock = {.rank = DM_RANK_NAMES};
 
 struct dm_phrase dm_buffer_describe(const struct dm_buffer *buffer)
 {
@@ -52,10 +52,10 @@ void dm_buffer_swap_name(struct dm_buffer *buffer, char *name)
     dm_free(old);
 }
 
-void dm_buffer_add_to_error(const struct dm_call *call, const devmem_buffer *handle)
+void dm_buffer_add_to_error(const devmem_buffer *handle)
 {
     struct dm_buffer *buffer =
-        dm_call_is_nested(call) ? NULL : (struct dm_buffer *)dm_handle_lock(&dm_buffers, handle);
+        dm_call_is_nested() ? NULL : (struct dm_buffer *)dm_handle_lock(&dm_buffers, handle);
     if (buffer) {
         dm_error_add_subject(dm_buffer_describe(buffer).text);
         dm_buffer_unlock(buffer);
@@ -85,12 +85,12 @@ static devmem_status set_name(struct dm_buffer *buffer, const char *name)
 
 devmem_status devmem_buffer_set_name(devmem_buffer *buffer, const char *name)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_buffer *found = NULL;
-    devmem_status status = dm_buffer_lock(call, buffer, &found);
+    devmem_status status = dm_buffer_lock(buffer, &found);
     if (status == DEVMEM_OK) {
         status = set_name(found, name);
         dm_buffer_unlock(found);
     }
-    return dm_buffer_call_end(call, buffer, status);
+    return dm_buffer_call_end(buffer, status);
 }

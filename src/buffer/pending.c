@@ -122,7 +122,7 @@ static bool detach(struct dm_pending *entry, struct dm_failure *failure)
     return was_last;
 }
 
-void dm_work_finish(struct dm_call *call, struct dm_work *work)
+void dm_work_finish(struct dm_work *work)
 {
     if (work->block) {
         dm_pool_free(work->device->pool, work->block);
@@ -130,7 +130,7 @@ void dm_work_finish(struct dm_call *call, struct dm_work *work)
     }
     for (size_t index = 0; index < work->use_count; index++) {
         if (detach(&work->uses[index], work->fence.failure)) {
-            dm_buffer_end(call, work->uses[index].buffer);
+            dm_buffer_end(work->uses[index].buffer);
         }
     }
 }

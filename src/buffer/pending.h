@@ -46,7 +46,7 @@ bool dm_work_must_wait(const struct dm_work *work);
 struct dm_failure *dm_work_wait_for_others(const struct dm_work *work);
 
 /* Frees what the work held, and leaves its failure, if any, with its buffers. */
-void dm_work_finish(struct dm_call *call, struct dm_work *work);
+void dm_work_finish(struct dm_work *work);
 
 bool dm_buffer_has_pending(const struct dm_buffer *buffer);
 

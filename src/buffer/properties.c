@@ -12,10 +12,10 @@ struct properties {
 /* All zero for a bad handle. */
 static struct properties read_properties(const char *function, const devmem_buffer *handle)
 {
-    struct dm_call *call = dm_call_begin(function);
+    dm_call_begin(function);
     struct properties properties = {0};
     struct dm_buffer *buffer = NULL;
-    const devmem_status status = dm_buffer_lock(call, handle, &buffer);
+    const devmem_status status = dm_buffer_lock(handle, &buffer);
     if (status == DEVMEM_OK) {
         const struct dm_host_bytes *memory = &dm_view_of(buffer).buffer->memory;
         properties = (struct properties){
@@ -29,7 +29,7 @@ static struct properties read_properties(const char *function, const devmem_buff
         };
         dm_buffer_unlock(buffer);
     }
-    dm_call_end(call, status);
+    dm_call_end(status);
     return properties;
 }
 

@@ -35,12 +35,11 @@ DM_COLD void dm_trace_update(uint64_t start, const struct dm_mapping *mapping, e
                              unsigned char *host, size_t bytes);
 
 /* dm_move(), recorded if there is a trace. */
-DM_INLINE devmem_status dm_move_traced(const struct dm_call *call, struct dm_address to,
-                                       struct dm_spot target, struct dm_address from,
-                                       struct dm_spot source, size_t bytes)
+DM_INLINE devmem_status dm_move_traced(struct dm_address to, struct dm_spot target,
+                                       struct dm_address from, struct dm_spot source, size_t bytes)
 {
     const uint64_t start = dm_trace_begin();
-    const devmem_status status = dm_move(call, to, from, bytes);
+    const devmem_status status = dm_move(to, from, bytes);
     if (start && status == DEVMEM_OK) {
         dm_trace_copy(start, &(struct dm_traced_copy){to, from, target, source, bytes, 0, false});
     }

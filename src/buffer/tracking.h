@@ -30,17 +30,15 @@ struct dm_tracking {
     devmem_status (*open)(const struct dm_view *view, struct dm_device *device,
                           devmem_access_mode mode, size_t offset, size_t bytes, const void *group,
                           struct dm_access **out);
-    devmem_status (*prepare)(struct dm_call *call, struct dm_access *access,
-                             struct dm_address *address);
-    void (*close)(struct dm_call *call, struct dm_access *access, bool happened);
+    devmem_status (*prepare)(struct dm_access *access, struct dm_address *address);
+    void (*close)(struct dm_access *access, bool happened);
 
     /* The same view and range. */
-    devmem_status (*prefetch)(struct dm_call *call, const struct dm_view *view,
-                              struct dm_device *device, size_t offset, size_t bytes,
-                              dm_enqueue_fn enqueue, void *context);
+    devmem_status (*prefetch)(const struct dm_view *view, struct dm_device *device, size_t offset,
+                              size_t bytes, dm_enqueue_fn enqueue, void *context);
 
     /* Before and after a resize, with the buffer locked. */
-    devmem_status (*go_home)(struct dm_call *call, struct dm_buffer *buffer);
+    devmem_status (*go_home)(struct dm_buffer *buffer);
     void (*resized)(struct dm_buffer *buffer);
 };
 

@@ -14,15 +14,15 @@ struct window {
 };
 
 /* Leaves `*out` alone if the buffer is not mapped. */
-static devmem_status read_window(struct dm_call *call, const devmem_buffer *handle, int id,
-                                 enum dm_need need, struct window *out)
+static devmem_status read_window(const devmem_buffer *handle, int id, enum dm_need need,
+                                 struct window *out)
 {
     struct dm_device *device = NULL;
     struct dm_mapping *mapping = NULL;
     struct dm_view view;
-    devmem_status status = dm_device_get(call, id, &device);
+    devmem_status status = dm_device_get(id, &device);
     if (status == DEVMEM_OK) {
-        status = dm_mapping_lock(call, handle, device, need, &view, &mapping);
+        status = dm_mapping_lock(handle, device, need, &view, &mapping);
     }
     if (dm_mapping_is_mapped(mapping)) {
         out->mapped = true;
@@ -39,36 +39,35 @@ static devmem_status read_window(struct dm_call *call, const devmem_buffer *hand
 
 bool devmem_is_mapped(const devmem_buffer *buffer, int device)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct window window = {0};
-    dm_buffer_call_end(call, buffer, read_window(call, buffer, device, DM_OPTIONAL, &window));
+    dm_buffer_call_end(buffer, read_window(buffer, device, DM_OPTIONAL, &window));
     return window.mapped;
 }
 
 devmem_status devmem_mapped_range(const devmem_buffer *buffer, int device, size_t *offset,
                                   size_t *bytes)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct window window = {0};
-    const devmem_status status = read_window(call, buffer, device, DM_REQUIRED, &window);
+    const devmem_status status = read_window(buffer, device, DM_REQUIRED, &window);
     if (offset) {
         *offset = window.offset;
     }
     if (bytes) {
         *bytes = window.bytes;
     }
-    return dm_buffer_call_end(call, buffer, status);
+    return dm_buffer_call_end(buffer, status);
 }
 
-static devmem_status device_pointer(struct dm_call *call, const devmem_buffer *handle, int id,
-                                    size_t offset, void **out)
+static devmem_status device_pointer(const devmem_buffer *handle, int id, size_t offset, void **out)
 {
     if (!out) {
         return dm_fail_null("out");
     }
     *out = NULL;
     struct window window = {0};
-    const devmem_status status = read_window(call, handle, id, DM_REQUIRED, &window);
+    const devmem_status status = read_window(handle, id, DM_REQUIRED, &window);
     if (status != DEVMEM_OK || (window.is_empty && offset == window.offset)) {
         return status;
     }
@@ -85,19 +84,17 @@ static devmem_status device_pointer(struct dm_call *call, const devmem_buffer *h
 devmem_status devmem_device_pointer(const devmem_buffer *buffer, int device, size_t offset,
                                     void **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
-    return dm_buffer_call_end(call, buffer, device_pointer(call, buffer, device, offset, out));
+    dm_call_begin(__func__);
+    return dm_buffer_call_end(buffer, device_pointer(buffer, device, offset, out));
 }
 
-static devmem_status host_address(const struct dm_call *call, const devmem_buffer *handle,
-                                  void **out)
+static devmem_status host_address(const devmem_buffer *handle, void **out)
 {
     struct dm_buffer *buffer = NULL;
-    devmem_status status = dm_buffer_lock(call, handle, &buffer);
+    devmem_status status = dm_buffer_lock(handle, &buffer);
     if (status == DEVMEM_OK) {
-        status = buffer->device_only
-                     ? dm_fail_device_only()
-                     : dm_host_bytes_check(call, &dm_view_of(buffer).buffer->memory);
+        status = buffer->device_only ? dm_fail_device_only()
+                                     : dm_host_bytes_check(&dm_view_of(buffer).buffer->memory);
         *out = status == DEVMEM_OK ? buffer->host : NULL;
         dm_buffer_unlock(buffer);
     }
@@ -106,24 +103,23 @@ static devmem_status host_address(const struct dm_call *call, const devmem_buffe
 
 void *devmem_buffer_data(const devmem_buffer *buffer)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     void *data = NULL;
-    dm_buffer_call_end(call, buffer, host_address(call, buffer, &data));
+    dm_buffer_call_end(buffer, host_address(buffer, &data));
     return data;
 }
 
-static devmem_status address_at(struct dm_call *call, const devmem_buffer *handle, int place,
-                                void **out)
+static devmem_status address_at(const devmem_buffer *handle, int place, void **out)
 {
     if (!out) {
         return dm_fail_null("out");
     }
     *out = NULL;
     if (place == DEVMEM_PLACE_HOST) {
-        return host_address(call, handle, out);
+        return host_address(handle, out);
     }
     struct window window = {0};
-    const devmem_status status = read_window(call, handle, place, DM_REQUIRED, &window);
+    const devmem_status status = read_window(handle, place, DM_REQUIRED, &window);
     if (window.bytes != window.size) {
         return dm_fail(DEVMEM_ERR_RANGE, "device %d has only %zu bytes of it, at offset %zu", place,
                        window.bytes, window.offset);
@@ -134,33 +130,33 @@ static devmem_status address_at(struct dm_call *call, const devmem_buffer *handl
 
 devmem_status devmem_buffer_address(const devmem_buffer *buffer, int place, void **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
-    return dm_buffer_call_end(call, buffer, address_at(call, buffer, place, out));
+    dm_call_begin(__func__);
+    return dm_buffer_call_end(buffer, address_at(buffer, place, out));
 }
 
 devmem_status devmem_buffer_place(const devmem_buffer *buffer, int *out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_view view;
-    const devmem_status status = out ? dm_view_lock(call, buffer, &view) : dm_fail_null("out");
+    const devmem_status status = out ? dm_view_lock(buffer, &view) : dm_fail_null("out");
     if (status == DEVMEM_OK) {
         *out = view.buffer->device_only ? view.buffer->first_mapping.device->id : DEVMEM_PLACE_HOST;
         dm_buffer_unlock(view.buffer);
     } else if (out) {
         *out = 0;
     }
-    return dm_buffer_call_end(call, buffer, status);
+    return dm_buffer_call_end(buffer, status);
 }
 
 bool devmem_is_present(const void *host, int device)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_device *found = NULL;
-    const devmem_status status = dm_device_get(call, device, &found);
+    const devmem_status status = dm_device_get(device, &found);
     /* To the runtime, everything is present where memory is shared. */
     const bool present = status == DEVMEM_OK && host &&
                          (found->own_memory ? dm_runtime_is_present(found, host)
                                             : dm_is_claimed(found, (uintptr_t)host));
-    dm_call_end(call, status);
+    dm_call_end(status);
     return present;
 }

@@ -12,6 +12,7 @@ struct dm_mapping *dm_mapping_add(struct dm_buffer *buffer, struct dm_device *de
     }
     mapping->device = device;
     mapping->buffer = buffer;
+    mapping->lock.rank = DM_RANK_MAPPING;
     atomic_store_explicit(&mapping->serves, device, memory_order_release);
     if (mapping != first) {
         mapping->next = first->next;
@@ -31,11 +32,10 @@ void dm_report_not_mapped(const struct dm_view *view, const struct dm_device *de
     }
 }
 
-static devmem_status lock_any(const struct dm_call *call, const devmem_buffer *handle,
-                              struct dm_device *device, enum dm_need need, struct dm_view *view,
-                              struct dm_mapping **out)
+static devmem_status lock_any(const devmem_buffer *handle, struct dm_device *device,
+                              enum dm_need need, struct dm_view *view, struct dm_mapping **out)
 {
-    devmem_status status = dm_view_lock(call, handle, view);
+    devmem_status status = dm_view_lock(handle, view);
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -58,9 +58,8 @@ static devmem_status lock_any(const struct dm_call *call, const devmem_buffer *h
     return status;
 }
 
-devmem_status dm_mapping_lock(struct dm_call *call, const devmem_buffer *handle,
-                              struct dm_device *device, enum dm_need need, struct dm_view *view,
-                              struct dm_mapping **out)
+devmem_status dm_mapping_lock(const devmem_buffer *handle, struct dm_device *device,
+                              enum dm_need need, struct dm_view *view, struct dm_mapping **out)
 {
     devmem_status status = DEVMEM_OK;
     *out = dm_mapping_lock_first(handle, device->id);
@@ -72,10 +71,10 @@ devmem_status dm_mapping_lock(struct dm_call *call, const devmem_buffer *handle,
         const struct dm_buffer *buffer = (*out)->buffer;
         *view = (struct dm_view){(*out)->buffer, 0, buffer->size, buffer->element_size};
     } else {
-        status = lock_any(call, handle, device, need, view, out);
+        status = lock_any(handle, device, need, view, out);
     }
     if (*out && (*out)->storage == DM_DIRECTIVES) {
-        dm_mapping_reconcile(call, *out);
+        dm_mapping_reconcile(*out);
     }
     if (*out && (need == DM_REQUIRED || need == DM_FOR_MATRIX) && !dm_mapping_is_mapped(*out)) {
         status = dm_fail_not_mapped(view, device);

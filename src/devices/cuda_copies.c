@@ -36,38 +36,35 @@ static int begin_copy(struct dm_address to, struct dm_address from, size_t bytes
                                      dm_cuda_context(from.device), bytes, stream);
 }
 
-static void count(const struct dm_call *call, struct dm_address to, struct dm_address from,
-                  size_t bytes)
+static void count(struct dm_address to, struct dm_address from, size_t bytes)
 {
     if (to.device) {
-        dm_device_count_copy(call, to.device, to.device == from.device ? DM_WITHIN : DM_UPLOAD,
-                             bytes);
+        dm_device_count_copy(to.device, to.device == from.device ? DM_WITHIN : DM_UPLOAD, bytes);
     }
     if (from.device && from.device != to.device) {
-        dm_device_count_copy(call, from.device, DM_DOWNLOAD, bytes);
+        dm_device_count_copy(from.device, DM_DOWNLOAD, bytes);
     }
 }
 
-devmem_status dm_stream_copy(const struct dm_call *call, struct dm_device *device, void *stream,
-                             struct dm_address to, struct dm_address from, size_t bytes)
+devmem_status dm_stream_copy(struct dm_device *device, void *stream, struct dm_address to,
+                             struct dm_address from, size_t bytes)
 {
     const devmem_status status =
         DM_CUDA_DO(device, "begin a copy", begin_copy(to, from, bytes, stream));
     if (status == DEVMEM_OK) {
-        count(call, to, from, bytes);
+        count(to, from, bytes);
     }
     return status;
 }
 
-devmem_status dm_native_copy(const struct dm_call *call, struct dm_address to,
-                             struct dm_address from, size_t bytes)
+devmem_status dm_native_copy(struct dm_address to, struct dm_address from, size_t bytes)
 {
     devmem_status status = dm_native_prepare(to);
     if (status == DEVMEM_OK && from.device != to.device) {
         status = dm_runtime_settle(from);
     }
     if (status == DEVMEM_OK) {
-        status = dm_stream_copy(call, to.device, DM_CU_STREAM_LEGACY, to, from, bytes);
+        status = dm_stream_copy(to.device, DM_CU_STREAM_LEGACY, to, from, bytes);
     }
     return status == DEVMEM_OK ? dm_stream_wait(to.device, DM_CU_STREAM_LEGACY) : status;
 }
@@ -115,8 +112,8 @@ static int begin_box(struct dm_address to, struct dm_address from, const struct 
                            : dm_cuda.cuMemcpy2DAsync_v2(&flat, DM_CU_STREAM_LEGACY);
 }
 
-devmem_status dm_native_copy_box(const struct dm_call *call, struct dm_address to,
-                                 struct dm_address from, const struct dm_box *box)
+devmem_status dm_native_copy_box(struct dm_address to, struct dm_address from,
+                                 const struct dm_box *box)
 {
     const struct dm_address there = to.device ? to : from;
     struct dm_device *device = there.device;
@@ -137,7 +134,7 @@ devmem_status dm_native_copy_box(const struct dm_call *call, struct dm_address t
     if (status != DEVMEM_OK) {
         return status;
     }
-    count(call, to, from, box->row * box->rows * box->planes);
+    count(to, from, box->row * box->rows * box->planes);
     return dm_stream_wait(device, DM_CU_STREAM_LEGACY);
 }
 

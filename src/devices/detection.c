@@ -15,8 +15,6 @@ const struct dm_module *const dm_modules[] = {
     &dm_module_amd_gpu, &dm_module_generic,  NULL,
 };
 
-bool dm_has_pinned_in_place;
-
 /*
  * An empty copy fails on a device that libgomp has finalised. With four dimensions it never reaches
  * the driver, and so fails for no other reason.
@@ -45,11 +43,10 @@ static devmem_status find_module(struct dm_device *device, void *probe)
     return DEVMEM_OK;
 }
 
-/* Whether a directive's copy is likely to fail and end the process, or could fail unnoticed. */
+/* Whether a directive's copy could fail unnoticed. */
 static bool directives_are_unsafe(const struct dm_device *device)
 {
-    return (device->hardware == &dm_module_nvidia_gpu && dm_has_pinned_in_place) ||
-           (!DM_LIBOMPTARGET && device->hardware->checked_copy && !device->has_plugin);
+    return !DM_LIBOMPTARGET && device->hardware->checked_copy && !device->has_plugin;
 }
 
 /*

@@ -7,9 +7,6 @@
 /* Every module, in the order in which they are asked; ends with NULL. */
 extern const struct dm_module *const dm_modules[];
 
-/* Guarded by the registry's lock. */
-extern bool dm_has_pinned_in_place;
-
 /* Makes the device for a valid id. The caller holds the registry's lock. */
 devmem_status dm_device_detect(int id, bool is_host, struct dm_device **out);
 

@@ -75,12 +75,10 @@ extern const struct dm_module dm_module_nvidia_gpu, dm_module_amd_gpu, dm_module
 struct dm_traffic {
     _Atomic(uint64_t) bytes[DM_WAYS];
     _Atomic(uint64_t) copies[DM_WAYS];
-    char padding[DM_CACHE_LINE - sizeof(uint64_t[2][DM_WAYS])];
 };
 
 struct dm_device {
-    /* First, so that each seat's counters fill one cache line. */
-    struct dm_traffic traffic[DM_SEATS];
+    struct dm_traffic traffic;
 
     /* Constant once the registry has handed the device out. */
     int id;
@@ -106,9 +104,8 @@ struct dm_device {
     _Atomic(struct dm_pool *) pool; /* made and owned by the layer above */
 
     /*
-     * Set if a directive might be skipped, as cancellation is on; or might end the process, as the
-     * program has pinned memory in place and the driver refuses a copy across the edge of that, or
-     * as an NVIDIA GPU is lost.
+     * Set if a directive might be skipped, as cancellation is on; might fail unnoticed; or might
+     * end the process, as a GPU is lost.
      */
     atomic_bool avoids_directives;
 
@@ -124,23 +121,10 @@ struct dm_device {
     struct dm_intervals mapped; /* the host ranges of those that are not empty */
 };
 
-static inline void dm_counter_add(const struct dm_call *call, _Atomic(uint64_t) *counter,
-                                  uint64_t amount)
+static inline void dm_device_count_copy(struct dm_device *device, enum dm_way way, size_t bytes)
 {
-    if (call->seat == DM_SHARED_SEAT) {
-        atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
-    } else {
-        const uint64_t old = atomic_load_explicit(counter, memory_order_relaxed);
-        atomic_store_explicit(counter, old + amount, memory_order_relaxed);
-    }
-}
-
-static inline void dm_device_count_copy(const struct dm_call *call, struct dm_device *device,
-                                        enum dm_way way, size_t bytes)
-{
-    struct dm_traffic *traffic = &device->traffic[call->seat];
-    dm_counter_add(call, &traffic->bytes[way], bytes);
-    dm_counter_add(call, &traffic->copies[way], 1);
+    atomic_fetch_add_explicit(&device->traffic.bytes[way], bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&device->traffic.copies[way], 1, memory_order_relaxed);
 }
 
 static inline void dm_device_freshen(const struct dm_device *device, void *address, size_t bytes)

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/trace.h"
+#include "devices/attachments.h"
 #include "devices/cuda_driver.h"
 #include "devices/diagnosis.h"
 #include "devices/registry.h"
@@ -23,9 +24,10 @@ enum {
     MOST_LATENCY_US = 1000000
 };
 
-struct dm_emulator_state dm_emulator;
+struct dm_emulator_state dm_emulator = {.intercepts_upload = dm_attachments_intercept};
 
-static struct dm_lock lock; /* guards `attached` and changes to dm_emulator.requested */
+/* It guards `attached` and changes to dm_emulator.requested. */
+static struct dm_lock lock = {.rank = DM_RANK_DRIVER};
 static bool attached;
 static char directory[PATH_MAX]; /* this library's */
 static pthread_once_t settings_once = PTHREAD_ONCE_INIT;
@@ -126,13 +128,13 @@ void dm_emulation_check(void)
     }
 }
 
-static devmem_status emulate(const struct dm_call *call, int count)
+static devmem_status emulate(int count)
 {
     if (count < 1 || count > DEVMEM_EMULATE_MAX) {
         return dm_fail(DEVMEM_ERR_ARGUMENT, "cannot emulate %d devices; ask for 1 to %d", count,
                        DEVMEM_EMULATE_MAX);
     }
-    devmem_status status = dm_registry_check_usable(call);
+    devmem_status status = dm_registry_check_usable();
     if (status == DEVMEM_OK) {
         status = request(count);
     }
@@ -159,49 +161,49 @@ static devmem_status emulate(const struct dm_call *call, int count)
 
 devmem_status devmem_emulate(int count)
 {
-    struct dm_call *call = dm_call_begin(__func__);
-    return dm_call_end(call, emulate(call, count));
+    dm_call_begin(__func__);
+    return dm_call_end(emulate(count));
 }
 
 devmem_status devmem_emulate_set_memory(size_t bytes)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     if (bytes < LEAST_CAPACITY) {
-        return dm_call_end(call, dm_fail(DEVMEM_ERR_ARGUMENT,
-                                         "a capacity of %zu bytes is below the least, %d", bytes,
-                                         LEAST_CAPACITY));
+        return dm_call_end(dm_fail(DEVMEM_ERR_ARGUMENT,
+                                   "a capacity of %zu bytes is below the least, %d", bytes,
+                                   LEAST_CAPACITY));
     }
     pthread_once(&settings_once, read_settings);
     if (dm_emulator.offered > 0 && dm_registry_phase != DM_NOT_STARTED &&
         bytes != dm_emulator.capacity) {
-        return dm_call_end(call, dm_fail(DEVMEM_ERR_BUSY,
-                                         "the emulated devices are in use, with %zu bytes each; "
-                                         "set their capacity before the first device call",
-                                         (size_t)dm_emulator.capacity));
+        return dm_call_end(dm_fail(DEVMEM_ERR_BUSY,
+                                   "the emulated devices are in use, with %zu bytes each; "
+                                   "set their capacity before the first device call",
+                                   (size_t)dm_emulator.capacity));
     }
     dm_emulator.capacity = bytes;
-    return dm_call_end(call, DEVMEM_OK);
+    return dm_call_end(DEVMEM_OK);
 }
 
 devmem_status devmem_emulate_set_poison(bool poison)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     pthread_once(&settings_once, read_settings);
     dm_emulator.poison = poison;
-    return dm_call_end(call, DEVMEM_OK);
+    return dm_call_end(DEVMEM_OK);
 }
 
 devmem_status devmem_emulate_set_check(bool check)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     pthread_once(&settings_once, read_settings);
     if (dm_emulator.offered > 0 && check != dm_emulator.check) {
-        return dm_call_end(call, dm_fail(DEVMEM_ERR_BUSY,
-                                         "the emulated devices have started; call this before "
-                                         "devmem_emulate and the first device call"));
+        return dm_call_end(dm_fail(DEVMEM_ERR_BUSY,
+                                   "the emulated devices have started; call this before "
+                                   "devmem_emulate and the first device call"));
     }
     dm_emulator.check = check;
-    return dm_call_end(call, DEVMEM_OK);
+    return dm_call_end(DEVMEM_OK);
 }
 
 static devmem_status set_link(size_t bytes_per_second, size_t latency_us)
@@ -223,8 +225,8 @@ static devmem_status set_link(size_t bytes_per_second, size_t latency_us)
 
 devmem_status devmem_emulate_set_link(size_t bytes_per_second, size_t latency_us)
 {
-    struct dm_call *call = dm_call_begin(__func__);
-    return dm_call_end(call, set_link(bytes_per_second, latency_us));
+    dm_call_begin(__func__);
+    return dm_call_end(set_link(bytes_per_second, latency_us));
 }
 
 /* The loader's path may be relative, so it is resolved before the program can change directory. */
@@ -239,11 +241,11 @@ static void find_directory(void)
 __attribute__((constructor)) static void emulate_from_environment(void)
 {
     find_directory();
-    struct dm_call *call = dm_call_begin("DEVMEM_EMULATE");
+    dm_call_begin("DEVMEM_EMULATE");
     const int count = (int)dm_setting_count("DEVMEM_EMULATE", DEVMEM_EMULATE_MAX);
     if (count > 0 && request(count) != DEVMEM_OK) {
         dm_log(DEVMEM_LOG_ERROR, "%s", devmem_last_error());
         devmem_clear_error();
     }
-    dm_call_end(call, DEVMEM_OK);
+    dm_call_end(DEVMEM_OK);
 }

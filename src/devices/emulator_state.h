@@ -1,4 +1,4 @@
-/* What libdevmem shares with the emulator, the libgomp plugin in src/emulator. */
+/* What libdevmem shares with the emulator, the libgomp plugin in src/plugin/emulator. */
 #ifndef DM_DEVICES_EMULATOR_STATE_H
 #define DM_DEVICES_EMULATOR_STATE_H
 
@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 enum {
-    DM_EMULATOR_INTERFACE = 3, /* raise it with any change to this file */
+    DM_EMULATOR_INTERFACE = 4, /* raise it with any change to this file */
     DM_EMULATOR_ALIGNMENT = 256,
     DM_EMULATOR_POISON = 0xFF,
 };
@@ -20,6 +20,7 @@ struct dm_emulator_state {
     atomic_size_t link_bandwidth; /* bytes a second, or 0 for no limit */
     atomic_size_t link_latency;   /* nanoseconds */
     atomic_bool check;
+    bool (*intercepts_upload)(int device, size_t bytes); /* if so, it is not made */
     /* Written by the emulator. */
     /* Tells the checker what this thread's next allocations are for. No bytes ends that. */
     void (*expect)(void *host, size_t bytes, const char *name);

@@ -28,14 +28,14 @@ bool dm_fast_path_is_allowed(void)
 
 devmem_status devmem_fast_path_set_enabled(bool enabled)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     pthread_once(&setting_once, read_setting);
     if (dm_registry_phase != DM_NOT_STARTED && enabled != allowed) {
-        return dm_call_end(call, dm_fail(DEVMEM_ERR_BUSY, "devices are in use; choose before the "
-                                                          "first device call"));
+        return dm_call_end(dm_fail(DEVMEM_ERR_BUSY, "devices are in use; choose before the "
+                                                    "first device call"));
     }
     allowed = enabled;
-    return dm_call_end(call, DEVMEM_OK);
+    return dm_call_end(DEVMEM_OK);
 }
 
 /* The runtime writes the probe, a stream overwrites half of it, and the runtime reads it back. */
@@ -52,8 +52,8 @@ static devmem_status round_trip(struct dm_device *device, void *stream, unsigned
     memset(sent, 0xC3, HALF);
     devmem_status status = dm_stream_follow_runtime(device, stream, device);
     if (status == DEVMEM_OK) {
-        status = dm_stream_copy(&dm_this_call, device, stream, dm_on_device(device, probe),
-                                dm_on_host(sent), HALF);
+        status =
+            dm_stream_copy(device, stream, dm_on_device(device, probe), dm_on_host(sent), HALF);
     }
     if (status == DEVMEM_OK) {
         status = dm_stream_wait(device, stream);
@@ -77,7 +77,7 @@ static devmem_status verify(struct dm_device *device, void *probe)
         status = round_trip(device, stream, probe);
         dm_stream_destroy(device, stream);
     }
-    memset(device->traffic, 0, sizeof device->traffic); /* the trial is not the program's */
+    memset(&device->traffic, 0, sizeof device->traffic); /* the trial is not the program's */
     return status;
 }
 

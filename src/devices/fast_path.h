@@ -81,12 +81,11 @@ void dm_marker_destroy(const struct dm_device *device, void *marker);
 bool dm_is_native(struct dm_address address);
 
 /* Begins a copy between native ranges that do not overlap, one of them on `device`. */
-devmem_status dm_stream_copy(const struct dm_call *call, struct dm_device *device, void *stream,
-                             struct dm_address to, struct dm_address from, size_t bytes);
+devmem_status dm_stream_copy(struct dm_device *device, void *stream, struct dm_address to,
+                             struct dm_address from, size_t bytes);
 
 /* The same between devices, in order with the runtime's copies, and waits. */
-devmem_status dm_native_copy(const struct dm_call *call, struct dm_address to,
-                             struct dm_address from, size_t bytes);
+devmem_status dm_native_copy(struct dm_address to, struct dm_address from, size_t bytes);
 
 /* Rows in planes. Each pair is for the destination, then the source. */
 struct dm_box {
@@ -96,8 +95,8 @@ struct dm_box {
 
 /* Copies and waits; or gives DEVMEM_ERR_UNSUPPORTED, silently, for a box that the driver refuses.
  */
-devmem_status dm_native_copy_box(const struct dm_call *call, struct dm_address to,
-                                 struct dm_address from, const struct dm_box *box);
+devmem_status dm_native_copy_box(struct dm_address to, struct dm_address from,
+                                 const struct dm_box *box);
 
 /* The same for a fill. */
 devmem_status dm_native_fill(struct dm_address to, size_t bytes, const void *pattern,

@@ -52,33 +52,33 @@ static devmem_status bind(struct dm_device *device, const char *name)
 
 devmem_status devmem_device_bind(int device, const char *module)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_device *found = NULL;
-    const devmem_status status = dm_device_get(call, device, &found);
-    return dm_call_end(call, status == DEVMEM_OK ? bind(found, module) : status);
+    const devmem_status status = dm_device_get(device, &found);
+    return dm_call_end(status == DEVMEM_OK ? bind(found, module) : status);
 }
 
 const char *devmem_device_module(int device)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_device *found = NULL;
     const char *name = NULL;
-    const devmem_status status = dm_device_get(call, device, &found);
+    const devmem_status status = dm_device_get(device, &found);
     if (status == DEVMEM_OK) {
         dm_lock(&found->lock);
         name = found->module->name;
         dm_unlock(&found->lock);
     }
-    dm_call_end(call, status);
+    dm_call_end(status);
     return name;
 }
 
 /* For reading a device's constant fields. */
 static const struct dm_device *look_up(const char *function, int id)
 {
-    struct dm_call *call = dm_call_begin(function);
+    dm_call_begin(function);
     struct dm_device *device = NULL;
-    dm_call_end(call, dm_device_get(call, id, &device));
+    dm_call_end(dm_device_get(id, &device));
     return device;
 }
 
@@ -96,9 +96,9 @@ bool devmem_device_has_own_memory(int device)
 
 devmem_status devmem_device_get_properties(int device, devmem_device_properties *properties)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_device *found = NULL;
-    devmem_status status = dm_device_get(call, device, &found);
+    devmem_status status = dm_device_get(device, &found);
     if (status == DEVMEM_OK) {
         devmem_device_properties all = {
             .compute_major = found->compute_major,
@@ -115,21 +115,21 @@ devmem_status devmem_device_get_properties(int device, devmem_device_properties 
         memcpy(all.pci_id, found->pci_id, sizeof all.pci_id);
         status = dm_deliver_struct(properties, &all, sizeof all, "properties");
     }
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }
 
 devmem_status devmem_device_cuda_context(int device, void **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     if (!out) {
-        return dm_call_end(call, dm_fail_null("out"));
+        return dm_call_end(dm_fail_null("out"));
     }
     struct dm_device *found = NULL;
-    devmem_status status = dm_device_get(call, device, &found);
+    devmem_status status = dm_device_get(device, &found);
     if (status == DEVMEM_OK && found->hardware != &dm_module_nvidia_gpu) {
         status = dm_fail(DEVMEM_ERR_UNSUPPORTED, "device %d (%s) is not an NVIDIA GPU", device,
                          found->name);
     }
     *out = status == DEVMEM_OK ? (void *)found->driver : NULL;
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }

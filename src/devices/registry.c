@@ -14,7 +14,8 @@
 _Atomic(enum dm_phase) dm_registry_phase;
 _Atomic(struct dm_device *) dm_registry[DM_DEVICES_MAX];
 
-static struct dm_lock lock; /* guards the start, detection and the rest of these */
+/* It guards the start, detection and the rest of these. */
+static struct dm_lock lock = {.rank = DM_RANK_REGISTRY};
 static int offload_devices;
 static int usable_ids;
 static struct dm_diagnosis why_no_device;
@@ -32,13 +33,16 @@ static void note_fork(void)
  * Device memory is not freed here: it goes with the runtime's contexts a moment later, and a free
  * that the driver refuses would change the exit status.
  */
-static void note_exit(void)
+static void shut_down(void)
 {
-    dm_calls_pause();
     if (dm_registry_phase != DM_FORKED) {
         dm_registry_phase = DM_EXITING;
     }
-    dm_calls_resume();
+}
+
+static void note_exit(void)
+{
+    dm_calls_finish(shut_down);
 }
 
 static void watch_exit(void)
@@ -86,9 +90,9 @@ static void start(void)
     dm_registry_phase = DM_RUNNING;
 }
 
-devmem_status dm_registry_check_usable(const struct dm_call *call)
+devmem_status dm_registry_check_usable(void)
 {
-    if (dm_call_is_nested(call)) {
+    if (dm_call_is_nested()) {
         return dm_fail_nested();
     }
     if (dm_registry_phase == DM_FORKED) {
@@ -106,9 +110,9 @@ devmem_status dm_registry_check_usable(const struct dm_call *call)
 }
 
 /* Succeeds with the registry started and locked. */
-static devmem_status lock_registry(const struct dm_call *call)
+static devmem_status lock_registry(void)
 {
-    const devmem_status status = dm_registry_check_usable(call);
+    const devmem_status status = dm_registry_check_usable();
     if (status == DEVMEM_OK) {
         dm_lock(&lock);
         if (dm_registry_phase == DM_NOT_STARTED) {
@@ -134,10 +138,10 @@ static devmem_status fail_no_device(int id)
                    usable_ids - 1);
 }
 
-devmem_status dm_device_get_slowly(const struct dm_call *call, int id, struct dm_device **out)
+devmem_status dm_device_get_slowly(int id, struct dm_device **out)
 {
     *out = NULL;
-    devmem_status status = lock_registry(call);
+    devmem_status status = lock_registry();
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -154,15 +158,15 @@ devmem_status dm_device_get_slowly(const struct dm_call *call, int id, struct dm
     return status;
 }
 
-devmem_status dm_default_device_get(const struct dm_call *call, struct dm_device **out)
+devmem_status dm_default_device_get(struct dm_device **out)
 {
-    const devmem_status status = dm_registry_check_usable(call);
+    const devmem_status status = dm_registry_check_usable();
     /* With no device, later runtimes give a negative number for the host, which is our id 0. */
     const int id = status == DEVMEM_OK ? omp_get_default_device() : 0;
-    return dm_device_get(call, id < 0 ? 0 : id, out);
+    return dm_device_get(id < 0 ? 0 : id, out);
 }
 
-struct dm_device *dm_any_fast_device(const struct dm_call *call)
+struct dm_device *dm_any_fast_device(void)
 {
     for (int id = 0; dm_registry_is_running() && id < DM_DEVICES_MAX; id++) {
         struct dm_device *device = dm_registry[id];
@@ -172,33 +176,21 @@ struct dm_device *dm_any_fast_device(const struct dm_call *call)
     }
     const struct dm_error earlier = dm_error_save();
     struct dm_device *device = NULL;
-    dm_default_device_get(call, &device);
+    dm_default_device_get(&device);
     dm_error_restore(&earlier);
     return device && device->fast ? device : NULL;
 }
 
-void dm_registry_expect_pinned_edges(void)
-{
-    dm_lock(&lock);
-    dm_has_pinned_in_place = true;
-    for (int id = 0; id < usable_ids; id++) {
-        if (dm_registry[id] && dm_registry[id]->hardware == &dm_module_nvidia_gpu) {
-            dm_registry[id]->avoids_directives = true;
-        }
-    }
-    dm_unlock(&lock);
-}
-
 int devmem_device_count(void)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     int count = 0;
-    devmem_status status = lock_registry(call);
+    devmem_status status = lock_registry();
     if (status == DEVMEM_OK) {
         count = usable_ids;
         status = count > 0 ? DEVMEM_OK : fail_no_device(0);
         dm_unlock(&lock);
     }
-    dm_call_end(call, status);
+    dm_call_end(status);
     return count;
 }

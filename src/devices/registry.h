@@ -27,43 +27,39 @@ static inline bool dm_registry_is_running(void)
 }
 
 /* Fails in a forked child and during exit. */
-devmem_status dm_registry_check_usable(const struct dm_call *call);
+devmem_status dm_registry_check_usable(void);
 
 /* Has the OpenMP runtime choose its devices, without using any. Gives their number. */
 int dm_registry_start_runtime(void);
 
-DM_COLD devmem_status dm_device_get_slowly(const struct dm_call *call, int id,
-                                           struct dm_device **out);
+DM_COLD devmem_status dm_device_get_slowly(int id, struct dm_device **out);
 
 /* The device with this id, which is detected on first use. It is never freed. */
-DM_INLINE devmem_status dm_device_get(const struct dm_call *call, int id, struct dm_device **out)
+DM_INLINE devmem_status dm_device_get(int id, struct dm_device **out)
 {
-    if ((unsigned)id < DM_DEVICES_MAX && dm_registry_is_running() && !dm_call_is_nested(call)) {
+    if ((unsigned)id < DM_DEVICES_MAX && dm_registry_is_running() && !dm_call_is_nested()) {
         *out = atomic_load_explicit(&dm_registry[id], memory_order_acquire);
         if (*out) {
             return DEVMEM_OK;
         }
     }
     struct dm_device *device = NULL; /* so that the caller's variable can stay in a register */
-    const devmem_status status = dm_device_get_slowly(call, id, &device);
+    const devmem_status status = dm_device_get_slowly(id, &device);
     *out = device;
     return status;
 }
 
 /* The same for OpenMP's default device. */
-devmem_status dm_default_device_get(const struct dm_call *call, struct dm_device **out);
-
-/* Call it before pinning the program's own memory; see dm_device.avoids_directives. */
-void dm_registry_expect_pinned_edges(void);
+devmem_status dm_default_device_get(struct dm_device **out);
 
 /* A device with the fast path that is in use, or else the default one if it has it, or NULL. */
-struct dm_device *dm_any_fast_device(const struct dm_call *call);
+struct dm_device *dm_any_fast_device(void);
 
 /* dm_device_get() for a place. The host gives NULL, and works in a forked child and during exit. */
-DM_INLINE devmem_status dm_place_get(const struct dm_call *call, int place, struct dm_device **out)
+DM_INLINE devmem_status dm_place_get(int place, struct dm_device **out)
 {
     *out = NULL;
-    return place == DEVMEM_PLACE_HOST ? DEVMEM_OK : dm_device_get(call, place, out);
+    return place == DEVMEM_PLACE_HOST ? DEVMEM_OK : dm_device_get(place, out);
 }
 
 #endif

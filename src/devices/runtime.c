@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "devices/loss.h"
+#include "devices/plugin_link.h"
 
 #include <omp.h>
 
@@ -10,6 +11,33 @@
 static int number_of(const struct dm_device *device)
 {
     return device->is_host ? omp_get_initial_device() : device->id;
+}
+
+devmem_status dm_run_directive(struct dm_device *device, enum dm_action action,
+                               devmem_direction direction, unsigned char *host, size_t bytes)
+{
+    const dm_directive directive = device->module->directives[action][direction];
+    devmem_status status = DEVMEM_OK;
+    dm_directive_failure = action == DM_UPDATE ? &status : NULL;
+    if (omp_get_cancellation()) {
+        /* A cancelled taskgroup skips its directives, but a new team belongs to no taskgroup. */
+#pragma omp parallel num_threads(1)
+        directive(device->id, host, bytes);
+    } else {
+        directive(device->id, host, bytes);
+    }
+    dm_directive_failure = NULL;
+    return status;
+}
+
+/*
+ * libomptarget's `update from` unlocks its mapping's mutex twice, the second time perhaps under
+ * another thread that has looked up a neighbouring address.
+ */
+bool dm_directive_can_copy(const struct dm_device *device, enum dm_way way)
+{
+    return !device->avoids_directives &&
+           !(DM_LIBOMPTARGET && way == DM_DOWNLOAD && device->own_memory);
 }
 
 void *dm_runtime_allocate(const struct dm_device *device, size_t bytes)
@@ -161,12 +189,12 @@ static devmem_status copy(const struct dm_device *device, enum dm_way way, void 
     return DEVMEM_OK;
 }
 
-devmem_status dm_runtime_copy(const struct dm_call *call, struct dm_device *device, enum dm_way way,
-                              void *to, const void *from, size_t bytes)
+devmem_status dm_runtime_copy(struct dm_device *device, enum dm_way way, void *to, const void *from,
+                              size_t bytes)
 {
     const devmem_status status = copy(device, way, to, from, bytes);
     if (status == DEVMEM_OK) {
-        dm_device_count_copy(call, device, way, bytes);
+        dm_device_count_copy(device, way, bytes);
     }
     return status;
 }

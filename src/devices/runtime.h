@@ -12,6 +12,17 @@
 #define DM_LIBOMPTARGET 0
 #endif
 
+/*
+ * Runs a cell of the matrix on `host[0:bytes]`, and counts nothing. The caller has checked that the
+ * runtime will not refuse it. Only the GPU plugin can report a failed copy; without it libgomp
+ * exits.
+ */
+devmem_status dm_run_directive(struct dm_device *device, enum dm_action action,
+                               devmem_direction direction, unsigned char *host, size_t bytes);
+
+/* Whether a directive is as good a way to copy as dm_runtime_copy() is. */
+bool dm_directive_can_copy(const struct dm_device *device, enum dm_way way);
+
 /* NULL if the device has no room, or is lost. `bytes` is not 0. */
 void *dm_runtime_allocate(const struct dm_device *device, size_t bytes);
 
@@ -32,7 +43,7 @@ bool dm_runtime_is_present(const struct dm_device *device, const void *host);
 void *dm_runtime_translate(const struct dm_device *device, void *host);
 
 /* Copies between ranges that do not overlap, waits for that, and counts it. */
-devmem_status dm_runtime_copy(const struct dm_call *call, struct dm_device *device, enum dm_way way,
-                              void *to, const void *from, size_t bytes);
+devmem_status dm_runtime_copy(struct dm_device *device, enum dm_way way, void *to, const void *from,
+                              size_t bytes);
 
 #endif

@@ -16,24 +16,23 @@ enum {
 };
 
 /* Not between two devices. */
-static devmem_status copy_directly(const struct dm_call *call, struct dm_address to,
-                                   struct dm_address from, size_t bytes)
+static devmem_status copy_directly(struct dm_address to, struct dm_address from, size_t bytes)
 {
     if (!to.device && !from.device) {
         memmove(to.pointer, from.pointer, bytes);
         return DEVMEM_OK;
     }
     if (to.device && from.device && dm_is_native(to) && dm_is_native(from)) {
-        return dm_native_copy(call, to, from, bytes);
+        return dm_native_copy(to, from, bytes);
     }
     const enum dm_way way = !from.device ? DM_UPLOAD : !to.device ? DM_DOWNLOAD : DM_WITHIN;
-    return dm_runtime_copy(call, to.device ? to.device : from.device, way, to.pointer, from.pointer,
+    return dm_runtime_copy(to.device ? to.device : from.device, way, to.pointer, from.pointer,
                            bytes);
 }
 
 /* In steps, through `staging` if there is one, and in the order that an overlap needs. */
-static devmem_status copy_in_steps(const struct dm_call *call, struct dm_address to,
-                                   struct dm_address from, size_t bytes, size_t step, void *staging)
+static devmem_status copy_in_steps(struct dm_address to, struct dm_address from, size_t bytes,
+                                   size_t step, void *staging)
 {
     const bool backwards = to.device == from.device && to.pointer > from.pointer;
     devmem_status status = DEVMEM_OK;
@@ -42,61 +41,58 @@ static devmem_status copy_in_steps(const struct dm_call *call, struct dm_address
         const size_t offset = backwards ? bytes - done - length : done;
         struct dm_address source = dm_address_plus(from, offset);
         if (staging) {
-            status = copy_directly(call, dm_on_host(staging), source, length);
+            status = copy_directly(dm_on_host(staging), source, length);
             source = dm_on_host(staging);
         }
         if (status == DEVMEM_OK) {
-            status = copy_directly(call, dm_address_plus(to, offset), source, length);
+            status = copy_directly(dm_address_plus(to, offset), source, length);
         }
     }
     return status;
 }
 
 /* Short of memory, it takes smaller steps rather than fail. */
-static devmem_status copy_through_host(const struct dm_call *call, struct dm_address to,
-                                       struct dm_address from, size_t bytes)
+static devmem_status copy_through_host(struct dm_address to, struct dm_address from, size_t bytes)
 {
     unsigned char small[ON_STACK];
     const size_t step = dm_min(bytes, STAGING_MAX);
     void *large = step > sizeof small ? dm_malloc(step) : NULL;
     const devmem_status status =
-        copy_in_steps(call, to, from, bytes, large ? step : sizeof small, large ? large : small);
+        copy_in_steps(to, from, bytes, large ? step : sizeof small, large ? large : small);
     dm_free(large);
     return status;
 }
 
 /* Only the fast path copies between two devices, and nothing between ranges that overlap. */
-devmem_status dm_move(const struct dm_call *call, struct dm_address to, struct dm_address from,
-                      size_t bytes)
+devmem_status dm_move(struct dm_address to, struct dm_address from, size_t bytes)
 {
     if (bytes == 0 || (to.device == from.device && to.pointer == from.pointer)) {
         return DEVMEM_OK;
     }
     if (!to.device || !from.device) {
-        return copy_directly(call, to, from, bytes);
+        return copy_directly(to, from, bytes);
     }
     if (to.device != from.device && dm_is_native(to) && dm_is_native(from)) {
-        return dm_native_copy(call, to, from, bytes);
+        return dm_native_copy(to, from, bytes);
     }
     const uintptr_t a = (uintptr_t)to.pointer;
     const uintptr_t b = (uintptr_t)from.pointer;
     const size_t distance = a > b ? a - b : b - a;
     if (to.device == from.device && distance >= dm_min(bytes, DIRECT_STEP_MIN)) {
-        return copy_in_steps(call, to, from, bytes, dm_min(distance, bytes), NULL);
+        return copy_in_steps(to, from, bytes, dm_min(distance, bytes), NULL);
     }
-    return copy_through_host(call, to, from, bytes);
+    return copy_through_host(to, from, bytes);
 }
 
 /* Repeats the first `filled` bytes up to `bytes`, doubling them with each copy. */
-static devmem_status repeat(const struct dm_call *call, struct dm_address start, size_t filled,
-                            size_t bytes)
+static devmem_status repeat(struct dm_address start, size_t filled, size_t bytes)
 {
     /* The host rereads a piece that stays in its cache. */
     size_t piece = filled;
     devmem_status status = DEVMEM_OK;
     while (filled < bytes && status == DEVMEM_OK) {
         const size_t length = dm_min(piece, bytes - filled);
-        status = copy_directly(call, dm_address_plus(start, filled), start, length);
+        status = copy_directly(dm_address_plus(start, filled), start, length);
         filled += length;
         piece = start.device || filled <= (size_t)16 * ON_STACK ? filled : piece;
     }
@@ -114,8 +110,7 @@ static size_t shortest_period(const unsigned char *pattern, size_t size)
     return size;
 }
 
-devmem_status dm_fill(const struct dm_call *call, struct dm_address to, size_t bytes,
-                      const void *pattern, size_t pattern_size)
+devmem_status dm_fill(struct dm_address to, size_t bytes, const void *pattern, size_t pattern_size)
 {
     if (bytes == 0) {
         return DEVMEM_OK;
@@ -139,9 +134,9 @@ devmem_status dm_fill(const struct dm_call *call, struct dm_address to, size_t b
     if (to.device && pattern_size < sizeof seed) {
         seed_size = dm_min(bytes, sizeof seed / pattern_size * pattern_size);
         memcpy(seed, pattern, pattern_size);
-        repeat(call, dm_on_host(seed), pattern_size, seed_size);
+        repeat(dm_on_host(seed), pattern_size, seed_size);
         pattern = seed;
     }
-    status = copy_directly(call, to, dm_on_host(pattern), seed_size);
-    return status == DEVMEM_OK ? repeat(call, to, seed_size, bytes) : status;
+    status = copy_directly(to, dm_on_host(pattern), seed_size);
+    return status == DEVMEM_OK ? repeat(to, seed_size, bytes) : status;
 }

@@ -34,16 +34,14 @@ static inline bool dm_addresses_overlap(struct dm_address a, size_t a_bytes, str
 }
 
 /* Like memmove. */
-devmem_status dm_move(const struct dm_call *call, struct dm_address to, struct dm_address from,
-                      size_t bytes);
+devmem_status dm_move(struct dm_address to, struct dm_address from, size_t bytes);
 
 /* `bytes` is a multiple of `pattern_size`. The pattern may lie in the range. */
-devmem_status dm_fill(const struct dm_call *call, struct dm_address to, size_t bytes,
-                      const void *pattern, size_t pattern_size);
+devmem_status dm_fill(struct dm_address to, size_t bytes, const void *pattern, size_t pattern_size);
 
-static inline devmem_status dm_zero(const struct dm_call *call, struct dm_address to, size_t bytes)
+static inline devmem_status dm_zero(struct dm_address to, size_t bytes)
 {
-    return dm_fill(call, to, bytes, "", 1);
+    return dm_fill(to, bytes, "", 1);
 }
 
 #endif

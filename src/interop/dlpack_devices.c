@@ -6,8 +6,7 @@
 #include <stdlib.h>
 
 /* HIP and OpenMP both number AMD's GPUs in the order that the HSA runtime lists them. */
-static devmem_status rocm_number(const struct dm_call *call, const struct dm_device *device,
-                                 int32_t *out)
+static devmem_status rocm_number(const struct dm_device *device, int32_t *out)
 {
     if (getenv("HIP_VISIBLE_DEVICES")) {
         return dm_fail(DEVMEM_ERR_UNSUPPORTED,
@@ -17,7 +16,7 @@ static devmem_status rocm_number(const struct dm_call *call, const struct dm_dev
     *out = 0;
     for (int id = 0; id < device->id; id++) {
         struct dm_device *earlier = NULL;
-        const devmem_status status = dm_device_get(call, id, &earlier);
+        const devmem_status status = dm_device_get(id, &earlier);
         if (status != DEVMEM_OK) {
             return status;
         }
@@ -34,19 +33,18 @@ static int32_t type_of(const struct dm_device *device)
                                                        : DM_DL_EXTENSION;
 }
 
-static devmem_status number_of(const struct dm_call *call, const struct dm_device *device,
-                               int32_t *out)
+static devmem_status number_of(const struct dm_device *device, int32_t *out)
 {
     *out = type_of(device) == DM_DL_CUDA ? device->gpu : device->id;
-    return type_of(device) == DM_DL_ROCM ? rocm_number(call, device, out) : DEVMEM_OK;
+    return type_of(device) == DM_DL_ROCM ? rocm_number(device, out) : DEVMEM_OK;
 }
 
-devmem_status dm_dl_name_device(const struct dm_call *call, const struct dm_device *device,
-                                const struct dm_host_bytes *memory, struct dm_dl_device *out)
+devmem_status dm_dl_name_device(const struct dm_device *device, const struct dm_host_bytes *memory,
+                                struct dm_dl_device *out)
 {
     if (device && device->own_memory) {
         out->type = type_of(device);
-        return number_of(call, device, &out->id);
+        return number_of(device, &out->id);
     }
     /* Pinned bytes are not called kDLCUDAHost, which PyTorch would refuse. */
     out->type = memory->kind == DM_HOST_CUDA_MANAGED ? DM_DL_CUDA_MANAGED : DM_DL_CPU;
@@ -55,30 +53,29 @@ devmem_status dm_dl_name_device(const struct dm_call *call, const struct dm_devi
 }
 
 /* DEVMEM_ERR_NO_DEVICE if there is no such id. */
-static devmem_status has_name(const struct dm_call *call, int id, struct dm_dl_device name,
-                              bool *out)
+static devmem_status has_name(int id, struct dm_dl_device name, bool *out)
 {
     struct dm_device *device = NULL;
-    devmem_status status = dm_device_get(call, id, &device);
+    devmem_status status = dm_device_get(id, &device);
     if (status == DEVMEM_OK && type_of(device) == name.type) {
         int32_t number = 0;
-        status = number_of(call, device, &number);
+        status = number_of(device, &number);
         *out = status == DEVMEM_OK && number == name.id;
     }
     return status;
 }
 
 /* Looking at a GPU makes a context on it, so the likeliest id goes first. */
-static devmem_status find_device(const struct dm_call *call, struct dm_dl_device name, int *out)
+static devmem_status find_device(struct dm_dl_device name, int *out)
 {
     const struct dm_error earlier = dm_error_save();
     bool found = false;
     *out = name.id;
-    devmem_status status = has_name(call, *out, name, &found);
+    devmem_status status = has_name(*out, name, &found);
     status = status == DEVMEM_ERR_NO_DEVICE ? DEVMEM_OK : status;
     for (int id = 0; status == DEVMEM_OK && !found; id++) {
         *out = id;
-        status = has_name(call, id, name, &found);
+        status = has_name(id, name, &found);
     }
     if (found) {
         dm_error_restore(&earlier);
@@ -94,7 +91,7 @@ static devmem_status find_device(const struct dm_call *call, struct dm_dl_device
     return status;
 }
 
-devmem_status dm_dl_find_place(const struct dm_call *call, struct dm_dl_device name, int *out)
+devmem_status dm_dl_find_place(struct dm_dl_device name, int *out)
 {
     switch (name.type) {
     case DM_DL_CPU:
@@ -106,7 +103,7 @@ devmem_status dm_dl_find_place(const struct dm_call *call, struct dm_dl_device n
     case DM_DL_CUDA:
     case DM_DL_ROCM:
     case DM_DL_EXTENSION:
-        return find_device(call, name, out);
+        return find_device(name, out);
     default:
         return dm_fail(DEVMEM_ERR_UNSUPPORTED,
                        "the tensor's device type is %d, which OpenMP cannot reach; copy it to the "

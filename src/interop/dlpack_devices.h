@@ -6,10 +6,10 @@
 #include "memory/host_bytes.h"
 
 /* The name of a buffer's bytes on a device, or on the host if that is NULL. Hold no lock. */
-devmem_status dm_dl_name_device(const struct dm_call *call, const struct dm_device *device,
-                                const struct dm_host_bytes *memory, struct dm_dl_device *out);
+devmem_status dm_dl_name_device(const struct dm_device *device, const struct dm_host_bytes *memory,
+                                struct dm_dl_device *out);
 
 /* The place that has this name. */
-devmem_status dm_dl_find_place(const struct dm_call *call, struct dm_dl_device name, int *out);
+devmem_status dm_dl_find_place(struct dm_dl_device name, int *out);
 
 #endif

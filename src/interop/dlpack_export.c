@@ -4,13 +4,13 @@
  */
 #include <devmem/dlpack.h>
 
-#include "access/tracker.h"
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "buffer/exported.h"
 #include "devices/fast_path.h"
 #include "interop/dlpack_devices.h"
 #include "interop/dlpack_layout.h"
+#include "tracking/tracker.h"
 #include "transfer/endpoint.h"
 #include "transfer/queue.h"
 
@@ -37,16 +37,16 @@ struct request {
     const int64_t *shape, *strides;
 };
 
-static void end_export(struct dm_call *call, struct loan *loan)
+static void end_export(struct loan *loan)
 {
     if (loan->marked) {
         dm_mapping_unmark_exported(loan->marked);
     }
     if (loan->access) {
-        dm_access_close(call, loan->access, false);
+        dm_access_close(loan->access, false);
     }
     if (loan->held) {
-        dm_buffer_let_go(call, loan->held, DM_USE_HOLD);
+        dm_buffer_let_go(loan->held, DM_USE_HOLD);
     }
     dm_free(loan);
 }
@@ -62,12 +62,12 @@ static void delete_later(struct dm_deferred *later)
  * A queue's thread runs the deleter when it ends an import of this tensor. Whoever has the tracked
  * buffer locked may be waiting for that queue, so the thread only tries the lock.
  */
-static bool postpone(struct dm_call *call, struct loan *loan)
+static bool postpone(struct loan *loan)
 {
-    if (!call->is_background || !loan->access) {
+    if (!dm_this_call.is_background || !loan->access) {
         return false;
     }
-    if (dm_access_try_close(call, loan->access)) {
+    if (dm_access_try_close(loan->access)) {
         loan->access = NULL;
         return false;
     }
@@ -77,12 +77,12 @@ static bool postpone(struct dm_call *call, struct loan *loan)
 
 static void delete_export(struct loan *loan)
 {
-    struct dm_call *call = dm_call_begin("a DLPack deleter");
+    dm_call_begin("a DLPack deleter");
     /* When the runtime exits under another call, that call may hold any lock. */
-    if (loan && !dm_call_is_nested(call) && !postpone(call, loan)) {
-        end_export(call, loan);
+    if (loan && !dm_call_is_nested() && !postpone(loan)) {
+        end_export(loan);
     }
-    dm_call_end(call, DEVMEM_OK);
+    dm_call_end(DEVMEM_OK);
 }
 
 static void delete_legacy(struct dm_dl_legacy *tensor)
@@ -139,19 +139,19 @@ static void copy_axes(struct dm_dl_tensor *tensor, int64_t *shape)
 }
 
 /* An upload to an NVIDIA GPU can return early, and the consumer's streams would not wait for it. */
-static devmem_status finish_uploads(const struct dm_call *call, struct dm_address address)
+static devmem_status finish_uploads(struct dm_address address)
 {
     if (!address.device || address.device->hardware != &dm_module_nvidia_gpu) {
         return DEVMEM_OK;
     }
     unsigned char byte = 0;
     return address.device->fast ? dm_runtime_settle(address)
-                                : dm_move(call, dm_on_host(&byte), address, 1);
+                                : dm_move(dm_on_host(&byte), address, 1);
 }
 
 /* Finds the bytes of a held buffer, and keeps them there. */
-static devmem_status keep_bytes(struct dm_call *call, const struct request *request,
-                                const struct dm_dl_layout *layout, struct loan *loan, void **data)
+static devmem_status keep_bytes(const struct request *request, const struct dm_dl_layout *layout,
+                                struct loan *loan, void **data)
 {
     struct dm_endpoint endpoint = {
         .handle = request->handle,
@@ -160,14 +160,14 @@ static devmem_status keep_bytes(struct dm_call *call, const struct request *requ
         .has_gaps = request->mode != DEVMEM_WRITE || !layout->is_dense,
     };
     struct dm_address address = {0};
-    devmem_status status = dm_endpoints_open(call, &endpoint, NULL);
+    devmem_status status = dm_endpoints_open(&endpoint, NULL);
     endpoint.group = NULL; /* eviction would wait for a copy's access to end */
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(call, &endpoint, 0, layout->bytes, &address);
+        status = dm_endpoint_locate(&endpoint, 0, layout->bytes, &address);
     }
     if (status == DEVMEM_OK && layout->bytes > 0) {
         *data = address.pointer;
-        status = finish_uploads(call, address);
+        status = finish_uploads(address);
     }
     if (status == DEVMEM_OK && endpoint.mapping) {
         status = dm_mapping_mark_exported(endpoint.mapping);
@@ -181,18 +181,17 @@ static devmem_status keep_bytes(struct dm_call *call, const struct request *requ
         loan->access = endpoint.access;
         endpoint.access = NULL;
         dm_access_commit(loan->access);
-        dm_buffer_let_go(call, loan->held, DM_USE_HOLD); /* the access has its own */
+        dm_buffer_let_go(loan->held, DM_USE_HOLD); /* the access has its own */
         loan->held = NULL;
     }
     endpoint.is_at_fault = false; /* the caller names the buffer */
-    return dm_endpoints_close(call, &endpoint, NULL, status);
+    return dm_endpoints_close(&endpoint, NULL, status);
 }
 
-static devmem_status name_device(const struct dm_call *call, const struct dm_buffer *held,
-                                 int place, struct dm_dl_device *out)
+static devmem_status name_device(const struct dm_buffer *held, int place, struct dm_dl_device *out)
 {
     struct dm_device *device = NULL;
-    const devmem_status status = dm_place_get(call, place, &device);
+    const devmem_status status = dm_place_get(place, &device);
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -201,11 +200,10 @@ static devmem_status name_device(const struct dm_call *call, const struct dm_buf
                                 held->first_mapping.device->id)
                       : dm_fail_device_only();
     }
-    return dm_dl_name_device(call, device, &held->memory, out);
+    return dm_dl_name_device(device, &held->memory, out);
 }
 
-static devmem_status begin_export(struct dm_call *call, const struct request *request,
-                                  bool is_legacy, struct loan **out)
+static devmem_status begin_export(const struct request *request, bool is_legacy, struct loan **out)
 {
     struct dm_dl_tensor tensor;
     struct dm_dl_layout layout;
@@ -219,10 +217,10 @@ static devmem_status begin_export(struct dm_call *call, const struct request *re
     }
     copy_axes(&tensor, loan->axes);
     struct dm_view view;
-    status = dm_view_use(call, request->handle, DM_USE_HOLD, &view);
+    status = dm_view_use(request->handle, DM_USE_HOLD, &view);
     if (status == DEVMEM_OK) {
         loan->held = view.buffer;
-        status = name_device(call, view.buffer, request->place, &tensor.device);
+        status = name_device(view.buffer, request->place, &tensor.device);
     }
     if (status == DEVMEM_OK && is_legacy && view.buffer->read_only) {
         status = dm_fail(DEVMEM_ERR_DIRECTION, "it is read-only, and a legacy tensor cannot say "
@@ -235,10 +233,10 @@ static devmem_status begin_export(struct dm_call *call, const struct request *re
                          layout.bytes);
     }
     if (status == DEVMEM_OK) {
-        status = keep_bytes(call, request, &layout, loan, &tensor.data);
+        status = keep_bytes(request, &layout, loan, &tensor.data);
     }
     if (status != DEVMEM_OK) {
-        end_export(call, loan);
+        end_export(loan);
         return status;
     }
     if (is_legacy) {
@@ -256,14 +254,14 @@ static devmem_status begin_export(struct dm_call *call, const struct request *re
 static devmem_status lend(const char *function, const struct request *request, bool is_legacy,
                           void *out)
 {
-    struct dm_call *call = dm_call_begin(function);
+    dm_call_begin(function);
     if (!out) {
-        return dm_call_end(call, dm_fail_null("out"));
+        return dm_call_end(dm_fail_null("out"));
     }
     struct loan *loan = NULL;
-    const devmem_status status = begin_export(call, request, is_legacy, &loan);
+    const devmem_status status = begin_export(request, is_legacy, &loan);
     memcpy(out, &loan, sizeof(void *));
-    return dm_buffer_call_end(call, request->handle, status);
+    return dm_buffer_call_end(request->handle, status);
 }
 
 devmem_status devmem_dlpack_export(devmem_buffer *buffer, int place, devmem_access_mode mode,
@@ -291,13 +289,13 @@ devmem_status devmem_dlpack_export_legacy(devmem_buffer *buffer, int place, devm
 devmem_status devmem_dlpack_device(const devmem_buffer *buffer, int place, int *device_type,
                                    int *device_id)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_dl_device name = {0};
     struct dm_view view;
-    devmem_status status = dm_view_use(call, buffer, DM_USE_PIN, &view);
+    devmem_status status = dm_view_use(buffer, DM_USE_PIN, &view);
     if (status == DEVMEM_OK) {
-        status = name_device(call, view.buffer, place, &name);
-        dm_buffer_let_go(call, view.buffer, DM_USE_PIN);
+        status = name_device(view.buffer, place, &name);
+        dm_buffer_let_go(view.buffer, DM_USE_PIN);
     }
     if (device_type) {
         *device_type = status == DEVMEM_OK ? name.type : 0;
@@ -305,5 +303,5 @@ devmem_status devmem_dlpack_device(const devmem_buffer *buffer, int place, int *
     if (device_id) {
         *device_id = status == DEVMEM_OK ? name.id : 0;
     }
-    return dm_buffer_call_end(call, buffer, status);
+    return dm_buffer_call_end(buffer, status);
 }

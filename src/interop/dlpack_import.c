@@ -20,8 +20,8 @@ static void delete_versioned(void *data, void *context)
 }
 
 /* `memory` lacks only its place and address. */
-static devmem_status import(struct dm_call *call, const struct dm_dl_tensor *tensor,
-                            struct dm_foreign_memory memory, unsigned flags, devmem_buffer **out)
+static devmem_status import(const struct dm_dl_tensor *tensor, struct dm_foreign_memory memory,
+                            unsigned flags, devmem_buffer **out)
 {
     struct dm_dl_layout layout;
     devmem_status status = dm_dl_measure(tensor, DEVMEM_ERR_UNSUPPORTED, &layout);
@@ -38,10 +38,10 @@ static devmem_status import(struct dm_call *call, const struct dm_dl_tensor *ten
         memory.address = (void *)((uintptr_t)tensor->data + tensor->byte_offset);
     }
     if (status == DEVMEM_OK) {
-        status = dm_dl_find_place(call, tensor->device, &memory.place);
+        status = dm_dl_find_place(tensor->device, &memory.place);
     }
     return status == DEVMEM_OK
-               ? dm_buffer_wrap(call, &memory, layout.count, layout.element_size, flags, out)
+               ? dm_buffer_wrap(&memory, layout.count, layout.element_size, flags, out)
                : status;
 }
 
@@ -57,7 +57,7 @@ static devmem_status check_pointers(const void *tensor, devmem_buffer **out)
 devmem_status devmem_dlpack_import(struct DLManagedTensorVersioned *tensor, unsigned flags,
                                    devmem_buffer **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     const struct dm_dl_versioned *managed = (void *)tensor;
     devmem_status status = check_pointers(tensor, out);
     if (status == DEVMEM_OK && managed->major != DM_DL_MAJOR) {
@@ -72,15 +72,15 @@ devmem_status devmem_dlpack_import(struct DLManagedTensorVersioned *tensor, unsi
             .deleter = managed->deleter ? delete_versioned : NULL,
             .context = tensor,
         };
-        status = import(call, &managed->tensor, memory, flags, out);
+        status = import(&managed->tensor, memory, flags, out);
     }
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }
 
 devmem_status devmem_dlpack_import_legacy(struct DLManagedTensor *tensor, unsigned flags,
                                           devmem_buffer **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     const struct dm_dl_legacy *managed = (void *)tensor;
     devmem_status status = check_pointers(tensor, out);
     if (status == DEVMEM_OK) {
@@ -88,7 +88,7 @@ devmem_status devmem_dlpack_import_legacy(struct DLManagedTensor *tensor, unsign
             .deleter = managed->deleter ? delete_legacy : NULL,
             .context = tensor,
         };
-        status = import(call, &managed->tensor, memory, flags, out);
+        status = import(&managed->tensor, memory, flags, out);
     }
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }

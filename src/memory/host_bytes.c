@@ -32,9 +32,8 @@ static void forbid_padding(unsigned char *allocation, unsigned char *address, si
     dm_watch_forbid(address + size, DM_HOST_ALIGNMENT - 1 - before);
 }
 
-devmem_status dm_host_bytes_allocate(const struct dm_call *call, size_t size, unsigned flags,
-                                     struct dm_device *device, struct dm_host_bytes *out,
-                                     unsigned char **address)
+devmem_status dm_host_bytes_allocate(size_t size, unsigned flags, struct dm_device *device,
+                                     struct dm_host_bytes *out, unsigned char **address)
 {
     const bool zeroed = !(flags & DEVMEM_UNINITIALIZED);
     struct dm_host_bytes bytes = {
@@ -43,7 +42,7 @@ devmem_status dm_host_bytes_allocate(const struct dm_call *call, size_t size, un
     if (status != DEVMEM_OK) {
         return status;
     }
-    struct dm_block *block = bytes.flags ? dm_pinned_allocate(call, size) : NULL;
+    struct dm_block *block = bytes.flags ? dm_pinned_allocate(size) : NULL;
     if (block) {
         bytes.kind = DM_HOST_PINNED_BLOCK;
         bytes.allocation = block;
@@ -74,10 +73,9 @@ devmem_status dm_host_bytes_allocate(const struct dm_call *call, size_t size, un
     return status;
 }
 
-struct dm_host_bytes dm_host_bytes_pin(const struct dm_call *call, void *address, size_t size,
-                                       bool read_only)
+struct dm_host_bytes dm_host_bytes_pin(void *address, size_t size, bool read_only)
 {
-    struct dm_pin *pin = dm_pin(call, address, size, read_only);
+    struct dm_pin *pin = dm_pin(address, size, read_only);
     return (struct dm_host_bytes){.allocation = pin,
                                   .kind = pin ? DM_HOST_PINNED_IN_PLACE : DM_HOST_NOT_OURS};
 }
@@ -108,7 +106,7 @@ void dm_host_bytes_free(struct dm_host_bytes *bytes)
     *bytes = (struct dm_host_bytes){0};
 }
 
-devmem_status dm_host_bytes_check(const struct dm_call *call, const struct dm_host_bytes *bytes)
+devmem_status dm_host_bytes_check(const struct dm_host_bytes *bytes)
 {
-    return bytes->kind == DM_HOST_CUDA_MANAGED ? dm_registry_check_usable(call) : DEVMEM_OK;
+    return bytes->kind == DM_HOST_CUDA_MANAGED ? dm_registry_check_usable() : DEVMEM_OK;
 }

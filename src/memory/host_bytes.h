@@ -27,18 +27,16 @@ static inline bool dm_host_bytes_are_pinned(const struct dm_host_bytes *bytes)
 }
 
 /* `flags` are a buffer's. The bytes are unified if there is a device. */
-devmem_status dm_host_bytes_allocate(const struct dm_call *call, size_t size, unsigned flags,
-                                     struct dm_device *device, struct dm_host_bytes *out,
-                                     unsigned char **address);
+devmem_status dm_host_bytes_allocate(size_t size, unsigned flags, struct dm_device *device,
+                                     struct dm_host_bytes *out, unsigned char **address);
 
 /* Pins wrapped memory, if it can. */
-struct dm_host_bytes dm_host_bytes_pin(const struct dm_call *call, void *address, size_t size,
-                                       bool read_only);
+struct dm_host_bytes dm_host_bytes_pin(void *address, size_t size, bool read_only);
 
 /* Leaves them owning nothing. */
 void dm_host_bytes_free(struct dm_host_bytes *bytes);
 
 /* Fails for bytes that went with the driver's context, in a forked child or during exit. */
-devmem_status dm_host_bytes_check(const struct dm_call *call, const struct dm_host_bytes *bytes);
+devmem_status dm_host_bytes_check(const struct dm_host_bytes *bytes);
 
 #endif

@@ -24,16 +24,19 @@ enum {
 struct dm_pin {
     struct dm_interval pages;
     void *base;
+    size_t bytes;
     const struct dm_device *device;
 };
 
 static devmem_status obtain(struct dm_slab_pool *unused, struct dm_slab *slab);
 static void release(struct dm_slab_pool *unused, const struct dm_slab *slab);
 
-static struct dm_lock lock; /* guards all this, the pool too, and is held while the driver pins */
+/* It guards all this, the pool too, and is held while the driver pins. */
+static struct dm_lock lock = {.rank = DM_RANK_PINNED};
 static const struct dm_provider provider = {obtain, release};
 static struct dm_slab_pool pool = {
     .provider = &provider,
+    .provider_lock.rank = DM_RANK_PROVIDER,
     .idle_limit = SIZE_MAX,
     .idle_slabs = TAILQ_HEAD_INITIALIZER(pool.idle_slabs),
 };
@@ -41,7 +44,7 @@ static struct dm_account pooled;
 static struct dm_arena arena;
 static const struct dm_device *pinning_device; /* whose driver pins the next slab */
 static struct dm_intervals pinned_pages;
-static size_t pinned_in_place;
+static atomic_size_t pinned_in_place;
 static size_t limit;
 static uint64_t registrations, refusals;
 
@@ -84,7 +87,7 @@ static struct dm_pin *add_pin(const struct dm_device *device, void *host, size_t
     if (!pin) {
         return NULL;
     }
-    *pin = (struct dm_pin){pages_of(host, bytes), host, device};
+    *pin = (struct dm_pin){pages_of(host, bytes), host, bytes, device};
     if (!dm_intervals_insert(&pinned_pages, &pin->pages)) {
         if (dm_host_register(device, host, bytes, read_only)) {
             registrations++;
@@ -228,9 +231,9 @@ struct dm_block *dm_pinned_allocate_with(const struct dm_device *device, size_t 
     return block;
 }
 
-struct dm_block *dm_pinned_allocate(const struct dm_call *call, size_t bytes)
+struct dm_block *dm_pinned_allocate(size_t bytes)
 {
-    return dm_pinned_allocate_with(dm_any_fast_device(call), bytes);
+    return dm_pinned_allocate_with(dm_any_fast_device(), bytes);
 }
 
 void dm_pinned_free(struct dm_block *block)
@@ -250,12 +253,9 @@ void dm_pinned_free(struct dm_block *block)
 
 /* ---- The program's own memory ---- */
 
-struct dm_pin *dm_pin(const struct dm_call *call, void *host, size_t bytes, bool read_only)
+struct dm_pin *dm_pin(void *host, size_t bytes, bool read_only)
 {
-    const struct dm_device *device = dm_any_fast_device(call);
-    if (device) {
-        dm_registry_expect_pinned_edges();
-    }
+    const struct dm_device *device = dm_any_fast_device();
     const struct dm_interval pages = pages_of(host, bytes);
     lock_books();
     struct dm_pin *pin = device && bytes > 0 && make_room(pages.end - pages.start)
@@ -278,11 +278,31 @@ void dm_unpin(struct dm_pin *pin)
     dm_unlock(&lock);
 }
 
+static bool has_edge_inside(const struct dm_interval *pages, const void *context)
+{
+    const struct dm_pin *pin = (const struct dm_pin *)pages;
+    const struct dm_interval *range = context;
+    return range->start < (uintptr_t)pin->base || range->end > (uintptr_t)pin->base + pin->bytes;
+}
+
+bool dm_crosses_pinned_edge(const void *host, size_t bytes)
+{
+    if (pinned_in_place == 0) {
+        return false;
+    }
+    const struct dm_interval range = {.start = (uintptr_t)host, .end = (uintptr_t)host + bytes};
+    dm_lock(&lock);
+    const bool crosses =
+        dm_intervals_find(&pinned_pages, range.start, range.end, has_edge_inside, &range);
+    dm_unlock(&lock);
+    return crosses;
+}
+
 /* ---- The public calls ---- */
 
 devmem_status devmem_pinned_get_stats(devmem_pinned_stats *stats)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     lock_books();
     const devmem_pinned_stats all = {.in_use = pooled.in_use + pinned_in_place,
                                      .reserved = reserved(),
@@ -290,24 +310,24 @@ devmem_status devmem_pinned_get_stats(devmem_pinned_stats *stats)
                                      .registrations = registrations,
                                      .refusals = refusals};
     dm_unlock(&lock);
-    return dm_call_end(call, dm_deliver_struct(stats, &all, sizeof all, "stats"));
+    return dm_call_end(dm_deliver_struct(stats, &all, sizeof all, "stats"));
 }
 
 devmem_status devmem_pinned_set_limit(size_t bytes)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     lock_books();
     limit = bytes;
     dm_slabs_shed(&pool, is_beyond, bytes / 4);
     dm_unlock(&lock);
-    return dm_call_end(call, DEVMEM_OK);
+    return dm_call_end(DEVMEM_OK);
 }
 
 devmem_status devmem_pinned_trim(void)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     lock_books();
     dm_slabs_shed(&pool, is_beyond, 0);
     dm_unlock(&lock);
-    return dm_call_end(call, DEVMEM_OK);
+    return dm_call_end(DEVMEM_OK);
 }

@@ -13,12 +13,15 @@
 
 struct dm_pin;
 
-struct dm_block *dm_pinned_allocate(const struct dm_call *call, size_t bytes);
+struct dm_block *dm_pinned_allocate(size_t bytes);
 /* The same through this device's driver, and with no OpenMP call. */
 struct dm_block *dm_pinned_allocate_with(const struct dm_device *device, size_t bytes);
 void dm_pinned_free(struct dm_block *block);
 
-struct dm_pin *dm_pin(const struct dm_call *call, void *host, size_t bytes, bool read_only);
+struct dm_pin *dm_pin(void *host, size_t bytes, bool read_only);
 void dm_unpin(struct dm_pin *pin);
+
+/* Whether the range may be partly pinned. A driver refuses to copy such a range. */
+bool dm_crosses_pinned_edge(const void *host, size_t bytes);
 
 #endif

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "devices/loss.h"
 
-static const size_t SHELF_USE_MIN = 32 * DM_MIB;
 static const size_t SHARED_SLAB_MAX = 64 * DM_MIB;
 
 /* ---- The books. The caller holds the slabs' lock. ---- */
@@ -40,31 +39,8 @@ static struct dm_arena *arena_for(struct dm_pool *pool, size_t size)
     return &pool->arenas[index];
 }
 
-/* Only a large, busy pool gains from the shelf, and in any other it would keep slabs from idling.
- */
-static bool uses_shelf(const struct dm_pool *pool)
-{
-    return pool->buffers.in_use >= dm_max(SHELF_USE_MIN, pool->buffers.reserved / 2) &&
-           pool->limit >= pool->buffers.reserved &&
-           atomic_load_explicit(&pool->enabled, memory_order_relaxed);
-}
-
-static void clear_shelf(struct dm_pool *pool)
-{
-    for (uint32_t bin = 0; pool->shelf.total > 0; bin++) {
-        while (pool->shelf.counts[bin] > 0) {
-            dm_slabs_give_back(&pool->slabs, dm_shelf_take(&pool->shelf, bin));
-        }
-    }
-}
-
 void dm_pool_shed(struct dm_pool *pool, size_t keep)
 {
-    dm_lock(&pool->slabs.lock);
-    if (keep < SIZE_MAX || !uses_shelf(pool)) {
-        clear_shelf(pool);
-    }
-    dm_unlock(&pool->slabs.lock);
     dm_slabs_shed(&pool->slabs, is_surplus, keep);
 }
 
@@ -201,7 +177,6 @@ static devmem_status search(struct dm_pool *pool, struct dm_arena *arena, size_t
 {
     devmem_status status = DEVMEM_OK;
     dm_lock(&pool->slabs.lock);
-    clear_shelf(pool);
     struct dm_block *block = dm_heap_find_exactly(&arena->heap, size);
     if (block && pool->buffers.in_use + size <= pool->limit) {
         if (dm_slabs_take(&pool->slabs, block, size)) {
@@ -303,7 +278,7 @@ static devmem_status persist(struct dm_pool *pool, size_t bytes, struct dm_block
         PATIENCE = 50000
     }; /* naps: some seconds, in case what is in use waits for this thread */
     const struct dm_error earlier = dm_error_save();
-    for (unsigned round = 0, naps = 0;;) {
+    for (unsigned naps = 0;;) {
         const bool was_leaving = pool->device->queued_frees > 0;
         dm_lock(&pool->growth);
         const size_t in_use = read_in_use(pool);
@@ -327,7 +302,7 @@ static devmem_status persist(struct dm_pool *pool, size_t bytes, struct dm_block
                 naps++ == PATIENCE) {
                 return status;
             }
-            dm_back_off(&round);
+            usleep(100);
         }
     }
 }
@@ -356,13 +331,7 @@ devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm
     if (bytes <= DM_REQUEST_MAX && atomic_load_explicit(&pool->enabled, memory_order_relaxed)) {
         dm_lock(&pool->slabs.lock);
         struct dm_block *block = NULL;
-        if (size <= DM_SHELF_BLOCK_MAX && uses_shelf(pool)) {
-            size = dm_shelf_round(size);
-            block = dm_shelf_take(&pool->shelf, dm_heap_bin(size));
-        }
-        if (block) {
-            dm_account_add_use(&pool->buffers, size);
-        } else if (pool->buffers.in_use + size <= pool->limit) {
+        if (pool->buffers.in_use + size <= pool->limit) {
             block = dm_heap_find(&arena->heap, size);
             block = block && dm_slabs_take(&pool->slabs, block, size) ? block : NULL;
         }
@@ -380,19 +349,15 @@ devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm
     return hand_out(pool, *out, bytes, out);
 }
 
-void dm_pool_free_sized(struct dm_pool *pool, struct dm_block *block, size_t size)
+void dm_pool_free(struct dm_pool *pool, struct dm_block *block)
 {
+    const size_t size = block->size;
     if (pool->is_watched) {
         dm_watch_end((void *)block->address, size);
     }
     dm_lock(&pool->slabs.lock);
     pool->buffers.in_use -= size;
-    if (!uses_shelf(pool)) {
-        clear_shelf(pool);
-        dm_slabs_give_back(&pool->slabs, block);
-    } else if (!dm_shelf_put(&pool->shelf, block, size)) {
-        dm_slabs_give_back(&pool->slabs, block);
-    }
+    dm_slabs_give_back(&pool->slabs, block);
     const bool shed = dm_pool_has_too_much_idle(pool);
     dm_unlock(&pool->slabs.lock);
     if (shed) {

@@ -10,7 +10,6 @@
 
 #include "base/watch.h"
 #include "devices/device.h"
-#include "memory/shelf.h"
 #include "memory/slabs.h"
 
 /* For blocks of up to 1, 8, 64 and 512 MiB, and above. */
@@ -55,7 +54,6 @@ struct dm_pool {
     size_t used_by_others;  /* on the device, before the first unified buffer; written likewise */
 
     struct dm_account buffers;
-    struct dm_shelf shelf; /* its blocks are neither in use nor free in their heap */
     struct dm_arena arenas[DM_ARENAS];
 
     struct dm_account program;
@@ -128,13 +126,8 @@ static inline void dm_pool_note_resize(const struct dm_pool *pool, const struct 
 /* Gives back what lies beyond the first `bytes`, which is not 0, if it can. */
 void dm_pool_shrink(struct dm_pool *pool, struct dm_block *block, size_t bytes);
 
-/* Allocates nothing. `size` is the block's, whose record then need not be read. */
-void dm_pool_free_sized(struct dm_pool *pool, struct dm_block *block, size_t size);
-
-static inline void dm_pool_free(struct dm_pool *pool, struct dm_block *block)
-{
-    dm_pool_free_sized(pool, block, block->size);
-}
+/* Allocates nothing. */
+void dm_pool_free(struct dm_pool *pool, struct dm_block *block);
 
 /*
  * For storage that a directive is about to allocate, which ends the process if it cannot. Succeeds

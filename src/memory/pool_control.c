@@ -40,6 +40,8 @@ static struct dm_pool *make(const struct dm_device *description,
         return NULL;
     }
     pool->slabs.provider = &dm_device_provider;
+    pool->slabs.provider_lock.rank = DM_RANK_PROVIDER;
+    pool->growth.rank = DM_RANK_POOL_GROWTH;
     pool->allocator = allocator;
     pool->description = description;
     const bool is_checked = dm_is_checked(description->id);
@@ -104,10 +106,10 @@ devmem_status dm_pool_create(struct dm_device *device, struct dm_pool **out)
     return DEVMEM_OK;
 }
 
-static devmem_status find_pool(const struct dm_call *call, int id, struct dm_pool **out)
+static devmem_status find_pool(int id, struct dm_pool **out)
 {
     struct dm_device *device = NULL;
-    const devmem_status status = dm_device_get(call, id, &device);
+    const devmem_status status = dm_device_get(id, &device);
     return status == DEVMEM_OK ? dm_pool_get(device, out) : status;
 }
 
@@ -121,11 +123,11 @@ enum change {
 
 static devmem_status change_pool(const char *function, int id, enum change change, size_t value)
 {
-    struct dm_call *call = dm_call_begin(function);
+    dm_call_begin(function);
     struct dm_pool *pool = NULL;
-    const devmem_status status = find_pool(call, id, &pool);
+    const devmem_status status = find_pool(id, &pool);
     if (status != DEVMEM_OK) {
-        return dm_call_end(call, status);
+        return dm_call_end(status);
     }
     size_t keep = SIZE_MAX;
     dm_lock(&pool->growth);
@@ -155,7 +157,7 @@ static devmem_status change_pool(const char *function, int id, enum change chang
         dm_pool_free_stacks(pool);
     }
     dm_unlock(&pool->growth);
-    return dm_call_end(call, DEVMEM_OK);
+    return dm_call_end(DEVMEM_OK);
 }
 
 devmem_status devmem_pool_set_limit(int device, size_t bytes)
@@ -213,38 +215,36 @@ static devmem_pool_stats collect(struct dm_pool *pool)
     stats.mappings = device->mappings;
     stats.evictions = device->evictions;
     dm_unlock(&device->lock);
-    for (size_t seat = 0; seat < DM_SEATS; seat++) {
-        const struct dm_traffic *traffic = &device->traffic[seat];
-        stats.bytes_to_device += traffic->bytes[DM_UPLOAD];
-        stats.bytes_from_device += traffic->bytes[DM_DOWNLOAD];
-        stats.copies_to_device += traffic->copies[DM_UPLOAD];
-        stats.copies_from_device += traffic->copies[DM_DOWNLOAD];
-        stats.bytes_within_device += traffic->bytes[DM_WITHIN];
-        stats.copies_within_device += traffic->copies[DM_WITHIN];
-    }
+    const struct dm_traffic *traffic = &device->traffic;
+    stats.bytes_to_device = traffic->bytes[DM_UPLOAD];
+    stats.bytes_from_device = traffic->bytes[DM_DOWNLOAD];
+    stats.copies_to_device = traffic->copies[DM_UPLOAD];
+    stats.copies_from_device = traffic->copies[DM_DOWNLOAD];
+    stats.bytes_within_device = traffic->bytes[DM_WITHIN];
+    stats.copies_within_device = traffic->copies[DM_WITHIN];
     return stats;
 }
 
 devmem_status devmem_pool_get_stats(int device, devmem_pool_stats *stats)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_pool *pool = NULL;
-    devmem_status status = find_pool(call, device, &pool);
+    devmem_status status = find_pool(device, &pool);
     if (status == DEVMEM_OK) {
         const devmem_pool_stats all = collect(pool);
         status = dm_deliver_struct(stats, &all, sizeof all, "stats");
     }
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }
 
 devmem_status devmem_pool_available(int device, size_t *out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     if (!out) {
-        return dm_call_end(call, dm_fail_null("out"));
+        return dm_call_end(dm_fail_null("out"));
     }
     struct dm_pool *pool = NULL;
-    const devmem_status status = find_pool(call, device, &pool);
+    const devmem_status status = find_pool(device, &pool);
     *out = status == DEVMEM_OK ? dm_pool_measure(pool).available : 0;
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }

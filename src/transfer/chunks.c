@@ -7,7 +7,7 @@ enum {
     PORTABLE_CHUNK = 2 << 20
 };
 
-devmem_status dm_copy_in_chunks(const struct dm_call *call, const struct dm_work *work)
+devmem_status dm_copy_in_chunks(const struct dm_work *work)
 {
     const bool backwards = dm_addresses_overlap(work->to, work->bytes, work->from, work->bytes) &&
                            work->to.pointer > work->from.pointer;
@@ -18,8 +18,8 @@ devmem_status dm_copy_in_chunks(const struct dm_call *call, const struct dm_work
         }
         const size_t length = dm_min(PORTABLE_CHUNK, work->bytes - done);
         const size_t offset = backwards ? work->bytes - done - length : done;
-        status = dm_move(call, dm_address_plus(work->to, offset),
-                         dm_address_plus(work->from, offset), length);
+        status =
+            dm_move(dm_address_plus(work->to, offset), dm_address_plus(work->from, offset), length);
     }
     /* The runtime's upload may still be in flight, and the queue's stream would not wait for it. */
     if (status == DEVMEM_OK && work->to.device && work->to.device->fast) {
@@ -29,7 +29,6 @@ devmem_status dm_copy_in_chunks(const struct dm_call *call, const struct dm_work
 }
 
 struct stager {
-    const struct dm_call *call;
     struct dm_queue *queue;
 };
 
@@ -40,11 +39,10 @@ static devmem_status stage_on_queues_thread(const struct dm_staged_copy *copy, v
         return dm_stage_on_this_thread(copy, &stager->queue->staging);
     }
     return dm_copy_in_chunks(
-        stager->call, &(struct dm_work){.to = copy->to, .from = copy->from, .bytes = copy->bytes});
+        &(struct dm_work){.to = copy->to, .from = copy->from, .bytes = copy->bytes});
 }
 
-devmem_status dm_stage(const struct dm_call *call, struct dm_queue *queue,
-                       const struct dm_work *work)
+devmem_status dm_stage(struct dm_queue *queue, const struct dm_work *work)
 {
     /* The user's own work on the stream may write the host bytes that an upload will read. */
     const devmem_status status = dm_stream_wait(queue->device, queue->stream);
@@ -53,7 +51,7 @@ devmem_status dm_stage(const struct dm_call *call, struct dm_queue *queue,
     }
     const struct dm_staged_copy copy = {queue->device, queue->stream, work->to, work->from,
                                         work->bytes};
-    struct stager stager = {call, queue};
+    struct stager stager = {queue};
     size_t staged = 0;
     return dm_staging_may_help(copy.bytes)
                ? dm_copy_the_faster_way(&copy, DM_STAGING_OR_ONE_THREAD, stage_on_queues_thread,

@@ -8,12 +8,12 @@
 devmem_status devmem_copy(devmem_buffer *dst, int dst_place, size_t dst_offset, devmem_buffer *src,
                           int src_place, size_t src_offset, size_t bytes)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_endpoint target = {.handle = dst, .place = dst_place, .is_written = true};
     struct dm_endpoint source = {.handle = src, .place = src_place};
     struct dm_address to = {0};
     struct dm_address from = {0};
-    devmem_status status = dm_endpoints_open(call, &target, &source);
+    devmem_status status = dm_endpoints_open(&target, &source);
     if (status == DEVMEM_OK) {
         status = dm_endpoint_claim(&target, dst_offset, bytes, &to);
     }
@@ -21,15 +21,15 @@ devmem_status devmem_copy(devmem_buffer *dst, int dst_place, size_t dst_offset, 
         status = dm_endpoint_claim(&source, src_offset, bytes, &from);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoints_prepare(call, &target, &to, &source, &from);
+        status = dm_endpoints_prepare(&target, &to, &source, &from);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "copy: %zu bytes from %s to %s", bytes,
                dm_endpoint_describe(&source).text, dm_endpoint_describe(&target).text);
-        status = dm_move_traced(call, to, dm_spot_in(&target.view, dst_offset), from,
+        status = dm_move_traced(to, dm_spot_in(&target.view, dst_offset), from,
                                 dm_spot_in(&source.view, src_offset), bytes);
     }
-    return dm_call_end(call, dm_endpoints_close(call, &target, &source, status));
+    return dm_call_end(dm_endpoints_close(&target, &source, status));
 }
 
 enum operation {
@@ -45,10 +45,10 @@ static devmem_status operate(const char *function, enum operation operation, dev
 {
     static const char *const names[][2] = {
         [READ] = {"read", "dst"}, [WRITE] = {"write", "src"}, [FILL] = {"fill", "pattern"}};
-    struct dm_call *call = dm_call_begin(function);
+    dm_call_begin(function);
     struct dm_endpoint end = {.handle = handle, .place = place, .is_written = operation != READ};
     struct dm_address address = {0};
-    devmem_status status = dm_endpoints_open(call, &end, NULL);
+    devmem_status status = dm_endpoints_open(&end, NULL);
     if (status == DEVMEM_OK) {
         status = dm_endpoint_claim(&end, offset, bytes, &address);
     }
@@ -60,15 +60,15 @@ static devmem_status operate(const char *function, enum operation operation, dev
                          bytes, memory_size);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_prepare(call, &end, &address);
+        status = dm_endpoint_prepare(&end, &address);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "%s: %zu bytes at offset %zu of %s", names[operation][0], bytes,
                offset, dm_endpoint_describe(&end).text);
         const uint64_t start = dm_trace_begin();
-        status = operation == FILL    ? dm_fill(call, address, bytes, memory, memory_size)
-                 : operation == WRITE ? dm_move(call, address, dm_on_host(memory), bytes)
-                                      : dm_move(call, dm_on_host(memory), address, bytes);
+        status = operation == FILL    ? dm_fill(address, bytes, memory, memory_size)
+                 : operation == WRITE ? dm_move(address, dm_on_host(memory), bytes)
+                                      : dm_move(dm_on_host(memory), address, bytes);
         if (start && status == DEVMEM_OK) {
             const struct dm_address host = dm_on_host(operation == FILL ? NULL : memory);
             const struct dm_spot spot = dm_spot_in(&end.view, offset);
@@ -77,7 +77,7 @@ static devmem_status operate(const char *function, enum operation operation, dev
                                                           spot, bytes, 0, false});
         }
     }
-    return dm_call_end(call, dm_endpoints_close(call, &end, NULL, status));
+    return dm_call_end(dm_endpoints_close(&end, NULL, status));
 }
 
 devmem_status devmem_write(devmem_buffer *buffer, int place, size_t offset, size_t bytes,
@@ -97,26 +97,25 @@ devmem_status devmem_fill(devmem_buffer *buffer, int place, size_t offset, size_
     return operate(__func__, FILL, buffer, place, offset, bytes, pattern, pattern_size);
 }
 
-static devmem_status create_copy(struct dm_call *call, struct dm_device *device,
-                                 struct dm_address from, struct dm_spot source, size_t size,
-                                 size_t element_size, unsigned flags, devmem_buffer **out)
+static devmem_status create_copy(struct dm_device *device, struct dm_address from,
+                                 struct dm_spot source, size_t size, size_t element_size,
+                                 unsigned flags, devmem_buffer **out)
 {
     struct dm_buffer *buffer = NULL;
     devmem_status status =
-        dm_buffer_make(call, device, size, element_size, flags | DEVMEM_UNINITIALIZED, &buffer);
+        dm_buffer_make(device, size, element_size, flags | DEVMEM_UNINITIALIZED, &buffer);
     if (status != DEVMEM_OK) {
         return status;
     }
     status =
-        dm_move_traced(call,
-                       device && buffer->device_only ? dm_on_device(buffer->first_mapping.device,
+        dm_move_traced(device && buffer->device_only ? dm_on_device(buffer->first_mapping.device,
                                                                     buffer->first_mapping.address)
                                                      : dm_on_host(buffer->host),
                        (struct dm_spot){buffer, 0}, from, source, size);
     if (status == DEVMEM_OK) {
         *out = dm_buffer_publish(buffer);
     } else {
-        dm_buffer_let_go(call, buffer, DM_USE_OWNER);
+        dm_buffer_let_go(buffer, DM_USE_OWNER);
     }
     return status;
 }
@@ -124,7 +123,7 @@ static devmem_status create_copy(struct dm_call *call, struct dm_device *device,
 devmem_status devmem_buffer_create_from(int place, const void *data, size_t count,
                                         size_t element_size, unsigned flags, devmem_buffer **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_device *device = NULL;
     size_t size = 0;
     devmem_status status =
@@ -133,19 +132,19 @@ devmem_status devmem_buffer_create_from(int place, const void *data, size_t coun
         status = dm_check_memory(data, size, "data");
     }
     if (status == DEVMEM_OK) {
-        status = dm_home_for(call, place, flags, &device);
+        status = dm_home_for(place, flags, &device);
     }
     if (status == DEVMEM_OK) {
-        status = create_copy(call, device, dm_on_host(data), (struct dm_spot){0}, size,
-                             element_size, flags, out);
+        status = create_copy(device, dm_on_host(data), (struct dm_spot){0}, size, element_size,
+                             flags, out);
     }
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }
 
 devmem_status devmem_buffer_clone(int place, devmem_buffer *source, int source_place,
                                   unsigned flags, devmem_buffer **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_device *device = NULL;
     struct dm_endpoint end = {.handle = source, .place = source_place};
     struct dm_address from = {0};
@@ -153,17 +152,17 @@ devmem_status devmem_buffer_clone(int place, devmem_buffer *source, int source_p
     devmem_status status =
         dm_check_new_buffer(0, 1, flags, dm_flags_at(place, flags), out, &unused);
     if (status == DEVMEM_OK) {
-        status = dm_home_for(call, place, flags, &device);
+        status = dm_home_for(place, flags, &device);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoints_open(call, &end, NULL);
+        status = dm_endpoints_open(&end, NULL);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(call, &end, 0, end.view.size, &from);
+        status = dm_endpoint_locate(&end, 0, end.view.size, &from);
     }
     if (status == DEVMEM_OK) {
-        status = create_copy(call, device, from, dm_spot_in(&end.view, 0), end.view.size,
+        status = create_copy(device, from, dm_spot_in(&end.view, 0), end.view.size,
                              end.view.element_size, flags, out);
     }
-    return dm_call_end(call, dm_endpoints_close(call, &end, NULL, status));
+    return dm_call_end(dm_endpoints_close(&end, NULL, status));
 }

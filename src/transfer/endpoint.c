@@ -9,11 +9,11 @@ static devmem_status blame(struct dm_endpoint *endpoint, devmem_status status)
     return status;
 }
 
-static devmem_status pin(const struct dm_call *call, struct dm_endpoint *endpoint)
+static devmem_status pin(struct dm_endpoint *endpoint)
 {
-    devmem_status status = dm_place_get(call, endpoint->place, &endpoint->device);
+    devmem_status status = dm_place_get(endpoint->place, &endpoint->device);
     if (status == DEVMEM_OK) {
-        status = dm_view_lock(call, endpoint->handle, &endpoint->view);
+        status = dm_view_lock(endpoint->handle, &endpoint->view);
     }
     if (status != DEVMEM_OK) {
         return status;
@@ -33,15 +33,15 @@ static devmem_status pin(const struct dm_call *call, struct dm_endpoint *endpoin
         return dm_fail(DEVMEM_ERR_DIRECTION, "it is read-only, so nothing can be written to it");
     }
     return !endpoint->device && buffer->device_only ? dm_fail_device_only()
-                                                    : dm_host_bytes_check(call, &buffer->memory);
+                                                    : dm_host_bytes_check(&buffer->memory);
 }
 
-static void lock(struct dm_call *call, struct dm_endpoint *endpoint)
+static void lock(struct dm_endpoint *endpoint)
 {
     if (endpoint->mapping) {
         dm_lock(&endpoint->mapping->lock);
         endpoint->is_locked = true;
-        dm_mapping_reconcile(call, endpoint->mapping);
+        dm_mapping_reconcile(endpoint->mapping);
     }
 }
 
@@ -54,25 +54,24 @@ static devmem_status await(struct dm_endpoint *endpoint)
                : blame(endpoint, dm_mapping_await(buffer, endpoint->mapping));
 }
 
-devmem_status dm_endpoints_open(struct dm_call *call, struct dm_endpoint *first,
-                                struct dm_endpoint *second)
+devmem_status dm_endpoints_open(struct dm_endpoint *first, struct dm_endpoint *second)
 {
     first->group = first;
-    devmem_status status = blame(first, pin(call, first));
+    devmem_status status = blame(first, pin(first));
     if (status == DEVMEM_OK && second) {
         second->group = first;
-        status = blame(second, pin(call, second));
+        status = blame(second, pin(second));
     }
     if (status != DEVMEM_OK) {
         return status;
     }
     if (!second || second->mapping == first->mapping) {
-        lock(call, first);
+        lock(first);
     } else {
         /* By address, so that two copies in opposite directions cannot wait for each other. */
         const bool in_order = (uintptr_t)first->mapping < (uintptr_t)second->mapping;
-        lock(call, in_order ? first : second);
-        lock(call, in_order ? second : first);
+        lock(in_order ? first : second);
+        lock(in_order ? second : first);
     }
     status = await(first);
     return status == DEVMEM_OK && second ? await(second) : status;
@@ -105,26 +104,24 @@ devmem_status dm_endpoint_claim(struct dm_endpoint *endpoint, size_t offset, siz
     return blame(endpoint, dm_mapping_check_range(endpoint->mapping, view, offset, bytes));
 }
 
-devmem_status dm_endpoint_prepare(struct dm_call *call, struct dm_endpoint *endpoint,
-                                  struct dm_address *out)
+devmem_status dm_endpoint_prepare(struct dm_endpoint *endpoint, struct dm_address *out)
 {
-    return endpoint->access ? blame(endpoint, dm_tracking.prepare(call, endpoint->access, out))
+    return endpoint->access ? blame(endpoint, dm_tracking.prepare(endpoint->access, out))
                             : DEVMEM_OK;
 }
 
-devmem_status dm_endpoints_prepare(struct dm_call *call, struct dm_endpoint *target,
-                                   struct dm_address *to, struct dm_endpoint *source,
-                                   struct dm_address *from)
+devmem_status dm_endpoints_prepare(struct dm_endpoint *target, struct dm_address *to,
+                                   struct dm_endpoint *source, struct dm_address *from)
 {
-    const devmem_status status = dm_endpoint_prepare(call, target, to);
-    return status == DEVMEM_OK ? dm_endpoint_prepare(call, source, from) : status;
+    const devmem_status status = dm_endpoint_prepare(target, to);
+    return status == DEVMEM_OK ? dm_endpoint_prepare(source, from) : status;
 }
 
-devmem_status dm_endpoint_locate(struct dm_call *call, struct dm_endpoint *endpoint, size_t offset,
-                                 size_t bytes, struct dm_address *out)
+devmem_status dm_endpoint_locate(struct dm_endpoint *endpoint, size_t offset, size_t bytes,
+                                 struct dm_address *out)
 {
     const devmem_status status = dm_endpoint_claim(endpoint, offset, bytes, out);
-    return status == DEVMEM_OK ? dm_endpoint_prepare(call, endpoint, out) : status;
+    return status == DEVMEM_OK ? dm_endpoint_prepare(endpoint, out) : status;
 }
 
 struct dm_phrase dm_endpoint_describe(const struct dm_endpoint *endpoint)
@@ -134,8 +131,8 @@ struct dm_phrase dm_endpoint_describe(const struct dm_endpoint *endpoint)
                             : dm_phrase("%s on the host", buffer.text);
 }
 
-devmem_status dm_endpoints_close(struct dm_call *call, struct dm_endpoint *first,
-                                 struct dm_endpoint *second, devmem_status status)
+devmem_status dm_endpoints_close(struct dm_endpoint *first, struct dm_endpoint *second,
+                                 devmem_status status)
 {
     struct dm_endpoint *const ends[] = {first, second};
     const size_t count = second ? 2 : 1;
@@ -146,13 +143,13 @@ devmem_status dm_endpoints_close(struct dm_call *call, struct dm_endpoint *first
     }
     for (size_t index = 0; index < count; index++) {
         if (ends[index]->access) {
-            dm_tracking.close(call, ends[index]->access, status == DEVMEM_OK);
+            dm_tracking.close(ends[index]->access, status == DEVMEM_OK);
         }
         if (ends[index]->view.buffer) {
-            dm_buffer_let_go(call, ends[index]->view.buffer, DM_USE_PIN);
+            dm_buffer_let_go(ends[index]->view.buffer, DM_USE_PIN);
         }
         if (ends[index]->is_at_fault) {
-            dm_buffer_add_to_error(call, ends[index]->handle);
+            dm_buffer_add_to_error(ends[index]->handle);
             if (second) {
                 dm_error_add_subject(ends[index]->is_written ? "the destination" : "the source");
             }

@@ -24,8 +24,7 @@ struct dm_endpoint {
 };
 
 /* Opens one endpoint, or two if `second` is not NULL. Close them even if this fails. */
-devmem_status dm_endpoints_open(struct dm_call *call, struct dm_endpoint *first,
-                                struct dm_endpoint *second);
+devmem_status dm_endpoints_open(struct dm_endpoint *first, struct dm_endpoint *second);
 
 /*
  * Checks and claims a range of the handle, and changes nothing else. `*out` is its address once the
@@ -35,22 +34,20 @@ devmem_status dm_endpoint_claim(struct dm_endpoint *endpoint, size_t offset, siz
                                 struct dm_address *out);
 
 /* Maps and fetches a tracked buffer's range. Call it when nothing is left to check. */
-devmem_status dm_endpoint_prepare(struct dm_call *call, struct dm_endpoint *endpoint,
-                                  struct dm_address *out);
+devmem_status dm_endpoint_prepare(struct dm_endpoint *endpoint, struct dm_address *out);
 
 /* The same for both ends of a copy. */
-devmem_status dm_endpoints_prepare(struct dm_call *call, struct dm_endpoint *target,
-                                   struct dm_address *to, struct dm_endpoint *source,
-                                   struct dm_address *from);
+devmem_status dm_endpoints_prepare(struct dm_endpoint *target, struct dm_address *to,
+                                   struct dm_endpoint *source, struct dm_address *from);
 
 /* Claims and prepares. */
-devmem_status dm_endpoint_locate(struct dm_call *call, struct dm_endpoint *endpoint, size_t offset,
-                                 size_t bytes, struct dm_address *out);
+devmem_status dm_endpoint_locate(struct dm_endpoint *endpoint, size_t offset, size_t bytes,
+                                 struct dm_address *out);
 
 struct dm_phrase dm_endpoint_describe(const struct dm_endpoint *endpoint);
 
 /* Gives `status`; if that is a failure, the message then names the endpoint at fault. */
-devmem_status dm_endpoints_close(struct dm_call *call, struct dm_endpoint *first,
-                                 struct dm_endpoint *second, devmem_status status);
+devmem_status dm_endpoints_close(struct dm_endpoint *first, struct dm_endpoint *second,
+                                 devmem_status status);
 
 #endif

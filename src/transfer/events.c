@@ -8,11 +8,11 @@ struct event {
 };
 
 static struct dm_handle_table table;
-static const struct dm_handle_kind events = {&table, sizeof(struct event), 'e'};
+static const struct dm_handle_kind events = {&table, sizeof(struct event), 'e', DM_RANK_SHORT};
 
-static devmem_status record(const struct dm_call *call, struct dm_queue *queue, devmem_event **out)
+static devmem_status record(struct dm_queue *queue, devmem_event **out)
 {
-    const devmem_status status = dm_queue_cover_stream(call, queue);
+    const devmem_status status = dm_queue_cover_stream(queue);
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -31,23 +31,21 @@ static devmem_status record(const struct dm_call *call, struct dm_queue *queue, 
 
 devmem_status devmem_queue_record(devmem_queue *queue, devmem_event **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     if (!out) {
-        return dm_call_end(call, dm_fail_null("out"));
+        return dm_call_end(dm_fail_null("out"));
     }
     *out = NULL;
     struct dm_queue *found = NULL;
-    const devmem_status status = dm_queue_lock(call, queue, &found);
-    return dm_call_end(call, status == DEVMEM_OK ? dm_queue_unlock(found, record(call, found, out))
-                                                 : status);
+    const devmem_status status = dm_queue_lock(queue, &found);
+    return dm_call_end(status == DEVMEM_OK ? dm_queue_unlock(found, record(found, out)) : status);
 }
 
 /* Gives a reference to the event's fence. A destroy gets the event's own. */
-static devmem_status get_fence(const struct dm_call *call, const devmem_event *handle, bool destroy,
-                               struct dm_fence **out)
+static devmem_status get_fence(const devmem_event *handle, bool destroy, struct dm_fence **out)
 {
     struct dm_slot *slot = NULL;
-    const devmem_status status = dm_handle_lock_or_fail(call, &events, handle, "event", &slot);
+    const devmem_status status = dm_handle_lock_or_fail(&events, handle, "event", &slot);
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -66,31 +64,31 @@ static devmem_status get_fence(const struct dm_call *call, const devmem_event *h
 
 devmem_status devmem_queue_wait_event(devmem_queue *queue, devmem_event *event)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_fence *fence = NULL;
     struct dm_queue *found = NULL;
-    devmem_status status = get_fence(call, event, false, &fence);
+    devmem_status status = get_fence(event, false, &fence);
     if (status == DEVMEM_OK) {
-        status = dm_queue_lock(call, queue, &found);
+        status = dm_queue_lock(queue, &found);
     }
     if (status == DEVMEM_OK) {
         const bool matters = fence && (!dm_fence_is_done(fence) || fence->failure);
-        struct dm_job *job = matters ? dm_job_make(call, found) : NULL;
+        struct dm_job *job = matters ? dm_job_make(found) : NULL;
         if (job) {
             job->awaited = dm_fence_share(fence);
-            dm_job_submit(call, found, job);
+            dm_job_submit(found, job);
         }
         status = dm_queue_unlock(found, matters && !job ? dm_fail_bookkeeping() : DEVMEM_OK);
     }
     dm_fence_drop(fence);
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }
 
 static devmem_status wait_for(const char *function, const devmem_event *event, double seconds)
 {
-    struct dm_call *call = dm_call_begin(function);
+    dm_call_begin(function);
     struct dm_fence *fence = NULL;
-    devmem_status status = get_fence(call, event, false, &fence);
+    devmem_status status = get_fence(event, false, &fence);
     if (status == DEVMEM_OK) {
         status = dm_await(fence, seconds);
     }
@@ -98,7 +96,7 @@ static devmem_status wait_for(const char *function, const devmem_event *event, d
         status = dm_failure_report(fence->failure);
     }
     dm_fence_drop(fence);
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }
 
 devmem_status devmem_event_wait(devmem_event *event)
@@ -113,20 +111,20 @@ devmem_status devmem_event_wait_for(devmem_event *event, double seconds)
 
 bool devmem_event_is_done(const devmem_event *event)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_fence *fence = NULL;
-    const devmem_status status = get_fence(call, event, false, &fence);
+    const devmem_status status = get_fence(event, false, &fence);
     const bool done = status == DEVMEM_OK && dm_fence_is_done(fence);
     dm_fence_drop(fence);
-    dm_call_end(call, status);
+    dm_call_end(status);
     return done;
 }
 
 devmem_status devmem_event_destroy(devmem_event *event)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_fence *fence = NULL;
-    const devmem_status status = event ? get_fence(call, event, true, &fence) : DEVMEM_OK;
+    const devmem_status status = event ? get_fence(event, true, &fence) : DEVMEM_OK;
     dm_fence_drop(fence);
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }

@@ -12,14 +12,14 @@
  */
 static const size_t SHORT_WAIT_BYTES = (size_t)64 << 20;
 
-struct dm_job *dm_job_make(const struct dm_call *call, struct dm_queue *queue)
+struct dm_job *dm_job_make(struct dm_queue *queue)
 {
     struct dm_job *job = dm_calloc(sizeof *job);
     if (job) {
         job->work.fence.references = 1;
         job->work.queue = queue;
         job->work.predecessor = queue->last;
-        job->function = call->function;
+        job->function = dm_this_call.function;
     }
     return job;
 }
@@ -95,23 +95,21 @@ static devmem_status mark(struct dm_queue *queue, struct dm_job *job, size_t unl
                : dm_marker_record(queue->device, &job->marker, queue->stream);
 }
 
-static devmem_status begin_on_stream(const struct dm_call *call, struct dm_queue *queue,
-                                     const struct dm_job *job)
+static devmem_status begin_on_stream(struct dm_queue *queue, const struct dm_job *job)
 {
     const struct dm_work *work = &job->work;
     if (job->route == DM_ROUTE_PREFETCH) {
         return dm_stream_prefetch(queue->device, queue->stream, work->from.pointer, work->bytes,
                                   work->to.device);
     }
-    return job->route == DM_ROUTE_STREAM ? dm_stream_copy(call, queue->device, queue->stream,
-                                                          work->to, work->from, work->bytes)
-                                         : DEVMEM_OK;
+    return job->route == DM_ROUTE_STREAM
+               ? dm_stream_copy(queue->device, queue->stream, work->to, work->from, work->bytes)
+               : DEVMEM_OK;
 }
 
-static devmem_status put_on_stream(const struct dm_call *call, struct dm_queue *queue,
-                                   struct dm_job *job, size_t unlisted)
+static devmem_status put_on_stream(struct dm_queue *queue, struct dm_job *job, size_t unlisted)
 {
-    devmem_status status = begin_on_stream(call, queue, job);
+    devmem_status status = begin_on_stream(queue, job);
     if (status == DEVMEM_OK) {
         status = mark(queue, job, unlisted);
     }
@@ -132,14 +130,12 @@ static bool is_ready(const struct dm_queue *queue, const struct dm_job *job)
            !dm_device_is_lost(queue->device) && !dm_work_must_wait(&job->work);
 }
 
-static devmem_status try_to_begin(const struct dm_call *call, struct dm_queue *queue,
-                                  struct dm_job *job)
+static devmem_status try_to_begin(struct dm_queue *queue, struct dm_job *job)
 {
     dm_lock(&queue->lock);
     const bool is_next = !queue->first_held && !queue->failure;
     dm_unlock(&queue->lock);
-    return is_next && is_ready(queue, job) ? put_on_stream(call, queue, job, weight_of(job))
-                                           : DEVMEM_OK;
+    return is_next && is_ready(queue, job) ? put_on_stream(queue, job, weight_of(job)) : DEVMEM_OK;
 }
 
 static bool has_fast_path(struct dm_address address)
@@ -148,14 +144,14 @@ static bool has_fast_path(struct dm_address address)
 }
 
 /* A failure here is the job's, for a wait to report, and not the submitting call's. */
-static void hand_to_driver(const struct dm_call *call, struct dm_queue *queue, struct dm_job *job)
+static void hand_to_driver(struct dm_queue *queue, struct dm_job *job)
 {
     const struct dm_error earlier = dm_error_save();
     struct dm_context_scope scope;
     if (queue->stream) {
         dm_context_begin(&scope, queue->device);
     }
-    if (follow_runtime(queue, job) != DEVMEM_OK || try_to_begin(call, queue, job) != DEVMEM_OK) {
+    if (follow_runtime(queue, job) != DEVMEM_OK || try_to_begin(queue, job) != DEVMEM_OK) {
         job->work.fence.failure = dm_failure_capture();
         dm_error_restore(&earlier);
     }
@@ -171,19 +167,19 @@ void dm_queue_wake(struct dm_queue *queue)
     }
 }
 
-void dm_job_submit(const struct dm_call *call, struct dm_queue *queue, struct dm_job *job)
+void dm_job_submit(struct dm_queue *queue, struct dm_job *job)
 {
     if (job->route != DM_ROUTE_PREFETCH) {
         job->route = choose_route(queue, &job->work);
     }
     job->follows_other_work = queue->stream_was_lent;
     if (queue->stream || has_fast_path(job->work.to) || has_fast_path(job->work.from)) {
-        hand_to_driver(call, queue, job);
+        hand_to_driver(queue, job);
     }
     dm_fence_drop(queue->last);
     queue->last = dm_fence_share(&job->work.fence);
     queue->stream_was_lent = false;
-    dm_background_begin();
+    dm_background_begin(DM_BACKGROUND_JOB);
     dm_lock(&queue->lock);
     if (!job->is_on_stream && !queue->first_held) {
         queue->first_held = job;
@@ -195,14 +191,14 @@ void dm_job_submit(const struct dm_call *call, struct dm_queue *queue, struct dm
     dm_queue_wake(queue);
 }
 
-devmem_status dm_queue_cover_stream(const struct dm_call *call, struct dm_queue *queue)
+devmem_status dm_queue_cover_stream(struct dm_queue *queue)
 {
     if (queue->stream_was_lent) {
-        struct dm_job *job = dm_job_make(call, queue);
+        struct dm_job *job = dm_job_make(queue);
         if (!job) {
             return dm_fail_bookkeeping();
         }
-        dm_job_submit(call, queue, job);
+        dm_job_submit(queue, job);
     }
     return DEVMEM_OK;
 }
@@ -230,29 +226,29 @@ static struct dm_job *next_held(struct dm_queue *queue, const struct dm_job *beg
  * Puts the held jobs that are ready onto the stream. `cleared`, if there is one, is the first, and
  * has nothing left to wait for. A failure stays with its job until that has its turn.
  */
-static void release_held(struct dm_call *call, struct dm_queue *queue, struct dm_job *cleared)
+static void release_held(struct dm_queue *queue, struct dm_job *cleared)
 {
     struct dm_job *job = cleared ? cleared : next_held(queue, NULL);
     if (!job || (!cleared && !is_ready(queue, job))) {
         return;
     }
-    const char *function = call->function;
+    const char *function = dm_this_call.function;
     struct dm_context_scope scope;
     dm_context_begin(&scope, queue->device);
     do {
-        call->function = job->function;
-        if (put_on_stream(call, queue, job, 0) != DEVMEM_OK) {
+        dm_this_call.function = job->function;
+        if (put_on_stream(queue, job, 0) != DEVMEM_OK) {
             job->work.fence.failure = dm_failure_capture();
             break;
         }
         job = next_held(queue, job);
     } while (job && is_ready(queue, job));
     dm_context_end();
-    call->function = function;
+    dm_this_call.function = function;
 }
 
 /* Makes a copy that cannot go onto the stream, and waits for it. */
-static devmem_status move(const struct dm_call *call, struct dm_queue *queue, struct dm_job *job)
+static devmem_status move(struct dm_queue *queue, struct dm_job *job)
 {
     devmem_status status = DEVMEM_OK;
     if (job->follows_other_work) { /* a wait for the stream would spin */
@@ -263,10 +259,10 @@ static devmem_status move(const struct dm_call *call, struct dm_queue *queue, st
         return status;
     }
     if (job->route == DM_ROUTE_STAGED) {
-        return dm_stage(call, queue, &job->work);
+        return dm_stage(queue, &job->work);
     }
     status = wait_for_stream(queue);
-    return status == DEVMEM_OK ? dm_copy_in_chunks(call, &job->work) : status;
+    return status == DEVMEM_OK ? dm_copy_in_chunks(&job->work) : status;
 }
 
 /* Waits for what a held job must follow. Gives the failure that stops it from running, if any. */
@@ -290,20 +286,20 @@ static struct dm_failure *wait_for_turn(struct dm_queue *queue, const struct dm_
 }
 
 /* Gives the job's own failure, or that of the event that it waited for. */
-static struct dm_failure *run(struct dm_call *call, struct dm_queue *queue, struct dm_job *job)
+static struct dm_failure *run(struct dm_queue *queue, struct dm_job *job)
 {
     if (queue->stream) {
         dm_context_keep(queue->device);
-        release_held(call, queue, NULL);
+        release_held(queue, NULL);
     }
     struct dm_failure *failure = job->is_on_stream ? NULL : wait_for_turn(queue, job);
     const uint64_t start = dm_trace_begin();
     if (!failure && !job->is_on_stream && suits_stream(queue, job)) {
-        release_held(call, queue, job);
+        release_held(queue, job);
         failure = job->work.fence.failure;
     }
     if (!failure && (job->is_on_stream ? dm_marker_wait(queue->device, job->marker)
-                                       : move(call, queue, job)) != DEVMEM_OK) {
+                                       : move(queue, job)) != DEVMEM_OK) {
         failure = dm_failure_capture();
     }
     if (failure) {
@@ -317,8 +313,7 @@ static struct dm_failure *run(struct dm_call *call, struct dm_queue *queue, stru
     return failure;
 }
 
-static void retire(struct dm_call *call, struct dm_queue *queue, struct dm_job *job,
-                   struct dm_failure *failure)
+static void retire(struct dm_queue *queue, struct dm_job *job, struct dm_failure *failure)
 {
     dm_lock(&queue->lock);
     if (!queue->failure) {
@@ -338,14 +333,14 @@ static void retire(struct dm_call *call, struct dm_queue *queue, struct dm_job *
     dm_failure_drop(failure);
     dm_marker_destroy(queue->device, job->marker);
     dm_fence_drop(job->awaited);
-    dm_work_finish(call, &job->work);
+    dm_work_finish(&job->work);
 }
 
 static DM_THREAD_LOCAL struct dm_deferred *postponed;
 
 void dm_queue_postpone(struct dm_deferred *work, void (*run_work)(struct dm_deferred *))
 {
-    dm_background_begin();
+    dm_background_begin(DM_BACKGROUND_JOB);
     *work = (struct dm_deferred){postponed, run_work};
     postponed = work;
 }
@@ -358,7 +353,7 @@ static void run_postponed(void)
         struct dm_deferred *work = next;
         next = work->next;
         work->run(work);
-        dm_background_end();
+        dm_background_end(DM_BACKGROUND_JOB);
     }
 }
 
@@ -385,12 +380,12 @@ void *dm_queue_run(void *queue)
     prctl(PR_SET_NAME, "devmem queue");
     dm_this_call.is_background = true;
     for (struct dm_job *job = NULL; (job = next_job(queue));) {
-        struct dm_call *call = dm_call_begin(job->function);
-        retire(call, queue, job, run(call, queue, job));
-        dm_call_end(call, DEVMEM_OK);
+        dm_call_begin(job->function);
+        retire(queue, job, run(queue, job));
+        dm_call_end(DEVMEM_OK);
         dm_fence_signal(&job->work.fence);
         dm_fence_drop(&job->work.fence);
-        dm_background_end();
+        dm_background_end(DM_BACKGROUND_JOB);
     }
     return NULL;
 }

@@ -11,19 +11,18 @@
 #include <string.h>
 
 static struct dm_handle_table table;
-static const struct dm_handle_kind queues = {&table, sizeof(struct dm_queue), 'q'};
+static const struct dm_handle_kind queues = {&table, sizeof(struct dm_queue), 'q',
+                                             DM_RANK_SUBMISSION};
 
-static devmem_status lock_handle(const struct dm_call *call, const devmem_queue *handle,
-                                 struct dm_queue **out)
+static devmem_status lock_handle(const devmem_queue *handle, struct dm_queue **out)
 {
-    return dm_handle_lock_or_fail(call, &queues, handle, "queue", (struct dm_slot **)out);
+    return dm_handle_lock_or_fail(&queues, handle, "queue", (struct dm_slot **)out);
 }
 
-devmem_status dm_queue_lock(const struct dm_call *call, const devmem_queue *handle,
-                            struct dm_queue **out)
+devmem_status dm_queue_lock(const devmem_queue *handle, struct dm_queue **out)
 {
-    const devmem_status status = dm_registry_check_usable(call);
-    return status == DEVMEM_OK ? lock_handle(call, handle, out) : status;
+    const devmem_status status = dm_registry_check_usable();
+    return status == DEVMEM_OK ? lock_handle(handle, out) : status;
 }
 
 static devmem_status start_thread(struct dm_queue *queue)
@@ -55,14 +54,14 @@ static void free_queue(struct dm_queue *queue)
     dm_handle_free(&queues, &queue->slot);
 }
 
-static devmem_status create(const struct dm_call *call, int id, devmem_queue **out)
+static devmem_status create(int id, devmem_queue **out)
 {
     if (!out) {
         return dm_fail_null("out");
     }
     *out = NULL;
     struct dm_device *device = NULL;
-    devmem_status status = dm_device_get(call, id, &device);
+    devmem_status status = dm_device_get(id, &device);
     if (status == DEVMEM_OK) {
         status = dm_device_check_not_lost(device);
     }
@@ -92,25 +91,25 @@ static devmem_status create(const struct dm_call *call, int id, devmem_queue **o
 
 devmem_status devmem_queue_create(int device, devmem_queue **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
-    return dm_call_end(call, create(call, device, out));
+    dm_call_begin(__func__);
+    return dm_call_end(create(device, out));
 }
 
-static devmem_status check_not_own_thread(const struct dm_call *call, const struct dm_queue *queue)
+static devmem_status check_not_own_thread(const struct dm_queue *queue)
 {
-    return call->is_background && pthread_equal(pthread_self(), queue->thread)
+    return dm_this_call.is_background && pthread_equal(pthread_self(), queue->thread)
                ? dm_fail(DEVMEM_ERR_BUSY, "a callback cannot wait for the queue that it runs on")
                : DEVMEM_OK;
 }
 
-static devmem_status destroy(const struct dm_call *call, const devmem_queue *handle)
+static devmem_status destroy(const devmem_queue *handle)
 {
     struct dm_queue *queue = NULL;
-    devmem_status status = lock_handle(call, handle, &queue);
+    devmem_status status = lock_handle(handle, &queue);
     if (status != DEVMEM_OK) {
         return status;
     }
-    status = check_not_own_thread(call, queue);
+    status = check_not_own_thread(queue);
     if (status != DEVMEM_OK) {
         return dm_queue_unlock(queue, status);
     }
@@ -139,8 +138,8 @@ static devmem_status destroy(const struct dm_call *call, const devmem_queue *han
 
 devmem_status devmem_queue_destroy(devmem_queue *queue)
 {
-    struct dm_call *call = dm_call_begin(__func__);
-    return dm_call_end(call, queue ? destroy(call, queue) : DEVMEM_OK);
+    dm_call_begin(__func__);
+    return dm_call_end(queue ? destroy(queue) : DEVMEM_OK);
 }
 
 devmem_status dm_await(struct dm_fence *fence, double seconds)
@@ -154,17 +153,17 @@ devmem_status dm_await(struct dm_fence *fence, double seconds)
 }
 
 /* Gives a reference to the fence of all the work so far, and the queue's device. */
-static devmem_status share_last(const struct dm_call *call, const devmem_queue *handle,
-                                struct dm_fence **out, const struct dm_device **device)
+static devmem_status share_last(const devmem_queue *handle, struct dm_fence **out,
+                                const struct dm_device **device)
 {
     struct dm_queue *queue = NULL;
-    devmem_status status = dm_queue_lock(call, handle, &queue);
+    devmem_status status = dm_queue_lock(handle, &queue);
     if (status != DEVMEM_OK) {
         return status;
     }
-    status = check_not_own_thread(call, queue);
+    status = check_not_own_thread(queue);
     if (status == DEVMEM_OK) {
-        status = dm_queue_cover_stream(call, queue);
+        status = dm_queue_cover_stream(queue);
     }
     *out = dm_fence_share(queue->last);
     *device = queue->device;
@@ -193,10 +192,10 @@ static devmem_status take_failure(const devmem_queue *handle, const struct dm_fe
 
 static devmem_status wait_for(const char *function, const devmem_queue *handle, double seconds)
 {
-    struct dm_call *call = dm_call_begin(function);
+    dm_call_begin(function);
     struct dm_fence *fence = NULL;
     const struct dm_device *device = NULL;
-    devmem_status status = share_last(call, handle, &fence, &device);
+    devmem_status status = share_last(handle, &fence, &device);
     if (status == DEVMEM_OK) {
         status = dm_await(fence, seconds);
     }
@@ -207,7 +206,7 @@ static devmem_status wait_for(const char *function, const devmem_queue *handle, 
         status = dm_device_check_not_lost(device);
     }
     dm_fence_drop(fence);
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }
 
 devmem_status devmem_queue_wait(devmem_queue *queue)
@@ -222,17 +221,17 @@ devmem_status devmem_queue_wait_for(devmem_queue *queue, double seconds)
 
 bool devmem_queue_is_done(const devmem_queue *queue)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_fence *fence = NULL;
     const struct dm_device *device = NULL;
-    const devmem_status status = share_last(call, queue, &fence, &device);
+    const devmem_status status = share_last(queue, &fence, &device);
     const bool done = status == DEVMEM_OK && dm_fence_is_done(fence);
     dm_fence_drop(fence);
-    dm_call_end(call, status);
+    dm_call_end(status);
     return done;
 }
 
-static devmem_status lend_stream(const struct dm_call *call, struct dm_queue *queue, void **out)
+static devmem_status lend_stream(struct dm_queue *queue, void **out)
 {
     if (!queue->stream) {
         return dm_fail(DEVMEM_ERR_UNSUPPORTED, "device %d (%s) has no fast path, and so no stream",
@@ -241,7 +240,7 @@ static devmem_status lend_stream(const struct dm_call *call, struct dm_queue *qu
     dm_lock(&queue->lock);
     const bool is_behind = queue->first_held != NULL;
     dm_unlock(&queue->lock);
-    devmem_status status = check_not_own_thread(call, queue);
+    devmem_status status = check_not_own_thread(queue);
     if (status == DEVMEM_OK) {
         status = dm_device_check_not_lost(queue->device);
     }
@@ -258,13 +257,13 @@ static devmem_status lend_stream(const struct dm_call *call, struct dm_queue *qu
 
 devmem_status devmem_queue_cuda_stream(devmem_queue *queue, void **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     if (!out) {
-        return dm_call_end(call, dm_fail_null("out"));
+        return dm_call_end(dm_fail_null("out"));
     }
     *out = NULL;
     struct dm_queue *found = NULL;
-    const devmem_status status = dm_queue_lock(call, queue, &found);
-    return dm_call_end(
-        call, status == DEVMEM_OK ? dm_queue_unlock(found, lend_stream(call, found, out)) : status);
+    const devmem_status status = dm_queue_lock(queue, &found);
+    return dm_call_end(status == DEVMEM_OK ? dm_queue_unlock(found, lend_stream(found, out))
+                                           : status);
 }

@@ -68,8 +68,7 @@ struct dm_queue {
 };
 
 /* Succeeds with the queue's slot locked. */
-devmem_status dm_queue_lock(const struct dm_call *call, const devmem_queue *handle,
-                            struct dm_queue **out);
+devmem_status dm_queue_lock(const devmem_queue *handle, struct dm_queue **out);
 
 /* Gives `status`. */
 static inline devmem_status dm_queue_unlock(struct dm_queue *queue, devmem_status status)
@@ -81,17 +80,16 @@ static inline devmem_status dm_queue_unlock(struct dm_queue *queue, devmem_statu
 /* The rest need the slot locked. */
 
 /* Makes `queue->last` cover any work that the user has put on the stream. */
-devmem_status dm_queue_cover_stream(const struct dm_call *call, struct dm_queue *queue);
+devmem_status dm_queue_cover_stream(struct dm_queue *queue);
 
 /* An empty job, to be submitted or else freed. NULL if the host is out of memory. */
-struct dm_job *dm_job_make(const struct dm_call *call, struct dm_queue *queue);
+struct dm_job *dm_job_make(struct dm_queue *queue);
 
 /* From here on, a failure is reported to whoever waits. */
-void dm_job_submit(const struct dm_call *call, struct dm_queue *queue, struct dm_job *job);
+void dm_job_submit(struct dm_queue *queue, struct dm_job *job);
 
 /* A public call that submits one job. End it whether or not it began well. */
 struct dm_submission {
-    struct dm_call *call;
     struct dm_queue *queue;
     struct dm_job *job;
 };
@@ -112,10 +110,9 @@ void *dm_queue_run(void *queue);
 void dm_queue_wake(struct dm_queue *queue);
 
 /* Copies between the device and pageable memory, and waits. */
-devmem_status dm_stage(const struct dm_call *call, struct dm_queue *queue,
-                       const struct dm_work *work);
+devmem_status dm_stage(struct dm_queue *queue, const struct dm_work *work);
 
 /* Copies through the OpenMP runtime, and waits. */
-devmem_status dm_copy_in_chunks(const struct dm_call *call, const struct dm_work *work);
+devmem_status dm_copy_in_chunks(const struct dm_work *work);
 
 #endif

@@ -23,9 +23,8 @@ static struct dm_box inner_box(const struct dm_shape *shape, size_t axes)
  * Steps along the axes from `inner` on, and at each point copies what lies inside: one row, or a
  * box by the driver. The destination is written in ascending order, or `backwards`.
  */
-static devmem_status move_rows(const struct dm_call *call, struct dm_address to,
-                               struct dm_address from, const struct dm_shape *shape, size_t inner,
-                               bool backwards)
+static devmem_status move_rows(struct dm_address to, struct dm_address from,
+                               const struct dm_shape *shape, size_t inner, bool backwards)
 {
     const struct dm_box box = inner_box(shape, inner);
     size_t position[DEVMEM_RECT_MAX] = {0};
@@ -36,8 +35,8 @@ static devmem_status move_rows(const struct dm_call *call, struct dm_address to,
             dm_address_plus(to, backwards ? mirrored : offset[DM_TO_SIDE]);
         const struct dm_address source =
             dm_address_plus(from, backwards ? mirrored : offset[DM_FROM_SIDE]);
-        const devmem_status status = inner > 0 ? dm_native_copy_box(call, target, source, &box)
-                                               : dm_move(call, target, source, shape->row);
+        const devmem_status status = inner > 0 ? dm_native_copy_box(target, source, &box)
+                                               : dm_move(target, source, shape->row);
         if (status != DEVMEM_OK) {
             return status;
         }
@@ -57,13 +56,13 @@ static devmem_status move_rows(const struct dm_call *call, struct dm_address to,
 }
 
 /* For sides that do not overlap: in solids, else in planes, else row by row. */
-static devmem_status move_apart(const struct dm_call *call, struct dm_address to,
-                                struct dm_address from, const struct dm_shape *shape)
+static devmem_status move_apart(struct dm_address to, struct dm_address from,
+                                const struct dm_shape *shape)
 {
     devmem_status status = DEVMEM_ERR_UNSUPPORTED;
     for (size_t inner = dm_min(shape->axis_count, 2) + 1;
          status == DEVMEM_ERR_UNSUPPORTED && inner-- > 0;) {
-        status = move_rows(call, to, from, shape, inner, false);
+        status = move_rows(to, from, shape, inner, false);
     }
     return status;
 }
@@ -78,15 +77,15 @@ static bool has_equal_pitches(const struct dm_shape *shape)
     return true;
 }
 
-static devmem_status move_rectangle(const struct dm_call *call, struct dm_address to,
-                                    struct dm_address from, const struct dm_shape *shape)
+static devmem_status move_rectangle(struct dm_address to, struct dm_address from,
+                                    const struct dm_shape *shape)
 {
     if (!dm_addresses_overlap(to, shape->span[DM_TO_SIDE], from, shape->span[DM_FROM_SIDE])) {
-        return move_apart(call, to, from, shape);
+        return move_apart(to, from, shape);
     }
     /* Every byte then moves the same distance, so an order exists in which none is lost. */
     if (has_equal_pitches(shape)) {
-        return move_rows(call, to, from, shape, 0, to.pointer > from.pointer);
+        return move_rows(to, from, shape, 0, to.pointer > from.pointer);
     }
     void *staging = dm_malloc(shape->bytes);
     if (!staging) {
@@ -96,9 +95,9 @@ static devmem_status move_rectangle(const struct dm_call *call, struct dm_addres
     }
     const struct dm_shape gather = dm_shape_packed(shape, DM_TO_SIDE);
     const struct dm_shape scatter = dm_shape_packed(shape, DM_FROM_SIDE);
-    devmem_status status = move_apart(call, dm_on_host(staging), from, &gather);
+    devmem_status status = move_apart(dm_on_host(staging), from, &gather);
     if (status == DEVMEM_OK) {
-        status = move_apart(call, to, dm_on_host(staging), &scatter);
+        status = move_apart(to, dm_on_host(staging), &scatter);
     }
     dm_free(staging);
     return status;
@@ -110,8 +109,8 @@ struct side {
     const size_t *pitches;
 };
 
-static devmem_status copy_rectangle(struct dm_call *call, struct side target, struct side source,
-                                    size_t dimensions, const size_t *extent)
+static devmem_status copy_rectangle(struct side target, struct side source, size_t dimensions,
+                                    const size_t *extent)
 {
     struct dm_shape shape;
     struct dm_address to = {0};
@@ -121,7 +120,7 @@ static devmem_status copy_rectangle(struct dm_call *call, struct side target, st
         dm_shape_make(dimensions, extent, target.pitches, source.pitches, &shape);
     if (status == DEVMEM_OK) {
         target.end.has_gaps = shape.span[DM_TO_SIDE] > shape.bytes;
-        status = dm_endpoints_open(call, &target.end, &source.end);
+        status = dm_endpoints_open(&target.end, &source.end);
     }
     if (status == DEVMEM_OK) {
         status = dm_endpoint_claim(&target.end, target.offset, shape.span[DM_TO_SIDE], &to);
@@ -130,14 +129,14 @@ static devmem_status copy_rectangle(struct dm_call *call, struct side target, st
         status = dm_endpoint_claim(&source.end, source.offset, shape.span[DM_FROM_SIDE], &from);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoints_prepare(call, &target.end, &to, &source.end, &from);
+        status = dm_endpoints_prepare(&target.end, &to, &source.end, &from);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "copy: %zu bytes in rows of %zu from %s to %s", shape.bytes,
                shape.row, dm_endpoint_describe(&source.end).text,
                dm_endpoint_describe(&target.end).text);
         const uint64_t start = dm_trace_begin();
-        status = move_rectangle(call, to, from, &shape);
+        status = move_rectangle(to, from, &shape);
         if (start && status == DEVMEM_OK) {
             dm_trace_copy(start, &(struct dm_traced_copy){
                                      to, from, dm_spot_in(&target.end.view, target.offset),
@@ -145,7 +144,7 @@ static devmem_status copy_rectangle(struct dm_call *call, struct side target, st
                                      shape.span[to.device ? DM_TO_SIDE : DM_FROM_SIDE], false});
         }
     }
-    return dm_endpoints_close(call, &target.end, &source.end, status);
+    return dm_endpoints_close(&target.end, &source.end, status);
 }
 
 devmem_status devmem_copy_rect(devmem_buffer *dst, int dst_place, size_t dst_offset,
@@ -153,28 +152,28 @@ devmem_status devmem_copy_rect(devmem_buffer *dst, int dst_place, size_t dst_off
                                size_t src_offset, const size_t *src_pitches, size_t dimensions,
                                const size_t *extent)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     const struct side target = {{.handle = dst, .place = dst_place}, dst_offset, dst_pitches};
     const struct side source = {{.handle = src, .place = src_place}, src_offset, src_pitches};
-    return dm_call_end(call, copy_rectangle(call, target, source, dimensions, extent));
+    return dm_call_end(copy_rectangle(target, source, dimensions, extent));
 }
 
 devmem_status devmem_update_rect(devmem_buffer *buffer, int device, devmem_direction direction,
                                  size_t offset, const size_t *pitches, size_t dimensions,
                                  const size_t *extent)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     const struct side here = {{.handle = buffer, .place = DEVMEM_PLACE_HOST}, offset, pitches};
     const struct side there = {
         {.handle = buffer, .place = device, .mirrors_host = true}, offset, pitches};
     struct dm_device *unused = NULL;
     devmem_status status = dm_check_direction(DM_UPDATE, direction);
     if (status == DEVMEM_OK) {
-        status = dm_device_get(call, device, &unused); /* refuses the host's place */
+        status = dm_device_get(device, &unused); /* refuses the host's place */
     }
     if (status == DEVMEM_OK) {
-        status = direction == DEVMEM_TO ? copy_rectangle(call, there, here, dimensions, extent)
-                                        : copy_rectangle(call, here, there, dimensions, extent);
+        status = direction == DEVMEM_TO ? copy_rectangle(there, here, dimensions, extent)
+                                        : copy_rectangle(here, there, dimensions, extent);
     }
-    return dm_call_end(call, status);
+    return dm_call_end(status);
 }

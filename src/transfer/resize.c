@@ -38,7 +38,7 @@ static size_t room_needed(const struct move *move)
     return dm_max(move->bytes, dm_mapping_bytes(move->mapping));
 }
 
-static devmem_status prepare_block(const struct dm_call *call, struct move *move)
+static devmem_status prepare_block(struct move *move)
 {
     const struct dm_mapping *mapping = move->mapping;
     struct dm_device *device = mapping->device;
@@ -55,13 +55,11 @@ static devmem_status prepare_block(const struct dm_call *call, struct move *move
         return status;
     }
     const struct dm_address to = dm_on_device(device, (void *)move->block->address);
-    status = dm_move(call, to, dm_on_device(device, mapping->address), kept);
-    return status == DEVMEM_OK ? dm_zero(call, dm_address_plus(to, kept), move->bytes - kept)
-                               : status;
+    status = dm_move(to, dm_on_device(device, mapping->address), kept);
+    return status == DEVMEM_OK ? dm_zero(dm_address_plus(to, kept), move->bytes - kept) : status;
 }
 
-static devmem_status prepare(const struct dm_call *call, struct plan *plan,
-                             struct dm_mapping *mapping)
+static devmem_status prepare(struct plan *plan, struct dm_mapping *mapping)
 {
     struct move *move = &plan->moves[plan->move_count++];
     const bool is_whole = dm_mapping_bytes(mapping) == mapping->buffer->size;
@@ -76,12 +74,12 @@ static devmem_status prepare(const struct dm_call *call, struct plan *plan,
                        "it is mapped onto another buffer's storage on device %d; exit it first",
                        mapping->device->id);
     }
-    devmem_status status = dm_registry_check_usable(call);
+    devmem_status status = dm_registry_check_usable();
     if (status != DEVMEM_OK || move->bytes == 0 || !(device_only || mapping->device->own_memory)) {
         return status;
     }
     const bool unified = plan->memory.unified_with == mapping->device;
-    status = unified ? DEVMEM_OK : prepare_block(call, move);
+    status = unified ? DEVMEM_OK : prepare_block(move);
     if (status == DEVMEM_OK && !device_only) {
         unsigned char *window = plan->host + move->offset;
         status = dm_associate(mapping->device, window, move->bytes,
@@ -110,7 +108,7 @@ static void abandon(struct plan *plan)
     dm_host_bytes_free(&plan->memory);
 }
 
-static void change_mapping(struct dm_call *call, const struct plan *plan, const struct move *move)
+static void change_mapping(const struct plan *plan, const struct move *move)
 {
     struct dm_mapping *mapping = move->mapping;
     if (move->block && move->block == mapping->block) {
@@ -118,7 +116,7 @@ static void change_mapping(struct dm_call *call, const struct plan *plan, const 
         dm_pool_shrink(mapping->device->pool, move->block, move->bytes);
         mapping->block = NULL;
     }
-    dm_mapping_exit(call, mapping, DEVMEM_DELETE);
+    dm_mapping_exit(mapping, DEVMEM_DELETE);
     const uintptr_t start = (uintptr_t)plan->host + move->offset;
     if (move->storage == DM_DEVICE_ONLY) {
         mapping->window.end = move->bytes;
@@ -132,17 +130,15 @@ static void change_mapping(struct dm_call *call, const struct plan *plan, const 
                                                        : 0);
 }
 
-static void commit(struct dm_call *call, struct dm_buffer *buffer, const struct plan *plan)
+static void commit(struct dm_buffer *buffer, const struct plan *plan)
 {
     dm_log(DEVMEM_LOG_INFO, "resized %s to %zu bytes", dm_buffer_describe(buffer).text, plan->size);
-    if (dm_index_is_kept) {
-        dm_index_remove(buffer);
-    }
+    dm_index_remove(buffer);
     if (plan->host) {
         memcpy(plan->host, buffer->host, dm_min(plan->size, buffer->size));
     }
     for (size_t index = 0; index < plan->move_count; index++) {
-        change_mapping(call, plan, &plan->moves[index]);
+        change_mapping(plan, &plan->moves[index]);
     }
     dm_host_bytes_free(&buffer->memory);
     buffer->memory = plan->memory;
@@ -154,14 +150,11 @@ static void commit(struct dm_call *call, struct dm_buffer *buffer, const struct 
     for (size_t index = 0; index < plan->move_count && dm_tracing(); index++) {
         dm_trace_map(plan->moves[index].mapping);
     }
-    if (dm_index_is_kept) {
-        dm_index_add(buffer);
-    }
+    dm_index_add(buffer);
 }
 
 /* The buffer and all its `records` are locked. */
-static devmem_status change_size(struct dm_call *call, struct dm_buffer *buffer, size_t size,
-                                 size_t records)
+static devmem_status change_size(struct dm_buffer *buffer, size_t size, size_t records)
 {
     struct plan plan = {.size = size, .moves = dm_calloc(records * sizeof *plan.moves)};
     if (!plan.moves) {
@@ -171,23 +164,23 @@ static devmem_status change_size(struct dm_call *call, struct dm_buffer *buffer,
     if (!buffer->device_only) {
         const struct dm_host_bytes *old = &buffer->memory;
         const unsigned flags = old->flags | (size > buffer->size ? 0 : DEVMEM_UNINITIALIZED);
-        status = old->unified_with ? dm_registry_check_usable(call) : DEVMEM_OK;
+        status = old->unified_with ? dm_registry_check_usable() : DEVMEM_OK;
         if (status == DEVMEM_OK) {
-            status = dm_host_bytes_allocate(call, size, flags, old->unified_with, &plan.memory,
-                                            &plan.host);
+            status =
+                dm_host_bytes_allocate(size, flags, old->unified_with, &plan.memory, &plan.host);
         }
     }
     for (struct dm_mapping *mapping = &buffer->first_mapping; mapping && status == DEVMEM_OK;
          mapping = mapping->next) {
         if (dm_registry_is_running()) {
-            dm_mapping_reconcile(call, mapping);
+            dm_mapping_reconcile(mapping);
         }
         if (dm_mapping_is_mapped(mapping)) {
-            status = prepare(call, &plan, mapping);
+            status = prepare(&plan, mapping);
         }
     }
     if (status == DEVMEM_OK) {
-        commit(call, buffer, &plan);
+        commit(buffer, &plan);
     } else {
         abandon(&plan);
     }
@@ -210,7 +203,7 @@ static bool is_free(struct dm_buffer *buffer, devmem_status *status)
     return *status == DEVMEM_OK;
 }
 
-static devmem_status resize(struct dm_call *call, struct dm_buffer *buffer, size_t count)
+static devmem_status resize(struct dm_buffer *buffer, size_t count)
 {
     if (buffer->foreign || buffer->parent) {
         return dm_fail(DEVMEM_ERR_UNSUPPORTED,
@@ -230,7 +223,7 @@ static devmem_status resize(struct dm_call *call, struct dm_buffer *buffer, size
         return status;
     }
     if (buffer->tracked && size != buffer->size) {
-        status = dm_tracking.go_home(call, buffer);
+        status = dm_tracking.go_home(buffer);
     }
     if (status != DEVMEM_OK) {
         return status;
@@ -241,7 +234,7 @@ static devmem_status resize(struct dm_call *call, struct dm_buffer *buffer, size
         records++;
     }
     if (is_free(buffer, &status) && size != buffer->size) {
-        status = change_size(call, buffer, size, records);
+        status = change_size(buffer, size, records);
     }
     for (struct dm_mapping *mapping = &buffer->first_mapping; mapping; mapping = mapping->next) {
         dm_unlock(&mapping->lock);
@@ -251,12 +244,12 @@ static devmem_status resize(struct dm_call *call, struct dm_buffer *buffer, size
 
 devmem_status devmem_buffer_resize(devmem_buffer *buffer, size_t count)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_buffer *found = NULL;
-    devmem_status status = dm_buffer_lock(call, buffer, &found);
+    devmem_status status = dm_buffer_lock(buffer, &found);
     if (status == DEVMEM_OK) {
-        status = resize(call, found, count);
+        status = resize(found, count);
         dm_buffer_unlock(found);
     }
-    return dm_buffer_call_end(call, buffer, status);
+    return dm_buffer_call_end(buffer, status);
 }

@@ -38,8 +38,6 @@ void dm_staging_release(struct dm_staging *staging, const struct dm_device *devi
 /* The host fills or empties one chunk while the device works on the other. */
 static devmem_status alternate(const struct dm_staged_copy *copy, struct dm_staging *staging)
 {
-    /* Threads that have no seat of their own add to the counters atomically. */
-    static const struct dm_call counter = {.seat = DM_SHARED_SEAT};
     const bool uploads = copy->to.device != NULL;
     const size_t count = (copy->bytes + DM_STAGING_CHUNK - 1) / DM_STAGING_CHUNK;
     devmem_status status = DEVMEM_OK;
@@ -64,7 +62,7 @@ static devmem_status alternate(const struct dm_staged_copy *copy, struct dm_stag
         if (uploads) {
             memcpy(chunk.pointer, part.from.pointer, part.bytes);
         }
-        status = dm_stream_copy(&counter, copy->device, copy->stream, uploads ? part.to : chunk,
+        status = dm_stream_copy(copy->device, copy->stream, uploads ? part.to : chunk,
                                 uploads ? chunk : part.from, part.bytes);
         if (status == DEVMEM_OK) {
             status = dm_marker_record(copy->device, marker, copy->stream);

@@ -9,13 +9,14 @@
 devmem_status dm_submission_begin(const char *function, devmem_queue *handle,
                                   struct dm_submission *out)
 {
-    *out = (struct dm_submission){.call = dm_call_begin(function)};
-    devmem_status status = dm_queue_lock(out->call, handle, &out->queue);
+    dm_call_begin(function);
+    *out = (struct dm_submission){0};
+    devmem_status status = dm_queue_lock(handle, &out->queue);
     if (status == DEVMEM_OK) {
-        status = dm_queue_cover_stream(out->call, out->queue);
+        status = dm_queue_cover_stream(out->queue);
     }
     if (status == DEVMEM_OK) {
-        out->job = dm_job_make(out->call, out->queue);
+        out->job = dm_job_make(out->queue);
         status = out->job ? DEVMEM_OK : dm_fail_bookkeeping();
     }
     return status;
@@ -24,14 +25,14 @@ devmem_status dm_submission_begin(const char *function, devmem_queue *handle,
 devmem_status dm_submission_end(struct dm_submission *submission, devmem_status status)
 {
     if (status == DEVMEM_OK && submission->job) {
-        dm_job_submit(submission->call, submission->queue, submission->job);
+        dm_job_submit(submission->queue, submission->job);
     } else {
         dm_free(submission->job);
     }
     if (submission->queue) {
         dm_queue_unlock(submission->queue, status);
     }
-    return dm_call_end(submission->call, status);
+    return dm_call_end(status);
 }
 
 static devmem_status submit(const char *function, devmem_queue *queue, devmem_buffer *buffer,
@@ -41,9 +42,9 @@ static devmem_status submit(const char *function, devmem_queue *queue, devmem_bu
     devmem_status status = dm_submission_begin(function, queue, &submission);
     if (status == DEVMEM_OK) {
         request.work = &submission.job->work;
-        status = dm_matrix_apply(submission.call, buffer, submission.queue->device->id, request);
+        status = dm_matrix_apply(buffer, submission.queue->device->id, request);
         if (status != DEVMEM_OK) {
-            dm_buffer_add_to_error(submission.call, buffer);
+            dm_buffer_add_to_error(buffer);
         }
     }
     return dm_submission_end(&submission, status);
@@ -97,7 +98,7 @@ devmem_status devmem_queue_copy(devmem_queue *queue, devmem_buffer *dst, int dst
     struct dm_endpoint target = {
         .handle = dst, .place = dst_place, .is_written = true, .is_queued = true};
     struct dm_endpoint source = {.handle = src, .place = src_place, .is_queued = true};
-    status = dm_endpoints_open(submission.call, &target, &source);
+    status = dm_endpoints_open(&target, &source);
     if (status == DEVMEM_OK) {
         status = dm_endpoint_claim(&target, dst_offset, bytes, &work->to);
     }
@@ -105,7 +106,7 @@ devmem_status devmem_queue_copy(devmem_queue *queue, devmem_buffer *dst, int dst
         status = dm_endpoint_claim(&source, src_offset, bytes, &work->from);
     }
     if (status == DEVMEM_OK) {
-        status = dm_endpoints_prepare(submission.call, &target, &work->to, &source, &work->from);
+        status = dm_endpoints_prepare(&target, &work->to, &source, &work->from);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "queued copy: %zu bytes from %s to %s", bytes,
@@ -120,18 +121,17 @@ devmem_status devmem_queue_copy(devmem_queue *queue, devmem_buffer *dst, int dst
         dm_work_attach(work, target.mapping ? target.mapping->lender : NULL);
         dm_work_attach(work, source.mapping ? source.mapping->lender : NULL);
         /* Closing takes the buffers' locks, under which others may already wait for this job. */
-        dm_job_submit(submission.call, submission.queue, submission.job);
+        dm_job_submit(submission.queue, submission.job);
         submission.job = NULL;
     }
-    return dm_submission_end(&submission,
-                             dm_endpoints_close(submission.call, &target, &source, status));
+    return dm_submission_end(&submission, dm_endpoints_close(&target, &source, status));
 }
 
 static devmem_status enqueue_copy(void *context, struct dm_buffer *buffer, size_t offset,
                                   struct dm_address to, struct dm_address from, size_t bytes)
 {
     const struct dm_submission *submission = context;
-    struct dm_job *job = dm_job_make(submission->call, submission->queue);
+    struct dm_job *job = dm_job_make(submission->queue);
     if (!job) {
         return dm_fail_bookkeeping();
     }
@@ -141,7 +141,7 @@ static devmem_status enqueue_copy(void *context, struct dm_buffer *buffer, size_
     job->work.bytes = bytes;
     job->work.host_is_pinned = dm_host_bytes_are_pinned(&buffer->memory);
     dm_work_attach(&job->work, buffer);
-    dm_job_submit(submission->call, submission->queue, job);
+    dm_job_submit(submission->queue, job);
     return DEVMEM_OK;
 }
 
@@ -149,7 +149,7 @@ static devmem_status prefetch(struct dm_submission *submission, const struct dm_
                               int place, size_t offset, size_t bytes)
 {
     struct dm_device *device = NULL;
-    devmem_status status = dm_place_get(submission->call, place, &device);
+    devmem_status status = dm_place_get(place, &device);
     if (status == DEVMEM_OK) {
         status = dm_view_check_range(view, offset, bytes);
     }
@@ -157,8 +157,7 @@ static devmem_status prefetch(struct dm_submission *submission, const struct dm_
         return status;
     }
     if (view->buffer->tracked) {
-        return dm_tracking.prefetch(submission->call, view, device, offset, bytes, enqueue_copy,
-                                    submission);
+        return dm_tracking.prefetch(view, device, offset, bytes, enqueue_copy, submission);
     }
     if (!view->buffer->memory.unified_with) {
         return dm_fail(DEVMEM_ERR_UNSUPPORTED, "it is neither DEVMEM_MANAGED nor DEVMEM_TRACKED; "
@@ -183,13 +182,13 @@ devmem_status devmem_queue_prefetch(devmem_queue *queue, devmem_buffer *buffer, 
     struct dm_view view;
     devmem_status status = dm_submission_begin(__func__, queue, &submission);
     if (status == DEVMEM_OK) {
-        status = dm_view_use(submission.call, buffer, DM_USE_PIN, &view);
+        status = dm_view_use(buffer, DM_USE_PIN, &view);
     }
     if (status == DEVMEM_OK) {
         status = prefetch(&submission, &view, place, offset, bytes);
-        dm_buffer_let_go(submission.call, view.buffer, DM_USE_PIN);
+        dm_buffer_let_go(view.buffer, DM_USE_PIN);
         if (status != DEVMEM_OK) {
-            dm_buffer_add_to_error(submission.call, buffer);
+            dm_buffer_add_to_error(buffer);
         }
     }
     return dm_submission_end(&submission, status);

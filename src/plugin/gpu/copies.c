@@ -5,6 +5,7 @@
  */
 #include "base/error.h"
 #include "base/log.h"
+#include "devices/attachments.h"
 #include "devices/cuda_context.h"
 #include "devices/loss.h"
 #include "devices/plugin_link.h"
@@ -164,7 +165,8 @@ static bool run(struct dm_plugin *plugin, int ordinal, struct copy copy)
 bool dm_gpu_host2dev(struct dm_plugin *plugin, int ordinal, void *to, const void *from,
                      size_t bytes)
 {
-    return run(plugin, ordinal, (struct copy){DM_UPLOAD, to, from, bytes});
+    return dm_attachments_intercept(plugin->first_id + ordinal, bytes) ||
+           run(plugin, ordinal, (struct copy){DM_UPLOAD, to, from, bytes});
 }
 
 bool dm_gpu_dev2host(struct dm_plugin *plugin, int ordinal, void *to, const void *from,

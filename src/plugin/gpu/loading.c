@@ -147,7 +147,7 @@ static const char *why_not_installed(void)
 
 __attribute__((constructor)) static void start_from_environment(void)
 {
-    struct dm_call *call = dm_call_begin("DEVMEM_PLUGIN");
+    dm_call_begin("DEVMEM_PLUGIN");
     struct dm_run_counts *shared = dm_run_counts_map();
     dm_run_counts = shared ? shared : dm_run_counts;
     dm_count(&dm_run_counts->processes, 1);
@@ -172,7 +172,7 @@ __attribute__((constructor)) static void start_from_environment(void)
         dm_count(&dm_run_counts->left_out, 1);
     }
     dlerror(); /* the program must not find one of ours */
-    dm_call_end(call, DEVMEM_OK);
+    dm_call_end(DEVMEM_OK);
 }
 
 static devmem_status set_enabled(bool wanted)
@@ -198,6 +198,6 @@ static devmem_status set_enabled(bool wanted)
 
 devmem_status devmem_plugin_set_enabled(bool enabled)
 {
-    struct dm_call *call = dm_call_begin(__func__);
-    return dm_call_end(call, set_enabled(enabled));
+    dm_call_begin(__func__);
+    return dm_call_end(set_enabled(enabled));
 }

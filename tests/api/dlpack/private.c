@@ -61,9 +61,8 @@ static void make_devices(void)
     }
 }
 
-devmem_status dm_device_get_slowly(const struct dm_call *call, int id, struct dm_device **out)
+devmem_status dm_device_get_slowly(int id, struct dm_device **out)
 {
-    (void)call;
     *out = (size_t)id < COUNT_OF(names) ? &devices[id] : NULL;
     return *out ? DEVMEM_OK : DEVMEM_ERR_NO_DEVICE;
 }
@@ -86,23 +85,22 @@ void dm_error_set(devmem_status status, const char *format, ...)
 static void each_device_has_its_vendors_number(void **state)
 {
     (void)state;
-    const struct dm_call call = {0};
     const struct dm_host_bytes memory = {0};
     struct dm_dl_device name = {0};
     int place = -1;
     make_devices();
     unsetenv("HIP_VISIBLE_DEVICES");
     for (size_t id = 0; id < COUNT_OF(names); id++) {
-        assert_ok(dm_dl_name_device(&call, &devices[id], &memory, &name));
+        assert_ok(dm_dl_name_device(&devices[id], &memory, &name));
         assert_true(name.type == names[id].type && name.id == names[id].id);
-        assert_ok(dm_dl_find_place(&call, name, &place));
+        assert_ok(dm_dl_find_place(name, &place));
         assert_int_equal(place, id);
     }
-    assert_status(dm_dl_find_place(&call, (struct dm_dl_device){kDLCUDA, 2}, &place),
+    assert_status(dm_dl_find_place((struct dm_dl_device){kDLCUDA, 2}, &place),
                   DEVMEM_ERR_NO_DEVICE);
     setenv("HIP_VISIBLE_DEVICES", "1", 1);
-    assert_status(dm_dl_name_device(&call, &devices[3], &memory, &name), DEVMEM_ERR_UNSUPPORTED);
-    assert_status(dm_dl_find_place(&call, names[1], &place), DEVMEM_ERR_UNSUPPORTED);
+    assert_status(dm_dl_name_device(&devices[3], &memory, &name), DEVMEM_ERR_UNSUPPORTED);
+    assert_status(dm_dl_find_place(names[1], &place), DEVMEM_ERR_UNSUPPORTED);
 }
 
 int main(void)

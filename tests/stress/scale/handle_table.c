@@ -7,7 +7,7 @@ static void a_full_table_refuses_until_a_slot_is_freed(void **state)
 {
     (void)state;
     static struct dm_handle_table table;
-    const struct dm_handle_kind kind = {&table, sizeof(struct dm_slot), 't'};
+    const struct dm_handle_kind kind = {&table, sizeof(struct dm_slot), 't', DM_RANK_SHORT};
     struct dm_slot *last = NULL;
     size_t count = 0;
     for (struct dm_slot *slot = NULL; (slot = dm_handle_allocate(&kind)); count++) {
@@ -27,7 +27,7 @@ static void a_full_table_refuses_until_a_slot_is_freed(void **state)
 
 int main(void)
 {
-    cap_memory(2 * GIB);
+    cap_memory(3 * GIB);
     cap_seconds(60);
     const struct CMUnitTest table[] = {
         cmocka_unit_test(a_full_table_refuses_until_a_slot_is_freed)};

@@ -3,7 +3,7 @@
  * table takes no lock, and forgets a block when another takes its slot, which only loses a check.
  */
 #include "base/parse.h"
-#include "emulator/check.h"
+#include "plugin/emulator/check.h"
 
 #include <dlfcn.h>
 #include <malloc.h>

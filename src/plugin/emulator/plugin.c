@@ -1,5 +1,5 @@
 /* What the emulator tells libgomp about itself. */
-#include "emulator/check.h"
+#include "plugin/emulator/check.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -2,19 +2,20 @@
  * Accesses. One is entered, which claims its range and holds the buffer on its device; prepared,
  * which may fail but changes no contents; committed, which cannot fail; and left.
  */
-#include "access/tracker.h"
 #include "base/host_memory.h"
 #include "devices/registry.h"
+#include "tracking/tracker.h"
 
 static struct dm_handle_table table;
-static const struct dm_handle_kind dm_accesses = {&table, sizeof(struct dm_access), 'a'};
+static const struct dm_handle_kind dm_accesses = {&table, sizeof(struct dm_access), 'a',
+                                                  DM_RANK_SHORT};
 
-DM_INLINE devmem_status lock_tracked(const struct dm_call *call, const devmem_buffer *handle,
-                                     int place, struct dm_view *view, struct dm_device **device)
+DM_INLINE devmem_status lock_tracked(const devmem_buffer *handle, int place, struct dm_view *view,
+                                     struct dm_device **device)
 {
-    devmem_status status = dm_place_get(call, place, device);
+    devmem_status status = dm_place_get(place, device);
     if (status == DEVMEM_OK) {
-        status = dm_view_lock(call, handle, view);
+        status = dm_view_lock(handle, view);
     }
     if (status == DEVMEM_OK && !view->buffer->tracked) {
         dm_buffer_unlock(view->buffer);
@@ -23,10 +24,10 @@ DM_INLINE devmem_status lock_tracked(const struct dm_call *call, const devmem_bu
     return status;
 }
 
-devmem_status dm_tracked_lock(const struct dm_call *call, const devmem_buffer *handle, int place,
-                              struct dm_view *view, struct dm_device **device)
+devmem_status dm_tracked_lock(const devmem_buffer *handle, int place, struct dm_view *view,
+                              struct dm_device **device)
 {
-    return lock_tracked(call, handle, place, view, device);
+    return lock_tracked(handle, place, view, device);
 }
 
 void dm_access_free_spare(struct dm_tracker *tracker)
@@ -42,12 +43,12 @@ enum {
     LONGEST_SEARCH = 16 /* accesses that are compared one by one */
 };
 
-static struct dm_span **index_for(struct dm_tracker *tracker, const struct dm_access *access)
+static struct dm_intervals *index_for(struct dm_tracker *tracker, const struct dm_access *access)
 {
     return access->mode & DEVMEM_WRITE ? &tracker->writers : &tracker->readers;
 }
 
-static const struct dm_access *access_of(const struct dm_span *span)
+static const struct dm_access *access_of(const struct dm_interval *span)
 {
     return span ? (const void *)((const char *)span - offsetof(struct dm_access, indexed)) : NULL;
 }
@@ -60,7 +61,7 @@ __attribute__((noinline)) static void index_accesses(struct dm_tracker *tracker)
         if (access->range.start < access->range.end) {
             access->indexed.start = access->range.start;
             access->indexed.end = access->range.end;
-            dm_spans_insert(index_for(tracker, access), &access->indexed);
+            dm_intervals_add(index_for(tracker, access), &access->indexed);
         }
     }
     tracker->is_indexed = true;
@@ -69,12 +70,12 @@ __attribute__((noinline)) static void index_accesses(struct dm_tracker *tracker)
 __attribute__((noinline)) static void unindex(struct dm_tracker *tracker, struct dm_access *access)
 {
     if (access->range.start < access->range.end) {
-        dm_spans_remove(index_for(tracker, access), &access->indexed);
+        dm_intervals_remove(index_for(tracker, access), &access->indexed);
     }
     tracker->is_indexed = tracker->access_count > 0;
 }
 
-static bool is_outside_group(const struct dm_span *span, const void *group)
+static bool is_outside_group(const struct dm_interval *span, const void *group)
 {
     return !group || access_of(span)->group != group;
 }
@@ -92,10 +93,11 @@ DM_INLINE const struct dm_access *find_conflict(const struct dm_tracker *tracker
         }
         return other;
     }
-    const struct dm_span *span =
-        dm_spans_find(tracker->writers, range.start, range.end, is_outside_group, group);
+    const struct dm_interval *span =
+        dm_intervals_find(&tracker->writers, range.start, range.end, is_outside_group, group);
     if (!span && (mode & DEVMEM_WRITE)) {
-        span = dm_spans_find(tracker->readers, range.start, range.end, is_outside_group, group);
+        span =
+            dm_intervals_find(&tracker->readers, range.start, range.end, is_outside_group, group);
     }
     return access_of(span);
 }
@@ -173,12 +175,12 @@ DM_INLINE bool is_only_here(struct dm_tracker *tracker, struct dm_site *here, st
     return true;
 }
 
-DM_INLINE devmem_status prepare(struct dm_call *call, struct dm_access *access)
+DM_INLINE devmem_status prepare(struct dm_access *access)
 {
     struct dm_site *site = access->site;
     struct dm_tracker *tracker = site->buffer->tracker;
     const struct dm_range range = access->range;
-    devmem_status status = dm_likely(site->is_resident) ? DEVMEM_OK : dm_make_resident(call, site);
+    devmem_status status = dm_likely(site->is_resident) ? DEVMEM_OK : dm_make_resident(site);
     if (status == DEVMEM_OK && site->buffer->awaited) {
         status = dm_tracker_settle(site->buffer);
     }
@@ -189,7 +191,7 @@ DM_INLINE devmem_status prepare(struct dm_call *call, struct dm_access *access)
     }
     if ((access->mode & DEVMEM_READ) &&
         !dm_likely(dm_ranges_contain(&site->bytes->current, range))) {
-        status = dm_fetch(call, site, range, NULL, NULL);
+        status = dm_fetch(site, range, NULL, NULL);
     }
     /* A copy's own source may yet be fetched into the range, so its write always has work to do. */
     if (status != DEVMEM_OK || !(access->mode & DEVMEM_WRITE) ||
@@ -197,22 +199,22 @@ DM_INLINE devmem_status prepare(struct dm_call *call, struct dm_access *access)
         return status;
     }
     const size_t nodes = tracker->site_count + 1;
-    if (!dm_stock_fill(&tracker->stock, nodes)) {
+    if (!dm_spare_nodes_fill(&tracker->spares, nodes)) {
         return dm_fail_bookkeeping();
     }
-    tracker->stock.promised += access->promised = nodes;
+    tracker->spares.promised += access->promised = nodes;
     return DEVMEM_OK;
 }
 
 static void count_write(struct dm_access *access)
 {
     struct dm_tracker *tracker = access->site->buffer->tracker;
-    tracker->stock.promised -= access->promised;
+    tracker->spares.promised -= access->promised;
     for (struct dm_site *site = &tracker->host; site; site = site->next) {
         if (site == access->site->bytes) {
-            dm_ranges_add(&site->current, access->range, &tracker->stock);
+            dm_ranges_add(&site->current, access->range, &tracker->spares);
         } else {
-            dm_ranges_remove(&site->current, access->range, &tracker->stock);
+            dm_ranges_remove(&site->current, access->range, &tracker->spares);
         }
     }
     access->promised = 0;
@@ -227,7 +229,7 @@ DM_INLINE void commit(struct dm_access *access)
 }
 
 /* Unlocks the buffer too. */
-DM_INLINE void leave(struct dm_call *call, struct dm_access *access)
+DM_INLINE void leave(struct dm_access *access)
 {
     struct dm_buffer *buffer = access->site->buffer;
     struct dm_tracker *tracker = buffer->tracker;
@@ -239,7 +241,7 @@ DM_INLINE void leave(struct dm_call *call, struct dm_access *access)
     if (!dm_likely(!tracker->is_indexed)) {
         unindex(tracker, access);
     }
-    tracker->stock.promised -= access->promised;
+    tracker->spares.promised -= access->promised;
     access->site->open--;
     dm_site_touch(access->site);
     if (dm_site_is_parked(access->site)) {
@@ -252,7 +254,7 @@ DM_INLINE void leave(struct dm_call *call, struct dm_access *access)
         dm_handle_free(&dm_accesses, &access->slot);
     }
     dm_buffer_unlock(buffer);
-    dm_buffer_let_go(call, buffer, DM_USE_HOLD);
+    dm_buffer_let_go(buffer, DM_USE_HOLD);
 }
 
 /* ---- For copies, prefetches and exports ---- */
@@ -267,11 +269,10 @@ devmem_status dm_access_open(const struct dm_view *view, struct dm_device *devic
     return status;
 }
 
-devmem_status dm_access_prepare(struct dm_call *call, struct dm_access *access,
-                                struct dm_address *address)
+devmem_status dm_access_prepare(struct dm_access *access, struct dm_address *address)
 {
     dm_lock(&access->site->buffer->slot.lock);
-    const devmem_status status = prepare(call, access);
+    const devmem_status status = prepare(access);
     *address = dm_address_plus(access->site->address, access->range.start);
     dm_buffer_unlock(access->site->buffer);
     return status;
@@ -284,7 +285,7 @@ void dm_access_commit(struct dm_access *access)
     dm_buffer_unlock(access->site->buffer);
 }
 
-void dm_access_close(struct dm_call *call, struct dm_access *access, bool happened)
+void dm_access_close(struct dm_access *access, bool happened)
 {
     dm_lock(&access->site->buffer->slot.lock);
     if (happened) {
@@ -293,21 +294,20 @@ void dm_access_close(struct dm_call *call, struct dm_access *access, bool happen
         access->site->buffer->tracker->has_queued_write |=
             (access->mode & DEVMEM_WRITE) && access->site->buffer->awaited;
     }
-    leave(call, access);
+    leave(access);
 }
 
-bool dm_access_try_close(struct dm_call *call, struct dm_access *access)
+bool dm_access_try_close(struct dm_access *access)
 {
     const bool is_locked = dm_try_lock(&access->site->buffer->slot.lock);
     if (is_locked) {
-        leave(call, access);
+        leave(access);
     }
     return is_locked;
 }
 
-devmem_status dm_access_prefetch(struct dm_call *call, const struct dm_view *view,
-                                 struct dm_device *device, size_t offset, size_t bytes,
-                                 dm_enqueue_fn enqueue, void *context)
+devmem_status dm_access_prefetch(const struct dm_view *view, struct dm_device *device,
+                                 size_t offset, size_t bytes, dm_enqueue_fn enqueue, void *context)
 {
     struct dm_access *access = NULL;
     dm_lock(&view->buffer->slot.lock);
@@ -316,23 +316,22 @@ devmem_status dm_access_prefetch(struct dm_call *call, const struct dm_view *vie
         dm_buffer_unlock(view->buffer);
         return status;
     }
-    status = access->site->is_resident ? DEVMEM_OK : dm_make_resident(call, access->site);
+    status = access->site->is_resident ? DEVMEM_OK : dm_make_resident(access->site);
     /* A queued copy's bytes count as current before they are there, so it must finish first. */
     if (status == DEVMEM_OK && view->buffer->tracker->has_queued_write) {
         status = dm_tracker_settle(view->buffer);
     }
     if (status == DEVMEM_OK) {
-        status = dm_fetch(call, access->site, access->range, enqueue, context);
+        status = dm_fetch(access->site, access->range, enqueue, context);
     }
-    leave(call, access);
+    leave(access);
     return status;
 }
 
 /* ---- The public calls ---- */
 
 /* Succeeds with the buffer locked. */
-DM_INLINE devmem_status enter_requested(const struct dm_call *call,
-                                        const devmem_access_request *request,
+DM_INLINE devmem_status enter_requested(const devmem_access_request *request,
                                         struct dm_access **out)
 {
     devmem_status status = dm_access_check_mode(request->mode);
@@ -341,7 +340,7 @@ DM_INLINE devmem_status enter_requested(const struct dm_call *call,
     }
     struct dm_view view;
     struct dm_device *device = NULL;
-    status = lock_tracked(call, request->buffer, request->place, &view, &device);
+    status = lock_tracked(request->buffer, request->place, &view, &device);
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -370,34 +369,34 @@ DM_INLINE devmem_access *publish(struct dm_access *access)
 devmem_status devmem_access_begin(devmem_buffer *buffer, int place, devmem_access_mode mode,
                                   size_t offset, size_t bytes, devmem_access **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     if (!out) {
-        return dm_call_end(call, dm_fail_null("out"));
+        return dm_call_end(dm_fail_null("out"));
     }
     *out = NULL;
     struct dm_access *access = NULL;
-    devmem_status status = enter_requested(
-        call, &(devmem_access_request){buffer, place, mode, offset, bytes}, &access);
+    devmem_status status =
+        enter_requested(&(devmem_access_request){buffer, place, mode, offset, bytes}, &access);
     if (status == DEVMEM_OK) {
-        status = prepare(call, access);
+        status = prepare(access);
         if (status == DEVMEM_OK) {
             *out = publish(access);
         } else {
-            leave(call, access);
+            leave(access);
         }
     }
-    return dm_buffer_call_end(call, buffer, status);
+    return dm_buffer_call_end(buffer, status);
 }
 
 /* Until the end, `out` holds the records themselves. */
-static devmem_status begin_all(struct dm_call *call, const devmem_access_request *requests,
-                               size_t count, devmem_access **out)
+static devmem_status begin_all(const devmem_access_request *requests, size_t count,
+                               devmem_access **out)
 {
     devmem_status status = DEVMEM_OK;
     size_t at = 0;
     for (; at < count && status == DEVMEM_OK; at++) {
         struct dm_access *access = NULL;
-        status = enter_requested(call, &requests[at], &access);
+        status = enter_requested(&requests[at], &access);
         if (status == DEVMEM_OK) {
             dm_buffer_unlock(access->site->buffer);
             out[at] = (devmem_access *)access;
@@ -406,16 +405,16 @@ static devmem_status begin_all(struct dm_call *call, const devmem_access_request
     for (size_t index = 0; index < count && status == DEVMEM_OK; at = ++index) {
         struct dm_access *access = (struct dm_access *)out[index];
         dm_lock(&access->site->buffer->slot.lock);
-        status = prepare(call, access);
+        status = prepare(access);
         dm_buffer_unlock(access->site->buffer);
     }
     for (size_t index = 0; index < count && out[index]; index++) {
         struct dm_access *access = (struct dm_access *)out[index];
         dm_lock(&access->site->buffer->slot.lock);
-        out[index] = status == DEVMEM_OK ? publish(access) : (leave(call, access), NULL);
+        out[index] = status == DEVMEM_OK ? publish(access) : (leave(access), NULL);
     }
     if (status != DEVMEM_OK) {
-        dm_buffer_add_to_error(call, requests[at - 1].buffer);
+        dm_buffer_add_to_error(requests[at - 1].buffer);
         dm_error_add_subject(dm_phrase("request %zu", at - 1).text);
     }
     return status;
@@ -424,14 +423,14 @@ static devmem_status begin_all(struct dm_call *call, const devmem_access_request
 devmem_status devmem_access_begin_all(const devmem_access_request *requests, size_t count,
                                       devmem_access **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     for (size_t index = 0; out && index < count; index++) {
         out[index] = NULL;
     }
     if (count > 0 && (!requests || !out)) {
-        return dm_call_end(call, dm_fail_null(out ? "requests" : "out"));
+        return dm_call_end(dm_fail_null(out ? "requests" : "out"));
     }
-    return dm_call_end(call, begin_all(call, requests, count, out));
+    return dm_call_end(begin_all(requests, count, out));
 }
 
 void *devmem_access_address(const devmem_access *access)
@@ -439,9 +438,9 @@ void *devmem_access_address(const devmem_access *access)
     const struct dm_access *found = (struct dm_access *)dm_handle_peek(&dm_accesses, access);
     void *address = found ? found->address : NULL;
     if (!found || !dm_handle_names(&found->slot, access)) {
-        struct dm_call *call = dm_call_begin(__func__);
+        dm_call_begin(__func__);
         dm_handle_report_bad(&dm_accesses, access, "access");
-        dm_call_end(call, DEVMEM_ERR_HANDLE);
+        dm_call_end(DEVMEM_ERR_HANDLE);
         return NULL;
     }
     return address;
@@ -453,22 +452,22 @@ DM_INLINE devmem_status end_access(const char *function, devmem_access *access)
     if (!access) {
         return DEVMEM_OK;
     }
-    struct dm_call *call = dm_call_begin(function);
-    if (dm_call_is_nested(call)) {
-        return dm_call_end(call, dm_fail_nested());
+    dm_call_begin(function);
+    if (dm_call_is_nested()) {
+        return dm_call_end(dm_fail_nested());
     }
     struct dm_access *found = (struct dm_access *)dm_handle_peek(&dm_accesses, access);
     if (dm_likely(found)) {
         struct dm_buffer *buffer = atomic_load_explicit(&found->buffer, memory_order_relaxed);
         dm_lock(&buffer->slot.lock);
         if (dm_likely(dm_handle_names(&found->slot, access))) {
-            leave(call, found);
-            return dm_call_end(call, DEVMEM_OK);
+            leave(found);
+            return dm_call_end(DEVMEM_OK);
         }
         dm_buffer_unlock(buffer);
     }
     dm_handle_report_bad(&dm_accesses, access, "access");
-    return dm_call_end(call, DEVMEM_ERR_HANDLE);
+    return dm_call_end(DEVMEM_ERR_HANDLE);
 }
 
 devmem_status devmem_access_end(devmem_access *access)
@@ -479,8 +478,8 @@ devmem_status devmem_access_end(devmem_access *access)
 devmem_status devmem_access_end_all(devmem_access *const *accesses, size_t count)
 {
     if (count > 0 && !accesses) {
-        struct dm_call *call = dm_call_begin(__func__);
-        return dm_call_end(call, dm_fail_null("accesses"));
+        dm_call_begin(__func__);
+        return dm_call_end(dm_fail_null("accesses"));
     }
     devmem_status last = DEVMEM_OK;
     for (size_t index = 0; index < count; index++) {

@@ -96,8 +96,7 @@ void dm_pipeline_set_phase(struct dm_pipeline *pipeline, enum dm_pipeline_phase 
 
 /* dm_fail(), where no frame is open. */
 #define dm_pipeline_fail(function, status, ...)                                                    \
-    (dm_call_begin(function), dm_call_end(&dm_this_call, dm_fail(status, __VA_ARGS__)),            \
-     (devmem_status)(status))
+    (dm_call_begin(function), dm_call_end(dm_fail(status, __VA_ARGS__)), (devmem_status)(status))
 
 /* Puts `function` in place of the inner call that the last error names. Returns `status`. */
 devmem_status dm_pipeline_blame(const char *function, devmem_status status);

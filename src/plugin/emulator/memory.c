@@ -1,7 +1,7 @@
 /* The emulated devices' memory. libgomp holds a device's lock round each of these calls. */
 #include "base/watch.h"
-#include "emulator/check.h"
-#include "emulator/trace.h"
+#include "plugin/emulator/check.h"
+#include "plugin/emulator/trace.h"
 
 #include <malloc.h>
 #include <stdint.h>

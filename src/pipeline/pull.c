@@ -1,5 +1,5 @@
 /* A run whose loop is the caller's. */
-#include "access/pipeline.h"
+#include "pipeline/pipeline.h"
 
 devmem_status devmem_pipeline_start(devmem_pipeline *pipeline)
 {

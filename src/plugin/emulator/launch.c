@@ -3,8 +3,8 @@
  * team, so its loops are not shared with the caller's, and it has fresh control variables, so a
  * `thread_limit` on one kernel reaches neither the host nor the next kernel.
  */
-#include "emulator/check.h"
-#include "emulator/trace.h"
+#include "plugin/emulator/check.h"
+#include "plugin/emulator/trace.h"
 #include "plugin/launch_arguments.h"
 
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* A pipeline's chunk size, and the device memory that its chunks pass through. */
-#include "access/pipeline.h"
+#include "pipeline/pipeline.h"
 
 #include "base/host_memory.h"
 

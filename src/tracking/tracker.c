@@ -1,24 +1,24 @@
 /* A tracker's life. */
-#include "access/tracker.h"
+#include "tracking/tracker.h"
 
 #include "base/host_memory.h"
 #include "memory/pool.h"
 
-/* With the buffer on the host alone. Needs one node of the stock. */
+/* With the buffer on the host alone. Needs one node of the spares. */
 static void make_all_current(struct dm_buffer *buffer)
 {
     struct dm_tracker *tracker = buffer->tracker;
     tracker->host.address = dm_on_host(buffer->host);
-    dm_ranges_move(&tracker->host.current, NULL, &tracker->stock);
+    dm_ranges_move(&tracker->host.current, NULL, &tracker->spares);
     if (buffer->size > 0) {
-        dm_ranges_add(&tracker->host.current, (struct dm_range){0, buffer->size}, &tracker->stock);
+        dm_ranges_add(&tracker->host.current, (struct dm_range){0, buffer->size}, &tracker->spares);
     }
 }
 
 static devmem_status start(struct dm_buffer *buffer)
 {
     struct dm_tracker *tracker = dm_calloc(sizeof *tracker);
-    if (!tracker || !dm_stock_fill(&tracker->stock, 1)) {
+    if (!tracker || !dm_spare_nodes_fill(&tracker->spares, 1)) {
         dm_free(tracker);
         return dm_fail_bookkeeping();
     }
@@ -36,8 +36,8 @@ static devmem_status start(struct dm_buffer *buffer)
 static void clear_site(struct dm_tracker *tracker, struct dm_site *site)
 {
     dm_unlist(site);
-    dm_ranges_move(&site->current, NULL, &tracker->stock);
-    dm_ranges_move(&site->arriving, NULL, &tracker->stock);
+    dm_ranges_move(&site->current, NULL, &tracker->spares);
+    dm_ranges_move(&site->arriving, NULL, &tracker->spares);
 }
 
 static void stop(struct dm_buffer *buffer)
@@ -51,7 +51,7 @@ static void stop(struct dm_buffer *buffer)
     }
     clear_site(tracker, &tracker->host);
     dm_access_free_spare(tracker);
-    dm_stock_free(&tracker->stock);
+    dm_spare_nodes_free(&tracker->spares);
     dm_free(tracker);
     buffer->tracked = false;
 }
@@ -64,15 +64,16 @@ static void touch(struct dm_buffer *buffer, const struct dm_device *device)
     }
 }
 
-static devmem_status go_home(struct dm_call *call, struct dm_buffer *buffer)
+static devmem_status go_home(struct dm_buffer *buffer)
 {
     devmem_status status = dm_tracker_settle(buffer);
     for (struct dm_site *site = buffer->tracker->host.next; site && status == DEVMEM_OK;
          site = site->next) {
-        status = dm_evict_on_request(call, site);
+        status = dm_evict_on_request(site);
     }
-    return status != DEVMEM_OK || dm_stock_fill(&buffer->tracker->stock, 1) ? status
-                                                                            : dm_fail_bookkeeping();
+    return status != DEVMEM_OK || dm_spare_nodes_fill(&buffer->tracker->spares, 1)
+               ? status
+               : dm_fail_bookkeeping();
 }
 
 const struct dm_tracking dm_tracking = {

@@ -5,7 +5,7 @@
 #ifndef DM_EMULATOR_CHECK_H
 #define DM_EMULATOR_CHECK_H
 
-#include "emulator/plugin.h"
+#include "plugin/emulator/plugin.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -4,8 +4,8 @@
  * libgomp holds the device's lock round each, which gives a device its one copy engine. A launch
  * needs that lock too, so as on a GPU with no fast path it waits for the copy in progress.
  */
-#include "emulator/check.h"
-#include "emulator/trace.h"
+#include "plugin/emulator/check.h"
+#include "plugin/emulator/trace.h"
 
 #include <errno.h>
 #include <string.h>
@@ -54,6 +54,9 @@ __attribute__((cold, noinline)) static bool copy_traced(int device, void *to, co
 
 bool GOMP_OFFLOAD_host2dev(int device, void *to, const void *from, size_t bytes)
 {
+    if (dm_state->intercepts_upload && dm_state->intercepts_upload(device, bytes)) {
+        return true;
+    }
     return dm_trace_file_is_active() ? copy_traced(device, to, from, bytes, true)
                                      : copy(to, from, bytes);
 }

@@ -4,7 +4,7 @@
  * libgomp packs the variables of a construct into one allocation, and does not tell a plugin whose
  * they are. So under the checker each plain clause is first mapped by a data region of its own.
  */
-#include "emulator/check.h"
+#include "plugin/emulator/check.h"
 
 #include <dlfcn.h>
 #include <omp.h>

@@ -1,5 +1,5 @@
 /* Copies under the checker, and what they tell about the host's side of a mapping. */
-#include "emulator/check.h"
+#include "plugin/emulator/check.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,11 +5,11 @@
  * when an eviction meets a site that is listed under an older time. One that an access holds is
  * parked at the end, so that later evictions need not pass it again.
  */
-#include "access/tracker.h"
 #include "base/log.h"
 #include "buffer/mapping.h"
 #include "buffer/pending.h"
 #include "memory/pool.h"
+#include "tracking/tracker.h"
 
 static struct dm_lock lists_lock; /* taken after a buffer's, so buffers are only tried under it */
 
@@ -54,13 +54,12 @@ void dm_unlist(struct dm_site *site)
     site->is_resident = false;
 }
 
-static devmem_status map(struct dm_call *call, struct dm_mapping *mapping, size_t size,
-                         struct dm_address *address)
+static devmem_status map(struct dm_mapping *mapping, size_t size, struct dm_address *address)
 {
     dm_lock(&mapping->lock);
     const devmem_status status = dm_mapping_is_mapped(mapping)
                                      ? DEVMEM_OK
-                                     : dm_mapping_enter(call, mapping, DEVMEM_ALLOC, 0, size, NULL);
+                                     : dm_mapping_enter(mapping, DEVMEM_ALLOC, 0, size, NULL);
     *address = dm_on_device(mapping->device, mapping->address);
     dm_unlock(&mapping->lock);
     if (status == DEVMEM_ERR_DEVICE_MEMORY && !dm_pool_could_hold(mapping->device->pool, size)) {
@@ -72,7 +71,7 @@ static devmem_status map(struct dm_call *call, struct dm_mapping *mapping, size_
     return status;
 }
 
-devmem_status dm_make_resident(struct dm_call *call, struct dm_site *site)
+devmem_status dm_make_resident(struct dm_site *site)
 {
     struct dm_buffer *buffer = site->buffer;
     if (!site->mapping) {
@@ -84,7 +83,7 @@ devmem_status dm_make_resident(struct dm_call *call, struct dm_site *site)
     }
     struct dm_address address;
     dm_buffer_unlock(buffer);
-    const devmem_status status = map(call, mapping, buffer->size, &address);
+    const devmem_status status = map(mapping, buffer->size, &address);
     dm_lock(&buffer->slot.lock);
     if (status == DEVMEM_OK && !site->is_resident) {
         site->is_resident = true;
@@ -100,20 +99,20 @@ devmem_status dm_make_resident(struct dm_call *call, struct dm_site *site)
 }
 
 /* The site has no open access, and the buffer no pending work. */
-static devmem_status evict(struct dm_call *call, struct dm_site *site)
+static devmem_status evict(struct dm_site *site)
 {
-    devmem_status status = dm_registry_check_usable(call);
+    devmem_status status = dm_registry_check_usable();
     if (status == DEVMEM_OK) {
-        status = dm_write_back(call, site);
+        status = dm_write_back(site);
     }
     if (status != DEVMEM_OK) {
         return status;
     }
-    dm_ranges_move(&site->current, NULL, &site->buffer->tracker->stock);
+    dm_ranges_move(&site->current, NULL, &site->buffer->tracker->spares);
     dm_unlist(site);
     /* With no access open there, its holder can only be a query, which waits for nothing. */
     dm_lock(&site->mapping->lock);
-    dm_mapping_exit(call, site->mapping, DEVMEM_DELETE);
+    dm_mapping_exit(site->mapping, DEVMEM_DELETE);
     dm_unlock(&site->mapping->lock);
     site->device->evictions++;
     dm_log(DEVMEM_LOG_INFO, "evicted %s from device %d", dm_buffer_describe(site->buffer).text,
@@ -205,12 +204,12 @@ enum dm_reclaimed dm_reclaim(struct dm_device *device)
     }
     /* A failure of its pending work is left for the buffer's own next call to report. */
     dm_tracker_count_arrivals(site->buffer);
-    const devmem_status status = evict(&dm_this_call, site);
+    const devmem_status status = evict(site);
     dm_buffer_unlock(site->buffer);
     return status == DEVMEM_OK ? DM_RECLAIMED : DM_RECLAIM_FAILED;
 }
 
-devmem_status dm_evict_on_request(struct dm_call *call, struct dm_site *site)
+devmem_status dm_evict_on_request(struct dm_site *site)
 {
     if (!site || !site->is_resident) {
         return DEVMEM_OK;
@@ -219,21 +218,21 @@ devmem_status dm_evict_on_request(struct dm_call *call, struct dm_site *site)
         return dm_fail(DEVMEM_ERR_BUSY, "an open access holds it on device %d", site->device->id);
     }
     const devmem_status status = dm_tracker_settle(site->buffer);
-    return status == DEVMEM_OK ? evict(call, site) : status;
+    return status == DEVMEM_OK ? evict(site) : status;
 }
 
 devmem_status devmem_evict(devmem_buffer *buffer, int device)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     struct dm_view view;
     struct dm_device *found = NULL;
-    devmem_status status = dm_device_get(call, device, &found);
+    devmem_status status = dm_device_get(device, &found);
     if (status == DEVMEM_OK) {
-        status = dm_tracked_lock(call, buffer, device, &view, &found);
+        status = dm_tracked_lock(buffer, device, &view, &found);
     }
     if (status == DEVMEM_OK) {
-        status = dm_evict_on_request(call, dm_site_find(view.buffer, found));
+        status = dm_evict_on_request(dm_site_find(view.buffer, found));
         dm_buffer_unlock(view.buffer);
     }
-    return dm_buffer_call_end(call, buffer, status);
+    return dm_buffer_call_end(buffer, status);
 }

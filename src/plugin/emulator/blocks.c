@@ -1,5 +1,5 @@
 /* Device memory under the checker. */
-#include "emulator/check.h"
+#include "plugin/emulator/check.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -2,7 +2,7 @@
  * Which threads belong to a kernel. The mark is the thread's name, because the threads that libgomp
  * starts for the kernel's teams inherit it, and they end with the kernel.
  */
-#include "emulator/plugin.h"
+#include "plugin/emulator/plugin.h"
 
 #include <omp.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The beginning and the end of a pipeline's run. */
-#include "access/pipeline.h"
+#include "pipeline/pipeline.h"
 
 #include "base/host_memory.h"
 
@@ -61,8 +61,8 @@ static devmem_status open_queues(struct dm_lane *lane)
 
 static devmem_status fail_bookkeeping(const struct dm_pipeline *pipeline)
 {
-    struct dm_call *call = dm_call_begin(pipeline->function);
-    return dm_call_end(call, dm_fail_bookkeeping());
+    dm_call_begin(pipeline->function);
+    return dm_call_end(dm_fail_bookkeeping());
 }
 
 static devmem_status open_lanes(struct dm_pipeline *pipeline)

@@ -1,5 +1,5 @@
 /* A run whose loop is devmem's: the steps of the pulled run, with a thread for each device. */
-#include "access/pipeline.h"
+#include "pipeline/pipeline.h"
 
 #include <math.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* What the checker learns from page faults, during a kernel and outside one. */
-#include "emulator/check.h"
+#include "plugin/emulator/check.h"
 
 #include <errno.h>
 #include <execinfo.h>

@@ -1,9 +1,9 @@
 /* Moving stale bytes. */
-#include "access/tracker.h"
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "buffer/pending.h"
 #include "devices/registry.h"
+#include "tracking/tracker.h"
 
 devmem_status dm_site_add(struct dm_buffer *buffer, struct dm_device *device, struct dm_site **out)
 {
@@ -26,7 +26,7 @@ void dm_tracker_count_arrivals(struct dm_buffer *buffer)
     buffer->tracker->has_queued_write = false;
     const bool failed = dm_buffer_has_failure(buffer);
     for (struct dm_site *site = &buffer->tracker->host; site; site = site->next) {
-        dm_ranges_move(&site->arriving, failed ? NULL : &site->current, &buffer->tracker->stock);
+        dm_ranges_move(&site->arriving, failed ? NULL : &site->current, &buffer->tracker->spares);
     }
 }
 
@@ -63,23 +63,22 @@ static struct dm_site *find_device(struct dm_tracker *tracker, const struct dm_s
     return best;
 }
 
-static devmem_status bring(const struct dm_call *call, struct dm_site *site,
-                           const struct dm_site *source, struct dm_range piece,
-                           dm_enqueue_fn enqueue, void *context)
+static devmem_status bring(struct dm_site *site, const struct dm_site *source,
+                           struct dm_range piece, dm_enqueue_fn enqueue, void *context)
 {
-    struct dm_range_stock *stock = &site->buffer->tracker->stock;
+    struct dm_spare_nodes *spares = &site->buffer->tracker->spares;
     const struct dm_address to = dm_address_plus(site->address, piece.start);
     const struct dm_address from = dm_address_plus(source->address, piece.start);
     const size_t bytes = piece.end - piece.start;
     const struct dm_spot spot = {site->buffer, piece.start};
     devmem_status status =
-        dm_stock_fill(stock, 1) ? dm_registry_check_usable(call) : dm_fail_bookkeeping();
+        dm_spare_nodes_fill(spares, 1) ? dm_registry_check_usable() : dm_fail_bookkeeping();
     if (status == DEVMEM_OK) {
         status = enqueue ? enqueue(context, site->buffer, piece.start, to, from, bytes)
-                         : dm_move_traced(call, to, spot, from, spot, bytes);
+                         : dm_move_traced(to, spot, from, spot, bytes);
     }
     if (status == DEVMEM_OK) {
-        dm_ranges_add(enqueue ? &site->arriving : &site->current, piece, stock);
+        dm_ranges_add(enqueue ? &site->arriving : &site->current, piece, spares);
         dm_log(DEVMEM_LOG_INFO, "%s %zu bytes at offset %zu of %s to %s",
                enqueue ? "prefetching" : "fetched", bytes, piece.start,
                dm_buffer_describe(site->buffer).text,
@@ -88,8 +87,8 @@ static devmem_status bring(const struct dm_call *call, struct dm_site *site,
     return status;
 }
 
-devmem_status dm_fetch(const struct dm_call *call, struct dm_site *site, struct dm_range range,
-                       dm_enqueue_fn enqueue, void *context)
+devmem_status dm_fetch(struct dm_site *site, struct dm_range range, dm_enqueue_fn enqueue,
+                       void *context)
 {
     site = site->bytes;
     devmem_status status = DEVMEM_OK;
@@ -100,7 +99,7 @@ devmem_status dm_fetch(const struct dm_call *call, struct dm_site *site, struct 
             const struct dm_site *source = dm_ranges_run(&tracker->host.current, &piece)
                                                ? &tracker->host
                                                : find_device(tracker, site, &piece);
-            status = source ? bring(call, site, source, piece, enqueue, context)
+            status = source ? bring(site, source, piece, enqueue, context)
                             : dm_fail(DEVMEM_ERR_DEVICE, "no place has its byte %zu", piece.start);
         }
         range.start = piece.end;
@@ -108,7 +107,7 @@ devmem_status dm_fetch(const struct dm_call *call, struct dm_site *site, struct 
     return status;
 }
 
-devmem_status dm_write_back(const struct dm_call *call, struct dm_site *site)
+devmem_status dm_write_back(struct dm_site *site)
 {
     struct dm_tracker *tracker = site->buffer->tracker;
     devmem_status status = DEVMEM_OK;
@@ -117,7 +116,7 @@ devmem_status dm_write_back(const struct dm_call *call, struct dm_site *site)
         struct dm_range piece = rest;
         if (dm_ranges_run(&site->current, &piece) &&
             !dm_ranges_run(&tracker->host.current, &piece) && !find_device(tracker, site, &piece)) {
-            status = bring(call, &tracker->host, site, piece, NULL, NULL);
+            status = bring(&tracker->host, site, piece, NULL, NULL);
         }
         rest.start = piece.end;
     }
@@ -142,14 +141,14 @@ static devmem_status count_stale(struct dm_buffer *buffer, struct dm_device *dev
 devmem_status devmem_stale_bytes(const devmem_buffer *buffer, int place, size_t offset,
                                  size_t bytes, size_t *out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     if (!out) {
-        return dm_call_end(call, dm_fail_null("out"));
+        return dm_call_end(dm_fail_null("out"));
     }
     *out = 0;
     struct dm_view view;
     struct dm_device *device = NULL;
-    devmem_status status = dm_tracked_lock(call, buffer, place, &view, &device);
+    devmem_status status = dm_tracked_lock(buffer, place, &view, &device);
     if (status == DEVMEM_OK) {
         status = dm_view_check_range(&view, offset, bytes);
         if (status == DEVMEM_OK) {
@@ -158,5 +157,5 @@ devmem_status devmem_stale_bytes(const devmem_buffer *buffer, int place, size_t 
         }
         dm_buffer_unlock(view.buffer);
     }
-    return dm_buffer_call_end(call, buffer, status);
+    return dm_buffer_call_end(buffer, status);
 }

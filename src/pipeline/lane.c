@@ -1,5 +1,5 @@
 /* A chunk's way through one device: staged, computed, retired. */
-#include "access/pipeline.h"
+#include "pipeline/pipeline.h"
 
 #include "base/host_memory.h"
 

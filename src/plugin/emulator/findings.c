@@ -1,5 +1,5 @@
 /* The checker's messages. */
-#include "emulator/check.h"
+#include "plugin/emulator/check.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>

@@ -33,11 +33,11 @@ struct dm_access {
     struct dm_range range;
     devmem_access_mode mode;
     bool is_committed;
-    size_t promised;   /* nodes of the stock */
+    size_t promised;   /* nodes of the spares */
     const void *group; /* of a copy; NULL for the user's own */
     const struct dm_call *thread;
     struct dm_access *previous, *next;
-    struct dm_span indexed;
+    struct dm_interval indexed;
 };
 
 struct dm_tracker {
@@ -48,9 +48,9 @@ struct dm_tracker {
     size_t access_count;
     /* From when there are many accesses until there are none, those with bytes are here too. */
     bool is_indexed;
-    struct dm_span *readers, *writers;
+    struct dm_intervals readers, writers;
     struct dm_access *spare; /* saves a visit to the handle table */
-    struct dm_range_stock stock;
+    struct dm_spare_nodes spares;
 };
 
 /* ---- validity.c ---- */
@@ -74,19 +74,19 @@ void dm_tracker_count_arrivals(struct dm_buffer *buffer);
 devmem_status dm_tracker_settle(struct dm_buffer *buffer);
 
 /* Makes the range current at a resident site; or, with `enqueue`, has it arrive there. */
-devmem_status dm_fetch(const struct dm_call *call, struct dm_site *site, struct dm_range range,
-                       dm_enqueue_fn enqueue, void *context);
+devmem_status dm_fetch(struct dm_site *site, struct dm_range range, dm_enqueue_fn enqueue,
+                       void *context);
 
 /* Copies what only this device has to the host. */
-devmem_status dm_write_back(const struct dm_call *call, struct dm_site *site);
+devmem_status dm_write_back(struct dm_site *site);
 
 /* ---- residency.c ---- */
 
 /* Maps the buffer at a site that has an open access. It lets go of the buffer's lock meanwhile. */
-devmem_status dm_make_resident(struct dm_call *call, struct dm_site *site);
+devmem_status dm_make_resident(struct dm_site *site);
 
 /* `site` may be NULL. */
-devmem_status dm_evict_on_request(struct dm_call *call, struct dm_site *site);
+devmem_status dm_evict_on_request(struct dm_site *site);
 
 /* The pool's reclaim callback. */
 enum dm_reclaimed dm_reclaim(struct dm_device *device);
@@ -128,19 +128,17 @@ DM_INLINE devmem_status dm_access_check_mode(devmem_access_mode mode)
 devmem_status dm_access_open(const struct dm_view *view, struct dm_device *device,
                              devmem_access_mode mode, size_t offset, size_t bytes,
                              const void *group, struct dm_access **out);
-devmem_status dm_access_prepare(struct dm_call *call, struct dm_access *access,
-                                struct dm_address *address);
+devmem_status dm_access_prepare(struct dm_access *access, struct dm_address *address);
 void dm_access_commit(struct dm_access *access); /* counts its write now, and leaves it open */
-void dm_access_close(struct dm_call *call, struct dm_access *access, bool happened);
+void dm_access_close(struct dm_access *access, bool happened);
 /* Closes a committed access, unless that would mean waiting for its buffer's lock. */
-bool dm_access_try_close(struct dm_call *call, struct dm_access *access);
-devmem_status dm_access_prefetch(struct dm_call *call, const struct dm_view *view,
-                                 struct dm_device *device, size_t offset, size_t bytes,
-                                 dm_enqueue_fn enqueue, void *context);
+bool dm_access_try_close(struct dm_access *access);
+devmem_status dm_access_prefetch(const struct dm_view *view, struct dm_device *device,
+                                 size_t offset, size_t bytes, dm_enqueue_fn enqueue, void *context);
 void dm_access_free_spare(struct dm_tracker *tracker);
 
 /* Succeeds with the view of a tracked buffer locked. */
-devmem_status dm_tracked_lock(const struct dm_call *call, const devmem_buffer *handle, int place,
-                              struct dm_view *view, struct dm_device **device);
+devmem_status dm_tracked_lock(const devmem_buffer *handle, int place, struct dm_view *view,
+                              struct dm_device **device);
 
 #endif

@@ -1,5 +1,5 @@
 /* A pipeline's handle, description and report. */
-#include "access/pipeline.h"
+#include "pipeline/pipeline.h"
 
 #include "base/host_memory.h"
 #include "buffer/creation.h"
@@ -12,17 +12,16 @@ struct entry {
 };
 
 static struct dm_handle_table table;
-static const struct dm_handle_kind pipelines = {&table, sizeof(struct entry), 'p'};
+static const struct dm_handle_kind pipelines = {&table, sizeof(struct entry), 'p', DM_RANK_SHORT};
 
 devmem_status dm_pipeline_find(const char *function, const devmem_pipeline *handle,
                                struct dm_pipeline **out)
 {
-    struct dm_call *call = dm_call_begin(function);
+    dm_call_begin(function);
     struct dm_slot *slot = NULL;
-    const devmem_status status =
-        dm_handle_lock_or_fail(call, &pipelines, handle, "pipeline", &slot);
+    const devmem_status status = dm_handle_lock_or_fail(&pipelines, handle, "pipeline", &slot);
     if (status != DEVMEM_OK) {
-        dm_call_end(call, status);
+        dm_call_end(status);
         return status;
     }
     *out = ((struct entry *)slot)->pipeline;
@@ -38,7 +37,7 @@ void dm_pipeline_lock(struct dm_pipeline *pipeline)
 devmem_status dm_pipeline_unlock(struct dm_pipeline *pipeline, devmem_status status)
 {
     dm_unlock(&pipeline->slot->lock);
-    dm_call_end(&dm_this_call, status);
+    dm_call_end(status);
     return status;
 }
 
@@ -70,9 +69,9 @@ devmem_status dm_pipeline_blame(const char *function, devmem_status status)
 {
     if (status != DEVMEM_OK) {
         const char *message = strstr(devmem_last_error(), ": ");
-        struct dm_call *call = dm_call_begin(function);
+        dm_call_begin(function);
         dm_error_set(status, "%s", message ? message + strlen(": ") : devmem_last_error());
-        dm_call_end(call, DEVMEM_OK); /* the inner call has logged it */
+        dm_call_end(DEVMEM_OK); /* the inner call has logged it */
     }
     return status;
 }
@@ -101,8 +100,8 @@ static devmem_status create(size_t count, devmem_pipeline **out)
 
 devmem_status devmem_pipeline_create(size_t count, devmem_pipeline **out)
 {
-    struct dm_call *call = dm_call_begin(__func__);
-    return dm_call_end(call, create(count, out));
+    dm_call_begin(__func__);
+    return dm_call_end(create(count, out));
 }
 
 devmem_status devmem_pipeline_destroy(devmem_pipeline *pipeline)
@@ -123,11 +122,11 @@ devmem_status devmem_pipeline_destroy(devmem_pipeline *pipeline)
     for (size_t index = 0; index < found->array_count; index++) {
         devmem_buffer_destroy(found->arrays[index].buffer);
     }
-    struct dm_call *call = dm_call_begin(__func__);
+    dm_call_begin(__func__);
     dm_handle_free(&pipelines, found->slot);
     dm_free(found->finished);
     dm_free(found);
-    return dm_call_end(call, DEVMEM_OK);
+    return dm_call_end(DEVMEM_OK);
 }
 
 /* ---- The description ---- */
@@ -169,9 +168,8 @@ static devmem_status add_memory(const char *function, const devmem_pipeline *han
                                              .address = host,
                                              .read_only = direction == DEVMEM_TO,
                                              .is_private = true};
-    struct dm_call *call = dm_call_begin(function);
-    status =
-        dm_call_end(call, dm_buffer_wrap(call, &memory, pipeline->count, element_size, 0, &buffer));
+    dm_call_begin(function);
+    status = dm_call_end(dm_buffer_wrap(&memory, pipeline->count, element_size, 0, &buffer));
     return disown(pipeline,
                   status == DEVMEM_OK ? append(pipeline, buffer, element_size, direction) : status);
 }

@@ -1,7 +1,7 @@
 /* The DEVMEM_* variables, for a program that has the emulator preloaded and no libdevmem. */
 #include "base/host_memory.h"
 #include "base/parse.h"
-#include "emulator/plugin.h"
+#include "plugin/emulator/plugin.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "emulator/trace.h"
+#include "plugin/emulator/trace.h"
 
 #include "plugin/trace_events.h"
 
