@@ -1,7 +1,7 @@
 add_library(devmem SHARED
     base/call.c base/error.c base/fence.c base/handles.c base/intervals.c base/lock.c base/log.c
     base/parse.c base/ranges.c base/settings.c base/text.c base/threads.c base/trace.c
-    base/trace_file.c base/version.c base/watch.c
+    base/output.c base/trace_file.c base/version.c base/watch.c
     devices/amd_gpu.c devices/attachments.c
     devices/cuda_context.c devices/cuda_copies.c devices/cuda_driver.c
     devices/cuda_memory.c devices/cuda_primary.c devices/cuda_streams.c devices/detection.c
@@ -50,7 +50,7 @@ add_library(devmem_emulator MODULE plugin/emulator/launch.c plugin/emulator/link
             plugin/emulator/plugin.c plugin/emulator/identity.c plugin/emulator/settings.c base/parse.c
             plugin/emulator/blocks.c plugin/emulator/copies.c plugin/emulator/directives.c plugin/emulator/faults.c
             plugin/emulator/findings.c plugin/emulator/host_heap.c plugin/emulator/trace.c base/trace_file.c
-            base/watch.c plugin/trace_events.c)
+            base/output.c base/watch.c plugin/trace_events.c)
 target_include_directories(devmem_emulator PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(devmem_emulator PROPERTIES
     PREFIX ""

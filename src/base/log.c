@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "base/lock.h"
+#include "base/output.h"
 #include "base/parse.h"
 #include "base/text.h"
 
@@ -39,7 +40,7 @@ static DM_THREAD_LOCAL bool delivering;
 
 static void print(devmem_log_level level, const char *text)
 {
-    fprintf(stderr, "devmem: %s: %s\n", level_names[level], text);
+    dm_print("devmem: %s: %s\n", level_names[level], text);
 }
 
 static void deliver(struct dm_deferred *delivery)

@@ -1,7 +1,6 @@
 #include "base/trace.h"
 
 #include "base/error.h"
-#include "base/lock.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -11,20 +10,9 @@
 #include <errno.h>
 #include <string.h>
 
-atomic_bool dm_trace_is_on;
-
-static void follow_file(void)
-{
-    static struct dm_lock lock;
-    dm_lock(&lock);
-    dm_trace_is_on = dm_trace_file_is_active();
-    dm_unlock(&lock);
-}
-
 void dm_trace_complain(const char *message)
 {
     dm_log(DEVMEM_LOG_ERROR, "%s", message);
-    follow_file();
 }
 
 void dm_trace_slab(const char *name, int device, size_t bytes)
@@ -50,7 +38,6 @@ void dm_trace_share(void *library)
     } else {
         dlerror();
     }
-    follow_file();
 }
 
 __attribute__((constructor(102))) static void trace_from_environment(void)
@@ -74,7 +61,6 @@ devmem_status devmem_trace_start(const char *path)
         return dm_call_end(dm_fail(status, "cannot trace to %s: %s", dm_quote(path).text,
                                    dm_trace_file_explain(error)));
     }
-    follow_file();
     return dm_call_end(DEVMEM_OK);
 }
 
@@ -82,7 +68,6 @@ void devmem_trace_stop(void)
 {
     dm_call_begin(__func__);
     dm_trace_file_close();
-    follow_file();
     dm_call_end(DEVMEM_OK);
 }
 

@@ -2,19 +2,15 @@
 #ifndef DM_BASE_TRACE_H
 #define DM_BASE_TRACE_H
 
-#include "base/compiler.h"
 #include "base/trace_file.h"
 
-/* May stay set after the file has failed, or been left to the parent. */
-extern atomic_bool dm_trace_is_on;
-
-DM_INLINE bool dm_tracing(void)
+static inline bool dm_tracing(void)
 {
-    return !dm_likely(!atomic_load_explicit(&dm_trace_is_on, memory_order_relaxed));
+    return dm_trace_file_is_active();
 }
 
 /* The start of something that takes time, or 0 if there is no trace. */
-DM_INLINE uint64_t dm_trace_begin(void)
+static inline uint64_t dm_trace_begin(void)
 {
     return dm_tracing() ? dm_trace_now() : 0;
 }

@@ -1,6 +1,7 @@
 /* Each event overwrites the brackets that close the file, and ends with new ones, in one write. */
 #include "base/trace_file.h"
 
+#include "base/output.h"
 #include "base/unicode.h"
 
 #include <devmem/trace.h>
@@ -45,19 +46,19 @@ static uint64_t mix(uint64_t state, uint64_t word)
 
 uint64_t dm_trace_hash(const void *bytes, size_t count)
 {
-    uint64_t lanes[4] = {1, 2, 3, 4};
-    for (size_t done = 0; done < count; done += sizeof lanes) {
+    uint64_t states[4] = {1, 2, 3, 4};
+    for (size_t done = 0; done < count; done += sizeof states) {
         uint64_t words[4] = {0};
         if (count - done >= sizeof words) {
             memcpy(words, (const char *)bytes + done, sizeof words);
         } else {
             memcpy(words, (const char *)bytes + done, count - done);
         }
-        for (int lane = 0; lane < 4; lane++) {
-            lanes[lane] = mix(lanes[lane], words[lane]);
+        for (int word = 0; word < 4; word++) {
+            states[word] = mix(states[word], words[word]);
         }
     }
-    return mix(mix(mix(mix(count, lanes[0]), lanes[1]), lanes[2]), lanes[3]) | 1;
+    return mix(mix(mix(mix(count, states[0]), states[1]), states[2]), states[3]) | 1;
 }
 
 /* ---- Text ---- */
@@ -146,7 +147,7 @@ static void format_event(struct line *line, const struct dm_trace_event *event, 
     add(line, "}}");
 }
 
-/* ---- The file. The caller holds its lock. ---- */
+/* ---- The file. The caller holds its lock, and has called dm_output_begin(). ---- */
 
 /* A program that closes every descriptor may since have got this number for a file of its own. */
 static bool is_still_ours(const struct dm_trace_file *file)
@@ -156,12 +157,38 @@ static bool is_still_ours(const struct dm_trace_file *file)
            status.st_ino == file->inode;
 }
 
-static void let_go(struct dm_trace_file *file)
+static void close_descriptor(struct dm_trace_file *file)
 {
     if (file->state == DM_TRACE_OPEN && is_still_ours(file)) {
         close(file->descriptor);
     }
     file->state = DM_TRACE_OFF;
+}
+
+/* Gives 0 or an errno. A write that fails may have written some of the bytes. */
+static int write_at(int descriptor, off_t offset, const char *bytes, size_t count)
+{
+    for (size_t done = 0; done < count;) {
+        const ssize_t written =
+            pwrite(descriptor, bytes + done, count - done, offset + (off_t)done);
+        if (written <= 0 && (written == 0 || errno != EINTR)) {
+            return written ? errno : ENOSPC;
+        }
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return 0;
+}
+
+/*
+ * Takes back what a failed write has left. This needs no new space. Under a lowered size limit it
+ * restores just the brackets below the limit, and those are all that the write can have changed.
+ */
+static void undo_append(const struct dm_trace_file *file)
+{
+    const size_t brackets = file->end > 0 ? strlen(closing) : 0;
+    if (ftruncate(file->descriptor, file->end + (off_t)brackets) == 0) {
+        write_at(file->descriptor, file->end, closing, brackets);
+    }
 }
 
 static int append(struct dm_trace_file *file, struct line *line)
@@ -171,16 +198,13 @@ static int append(struct dm_trace_file *file, struct line *line)
     }
     const off_t end = file->end + (off_t)line->length;
     add(line, "%s", closing);
-    for (size_t done = 0; done < line->length;) {
-        const ssize_t written = pwrite(file->descriptor, line->text + done, line->length - done,
-                                       file->end + (off_t)done);
-        if (written <= 0 && (written == 0 || errno != EINTR)) {
-            return written ? errno : ENOSPC;
-        }
-        done += written > 0 ? (size_t)written : 0;
+    const int error = write_at(file->descriptor, file->end, line->text, line->length);
+    if (error) {
+        undo_append(file);
+    } else {
+        file->end = end;
     }
-    file->end = end;
-    return 0;
+    return error;
 }
 
 static int append_event(struct dm_trace_file *file, const struct dm_trace_event *event)
@@ -308,27 +332,48 @@ void dm_trace_file_arm(void)
     own.state = DM_TRACE_ARMED;
 }
 
+static void lock_file(struct dm_trace_file *file, struct dm_output_guard *guard)
+{
+    dm_output_begin(guard);
+    pthread_mutex_lock(&file->lock);
+}
+
+/* An error ends the trace, and is reported. */
+static void unlock_file(struct dm_trace_file *file, const struct dm_output_guard *guard, int error)
+{
+    char message[400];
+    if (error) {
+        snprintf(message, sizeof message, "tracing has stopped: cannot write %.240s: %s",
+                 file->path, dm_trace_file_explain(error));
+        close_descriptor(file);
+    }
+    pthread_mutex_unlock(&file->lock);
+    if (error) {
+        dm_trace_complain(message);
+    }
+    dm_output_end(guard, error);
+}
+
 int dm_trace_file_open(const char *path)
 {
     struct dm_trace_file *file = dm_trace_file;
-    pthread_mutex_lock(&file->lock);
+    struct dm_output_guard guard;
+    lock_file(file, &guard);
     const int error = file->state == DM_TRACE_OPEN ? EALREADY : create(file, path);
     if (!error) {
         snprintf(file->path, sizeof file->path, "%s", path);
         file->origin = dm_trace_now();
     }
     pthread_mutex_unlock(&file->lock);
+    dm_output_end(&guard, error);
     return error;
 }
 
 void dm_trace_file_write(const struct dm_trace_event *event)
 {
     struct dm_trace_file *file = dm_trace_file;
-    const int callers_errno = errno;
-    char message[400];
-    int cancellation = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    pthread_mutex_lock(&file->lock);
+    struct dm_output_guard guard;
+    lock_file(file, &guard);
     int error = file->state == DM_TRACE_ARMED ? create(file, file->path) : 0;
     if (file->state == DM_TRACE_OPEN && file->sees_kernels && !file->has_said_so) {
         file->has_said_so = true;
@@ -337,27 +382,20 @@ void dm_trace_file_write(const struct dm_trace_event *event)
     if (file->state == DM_TRACE_OPEN && !error) {
         error = append_event(file, event);
     }
-    if (error) {
-        snprintf(message, sizeof message, "tracing has stopped: cannot write %.240s: %s",
-                 file->path, dm_trace_file_explain(error));
-        let_go(file);
-    }
-    pthread_mutex_unlock(&file->lock);
-    pthread_setcancelstate(cancellation, &cancellation);
-    if (error) {
-        dm_trace_complain(message);
-    }
-    errno = callers_errno;
+    unlock_file(file, &guard, error);
 }
 
 static void finish(struct dm_trace_file *file)
 {
-    pthread_mutex_lock(&file->lock);
-    if (file->state == DM_TRACE_OPEN && append_mark(file, "end") != EBADF) {
+    struct dm_output_guard guard;
+    lock_file(file, &guard);
+    const bool is_open = file->state == DM_TRACE_OPEN && is_still_ours(file);
+    const int error = is_open ? append_mark(file, "end") : 0;
+    if (is_open) {
         flock(file->descriptor, LOCK_UN); /* a new child may not have closed its copy yet */
     }
-    let_go(file);
-    pthread_mutex_unlock(&file->lock);
+    close_descriptor(file);
+    unlock_file(file, &guard, error);
 }
 
 void dm_trace_file_close(void)
@@ -370,8 +408,11 @@ static void leave_to_parent(void)
 {
     pthread_mutex_init(&own.lock, NULL);
     if (own.state == DM_TRACE_OPEN) {
-        let_go(&own);
+        struct dm_output_guard guard;
+        lock_file(&own, &guard);
+        close_descriptor(&own);
         own.state = strstr(own.path, "%p") ? DM_TRACE_ARMED : DM_TRACE_OFF;
+        unlock_file(&own, &guard, 0);
     }
 }
 

@@ -3,8 +3,10 @@
 #include "run.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static const struct dm_run_counts *counts;
@@ -103,6 +105,21 @@ static int share_counts(void)
     return counts ? 0 : run_fail("cannot share the plugin's counts through /proc");
 }
 
+/* The counts are shared through a file, for which the file-size limit holds too. */
+static bool has_room_for_counts(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= sizeof *counts) {
+        return true;
+    }
+    void (*const before)(int) = signal(SIGXFSZ, SIG_IGN);
+    fputs("devmem: warning: under so small a file-size limit, devmem cannot tell you whether "
+          "kernels ran on a GPU\n",
+          stderr);
+    signal(SIGXFSZ, before);
+    return false;
+}
+
 int run_on_gpu(char **command, bool wants_summary)
 {
     struct dm_run_counts *outer = dm_run_counts_map();
@@ -110,8 +127,14 @@ int run_on_gpu(char **command, bool wants_summary)
     unsetenv("DEVMEM_EMULATE");
     unsetenv("DEVMEM_CHECK");
     /* ASan wants to be loaded first, for fear of another malloc. The preloaded file has none. */
-    if (run_preload("gpu_preload.so") || share_counts() ||
+    if (run_preload("gpu_preload.so") ||
         run_add_to_list("ASAN_OPTIONS", "verify_asan_link_order=0")) {
+        return 1;
+    }
+    if (!has_room_for_counts()) {
+        return run_become(command);
+    }
+    if (share_counts() != 0) {
         return 1;
     }
     const struct run_ending ending = run_supervise(command, watch_for_no_gpu);

@@ -5,11 +5,15 @@
 #include <devmem/queue.h>
 #include <devmem/trace.h>
 
+#include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -134,18 +138,6 @@ static void any_name_makes_valid_json(void **state)
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
-static void fill_the_disk(void)
-{
-    signal(SIGXFSZ, SIG_IGN);
-    child_require(!setrlimit(RLIMIT_FSIZE, &(struct rlimit){2000, RLIM_INFINITY}));
-    child_require(!devmem_trace_start("full.json"));
-    for (int round = 0; round < 20; round++) {
-        make_an_event();
-    }
-    child_require(!devmem_trace_is_active());
-    child_require(!setrlimit(RLIMIT_FSIZE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}));
-}
-
 static void reuse_the_descriptor(void)
 {
     const int next = dup(STDERR_FILENO);
@@ -157,15 +149,252 @@ static void reuse_the_descriptor(void)
     child_require(!devmem_trace_is_active() && write(next + 1, "mine", 4) == 4);
 }
 
-static void a_failed_write_ends_the_trace_and_harms_nothing(void **state)
+static void a_descriptor_that_the_program_reuses_is_left_alone(void **state)
 {
     (void)state;
-    assert_int_equal(count_occurrences(run_child(fill_the_disk, NULL), "File too large"), 1);
-    assert_contains(take_file("full.json"), "\"create\"");
     assert_contains(run_child(reuse_the_descriptor, NULL), "the program closed its descriptor");
     assert_string_equal(take_file("own.txt"), "mine");
     assert_null(strstr(take_file("closed.json"), "\"create\""));
 }
+
+/* ---- Writes that fail. A child starts with SIGXFSZ and SIGPIPE set to end it. ---- */
+
+/* Whether the text is a header, whole events with one to a line, and the closing brackets. */
+static bool is_complete(const char *trace)
+{
+    const char *line = strchr(trace, '\n');
+    while (line && strncmp(line, "\n{\"name\":", 9) == 0) {
+        line = strchr(line + 1, '\n');
+        if (line && strncmp(line - 3, "}},", 3) != 0) {
+            return strcmp(line - 2, "}}\n]}\n") == 0;
+        }
+    }
+    return false;
+}
+
+static void limit_files_to(rlim_t bytes)
+{
+    struct rlimit limit;
+    child_require(!getrlimit(RLIMIT_FSIZE, &limit));
+    limit.rlim_cur = bytes < limit.rlim_max ? bytes : limit.rlim_max;
+    child_require(!setrlimit(RLIMIT_FSIZE, &limit));
+}
+
+static rlim_t size_of(const char *path)
+{
+    struct stat status;
+    child_require(!stat(path, &status));
+    return (rlim_t)status.st_size;
+}
+
+static rlim_t disk_size = RLIM_INFINITY;
+static size_t longest_write = SIZE_MAX;
+
+/* The library calls this in place of the C library's. It acts like a small, slow disk. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+ssize_t pwrite(int descriptor, const void *bytes, size_t count, off_t offset)
+{
+    if ((rlim_t)offset >= disk_size) {
+        errno = ENOSPC;
+        return -1;
+    }
+    const size_t room = disk_size - (rlim_t)offset;
+    count = count < room ? count : room;
+    return syscall(SYS_pwrite64, descriptor, bytes, count < longest_write ? count : longest_write,
+                   offset);
+}
+
+static void limit_disk_to(rlim_t bytes)
+{
+    disk_size = bytes;
+}
+
+static int complaints;
+
+static void count_complaint(devmem_log_level level, const char *text, void *reason)
+{
+    child_require(level == DEVMEM_LOG_ERROR && strstr(text, "tracing has stopped"));
+    child_require(strstr(text, reason));
+    complaints++;
+}
+
+/* The limit falls on each byte in turn: of the header, of the brackets, and of several events. */
+static void try_every_limit(void (*set_limit)(rlim_t), bool in_mid_run, const char *reason)
+{
+    devmem_log_set_callback(count_complaint, (void *)reason);
+    int refusals = 0;
+    for (rlim_t limit = 0; limit < 700; limit++) {
+        complaints = 0;
+        set_limit(in_mid_run ? RLIM_INFINITY : limit);
+        if (devmem_trace_start("full.json") != DEVMEM_OK) {
+            child_require(strstr(devmem_last_error(), reason) && !devmem_trace_is_active());
+            child_require(size_of("full.json") == 0);
+            refusals++;
+            continue;
+        }
+        make_an_event();
+        set_limit(limit);
+        for (int round = 0; round < 5; round++) {
+            make_an_event();
+        }
+        child_require(!devmem_trace_is_active() && complaints == 1);
+        const char *trace = take_file("full.json");
+        child_require(is_complete(trace) && (!in_mid_run || has_event(trace, "destroy", "")));
+    }
+    set_limit(RLIM_INFINITY);
+    child_require(in_mid_run ? refusals == 0 : refusals > 100 && refusals < 200);
+}
+
+static void meet_every_size_limit(void)
+{
+    try_every_limit(limit_files_to, false, "File too large");
+    try_every_limit(limit_files_to, true, "File too large");
+
+    complaints = 0;
+    child_require(!devmem_trace_start("full.json"));
+    limit_files_to(size_of("full.json") + 10);
+    devmem_trace_stop();
+    child_require(complaints == 1 && is_complete(take_file("full.json")));
+}
+
+static void fill_the_disk(void)
+{
+    try_every_limit(limit_disk_to, false, "No space left");
+    longest_write = 7;
+    try_every_limit(limit_disk_to, true, "No space left");
+}
+
+static void a_failed_write_ends_the_trace_and_leaves_it_complete(void **state)
+{
+    (void)state;
+    assert_string_equal(run_child(meet_every_size_limit, NULL), "");
+    assert_string_equal(run_child(fill_the_disk, NULL), "");
+}
+
+static volatile sig_atomic_t signals_handled;
+
+static void count_signal(int number)
+{
+    (void)number;
+    signals_handled++;
+}
+
+static void overrun_the_limit(void)
+{
+    child_require(!devmem_trace_start("full.json"));
+    limit_files_to(size_of("full.json") + 10);
+    make_an_event();
+    limit_files_to(RLIM_INFINITY);
+    child_require(!devmem_trace_is_active() && is_complete(take_file("full.json")));
+}
+
+static void handle_the_signal(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGXFSZ);
+    devmem_log_set_callback(count_complaint, "File too large");
+    signal(SIGXFSZ, SIG_IGN);
+    overrun_the_limit();
+    const struct sigaction counting = {.sa_handler = count_signal};
+    struct sigaction before;
+    child_require(!sigaction(SIGXFSZ, &counting, &before) && before.sa_handler == SIG_IGN);
+    overrun_the_limit();
+    child_require(signals_handled == 0 && !raise(SIGXFSZ) && signals_handled == 1);
+
+    /* The program has one pending for its thread, for the process, for both or for neither. */
+    for (int pending = 0; pending < 4; pending++) {
+        const int for_thread = pending % 2;
+        const int for_process = pending / 2;
+        signals_handled = 0;
+        pthread_sigmask(SIG_BLOCK, &signals, NULL);
+        child_require(!for_thread || !raise(SIGXFSZ));
+        child_require(!for_process || !kill(getpid(), SIGXFSZ));
+        overrun_the_limit();
+        child_require(signals_handled == 0);
+        pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+        child_require(signals_handled == for_thread + for_process);
+    }
+
+    /* One that a write of the program's own has raised looks just like devmem's. */
+    signals_handled = 0;
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    limit_files_to(0);
+    child_require(write(STDERR_FILENO, "x", 1) < 0);
+    limit_files_to(RLIM_INFINITY);
+    overrun_the_limit();
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+    child_require(signals_handled == 1);
+}
+
+static void the_programs_signals_are_not_disturbed(void **state)
+{
+    (void)state;
+    run_child(handle_the_signal, NULL);
+}
+
+static void log_where_nothing_can_be_written(void)
+{
+    int ends[2];
+    static char buffer[BUFSIZ];
+    child_require(!setvbuf(stderr, buffer, _IOFBF, sizeof buffer));
+    child_require(!devmem_log_set_level(DEVMEM_LOG_INFO));
+    limit_files_to(10);
+    child_require(devmem_trace_start(NULL) == DEVMEM_ERR_ARGUMENT);
+    limit_files_to(RLIM_INFINITY);
+    child_require(!pipe(ends) && !close(ends[0]) && dup2(ends[1], STDERR_FILENO) >= 0);
+    child_require(devmem_trace_start(NULL) == DEVMEM_ERR_ARGUMENT && !ferror(stderr));
+}
+
+static void a_log_line_that_cannot_be_written_is_dropped(void **state)
+{
+    (void)state;
+    assert_string_equal(run_child(log_where_nothing_can_be_written, NULL), "devmem: in");
+}
+
+/* The thread's cancellation is pending through each step, and none of them may act on it. */
+static void *trace_while_cancelled(void *exits)
+{
+    pthread_cancel(pthread_self());
+    child_require(!devmem_trace_start("cancelled.json"));
+    make_an_event();
+    devmem_trace_stop();
+    child_require(!devmem_trace_start("cancelled.json"));
+    make_an_event();
+    if (exits) {
+        exit(EXIT_SUCCESS); /* which ends the trace */
+    }
+    const pid_t child = fork();
+    if (child == 0) {
+        _exit(42);
+    }
+    int status = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    child_require(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 42);
+    devmem_trace_stop();
+    return NULL;
+}
+
+static void cancel_a_tracing_thread(void)
+{
+    pthread_t thread;
+    void *result = NULL;
+    child_require(!pthread_create(&thread, NULL, trace_while_cancelled, NULL));
+    child_require(!pthread_join(thread, &result) && result != PTHREAD_CANCELED);
+    child_require(!pthread_create(&thread, NULL, trace_while_cancelled, "exits"));
+    pthread_join(thread, NULL);
+    child_fail("the thread has ended the process", __LINE__);
+}
+
+static void tracing_is_no_cancellation_point(void **state)
+{
+    (void)state;
+    run_child(cancel_a_tracing_thread, NULL);
+    const char *trace = take_file("cancelled.json");
+    assert_true(is_complete(trace) && has_event(trace, "end", ""));
+}
+
+/* ---- DEVMEM_TRACE ---- */
 
 static void trace_across_a_fork(void)
 {
@@ -196,9 +425,13 @@ static void the_variable_names_a_file_for_each_process(void **state)
 
 int main(int argc, char **argv)
 {
-    static const struct child_role roles[] = {CHILD_ROLE(make_an_event), CHILD_ROLE(fill_the_disk),
-                                              CHILD_ROLE(reuse_the_descriptor),
-                                              CHILD_ROLE(trace_across_a_fork)};
+    static const struct child_role roles[] = {
+        CHILD_ROLE(make_an_event),           CHILD_ROLE(fill_the_disk),
+        CHILD_ROLE(reuse_the_descriptor),    CHILD_ROLE(meet_every_size_limit),
+        CHILD_ROLE(handle_the_signal),       CHILD_ROLE(log_where_nothing_can_be_written),
+        CHILD_ROLE(cancel_a_tracing_thread), CHILD_ROLE(trace_across_a_fork)};
+    signal(SIGXFSZ, SIG_DFL);
+    signal(SIGPIPE, SIG_DFL);
     child_dispatch(argc, argv, roles, COUNT_OF(roles));
     fixture_start();
     char folder[] = "traces.XXXXXX";
@@ -207,7 +440,11 @@ int main(int argc, char **argv)
         DEVICE_TEST(paths_that_cannot_work_are_refused),
         DEVICE_TEST(every_kind_of_copy_is_recorded),
         DEVICE_TEST(any_name_makes_valid_json),
-        DEVICE_TEST(a_failed_write_ends_the_trace_and_harms_nothing),
+        DEVICE_TEST(a_descriptor_that_the_program_reuses_is_left_alone),
+        DEVICE_TEST(a_failed_write_ends_the_trace_and_leaves_it_complete),
+        DEVICE_TEST(the_programs_signals_are_not_disturbed),
+        DEVICE_TEST(a_log_line_that_cannot_be_written_is_dropped),
+        DEVICE_TEST(tracing_is_no_cancellation_point),
         DEVICE_TEST(the_variable_names_a_file_for_each_process),
     };
     const int failures = cmocka_run_group_tests(files, NULL, NULL);

@@ -43,6 +43,25 @@ says '16.0 MiB up' 'has no end'
 exits 0 env DEVMEM_EMULATE=1 DEVMEM_TRACE=absent/trace.json "$traced" waste
 says 'tracing has stopped' 'absent/trace.json'
 
+# limited BLOCKS COMMAND...: runs it under a file-size limit. Its output goes through a pipe.
+limited() {
+    status=0
+    text=$( (ulimit -f "$1" && shift && "$@") 2>&1) || status=$?
+    echo "$text"
+    return $status
+}
+exits 0 limited 2 "$devmem" run --trace limited.json -- "$traced" bare
+says 'tracing has stopped' 'File too large'
+[ "$(tail -n 1 limited.json)" = ']}' ] || { echo "limited.json is cut short"; exit 1; }
+exits 0 "$devmem" report limited.json
+says 'has no end'
+exits 0 limited 0 "$devmem" run --trace limited.json -- "$traced" bare
+says 'tracing has stopped' 'File too large'
+exits 0 limited 0 "$devmem" run --gpu --trace limited.json -- true
+says 'file-size limit'
+# Here the message cannot be written either.
+exits 0 sh -c 'ulimit -f 0 && exec "$@"' sh "$devmem" run --trace limited.json -- "$traced" bare
+
 head -c 3000 waste.json >cut.json
 exits 1 "$devmem" report cut.json
 says truncated coefficients

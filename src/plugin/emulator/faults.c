@@ -1,4 +1,5 @@
 /* What the checker learns from page faults, during a kernel and outside one. */
+#include "base/output.h"
 #include "plugin/emulator/check.h"
 
 #include <errno.h>
@@ -179,7 +180,7 @@ static void install_handler(void)
 bool dm_check_start(void)
 {
     if (!supported) {
-        fputs("devmem: warning: nothing is checked: the checker needs x86-64\n", stderr);
+        dm_print("devmem: warning: nothing is checked: the checker needs x86-64\n");
         return false;
     }
     void *frame = NULL;

@@ -1,4 +1,5 @@
 /* The checker's messages. */
+#include "base/output.h"
 #include "plugin/emulator/check.h"
 
 #include <dlfcn.h>
@@ -56,7 +57,7 @@ void dm_finding(bool error, const char *kind, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    dprintf(STDERR_FILENO, "devmem: %s: %s: %s\n", error ? "error" : "warning", kind, text);
+    dm_print("devmem: %s: %s: %s\n", error ? "error" : "warning", kind, text);
     if (error) {
         count_error();
     }

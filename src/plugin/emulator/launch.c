@@ -3,6 +3,7 @@
  * team, so its loops are not shared with the caller's, and it has fresh control variables, so a
  * `thread_limit` on one kernel reaches neither the host nor the next kernel.
  */
+#include "base/output.h"
 #include "plugin/emulator/check.h"
 #include "plugin/emulator/trace.h"
 #include "plugin/launch_arguments.h"
@@ -10,7 +11,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <string.h>
 
 /* libgomp's only entry point that sets this thread's limit and nothing else. */
@@ -55,10 +55,9 @@ static void launch_kernel(int device, void *kernel, void *variables, void **argu
         return;
     }
     /* A launch has no way to fail, and skipping the kernel would be worse. */
-    fprintf(stderr,
-            "devmem: warning: emulated device %d cannot start a thread (%s); the kernel runs on "
-            "its caller's, and is wrong if that is inside a parallel region\n",
-            device, strerror(error));
+    dm_print("devmem: warning: emulated device %d cannot start a thread (%s); the kernel runs on "
+             "its caller's, and is wrong if that is inside a parallel region\n",
+             device, strerror(error));
     launch.kernel(variables);
     dm_emulator_trace_kernel(start, device, kernel);
 }

@@ -1,9 +1,8 @@
 /* The DEVMEM_* variables, for a program that has the emulator preloaded and no libdevmem. */
 #include "base/host_memory.h"
+#include "base/output.h"
 #include "base/parse.h"
 #include "plugin/emulator/plugin.h"
-
-#include <stdio.h>
 
 static size_t read_number(const char *variable, bool (*parse)(const char *, size_t *), size_t least,
                           size_t most, size_t fallback)
@@ -16,11 +15,11 @@ static size_t read_number(const char *variable, bool (*parse)(const char *, size
     if (parse(text, &value) && value >= least && value <= most) {
         return value;
     }
-    fprintf(stderr, "devmem: error: %s=\"%s\" is ignored: it takes ", variable, text);
+    dm_print("devmem: error: %s=\"%s\" is ignored: it takes ", variable, text);
     if (parse == dm_parse_size) {
-        fprintf(stderr, "a size of at least %zu bytes, such as 512M\n", least);
+        dm_print("a size of at least %zu bytes, such as 512M\n", least);
     } else {
-        fprintf(stderr, "on, off or a whole number from 0 to %zu\n", most);
+        dm_print("on, off or a whole number from 0 to %zu\n", most);
     }
     return fallback;
 }

@@ -1,14 +1,13 @@
 #include "plugin/emulator/trace.h"
 
+#include "base/output.h"
 #include "plugin/trace_events.h"
-
-#include <stdio.h>
 
 static bool (*_Atomic in_library)(void);
 
 void dm_trace_complain(const char *message)
 {
-    fprintf(stderr, "devmem: error: %s\n", message);
+    dm_print("devmem: error: %s\n", message);
 }
 
 static void arm(void)
