@@ -16,7 +16,7 @@ add_library(devmem SHARED
     transfer/chunks.c transfer/copy.c transfer/endpoint.c transfer/events.c transfer/jobs.c
     transfer/queue.c transfer/rectangle.c transfer/resize.c transfer/shape.c transfer/staging.c
     transfer/staging_choice.c transfer/submission.c
-    tracking/access.c pipeline/pipeline.c pipeline/callbacks.c pipeline/lane.c
+    tracking/access.c pipeline/pipeline.c pipeline/callbacks.c pipeline/chunks.c
     pipeline/memory.c pipeline/pull.c pipeline/run.c tracking/residency.c
     tracking/tracker.c tracking/validity.c
     interop/dlpack_devices.c interop/dlpack_export.c interop/dlpack_import.c interop/dlpack_layout.c

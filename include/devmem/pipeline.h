@@ -134,6 +134,9 @@ typedef bool (*devmem_progress_fn)(size_t finished, size_t total, void *context)
  * own, so calls for different devices overlap. `progress` may be NULL; it runs on this thread, when
  * the number of finished elements has grown.
  *
+ * The run is no cancellation point, and the callbacks run with cancellation off. To end a run
+ * early, call devmem_pipeline_cancel().
+ *
  * It fails like devmem_pipeline_start(), or like devmem_pipeline_finish().
  */
 DEVMEM_API devmem_status devmem_pipeline_run(devmem_pipeline *pipeline, devmem_chunk_fn kernel,
@@ -168,7 +171,7 @@ DEVMEM_API devmem_status devmem_pipeline_start(devmem_pipeline *pipeline);
  * Waits for the device's next chunk, and fills in `chunk` as far as its `struct_size` reaches. Its
  * `count` is 0 when there is none, because the work has run out, failed or been cancelled. Each
  * device has one chunk out at a time, and may be served by a thread of its own. Ask a device that
- * had a chunk out once more after that is done: it may have another staged.
+ * had a chunk out once more after that is done: it may have another uploaded.
  *
  * @retval DEVMEM_ERR_ARGUMENT The pipeline is not started, or does not have this device.
  * @retval DEVMEM_ERR_BUSY The device's last chunk is still out.

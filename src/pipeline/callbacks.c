@@ -5,6 +5,13 @@
 #include <pthread.h>
 #include <string.h>
 
+struct worker {
+    struct run *run;
+    struct dm_pipeline_device *device;
+    pthread_t thread;
+};
+
+/* It lies on the caller's stack, so every worker is joined before that thread leaves the call. */
 struct run {
     struct dm_pipeline *pipeline;
     devmem_chunk_fn kernel;
@@ -13,12 +20,8 @@ struct run {
     size_t reported;    /* the elements that `progress` last heard of */
     atomic_int news;    /* changes when the caller's thread has something to look at */
     atomic_int working; /* threads */
-};
-
-struct worker {
-    struct run *run;
-    struct dm_lane *lane;
-    pthread_t thread;
+    size_t worker_count;
+    struct worker workers[DEVMEM_PIPELINE_MAX];
 };
 
 static void report_progress(struct run *run)
@@ -47,38 +50,45 @@ static void announce(struct run *run)
     dm_wake_all(&run->news);
 }
 
-static void serve(struct run *run, struct dm_lane *lane, void (*after_chunk)(struct run *))
+static void serve(struct run *run, struct dm_pipeline_device *device,
+                  void (*after_chunk)(struct run *))
 {
-    for (const devmem_chunk *chunk = NULL; (chunk = dm_lane_next(lane));) {
-        dm_lane_done(lane, run->kernel(chunk, run->context));
+    for (const devmem_chunk *chunk = NULL; (chunk = dm_pipeline_next_chunk(device));) {
+        dm_pipeline_chunk_done(device, run->kernel(chunk, run->context));
         after_chunk(run);
     }
-    dm_lane_drain(lane);
+    dm_pipeline_wait_for_downloads(device);
+}
+
+static void stop_working(void *argument)
+{
+    struct run *run = argument;
+    run->working--;
+    announce(run);
 }
 
 static void *work(void *argument)
 {
     const struct worker *worker = argument;
-    serve(worker->run, worker->lane, announce);
-    worker->run->working--;
-    announce(worker->run);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    pthread_cleanup_push(stop_working, worker->run);
+    serve(worker->run, worker->device, announce);
+    pthread_cleanup_pop(true);
     return NULL;
 }
 
 static void serve_on_threads(struct run *run)
 {
     struct dm_pipeline *pipeline = run->pipeline;
-    struct worker workers[DEVMEM_PIPELINE_MAX];
-    size_t started = 0;
-    for (; started < pipeline->lane_count; started++) {
-        struct worker *worker = &workers[started];
-        *worker = (struct worker){.run = run, .lane = &pipeline->lanes[started]};
+    for (; run->worker_count < pipeline->device_count; run->worker_count++) {
+        struct worker *worker = &run->workers[run->worker_count];
+        *worker = (struct worker){.run = run, .device = &pipeline->devices[run->worker_count]};
         run->working++;
         const int error = pthread_create(&worker->thread, NULL, work, worker);
         if (error) {
             run->working--;
             (void)dm_pipeline_fail(pipeline->function, DEVMEM_ERR_HOST_MEMORY,
-                                   "cannot start a thread for device %d: %s", worker->lane->device,
+                                   "cannot start a thread for device %d: %s", worker->device->id,
                                    strerror(error));
             dm_pipeline_stop(pipeline);
             break;
@@ -88,9 +98,45 @@ static void serve_on_threads(struct run *run)
         report_progress(run);
         dm_sleep_while(&run->news, seen, INFINITY);
     }
-    while (started > 0) {
-        pthread_join(workers[--started].thread, NULL);
+}
+
+static void join_and_end(struct run *run)
+{
+    while (run->worker_count > 0) {
+        pthread_join(run->workers[--run->worker_count].thread, NULL);
     }
+    dm_pipeline_end_run(run->pipeline);
+}
+
+/* A callback is ending the caller's thread, with pthread_exit(). */
+static void abandon(void *argument)
+{
+    struct run *run = argument;
+    dm_pipeline_lock(run->pipeline);
+    run->pipeline->cancelled = true;
+    dm_pipeline_unlock(run->pipeline, DEVMEM_OK);
+    join_and_end(run);
+    dm_pipeline_set_phase(run->pipeline, DM_PIPELINE_IDLE);
+}
+
+/*
+ * The thread cannot be cancelled meanwhile, not even in a callback: a kernel that was cancelled
+ * inside the OpenMP runtime could leave that locked, or still using the thread's stack.
+ */
+static void run_chunks(struct run *run)
+{
+    int cancellation = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    pthread_cleanup_push(abandon, run);
+    if (run->pipeline->device_count == 1) {
+        serve(run, run->pipeline->devices, report_progress);
+    } else {
+        serve_on_threads(run);
+    }
+    join_and_end(run);
+    report_progress(run);
+    pthread_cleanup_pop(false);
+    pthread_setcancelstate(cancellation, NULL);
 }
 
 devmem_status devmem_pipeline_run(devmem_pipeline *pipeline, devmem_chunk_fn kernel,
@@ -107,12 +153,6 @@ devmem_status devmem_pipeline_run(devmem_pipeline *pipeline, devmem_chunk_fn ker
         dm_pipeline_set_phase(run.pipeline, DM_PIPELINE_IDLE);
         return status;
     }
-    if (run.pipeline->lane_count == 1) {
-        serve(&run, run.pipeline->lanes, report_progress);
-    } else {
-        serve_on_threads(&run);
-    }
-    dm_pipeline_end_run(run.pipeline);
-    report_progress(&run);
+    run_chunks(&run);
     return dm_pipeline_outcome(run.pipeline);
 }

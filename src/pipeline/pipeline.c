@@ -4,6 +4,7 @@
 #include "base/host_memory.h"
 #include "buffer/creation.h"
 
+#include <assert.h>
 #include <string.h>
 
 struct entry {
@@ -61,6 +62,7 @@ devmem_status dm_pipeline_own(const char *function, const devmem_pipeline *handl
 void dm_pipeline_set_phase(struct dm_pipeline *pipeline, enum dm_pipeline_phase phase)
 {
     dm_pipeline_lock(pipeline);
+    assert(pipeline->phase == DM_PIPELINE_OWNED);
     pipeline->phase = phase;
     dm_pipeline_unlock(pipeline, DEVMEM_OK);
 }
@@ -240,17 +242,17 @@ static devmem_status add_device(struct dm_pipeline *pipeline, int device)
     if (!devmem_device_module(device)) {
         return dm_pipeline_blame(pipeline->function, devmem_last_status());
     }
-    for (size_t index = 0; index < pipeline->device_count; index++) {
-        if (pipeline->devices[index] == device) {
+    for (size_t index = 0; index < pipeline->id_count; index++) {
+        if (pipeline->ids[index] == device) {
             return dm_pipeline_fail(pipeline->function, DEVMEM_ERR_ARGUMENT,
                                     "the pipeline has device %d already", device);
         }
     }
-    if (pipeline->device_count == DEVMEM_PIPELINE_MAX) {
+    if (pipeline->id_count == DEVMEM_PIPELINE_MAX) {
         return dm_pipeline_fail(pipeline->function, DEVMEM_ERR_ARGUMENT,
                                 "a pipeline takes at most %d devices", DEVMEM_PIPELINE_MAX);
     }
-    pipeline->devices[pipeline->device_count++] = device;
+    pipeline->ids[pipeline->id_count++] = device;
     return DEVMEM_OK;
 }
 

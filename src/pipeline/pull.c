@@ -34,57 +34,50 @@ devmem_status dm_pipeline_take_over(struct dm_pipeline *pipeline)
     if (status != DEVMEM_OK) {
         return status;
     }
-    for (size_t index = 0; index < pipeline->lane_count; index++) {
-        if (pipeline->lanes[index].state == DM_LANE_IN_CALL) {
+    for (size_t index = 0; index < pipeline->device_count; index++) {
+        if (pipeline->devices[index].state == DM_PIPELINE_DEVICE_IN_CALL) {
             return dm_fail(DEVMEM_ERR_BUSY, "another call is at work on device %d; let that return",
-                           pipeline->lanes[index].device);
+                           pipeline->devices[index].id);
         }
     }
     pipeline->phase = DM_PIPELINE_OWNED;
     return DEVMEM_OK;
 }
 
-static devmem_status find_lane(const struct dm_pipeline *pipeline, int device, struct dm_lane **out)
+static devmem_status find_device(const struct dm_pipeline *pipeline, int id,
+                                 struct dm_pipeline_device **out)
 {
-    for (size_t index = 0; index < pipeline->lane_count; index++) {
-        if (pipeline->lanes[index].device == device) {
-            *out = &pipeline->lanes[index];
+    for (size_t index = 0; index < pipeline->device_count; index++) {
+        if (pipeline->devices[index].id == id) {
+            *out = &pipeline->devices[index];
             return DEVMEM_OK;
         }
     }
-    return dm_fail(DEVMEM_ERR_ARGUMENT, "device %d is not one of the pipeline's", device);
+    return dm_fail(DEVMEM_ERR_ARGUMENT, "device %d is not one of the pipeline's", id);
 }
 
-static void set_state(struct dm_lane *lane, enum dm_lane_state state)
-{
-    struct dm_pipeline *pipeline = lane->pipeline;
-    dm_pipeline_lock(pipeline);
-    lane->state = state;
-    dm_pipeline_unlock(pipeline, DEVMEM_OK);
-}
-
-/* The free lanes that one call may take a chunk from, longest unserved first. */
+/* The free devices that one call may take a chunk from, longest unserved first. */
 struct candidates {
-    struct dm_lane *lanes[DEVMEM_PIPELINE_MAX];
+    struct dm_pipeline_device *devices[DEVMEM_PIPELINE_MAX];
     size_t count;
 };
 
-static devmem_status reserve(struct dm_pipeline *pipeline, int device, struct candidates *out)
+static devmem_status find_candidates(struct dm_pipeline *pipeline, int id, struct candidates *out)
 {
-    struct dm_lane *named = NULL;
+    struct dm_pipeline_device *named = NULL;
     devmem_status status = check_pulled(pipeline);
-    if (status == DEVMEM_OK && device != DEVMEM_ANY_DEVICE) {
-        status = find_lane(pipeline, device, &named);
+    if (status == DEVMEM_OK && id != DEVMEM_ANY_DEVICE) {
+        status = find_device(pipeline, id, &named);
     }
     if (status != DEVMEM_OK) {
         return status;
     }
-    for (size_t step = 0; step < pipeline->lane_count; step++) {
-        struct dm_lane *lane =
-            &pipeline->lanes[(pipeline->next_lane + step) % pipeline->lane_count];
-        if (lane->state == DM_LANE_FREE && (!named || lane == named)) {
-            lane->state = DM_LANE_IN_CALL;
-            out->lanes[out->count++] = lane;
+    for (size_t step = 0; step < pipeline->device_count; step++) {
+        struct dm_pipeline_device *device =
+            &pipeline->devices[(pipeline->next_device + step) % pipeline->device_count];
+        if (device->state == DM_PIPELINE_DEVICE_FREE && (!named || device == named)) {
+            device->state = DM_PIPELINE_DEVICE_IN_CALL;
+            out->devices[out->count++] = device;
         }
     }
     return out->count > 0 ? DEVMEM_OK
@@ -92,16 +85,18 @@ static devmem_status reserve(struct dm_pipeline *pipeline, int device, struct ca
                                                      "with devmem_pipeline_done() first");
 }
 
-/* Takes a chunk that is ready if there is one, and otherwise waits. Gives its lane, or NULL. */
-static struct dm_lane *take(const struct candidates *candidates, devmem_chunk *out)
+/* Takes a chunk that is ready if there is one, and otherwise waits. Gives its device, or NULL. */
+static struct dm_pipeline_device *take(const struct candidates *candidates, devmem_chunk *out)
 {
     for (int waits = 0; waits < 2; waits++) {
         for (size_t index = 0; index < candidates->count; index++) {
-            struct dm_lane *lane = candidates->lanes[index];
-            const devmem_chunk *chunk = waits || dm_lane_is_ready(lane) ? dm_lane_next(lane) : NULL;
+            struct dm_pipeline_device *device = candidates->devices[index];
+            const devmem_chunk *chunk = waits || dm_pipeline_has_chunk_ready(device)
+                                            ? dm_pipeline_next_chunk(device)
+                                            : NULL;
             if (chunk) {
                 *out = *chunk;
-                return lane;
+                return device;
             }
         }
     }
@@ -119,56 +114,59 @@ devmem_status devmem_pipeline_next(devmem_pipeline *pipeline, int device, devmem
     struct candidates candidates = {.count = 0};
     status = dm_deliver_struct(chunk, &next, sizeof next, "chunk");
     if (status == DEVMEM_OK) {
-        status = reserve(found, device, &candidates);
+        status = find_candidates(found, device, &candidates);
     }
     dm_pipeline_unlock(found, status);
     if (status != DEVMEM_OK) {
         return status;
     }
     const struct dm_error earlier = dm_error_save(); /* the run's failure is for the finish */
-    struct dm_lane *taken = take(&candidates, &next);
+    struct dm_pipeline_device *taken = take(&candidates, &next);
     dm_error_restore(&earlier);
     dm_pipeline_lock(found);
     for (size_t index = 0; index < candidates.count; index++) {
-        candidates.lanes[index]->state = DM_LANE_FREE;
+        candidates.devices[index]->state = DM_PIPELINE_DEVICE_FREE;
     }
     if (taken) {
-        taken->state = DM_LANE_CHUNK_OUT;
-        found->next_lane = (size_t)(taken - found->lanes) + 1;
+        taken->state = DM_PIPELINE_DEVICE_CHUNK_OUT;
+        found->next_device = (size_t)(taken - found->devices) + 1;
     }
     return dm_pipeline_unlock(found, dm_deliver_struct(chunk, &next, sizeof next, "chunk"));
 }
 
-static devmem_status take_back(const struct dm_pipeline *pipeline, int device, struct dm_lane **out)
+static devmem_status take_back(const struct dm_pipeline *pipeline, int id,
+                               struct dm_pipeline_device **out)
 {
     devmem_status status = check_pulled(pipeline);
     if (status == DEVMEM_OK) {
-        status = find_lane(pipeline, device, out);
+        status = find_device(pipeline, id, out);
     }
     if (status != DEVMEM_OK) {
         return status;
     }
-    if ((*out)->state != DM_LANE_CHUNK_OUT) {
-        return dm_fail(DEVMEM_ERR_ARGUMENT, "device %d has no chunk out", device);
+    if ((*out)->state != DM_PIPELINE_DEVICE_CHUNK_OUT) {
+        return dm_fail(DEVMEM_ERR_ARGUMENT, "device %d has no chunk out", id);
     }
-    (*out)->state = DM_LANE_IN_CALL;
+    (*out)->state = DM_PIPELINE_DEVICE_IN_CALL;
     return DEVMEM_OK;
 }
 
 devmem_status devmem_pipeline_done(devmem_pipeline *pipeline, int device, devmem_status outcome)
 {
     struct dm_pipeline *found = NULL;
-    struct dm_lane *lane = NULL;
+    struct dm_pipeline_device *served = NULL;
     devmem_status status = dm_pipeline_find(__func__, pipeline, &found);
     if (status == DEVMEM_OK) {
-        status = take_back(found, device, &lane);
+        status = take_back(found, device, &served);
         dm_pipeline_unlock(found, status);
     }
     if (status == DEVMEM_OK) {
         const struct dm_error earlier = dm_error_save();
-        dm_lane_done(lane, outcome);
+        dm_pipeline_chunk_done(served, outcome);
         dm_error_restore(&earlier);
-        set_state(lane, DM_LANE_FREE);
+        dm_pipeline_lock(found);
+        served->state = DM_PIPELINE_DEVICE_FREE;
+        dm_pipeline_unlock(found, DEVMEM_OK);
     }
     return status;
 }

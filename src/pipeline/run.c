@@ -3,6 +3,8 @@
 
 #include "base/host_memory.h"
 
+#include <assert.h>
+
 static devmem_status check_pair(const struct dm_pipeline *pipeline, size_t output, size_t other)
 {
     const struct dm_pipeline_array *a = &pipeline->arrays[output];
@@ -43,18 +45,18 @@ static devmem_status check_arrays(const struct dm_pipeline *pipeline)
     return status;
 }
 
-static devmem_status open_queues(struct dm_lane *lane)
+static devmem_status open_queues(struct dm_pipeline_device *device)
 {
     devmem_device_properties properties = {.struct_size = sizeof properties};
-    devmem_status status = devmem_device_get_properties(lane->device, &properties);
+    devmem_status status = devmem_device_get_properties(device->id, &properties);
     if (status == DEVMEM_OK) {
-        status = devmem_queue_create(lane->device, &lane->uploads);
+        status = devmem_queue_create(device->id, &device->uploads);
     }
     /* Without streams the runtime makes one copy at a time, and a second queue only delays
      * launches. */
-    lane->downloads = lane->uploads;
+    device->downloads = device->uploads;
     if (status == DEVMEM_OK && properties.has_fast_path) {
-        status = devmem_queue_create(lane->device, &lane->downloads);
+        status = devmem_queue_create(device->id, &device->downloads);
     }
     return status;
 }
@@ -65,19 +67,19 @@ static devmem_status fail_bookkeeping(const struct dm_pipeline *pipeline)
     return dm_call_end(dm_fail_bookkeeping());
 }
 
-static devmem_status open_lanes(struct dm_pipeline *pipeline)
+static devmem_status open_devices(struct dm_pipeline *pipeline)
 {
-    const size_t count = dm_max(pipeline->device_count, 1); /* an unset device is 0 */
-    pipeline->lanes = dm_calloc(count * sizeof *pipeline->lanes);
-    if (!pipeline->lanes) {
+    const size_t count = dm_max(pipeline->id_count, 1); /* an unset device is 0 */
+    pipeline->devices = dm_calloc(count * sizeof *pipeline->devices);
+    if (!pipeline->devices) {
         return fail_bookkeeping(pipeline);
     }
     devmem_status status = DEVMEM_OK;
-    while (pipeline->lane_count < count && status == DEVMEM_OK) {
-        struct dm_lane *lane = &pipeline->lanes[pipeline->lane_count];
-        lane->pipeline = pipeline;
-        lane->device = pipeline->devices[pipeline->lane_count++];
-        status = open_queues(lane);
+    while (pipeline->device_count < count && status == DEVMEM_OK) {
+        struct dm_pipeline_device *device = &pipeline->devices[pipeline->device_count];
+        device->pipeline = pipeline;
+        device->id = pipeline->ids[pipeline->device_count++];
+        status = open_queues(device);
     }
     return dm_pipeline_blame(pipeline->function, status);
 }
@@ -95,18 +97,19 @@ static devmem_status reset_report(struct dm_pipeline *pipeline, size_t chunk_siz
     pipeline->finished = finished;
     pipeline->report = (devmem_pipeline_report){.chunk_size = chunk_size, .chunks = chunks};
     pipeline->next_chunk = 0;
-    pipeline->next_lane = 0;
+    pipeline->next_device = 0;
     pipeline->failure.status = DEVMEM_OK;
     return dm_pipeline_unlock(pipeline, DEVMEM_OK);
 }
 
 devmem_status dm_pipeline_begin_run(struct dm_pipeline *pipeline)
 {
+    assert(pipeline->phase == DM_PIPELINE_OWNED && !pipeline->devices);
     size_t chunk_size = 0;
     reset_report(pipeline, 0);
     devmem_status status = check_arrays(pipeline);
     if (status == DEVMEM_OK) {
-        status = open_lanes(pipeline);
+        status = open_devices(pipeline);
     }
     if (status == DEVMEM_OK && pipeline->count > 0) {
         status = dm_pipeline_allocate(pipeline, &chunk_size);
@@ -119,8 +122,8 @@ devmem_status dm_pipeline_begin_run(struct dm_pipeline *pipeline)
         return status;
     }
     /* Every device gets a chunk before any looks ahead. */
-    for (size_t index = 0; index < pipeline->lane_count; index++) {
-        dm_lane_stage(&pipeline->lanes[index]);
+    for (size_t index = 0; index < pipeline->device_count; index++) {
+        dm_pipeline_begin_upload(&pipeline->devices[index]);
     }
     return DEVMEM_OK;
 }
@@ -128,19 +131,19 @@ devmem_status dm_pipeline_begin_run(struct dm_pipeline *pipeline)
 void dm_pipeline_end_run(struct dm_pipeline *pipeline)
 {
     const struct dm_error before = dm_error_save();
-    for (size_t index = 0; index < pipeline->lane_count; index++) {
-        struct dm_lane *lane = &pipeline->lanes[index];
-        dm_lane_drain(lane);
+    for (size_t index = 0; index < pipeline->device_count; index++) {
+        struct dm_pipeline_device *device = &pipeline->devices[index];
+        dm_pipeline_wait_for_downloads(device);
         /* A failure that only these report is of an upload that nothing will use. */
-        if (lane->downloads != lane->uploads) {
-            devmem_queue_destroy(lane->downloads);
+        if (device->downloads != device->uploads) {
+            devmem_queue_destroy(device->downloads);
         }
-        devmem_queue_destroy(lane->uploads);
+        devmem_queue_destroy(device->uploads);
     }
-    dm_pipeline_free_bays(pipeline);
-    dm_free(pipeline->lanes);
-    pipeline->lanes = NULL;
-    pipeline->lane_count = 0;
+    dm_pipeline_free_chunk_buffers(pipeline);
+    dm_free(pipeline->devices);
+    pipeline->devices = NULL;
+    pipeline->device_count = 0;
     dm_error_restore(&before);
 }
 
@@ -148,6 +151,8 @@ devmem_status dm_pipeline_outcome(struct dm_pipeline *pipeline)
 {
     dm_pipeline_lock(pipeline);
     const devmem_pipeline_report report = pipeline->report;
+    assert((report.finished_chunks < report.chunks) ==
+           (report.finished_elements < pipeline->count));
     devmem_status status = DEVMEM_OK;
     if (report.finished_chunks < report.chunks && pipeline->failure.status != DEVMEM_OK) {
         dm_error_restore(&pipeline->failure);

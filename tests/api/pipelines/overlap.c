@@ -30,7 +30,7 @@ static void copies_go_on_while_a_chunk_is_out(void **state)
 
 static bool device_0_has_done_the_rest(struct job *job)
 {
-    return job->calls[0] >= CHUNKS - 2; /* device 1 has one chunk, and may have staged another */
+    return job->calls[0] >= CHUNKS - 2; /* device 1 has one chunk, and may have uploaded another */
 }
 
 static devmem_status triple_slowly_on_device_1(const devmem_chunk *chunk, void *context)

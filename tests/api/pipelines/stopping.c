@@ -103,6 +103,104 @@ static void another_thread_can_only_cancel(void **state)
     close_job(&job);
 }
 
+/* ---- Threads that end during a run ---- */
+
+static bool listen_at_a_cancellation_point(size_t finished, size_t total, void *context)
+{
+    pthread_testcancel();
+    return listen_in(finished, total, context);
+}
+
+static void *run_and_be_cancelled(void *context)
+{
+    struct job *job = context;
+    job->caller = pthread_self();
+    if (devmem_pipeline_run(job->pipeline, pause_at_chunk_5, listen_at_a_cancellation_point, job)) {
+        job->saw_a_fault = true;
+    }
+    pthread_testcancel();
+    return NULL;
+}
+
+static void a_cancelled_thread_finishes_its_run_first(void **state)
+{
+    (void)state;
+    for (int devices = 1; devices <= 2 && devices <= devmem_device_count(); devices++) {
+        struct job job;
+        pthread_t thread;
+        void *result = NULL;
+        open_job(&job, COUNT, CHUNK);
+        if (devices == 2) {
+            use_two_devices(&job);
+        }
+        require(pthread_create(&thread, NULL, run_and_be_cancelled, &job) == 0);
+        await(&job, is_reached);
+        pthread_cancel(thread);
+        job.released = true;
+        pthread_join(thread, &result);
+        assert_ptr_equal(result, PTHREAD_CANCELED);
+        assert_int_equal(check_outputs(&job), CHUNKS);
+        assert_int_equal(job.heard, COUNT);
+        close_job(&job);
+    }
+}
+
+static devmem_status exit_at_chunk_5(const devmem_chunk *chunk, void *context)
+{
+    if (chunk->index == 5) {
+        pthread_exit(NULL);
+    }
+    return triple(chunk, context);
+}
+
+static void *run_until_the_kernel_exits(void *context)
+{
+    struct job *job = context;
+    if (devmem_pipeline_run(job->pipeline, exit_at_chunk_5, NULL, job) != DEVMEM_ERR_CANCELLED) {
+        job->saw_a_fault = true;
+    }
+    return NULL;
+}
+
+static bool exit_at_once(size_t finished, size_t total, void *context)
+{
+    (void)finished, (void)total;
+    struct job *job = context;
+    job->released = true;
+    pthread_exit(NULL);
+}
+
+static void *run_until_the_progress_callback_exits(void *context)
+{
+    struct job *job = context;
+    devmem_pipeline_run(job->pipeline, pause_at_chunk_5, exit_at_once, job);
+    job->saw_a_fault = true;
+    return NULL;
+}
+
+static void a_callback_may_end_its_thread(void **state)
+{
+    (void)state;
+    void *(*const runs[])(void *) = {run_until_the_kernel_exits,
+                                     run_until_the_progress_callback_exits};
+    for (int devices = 1; devices <= 2 && devices <= devmem_device_count(); devices++) {
+        for (size_t index = 0; index < COUNT_OF(runs); index++) {
+            struct job job;
+            pthread_t thread;
+            open_job(&job, COUNT, CHUNK);
+            if (devices == 2) {
+                use_two_devices(&job);
+            }
+            require(pthread_create(&thread, NULL, runs[index], &job) == 0);
+            pthread_join(thread, NULL);
+            assert_int_equal(check_outputs(&job), job.calls[0] + job.calls[1]);
+            assert_ok(devmem_pipeline_run(job.pipeline, triple, NULL, &job));
+            assert_int_equal(check_outputs(&job), CHUNKS);
+            close_job(&job);
+        }
+    }
+}
+
 /* ---- Refusals ---- */
 
 static void overlapping_arrays_are_refused(void **state)
@@ -199,6 +297,8 @@ int run_stopping_tests(void)
         DEVICE_TEST(a_failure_reports_exactly_what_finished),
         DEVICE_TEST(the_progress_callback_can_cancel),
         DEVICE_TEST(another_thread_can_only_cancel),
+        DEVICE_TEST(a_cancelled_thread_finishes_its_run_first),
+        DEVICE_TEST(a_callback_may_end_its_thread),
         DEVICE_TEST(overlapping_arrays_are_refused),
         DEVICE_TEST(bad_descriptions_are_refused),
         DEVICE_TEST(steps_out_of_order_are_refused),
