@@ -7,8 +7,8 @@ if(NOT DEVMEM_MPI OR NOT MPI_C_FOUND)
     return()
 endif()
 
-add_library(devmem_mpi SHARED mpi/communicator.c mpi/exchange.c mpi/failure.c mpi/lane.c mpi/range.c
-            mpi/staging.c)
+add_library(devmem_mpi SHARED mpi/communicator.c mpi/exchange.c mpi/failure.c mpi/range.c mpi/side.c
+            mpi/workspace.c)
 add_library(devmem::mpi ALIAS devmem_mpi)
 _devmem_own_code(devmem_mpi)
 target_include_directories(devmem_mpi PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -1,6 +1,6 @@
 #include "interop/mpi/communicator.h"
 
-#include "interop/mpi/staging.h"
+#include "interop/mpi/workspace.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -44,7 +44,7 @@ static int on_finalize(MPI_Comm comm, int key, void *value, void *unused)
     if (find_channel(MPI_COMM_WORLD)) {
         MPI_Comm_delete_attr(MPI_COMM_WORLD, channel_key);
     }
-    dm_staging_destroy_idle();
+    dm_mpi_workspace_destroy_idle();
     return MPI_SUCCESS;
 }
 

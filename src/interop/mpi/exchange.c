@@ -1,5 +1,5 @@
-/* The calls that move bytes. Each checks its messages, and runs a lane for each until all end. */
-#include "interop/mpi/lane.h"
+/* The calls that move bytes. Each checks its messages, and runs its side of each until all end. */
+#include "interop/mpi/side.h"
 
 #include <sched.h>
 
@@ -10,9 +10,9 @@ enum {
 struct exchange {
     struct dm_outcome outcome;
     const struct dm_channel *channel;
-    struct dm_staging *staging;
+    struct dm_mpi_workspace *workspace;
     devmem_queue *queues[2];
-    struct dm_mpi_lane *lanes; /* receives come first */
+    struct dm_mpi_side *sides; /* receives come first */
     size_t count;
 };
 
@@ -24,16 +24,16 @@ static bool is_well(const struct exchange *exchange)
 static bool has_twin(const struct exchange *exchange, const devmem_mpi_message *message, bool sends)
 {
     for (size_t index = 0; index < exchange->count; index++) {
-        const struct dm_mpi_lane *lane = &exchange->lanes[index];
-        if (lane->sends == sends && lane->message->rank == message->rank &&
-            lane->message->tag == message->tag) {
+        const struct dm_mpi_side *side = &exchange->sides[index];
+        if (side->sends == sends && side->message->rank == message->rank &&
+            side->message->tag == message->tag) {
             return true;
         }
     }
     return false;
 }
 
-static void add_lane(struct exchange *exchange, const devmem_mpi_message *message, bool sends)
+static void add_side(struct exchange *exchange, const devmem_mpi_message *message, bool sends)
 {
     const struct dm_channel *channel = exchange->channel;
     if (message->rank == MPI_PROC_NULL) {
@@ -51,12 +51,12 @@ static void add_lane(struct exchange *exchange, const devmem_mpi_message *messag
                        "two %s have rank %d and tag %d; give each its own tag",
                        sends ? "sends" : "receives", message->rank, message->tag);
     } else {
-        exchange->lanes[exchange->count++] = (struct dm_mpi_lane){
+        exchange->sides[exchange->count++] = (struct dm_mpi_side){
             .message = message, .sends = sends, .outcome = &exchange->outcome, .channel = channel};
     }
 }
 
-static void add_lanes(struct exchange *exchange, const devmem_mpi_message *messages, size_t count,
+static void add_sides(struct exchange *exchange, const devmem_mpi_message *messages, size_t count,
                       bool sends)
 {
     const char *name = sends ? "sends" : "receives";
@@ -67,12 +67,12 @@ static void add_lanes(struct exchange *exchange, const devmem_mpi_message *messa
         dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT, "`%s` is NULL", name);
     } else {
         for (size_t index = 0; index < count; index++) {
-            add_lane(exchange, &messages[index], sends);
+            add_side(exchange, &messages[index], sends);
         }
     }
 }
 
-static bool share_bytes(const struct dm_mpi_lane *a, const struct dm_mpi_lane *b)
+static bool share_bytes(const struct dm_mpi_side *a, const struct dm_mpi_side *b)
 {
     const uintptr_t x = (uintptr_t)a->range.address;
     const uintptr_t y = (uintptr_t)b->range.address;
@@ -82,8 +82,8 @@ static bool share_bytes(const struct dm_mpi_lane *a, const struct dm_mpi_lane *b
            x < y + b->message->bytes && y < x + a->message->bytes;
 }
 
-static void check_pair(struct exchange *exchange, const struct dm_mpi_lane *a,
-                       const struct dm_mpi_lane *b)
+static void check_pair(struct exchange *exchange, const struct dm_mpi_side *a,
+                       const struct dm_mpi_side *b)
 {
     const devmem_mpi_message *message = a->message;
     if (!a->sends && share_bytes(a, b)) {
@@ -98,10 +98,10 @@ static void check_pair(struct exchange *exchange, const struct dm_mpi_lane *a,
 static void open_ranges(struct exchange *exchange)
 {
     for (size_t index = 0; index < exchange->count && is_well(exchange); index++) {
-        struct dm_mpi_lane *lane = &exchange->lanes[index];
-        dm_mpi_lane_check(lane, dm_mpi_range_open(&lane->range, lane->message, !lane->sends));
+        struct dm_mpi_side *side = &exchange->sides[index];
+        dm_mpi_side_check(side, dm_mpi_range_open(&side->range, side->message, !side->sends));
         for (size_t earlier = 0; earlier < index; earlier++) {
-            check_pair(exchange, &exchange->lanes[earlier], lane);
+            check_pair(exchange, &exchange->sides[earlier], side);
         }
     }
 }
@@ -110,45 +110,45 @@ static void provide_staging(struct exchange *exchange)
 {
     size_t size = 0;
     for (size_t index = 0; index < exchange->count; index++) {
-        exchange->lanes[index].ring = size;
-        size += (dm_mpi_lane_ring_size(&exchange->lanes[index]) + RING_ALIGNMENT - 1) /
+        exchange->sides[index].ring = size;
+        size += (dm_mpi_side_ring_size(&exchange->sides[index]) + RING_ALIGNMENT - 1) /
                 RING_ALIGNMENT * RING_ALIGNMENT;
     }
     if (size == 0) {
         return;
     }
-    const devmem_status status = dm_staging_take(size, &exchange->staging);
+    const devmem_status status = dm_mpi_workspace_take(size, &exchange->workspace);
     if (status != DEVMEM_OK) {
         dm_outcome_set(&exchange->outcome, status, "staging: %s", dm_last_cause());
     }
     for (size_t index = 0; index < exchange->count && is_well(exchange); index++) {
-        struct dm_mpi_lane *lane = &exchange->lanes[index];
-        lane->staging = exchange->staging;
+        struct dm_mpi_side *side = &exchange->sides[index];
+        side->workspace = exchange->workspace;
         /* Only with pinned memory does a copy run by itself, and leave this core to MPI. */
-        if (lane->staging->is_pinned && dm_mpi_lane_has_many_copies(lane)) {
-            devmem_queue **queue = &exchange->queues[lane->sends];
+        if (side->workspace->is_pinned && dm_mpi_side_has_many_copies(side)) {
+            devmem_queue **queue = &exchange->queues[side->sends];
             if (!*queue) {
-                dm_mpi_lane_check(
-                    lane, dm_staging_queue(lane->staging, lane->sends, lane->range.place, queue));
+                dm_mpi_side_check(side, dm_mpi_workspace_queue(side->workspace, side->sends,
+                                                               side->range.place, queue));
             }
-            lane->queue = *queue;
+            side->queue = *queue;
         }
     }
 }
 
-static void run_lanes(struct exchange *exchange)
+static void run_sides(struct exchange *exchange)
 {
     const devmem_status refusal = exchange->outcome.status;
     for (size_t index = 0; index < exchange->count; index++) {
-        exchange->lanes[index].status = refusal;
-        dm_mpi_lane_start(&exchange->lanes[index]);
+        exchange->sides[index].status = refusal;
+        dm_mpi_side_start(&exchange->sides[index]);
     }
     for (bool is_running = true; is_running;) {
         bool has_advanced = false;
         is_running = false;
         for (size_t index = 0; index < exchange->count; index++) {
-            has_advanced |= dm_mpi_lane_advance(&exchange->lanes[index]);
-            is_running |= exchange->lanes[index].phase != DM_MPI_LANE_ENDED;
+            has_advanced |= dm_mpi_side_advance(&exchange->sides[index]);
+            is_running |= exchange->sides[index].phase != DM_MPI_SIDE_ENDED;
         }
         /* A launcher often binds a rank to one core, which the queues' threads need too. */
         if (!has_advanced && (exchange->queues[0] || exchange->queues[1])) {
@@ -166,10 +166,10 @@ static void clean_up(struct exchange *exchange)
         }
     }
     for (size_t index = 0; index < exchange->count; index++) {
-        dm_mpi_range_close(&exchange->lanes[index].range);
+        dm_mpi_range_close(&exchange->sides[index].range);
     }
-    if (exchange->staging) {
-        dm_staging_give_back(exchange->staging);
+    if (exchange->workspace) {
+        dm_mpi_workspace_give_back(exchange->workspace);
     }
 }
 
@@ -178,13 +178,13 @@ static devmem_status exchange_all(const char *function, const devmem_mpi_message
                                   size_t receive_count, MPI_Comm comm)
 {
     /* Not allocated, since a rank that is out of memory must still be able to say so. */
-    struct dm_mpi_lane lanes[2 * DEVMEM_MPI_MESSAGES_MAX];
-    struct exchange exchange = {.lanes = lanes};
+    struct dm_mpi_side sides[2 * DEVMEM_MPI_MESSAGES_MAX];
+    struct exchange exchange = {.sides = sides};
     dm_outcome_begin(&exchange.outcome, function);
     exchange.channel = dm_channel_of(&exchange.outcome, comm);
     if (exchange.channel) {
-        add_lanes(&exchange, receives, receive_count, false);
-        add_lanes(&exchange, sends, send_count, true);
+        add_sides(&exchange, receives, receive_count, false);
+        add_sides(&exchange, sends, send_count, true);
     }
     /* With a message that has no address, a peer could wait for its terms while we wait for its. */
     if (is_well(&exchange)) {
@@ -192,7 +192,7 @@ static devmem_status exchange_all(const char *function, const devmem_mpi_message
         if (is_well(&exchange)) {
             provide_staging(&exchange);
         }
-        run_lanes(&exchange);
+        run_sides(&exchange);
         clean_up(&exchange);
     }
     return dm_outcome_end(&exchange.outcome);
