@@ -24,12 +24,12 @@ struct event {
     uint64_t directive, borrowed, kept;
 };
 
-enum lane {
+enum activity {
     UPLOADS,
     DOWNLOADS,
     ON_DEVICE,
     KERNELS,
-    LANES
+    ACTIVITIES
 };
 enum advice {
     SAME_UPLOAD,
@@ -60,7 +60,7 @@ struct row {
     struct range ranges[RANGES];
     unsigned next_range;
     struct total run; /* of small copies */
-    enum lane run_lane;
+    enum activity run_activity;
     uint64_t run_launches;
 };
 
@@ -72,7 +72,7 @@ struct region {
 };
 
 struct bin {
-    bool busy[LANES], has_memory;
+    bool busy[ACTIVITIES], has_memory;
     uint64_t peak, last;
 };
 
@@ -80,7 +80,7 @@ struct device {
     bool seen;
     uint64_t in_use, peak, reserved, peak_reserved;
     uint64_t uses; /* events that may have read uploaded bytes */
-    struct total moved[LANES];
+    struct total moved[ACTIVITIES];
     struct bin bins[BINS];
     struct region regions[REGIONS];
     uint64_t allocations, allocated; /* by directives: how many so far, and the bytes now */

@@ -58,23 +58,25 @@ static void put_text(FILE *out, const char *text, bool html)
 
 static void draw(FILE *out, const struct report *report, const struct device *device)
 {
-    static const char *const lanes[LANES][2] = {{"uploads", "#0072b2"},
-                                                {"downloads", "#d55e00"},
-                                                {"on the device", "#cc79a7"},
-                                                {"kernels", "#009e73"}};
+    static const char *const activities[ACTIVITIES][2] = {{"uploads", "#0072b2"},
+                                                          {"downloads", "#d55e00"},
+                                                          {"on the device", "#cc79a7"},
+                                                          {"kernels", "#009e73"}};
     const int bins = (int)(report->end / report->bin_width) + 1;
     const double step = (double)WIDTH / bins;
-    const int base = 22 * LANES + 10 + PLOT;
+    const int base = 22 * ACTIVITIES + 10 + PLOT;
     fprintf(out, "<svg viewBox='0 0 %d %d' role='img' aria-label='Timeline, and memory over time'>",
             LEFT + WIDTH, base + 22);
-    for (int lane = 0; lane < (report->sees_kernels ? LANES : KERNELS); lane++) {
+    for (int activity = 0; activity < (report->sees_kernels ? ACTIVITIES : KERNELS); activity++) {
         fprintf(out,
                 "<text y='%d'>%s</text><rect x='%d' y='%d' width='%d' height='18' "
                 "fill='#8882'/><path fill='%s' d='",
-                22 * lane + 14, lanes[lane][0], LEFT, 22 * lane, WIDTH, lanes[lane][1]);
+                22 * activity + 14, activities[activity][0], LEFT, 22 * activity, WIDTH,
+                activities[activity][1]);
         for (int bin = 0; bin < bins; bin++) {
-            if (device->bins[bin].busy[lane]) {
-                fprintf(out, "M%.2f %dh%.2fv18h-%.2fz", LEFT + bin * step, 22 * lane, step, step);
+            if (device->bins[bin].busy[activity]) {
+                fprintf(out, "M%.2f %dh%.2fv18h-%.2fz", LEFT + bin * step, 22 * activity, step,
+                        step);
             }
         }
         fputs("'/>\n", out);

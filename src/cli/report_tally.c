@@ -33,8 +33,8 @@ static void reach(struct report *report, double time)
                 const struct bin from = device->bins[index];
                 device->bins[index] = (struct bin){0};
                 struct bin *to = &device->bins[index / 2];
-                for (int lane = 0; lane < LANES; lane++) {
-                    to->busy[lane] |= from.busy[lane];
+                for (int activity = 0; activity < ACTIVITIES; activity++) {
+                    to->busy[activity] |= from.busy[activity];
                 }
                 to->has_memory |= from.has_memory;
                 to->peak = larger(to->peak, from.peak);
@@ -114,7 +114,7 @@ static void end_run(struct row *row)
 }
 
 static void judge(const struct report *report, struct row *row, const struct event *event,
-                  enum lane lane)
+                  enum activity activity)
 {
     const struct device *device = &report->devices[event->device];
     const uint64_t end = event->offset + (event->span ? event->span : event->bytes);
@@ -125,8 +125,8 @@ static void judge(const struct report *report, struct row *row, const struct eve
         }
         const bool same = event->hash && range->hash == event->hash &&
                           range->offset == event->offset && range->bytes == event->bytes;
-        if (same && (lane == UPLOADS || range->uploaded)) {
-            count(&row->advice[lane == UPLOADS && range->uploaded ? SAME_UPLOAD : ROUND_TRIP],
+        if (same && (activity == UPLOADS || range->uploaded)) {
+            count(&row->advice[activity == UPLOADS && range->uploaded ? SAME_UPLOAD : ROUND_TRIP],
                   event->bytes);
             row->advice[REMAPPING].bytes += range->mapping != row->mappings ? event->bytes : 0;
         }
@@ -137,24 +137,24 @@ static void judge(const struct report *report, struct row *row, const struct eve
         *range = (struct range){0};
         place = range;
     }
-    if (lane != ON_DEVICE && !event->span) {
+    if (activity != ON_DEVICE && !event->span) {
         place = place ? place : &row->ranges[row->next_range++ % RANGES];
         *place = (struct range){event->offset,
                                 event->bytes,
                                 event->hash,
                                 row->mappings,
                                 device->uses,
-                                lane == UPLOADS,
-                                lane == UPLOADS && (event->hash || !event->directive)};
+                                activity == UPLOADS,
+                                activity == UPLOADS && (event->hash || !event->directive)};
     }
-    if (event->bytes >= SMALL_COPY || lane != row->run_lane ||
+    if (event->bytes >= SMALL_COPY || activity != row->run_activity ||
         row->run_launches != device->moved[KERNELS].count) {
         end_run(row);
     }
     if (event->bytes < SMALL_COPY) {
         count(&row->run, event->bytes);
     }
-    row->run_lane = lane;
+    row->run_activity = activity;
     row->run_launches = device->moved[KERNELS].count;
 }
 
@@ -174,30 +174,30 @@ static void infer_mapping(const struct report *report, struct device *device, st
     }
 }
 
-static void add_work(struct report *report, const struct event *event, enum lane lane)
+static void add_work(struct report *report, const struct event *event, enum activity activity)
 {
     struct device *device = &report->devices[event->device];
     const size_t last = (size_t)((event->start + event->duration) / report->bin_width);
     for (size_t index = (size_t)(event->start / report->bin_width); index <= last; index++) {
-        device->bins[index].busy[lane] = true;
+        device->bins[index].busy[activity] = true;
     }
-    count(&device->moved[lane], event->bytes);
-    device->uses += lane == KERNELS || lane == DOWNLOADS;
+    count(&device->moved[activity], event->bytes);
+    device->uses += activity == KERNELS || activity == DOWNLOADS;
     if (event->source_device < DEVICES_MAX) {
         report->devices[event->source_device].uses++;
     }
-    if (lane == KERNELS || !event->buffer) {
+    if (activity == KERNELS || !event->buffer) {
         return;
     }
     struct row *row = find_row(report, event);
-    count(&row->moved[lane], event->bytes);
+    count(&row->moved[activity], event->bytes);
     row->time += event->duration;
     row->size = larger(row->size, event->offset + event->bytes);
     if (row != &report->rows[ROWS_MAX]) {
         if (event->directive && event->hash) {
             infer_mapping(report, device, row, event);
         }
-        judge(report, row, event, lane);
+        judge(report, row, event, activity);
     }
 }
 
@@ -265,15 +265,15 @@ void report_add(struct report *report, const struct event *event)
         return;
     }
     report->devices[event->device].seen = true;
-    const enum lane lane = is(event, "upload")                      ? UPLOADS
-                           : is(event, "download")                  ? DOWNLOADS
-                           : is(event, "kernel")                    ? KERNELS
-                           : is(event, "copy") || is(event, "fill") ? ON_DEVICE
-                                                                    : LANES;
-    if (lane == LANES) {
+    const enum activity activity = is(event, "upload")                      ? UPLOADS
+                                   : is(event, "download")                  ? DOWNLOADS
+                                   : is(event, "kernel")                    ? KERNELS
+                                   : is(event, "copy") || is(event, "fill") ? ON_DEVICE
+                                                                            : ACTIVITIES;
+    if (activity == ACTIVITIES) {
         add_memory(report, event);
     } else {
-        add_work(report, event, lane);
+        add_work(report, event, activity);
     }
 }
 

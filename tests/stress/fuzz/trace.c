@@ -39,9 +39,9 @@ static void check_totals(void)
     for (const struct row *row = report.rows; row < report.rows + report.row_count; row++) {
         const struct device *device = &report.devices[row->device];
         REQUIRE(device->seen && row->held <= device->peak);
-        for (int lane = 0; lane < KERNELS; lane++) {
-            REQUIRE(row->moved[lane].count <= device->moved[lane].count);
-            REQUIRE(row->moved[lane].bytes <= device->moved[lane].bytes);
+        for (int activity = 0; activity < KERNELS; activity++) {
+            REQUIRE(row->moved[activity].count <= device->moved[activity].count);
+            REQUIRE(row->moved[activity].bytes <= device->moved[activity].bytes);
         }
         REQUIRE(row->advice[UNUSED_UPLOAD].count <= row->moved[UPLOADS].count);
         REQUIRE(row->advice[UNUSED_UPLOAD].bytes <= row->moved[UPLOADS].bytes);
