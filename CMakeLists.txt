@@ -24,7 +24,8 @@ find_package(Threads REQUIRED)
 function(_devmem_own_code target)
     set_target_properties(${target} PROPERTIES
         C_STANDARD 11 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF)
-    target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+    # A parent project that names no build type has not asked for assertions.
+    target_compile_definitions(${target} PRIVATE _GNU_SOURCE $<$<CONFIG:>:NDEBUG>)
     target_compile_options(${target} PRIVATE
         -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2
         $<$<BOOL:${DEVMEM_WERROR}>:-Werror>)

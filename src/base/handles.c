@@ -3,8 +3,11 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 
+#include <assert.h>
+
 static struct dm_slot *unused_slot(const struct dm_handle_kind *kind)
 {
+    assert(kind->tag > 0 && kind->tag < 128 && kind->object_size >= sizeof(struct dm_slot));
     struct dm_handle_table *table = kind->table;
     if (table->used == DM_HANDLES_MAX) {
         return NULL;
@@ -36,11 +39,14 @@ struct dm_slot *dm_handle_allocate(const struct dm_handle_kind *kind)
         slot = unused_slot(kind);
     }
     dm_unlock(&table->lock);
+    assert(!slot || slot->valid_as == 0);
     return slot;
 }
 
 void dm_handle_free(const struct dm_handle_kind *kind, struct dm_slot *slot)
 {
+    assert(slot->valid_as == 0);
+    assert(slot == dm_handle_slot(kind, slot->handle % DM_HANDLES_MAX));
     /* A slot that has used up its generations is retired, so that no handle ever comes back. */
     if (!dm_handle_renew(kind, slot)) {
         return;

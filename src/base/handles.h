@@ -61,8 +61,7 @@ struct dm_slot *dm_handle_allocate(const struct dm_handle_kind *kind);
             DM_HANDLES_MAX, nouns)
 
 /* `noun` is the kind's name in the API: "buffer", "queue". */
-DM_COLD void dm_handle_report_bad(const struct dm_handle_kind *kind, const void *handle,
-                                  const char *noun);
+void dm_handle_report_bad(const struct dm_handle_kind *kind, const void *handle, const char *noun);
 
 /* Like dm_handle_lock(), with a status. */
 devmem_status dm_handle_lock_or_fail(const struct dm_handle_kind *kind, const void *handle,
@@ -116,19 +115,19 @@ static inline bool dm_handle_names(const struct dm_slot *slot, const void *handl
 }
 
 /* The live object that `handle` names, or NULL. With no lock, it may be destroyed at any time. */
-DM_INLINE struct dm_slot *dm_handle_peek(const struct dm_handle_kind *kind, const void *handle)
+static inline struct dm_slot *dm_handle_peek(const struct dm_handle_kind *kind, const void *handle)
 {
     struct dm_slot *slot = dm_handle_slot(kind, (uintptr_t)handle % DM_HANDLES_MAX);
     return slot && handle && dm_handle_names(slot, handle) ? slot : NULL;
 }
 
 /* The same, with its slot locked. */
-DM_INLINE struct dm_slot *dm_handle_lock(const struct dm_handle_kind *kind, const void *handle)
+static inline struct dm_slot *dm_handle_lock(const struct dm_handle_kind *kind, const void *handle)
 {
     struct dm_slot *slot = dm_handle_peek(kind, handle);
     if (slot) {
         dm_lock(&slot->lock);
-        if (dm_likely(dm_handle_names(slot, handle))) {
+        if (dm_handle_names(slot, handle)) {
             return slot;
         }
         dm_unlock(&slot->lock);

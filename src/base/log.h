@@ -11,7 +11,7 @@
 extern atomic_int dm_log_level;
 
 void dm_log_write(devmem_log_level level, const char *format, ...)
-    __attribute__((cold, format(printf, 2, 3)));
+    __attribute__((format(printf, 2, 3)));
 
 static inline bool dm_log_wants(devmem_log_level level)
 {

@@ -2,6 +2,8 @@
 
 #include "base/host_memory.h"
 
+#include <assert.h>
+
 enum {
     SPARE_MAX = 16
 };
@@ -15,6 +17,7 @@ static void put(struct dm_spare_nodes *spares, struct dm_interval *node)
 
 static struct dm_interval *get(struct dm_spare_nodes *spares)
 {
+    assert(spares->count > 0);
     struct dm_interval *node = spares->nodes;
     spares->nodes = node->children[0]; /* NOLINT: the caller has allocated enough */
     spares->count--;
@@ -50,8 +53,17 @@ static void discard(struct dm_intervals *set, struct dm_interval *node,
     put(spares, node);
 }
 
+/* Whether the range neither overlaps a member nor touches one. */
+__attribute__((unused)) static bool stands_apart(const struct dm_intervals *set,
+                                                 struct dm_range range)
+{
+    const struct dm_interval *next = dm_intervals_first_from(set, range.start - (range.start > 0));
+    return !next || next->start > range.end;
+}
+
 static void insert(struct dm_intervals *set, struct dm_range range, struct dm_spare_nodes *spares)
 {
+    assert(stands_apart(set, range));
     struct dm_interval *node = get(spares);
     node->start = range.start;
     node->end = range.end;
@@ -60,6 +72,7 @@ static void insert(struct dm_intervals *set, struct dm_range range, struct dm_sp
 
 void dm_ranges_add(struct dm_intervals *set, struct dm_range range, struct dm_spare_nodes *spares)
 {
+    assert(range.start < range.end);
     const size_t touching = range.start - (range.start > 0);
     struct dm_interval *node = NULL;
     while ((node = dm_intervals_first_from(set, touching)) && node->start <= range.end) {
@@ -76,6 +89,7 @@ void dm_ranges_add(struct dm_intervals *set, struct dm_range range, struct dm_sp
 void dm_ranges_remove(struct dm_intervals *set, struct dm_range range,
                       struct dm_spare_nodes *spares)
 {
+    assert(range.start < range.end);
     struct dm_interval *node = NULL;
     while ((node = dm_intervals_first_from(set, range.start)) && node->start < range.end) {
         const struct dm_range old = {node->start, node->end};
@@ -92,6 +106,7 @@ void dm_ranges_remove(struct dm_intervals *set, struct dm_range range,
 void dm_ranges_move(struct dm_intervals *from, struct dm_intervals *into,
                     struct dm_spare_nodes *spares)
 {
+    assert(from != into);
     while (from->root) {
         const struct dm_range range = {from->root->start, from->root->end};
         discard(from, from->root, spares);

@@ -5,26 +5,24 @@
 #ifndef DM_BASE_WATCH_H
 #define DM_BASE_WATCH_H
 
-#include "base/compiler.h"
-
 #include <stdbool.h>
 #include <stddef.h>
 
 extern __attribute__((visibility("hidden"))) bool dm_is_watched;
 
 /* Makes any access an error. The tool forgets this when the memory is passed to free(). */
-DM_COLD void dm_watch_forbid(void *address, size_t bytes);
+void dm_watch_forbid(void *address, size_t bytes);
 
 /* Has Valgrind count the bytes as written. */
-DM_COLD void dm_watch_define(void *address, size_t bytes);
+void dm_watch_define(void *address, size_t bytes);
 
 /* Pages that are all forbidden, as is the page before them. NULL if there are none to be had. */
-DM_COLD void *dm_watch_map(size_t bytes);
-DM_COLD void dm_watch_unmap(void *pages, size_t bytes);
+void *dm_watch_map(size_t bytes);
+void dm_watch_unmap(void *pages, size_t bytes);
 
 /* The life of a block of those pages. To end it, any size that stays clear of the next will do. */
-DM_COLD void dm_watch_begin(void *block, size_t bytes);
-DM_COLD void dm_watch_resize(void *block, size_t before, size_t after);
-DM_COLD void dm_watch_end(void *block, size_t bytes);
+void dm_watch_begin(void *block, size_t bytes);
+void dm_watch_resize(void *block, size_t before, size_t after);
+void dm_watch_end(void *block, size_t bytes);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include "base/host_memory.h"
 
+#include <assert.h>
+
 enum {
     CHUNK_BLOCKS = 255
 };
@@ -38,6 +40,9 @@ static struct dm_block *get_spare(struct dm_heap *heap)
 
 static void file_in_bin(struct dm_heap *heap, struct dm_block *block)
 {
+    assert(block->size > 0 && block->size % DM_GRANULE == 0);
+    assert(!block->before || !block->before->is_free);
+    assert(!block->after || !block->after->is_free);
     const uint32_t bin = dm_heap_bin(block->size);
     block->bin = bin;
     block->is_free = true;
@@ -53,6 +58,8 @@ static void file_in_bin(struct dm_heap *heap, struct dm_block *block)
 
 static void take_from_bin(struct dm_heap *heap, struct dm_block *block)
 {
+    assert(block->is_free && block->bin == dm_heap_bin(block->size));
+    assert(block == (block->previous ? block->previous->next : heap->bins[block->bin]));
     block->is_free = false;
     if (block->next) {
         block->next->previous = block->previous;
@@ -83,6 +90,7 @@ struct dm_block *dm_heap_add(struct dm_heap *heap, void *slab, uintptr_t address
 
 void dm_heap_remove(struct dm_heap *heap, struct dm_block *block)
 {
+    assert(dm_block_is_whole_slab(block));
     take_from_bin(heap, block);
     put_spare(heap, block);
 }
@@ -124,6 +132,7 @@ struct dm_block *dm_heap_find_exactly(const struct dm_heap *heap, size_t size)
 static void split(const struct dm_heap *heap, struct dm_block *block, size_t size,
                   struct dm_block *rest)
 {
+    assert(size > 0 && size % DM_GRANULE == 0);
     rest->address = block->address + (size << heap->spread);
     rest->size = block->size - size;
     rest->slab = block->slab;
@@ -138,6 +147,7 @@ static void split(const struct dm_heap *heap, struct dm_block *block, size_t siz
 
 bool dm_heap_take(struct dm_heap *heap, struct dm_block *block, size_t size)
 {
+    assert(size <= block->size);
     struct dm_block *rest = block->size > size ? get_spare(heap) : NULL;
     if (block->size > size && !rest) {
         return false;
@@ -154,6 +164,8 @@ bool dm_heap_take(struct dm_heap *heap, struct dm_block *block, size_t size)
 static void absorb_after(struct dm_heap *heap, struct dm_block *block)
 {
     struct dm_block *absorbed = block->after;
+    assert(absorbed->before == block && absorbed->slab == block->slab);
+    assert(absorbed->address == block->address + (block->size << heap->spread));
     block->size += absorbed->size;
     block->after = absorbed->after;
     if (block->after) {
@@ -164,6 +176,7 @@ static void absorb_after(struct dm_heap *heap, struct dm_block *block)
 
 struct dm_block *dm_heap_give_back(struct dm_heap *heap, struct dm_block *block)
 {
+    assert(!block->is_free);
     if (block->after && block->after->is_free) {
         take_from_bin(heap, block->after);
         absorb_after(heap, block);
@@ -179,6 +192,7 @@ struct dm_block *dm_heap_give_back(struct dm_heap *heap, struct dm_block *block)
 
 void dm_heap_shorten(struct dm_heap *heap, struct dm_block *block, size_t size)
 {
+    assert(!block->is_free);
     struct dm_block *rest = block->size > size ? get_spare(heap) : NULL;
     if (rest) {
         split(heap, block, size, rest);
@@ -202,6 +216,7 @@ size_t dm_heap_largest_free(const struct dm_heap *heap)
 
 void dm_heap_shrink(struct dm_heap *heap)
 {
+    assert(heap->rows == 0);
     heap->spare = NULL;
     while (heap->chunks) {
         void *allocation = heap->chunks;

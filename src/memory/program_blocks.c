@@ -2,6 +2,8 @@
 
 #include "base/host_memory.h"
 
+#include <assert.h>
+
 static const size_t SMALL_BLOCK_MAX = DM_GPU_PAGE / 32;
 
 /* Asking for the free memory costs far less than the frees of this much that the pool has saved. */
@@ -107,6 +109,8 @@ static void note_period(struct dm_pool *pool, struct dm_slab *slab)
 
 static void free_record(struct dm_pool *pool, struct record *record)
 {
+    assert(record->bytes.start == record->block->address);
+    assert(pool->program.in_use >= record->block->size);
     dm_intervals_remove(&pool->program_blocks, &record->bytes);
     pool->program.in_use -= record->block->size;
     dm_slabs_give_back(&pool->slabs, record->block);
@@ -222,7 +226,9 @@ enum dm_program_result dm_program_allocate(struct dm_pool *pool, size_t bytes, v
         note_period(pool, block->slab);
     }
     *record = (struct record){{.start = block->address, .end = block->address + bytes}, block};
-    dm_intervals_insert(&pool->program_blocks, &record->bytes);
+    assert(block->size >= bytes && (is_small(size) || dm_block_is_whole_slab(block)));
+    assert(!dm_intervals_at(&pool->program_blocks, block->address));
+    dm_intervals_add(&pool->program_blocks, &record->bytes);
     dm_unlock(&pool->slabs.lock);
     *out = (void *)block->address;
     return result;
@@ -280,5 +286,6 @@ void dm_program_forget_blocks(struct dm_pool *pool)
     while (pool->program_blocks.root) {
         free_record(pool, (struct record *)pool->program_blocks.root);
     }
+    assert(pool->program.in_use == 0);
     dm_unlock(&pool->slabs.lock);
 }

@@ -2,6 +2,8 @@
 
 #include "base/host_memory.h"
 
+#include <assert.h>
+
 void dm_account_add_use(struct dm_account *account, size_t size)
 {
     account->in_use += size;
@@ -23,10 +25,12 @@ void dm_account_add_allocation(struct dm_account *account, size_t size)
 static void mark_idle(struct dm_slab_pool *pool, struct dm_block *block)
 {
     struct dm_slab *slab = block->slab;
+    assert(!slab->idle_block && block->is_free && block->size == slab->size);
     slab->idle_block = block;
     slab->idle_since = slab->arena->account->allocations;
     slab->arena->account->idle += slab->size;
     pool->idle += slab->size;
+    assert(slab->arena->account->idle <= slab->arena->account->reserved);
     /* One that can never be kept goes first, so that it does not push out the others. */
     if (slab->size > pool->idle_limit) {
         TAILQ_INSERT_HEAD(&pool->idle_slabs, slab, idle_link);
@@ -37,6 +41,7 @@ static void mark_idle(struct dm_slab_pool *pool, struct dm_block *block)
 
 static void mark_busy(struct dm_slab_pool *pool, struct dm_slab *slab)
 {
+    assert(slab->arena->account->idle >= slab->size && pool->idle >= slab->arena->account->idle);
     slab->idle_block = NULL;
     slab->arena->account->idle -= slab->size;
     pool->idle -= slab->size;
@@ -46,6 +51,7 @@ static void mark_busy(struct dm_slab_pool *pool, struct dm_slab *slab)
 bool dm_slabs_take(struct dm_slab_pool *pool, struct dm_block *block, size_t size)
 {
     struct dm_slab *slab = block->slab;
+    assert(!slab->idle_block || slab->idle_block == block);
     if (!dm_heap_take(&slab->arena->heap, block, size)) {
         return false;
     }
@@ -79,6 +85,7 @@ static void join_arena(struct dm_slab_pool *pool, struct dm_slab *slab, struct d
 static void leave_arena(struct dm_slab_pool *pool, struct dm_slab *slab)
 {
     struct dm_arena *arena = slab->arena;
+    assert(arena->reserved >= slab->size && arena->account->reserved >= arena->reserved);
     dm_heap_remove(&arena->heap, slab->idle_block);
     mark_busy(pool, slab);
     arena->account->reserved -= slab->size;
@@ -141,6 +148,7 @@ static struct dm_block *add(struct dm_slab_pool *pool, struct dm_slab *slab, siz
 devmem_status dm_slabs_grow(struct dm_slab_pool *pool, struct dm_arena *arena, size_t slab_size,
                             size_t size, struct dm_block **out)
 {
+    assert(size > 0 && size <= slab_size);
     struct dm_slab *slab = dm_malloc(sizeof *slab);
     if (!slab) {
         return DEVMEM_ERR_HOST_MEMORY;

@@ -80,6 +80,19 @@ test_exports() {
     diff declared exported || fail "headers and exports differ (<: only declared, >: only exported)"
 }
 
+# Only a build with assertions may abort, and none may exit.
+test_imports() {
+    ending='exit|_exit|_Exit|quick_exit'
+    [ "$CONFIG" = Debug ] || ending="$ending|abort|__assert_fail"
+    for library in "$prefix/$LIBDIR"/libdevmem*.so; do
+        succeeds nm -D --undefined-only "$library"
+        log_has ' free@'
+        if grep -E " ($ending)(@|\$)" log; then
+            fail "$library can end the program"
+        fi
+    done
+}
+
 test_find_package() {
     refuses try_configure -DWANTED_VERSION=999
     log_has "devmem-config.cmake, version: $VERSION"

@@ -18,7 +18,7 @@ static inline void dm_outcome_begin(struct dm_outcome *outcome, const char *func
 
 /* Does nothing after the first. */
 void dm_outcome_set(struct dm_outcome *outcome, devmem_status status, const char *format, ...)
-    __attribute__((cold, format(printf, 3, 4)));
+    __attribute__((format(printf, 3, 4)));
 
 /* Whether an MPI function succeeded. */
 bool dm_outcome_check_mpi(struct dm_outcome *outcome, const char *function, int code);
