@@ -100,19 +100,7 @@ function(run_on_devices program label)
     endforeach()
 endfunction()
 
-# ---- Unit tests, compiled with the sources that they test ----
-
-function(add_unit_test name)
-    list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
-    add_test_program(unit_${name} unit/${name}.c ${ARGN})
-    target_include_directories(unit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
-    add_test(NAME unit.${name} COMMAND unit_${name})
-    set_tests_properties(unit.${name} PROPERTIES LABELS unit)
-endfunction()
-
-add_unit_test(heap memory/heap.c)
-add_unit_test(intervals base/intervals.c)
-add_unit_test(parse base/parse.c base/text.c)
+add_subdirectory(unit)
 
 # ---- Tests of the public API ----
 

@@ -3,7 +3,9 @@
 #include <devmem.h>
 
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,6 +80,23 @@ const char *child_expect_success(const char *role, const char *const *settings)
     }
     assert_string_equal(result->out, "");
     return result->err;
+}
+
+bool child_aborts(void (*run)(void))
+{
+    fflush(NULL);
+    const pid_t child = fork();
+    require(child >= 0);
+    if (child == 0) {
+        alarm(DEADLINE_SECONDS);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        close(STDERR_FILENO);
+        run();
+        _exit(EXIT_SUCCESS);
+    }
+    int status = 0;
+    require(waitpid(child, &status, 0) == child);
+    return WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT;
 }
 
 size_t count_occurrences(const char *text, const char *part)

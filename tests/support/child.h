@@ -7,6 +7,8 @@
 
 #include "check.h"
 
+#include <stdbool.h>
+
 struct child_role {
     const char *name;
     void (*run)(void);
@@ -33,6 +35,9 @@ const struct child_result *child_run(const char *role, const char *const *settin
 const char *child_expect_success(const char *role, const char *const *settings);
 
 #define run_child(role, ...) child_expect_success(#role, (const char *const[]){__VA_ARGS__, NULL})
+
+/* Whether the function aborts, in a forked child that prints nothing and leaves no core file. */
+bool child_aborts(void (*run)(void));
 
 /* For roles, where cmocka is not running. */
 #define child_require(condition) ((condition) ? (void)0 : child_fail(#condition, __LINE__))

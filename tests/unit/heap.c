@@ -1,6 +1,6 @@
 #include "memory/heap.h"
 
-#include "check.h"
+#include "child.h"
 #include "random.h"
 
 enum {
@@ -90,11 +90,110 @@ static void sizes_use_all_64_bits(void **state)
     dm_heap_shrink(&heap);
 }
 
+static struct dm_block *take(size_t granules)
+{
+    struct dm_block *block = dm_heap_find_exactly(&heap, granules * DM_GRANULE);
+    require(block && dm_heap_take(&heap, block, granules * DM_GRANULE));
+    return block;
+}
+
+static void give_back_the_last(struct dm_block *block)
+{
+    dm_heap_remove(&heap, dm_heap_give_back(&heap, block));
+    dm_heap_shrink(&heap);
+}
+
+static void a_shortened_block_frees_its_end(void **state)
+{
+    (void)state;
+    require(dm_heap_add(&heap, NULL, 0, 16 * KIB));
+    struct dm_block *block = take(32);
+    dm_heap_shorten(&heap, block, 8 * KIB);
+    assert_int_equal(dm_heap_largest_free(&heap), 8 * KIB);
+    dm_heap_shorten(&heap, block, KIB);
+    assert_int_equal(block->size, KIB);
+    assert_int_equal(dm_heap_largest_free(&heap), 15 * KIB); /* merged with what was free */
+    assert_int_equal(dm_heap_find(&heap, 15 * KIB)->address, KIB);
+    give_back_the_last(block);
+}
+
+static void only_the_exact_search_looks_through_a_bin(void **state)
+{
+    (void)state;
+    const size_t size = MIB;
+    assert_int_equal(dm_heap_bin(size), dm_heap_bin(size + DM_GRANULE));
+    struct dm_block *larger = dm_heap_add(&heap, NULL, 0, size + DM_GRANULE);
+    struct dm_block *smaller = dm_heap_add(&heap, NULL, 2 * size, size);
+    require(larger && smaller);
+    assert_null(dm_heap_find(&heap, size + DM_GRANULE));
+    assert_ptr_equal(dm_heap_find_exactly(&heap, size + DM_GRANULE), larger);
+    assert_int_equal(dm_heap_largest_free(&heap), size + DM_GRANULE);
+    dm_heap_remove(&heap, larger);
+    dm_heap_remove(&heap, smaller);
+    dm_heap_shrink(&heap);
+}
+
+static void red_zones_move_blocks_apart_and_take_no_room(void **state)
+{
+    (void)state;
+    heap.spread = 1;
+    require(dm_heap_add(&heap, &heap, MIB, 4 * KIB));
+    struct dm_block *first = take(4);
+    struct dm_block *second = take(12);
+    assert_int_equal(first->address, MIB);
+    assert_int_equal(second->address, MIB + 2 * KIB);
+    assert_ptr_equal(second->slab, &heap);
+    assert_int_equal(dm_heap_largest_free(&heap), 0);
+    assert_false(dm_block_is_whole_slab(dm_heap_give_back(&heap, first)));
+    give_back_the_last(second);
+    heap.spread = 0;
+}
+
+/* There are more blocks than one allocation of records holds. */
+static void scattered_frees_merge_into_the_whole_slab(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 1000
+    };
+    static struct dm_block *blocks[COUNT];
+    require(dm_heap_add(&heap, NULL, 0, (size_t)COUNT * DM_GRANULE));
+    for (size_t index = 0; index < COUNT; index++) {
+        blocks[index] = take(1);
+    }
+    for (size_t index = 0; index < COUNT; index += 2) {
+        dm_heap_give_back(&heap, blocks[index]);
+    }
+    assert_int_equal(dm_heap_largest_free(&heap), DM_GRANULE);
+    for (size_t index = 1; index < COUNT - 1; index += 2) {
+        assert_int_equal(dm_heap_give_back(&heap, blocks[index])->size, (index + 2) * DM_GRANULE);
+    }
+    give_back_the_last(blocks[COUNT - 1]);
+    assert_null(heap.chunks);
+}
+
+static void free_a_block_twice(void)
+{
+    dm_heap_add(&heap, NULL, 0, MIB);
+    dm_heap_give_back(&heap, dm_heap_give_back(&heap, take(1)));
+}
+
+static void a_second_free_is_caught(void **state)
+{
+    (void)state;
+    assert_true(child_aborts(free_a_block_twice));
+}
+
 int main(void)
 {
     const struct CMUnitTest heaps[] = {
         cmocka_unit_test(random_operations_match_a_granule_map),
         cmocka_unit_test(sizes_use_all_64_bits),
+        cmocka_unit_test(a_shortened_block_frees_its_end),
+        cmocka_unit_test(only_the_exact_search_looks_through_a_bin),
+        cmocka_unit_test(red_zones_move_blocks_apart_and_take_no_room),
+        cmocka_unit_test(scattered_frees_merge_into_the_whole_slab),
+        cmocka_unit_test(a_second_free_is_caught),
     };
     return cmocka_run_group_tests(heaps, NULL, NULL) != 0;
 }
