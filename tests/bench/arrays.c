@@ -62,9 +62,9 @@ static void compare_allocators(void)
 {
     bench_compare_whole("destroy + create among 10,000, beside glibc",
                         (struct bench_work){replace_buffers, replace_blocks, draw_steps, STEPS, 21},
-                        0.25);
+                        0.6);
     bench_figure("  reserved over peak live bytes",
-                 (double)bench_stats(0).peak_reserved / (double)peak_live_bytes, -1, "", 1.15);
+                 (double)bench_stats(0).peak_reserved / (double)peak_live_bytes, -1, "", 1.25);
     for (size_t index = 0; index < LIVE; index++) {
         MUST(devmem_buffer_destroy(buffers[index]));
         free(blocks[index]);

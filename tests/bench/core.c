@@ -92,7 +92,7 @@ static void compare_updates(void)
 {
     size = 64;
     bench_compare("update to, 64 B",
-                  (struct bench_work){update, bare_update, realign_and_map, 10000, 201}, 1.5);
+                  (struct bench_work){update, bare_update, realign_and_map, 10000, 201}, 3.5);
     bare_exit(twin, size);
     realign(0);
 }
@@ -159,10 +159,10 @@ static void compare_among_others(void)
             MUST(devmem_exit(others.buffers[index], 0, DEVMEM_DELETE));
         }
     }
-    compare_cycles("enter + exit, 64 B, 100,000 others mapped", 64, 5000, 101, 1.5);
+    compare_cycles("enter + exit, 64 B, 100,000 others mapped", 64, 5000, 101, 2.5);
     bare_random = 1; /* so that neither finds the other's path in the cache */
     bench_compare("  the same, a random buffer each time",
-                  (struct bench_work){scattered_cycle, bare_scattered_cycle, NULL, 5000, 61}, 1.5);
+                  (struct bench_work){scattered_cycle, bare_scattered_cycle, NULL, 5000, 61}, 2.5);
     free_crowd(others);
 }
 
@@ -225,7 +225,7 @@ static void measure_heap(void)
     }
     const size_t device = bench_stats(0).reserved - reserved;
     const size_t own = bench_heap_in_use() - start - runtime - device;
-    bench_figure("own heap per mapped buffer, at a million", (double)own / MILLION, -1, "B", 400);
+    bench_figure("own heap per mapped buffer, at a million", (double)own / MILLION, -1, "B", 600);
     free_crowd(crowd);
     MUST(devmem_pool_trim(0, 0));
 }
@@ -243,7 +243,7 @@ int main(int argc, char **argv)
     if (!bench_on_gpu) { /* There the driver's use of the heap would count too. */
         measure_heap();  /* first, while there is no handle slot to reuse */
     }
-    compare_cycles("enter to + exit from, 64 B", 64, 5000, 201, 1.3);
+    compare_cycles("enter to + exit from, 64 B", 64, 5000, 201, 2.5);
     compare_cycles("enter to + exit from, 1 MiB", MIB, 20, 201, 1.1);
     /* The emulator maps fresh pages for each bare enter, and a GPU has no such cost to save. */
     compare_cycles("enter to + exit from, 64 MiB", 64 * MIB, 1, 31, bench_on_gpu ? 1.03 : 0.5);

@@ -20,8 +20,8 @@ void bench_start(const char *title, int argc, char **argv);
 extern bool bench_on_gpu;
 extern double bench_row_seconds;
 
-/* Where several processes take samples together, this makes them all stop at the same one. */
-extern bool (*bench_agree)(bool is_late);
+/* Where several processes take samples together, this gives them all the same answer. */
+extern bool (*bench_agree)(bool answer);
 
 /* The exit status: 1 if a target was missed. */
 int bench_finish(void);
@@ -38,8 +38,9 @@ struct bench_work {
 };
 
 /*
- * Takes samples of the two in turn, alternating which goes first, and prints the median time of
- * each and the median of their ratios. A target of 0 is none.
+ * Takes pairs of samples, alternating which goes first. Of the fastest third of the pairs, it
+ * prints the median time of each and the median of their ratios. A target of 0 is none. A row that
+ * is over its target is measured again, and has missed it if that happens three times.
  */
 void bench_compare(const char *name, struct bench_work work, double at_most);
 

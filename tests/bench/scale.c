@@ -3,12 +3,16 @@
 
 #include "../stress/scale/crowds.h"
 
+#include <devmem/copy.h>
+
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* Quadratic work would give 10. Trees and the caches' misses take some of the way from 1. */
 static const double TIME_GROWTH = 2.5;
+static const double FIND_GROWTH = 3;
 static const double MEMORY_GROWTH = 1.2;
 
 static const struct crowd *crowd;
@@ -24,6 +28,35 @@ static void run_ten_small(size_t items)
     for (int run = 0; run < 10; run++) {
         crowd->run(items / 10);
     }
+}
+
+static void find_among_sliding_windows(size_t count)
+{
+    double *array = malloc(2 * count * sizeof *array);
+    devmem_buffer **windows = calloc(count, sizeof(void *));
+    bench_require(array && windows, "out of memory");
+    for (size_t first = 0; first < count; first++) {
+        MUST(devmem_buffer_wrap(array + first, count, sizeof *array, 0, &windows[first]));
+    }
+    for (size_t element = 0; element < 2 * count - 1; element += 2) {
+        devmem_buffer *found = NULL;
+        MUST(devmem_buffer_find(array + element, DEVMEM_PLACE_HOST, &found, NULL));
+        bench_require(found, "an address inside a window was not found");
+    }
+    for (size_t first = 0; first < count; first++) {
+        MUST(devmem_buffer_destroy(windows[first]));
+    }
+    free(windows);
+    free(array);
+}
+
+static void compare_growth(size_t samples, double at_most)
+{
+    const size_t count = bench_items_within(bench_row_seconds / 4, run_large, 1000, crowd->count);
+    char name[64];
+    snprintf(name, sizeof name, "%zu %s", count, crowd->name);
+    bench_compare_whole(name, (struct bench_work){run_large, run_ten_small, NULL, count, samples},
+                        at_most);
 }
 
 static void note_peak(void)
@@ -71,13 +104,12 @@ int main(int argc, char **argv)
         small[crowd - crowds] = bytes_each(crowd->count / 10);
     }
     bench_start("The cost of each item; the baseline has a tenth as many", argc, argv);
+    static const struct crowd windows = {"finds among as many overlapping wraps",
+                                         find_among_sliding_windows, 20000};
+    crowd = &windows;
+    compare_growth(15, FIND_GROWTH);
     for (crowd = crowds; crowd->name; crowd++) {
-        const size_t count =
-            bench_items_within(bench_row_seconds / 4, run_large, 1000, crowd->count);
-        char name[64];
-        snprintf(name, sizeof name, "%zu %s", count, crowd->name);
-        bench_compare_whole(name, (struct bench_work){run_large, run_ten_small, NULL, count, 3},
-                            TIME_GROWTH);
+        compare_growth(3, TIME_GROWTH);
         if (!bench_on_gpu) {
             bench_figure("  host memory, at the full size", large[crowd - crowds],
                          small[crowd - crowds], "B", MEMORY_GROWTH * small[crowd - crowds]);

@@ -4,6 +4,7 @@
 #include "random.h"
 
 #include <devmem/access.h>
+#include <devmem/copy.h>
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -145,6 +146,44 @@ static void compare_growth(void)
     MUST(devmem_buffer_destroy(many.buffer));
 }
 
+/*
+ * The pool is full of small buffers that only the device has current. They were last used in a
+ * random order, so the least recently used ones lie far apart, and evicting those makes no room.
+ */
+static void count_evicted_bytes(void)
+{
+    enum {
+        TILES = 4096
+    };
+    static devmem_buffer *tiles[TILES];
+    const size_t tile_size = LARGE / TILES;
+    const size_t request = 4 * MIB;
+    MUST(devmem_pool_trim(0, 0));
+    MUST(devmem_pool_set_limit(0, LARGE));
+    for (size_t index = 0; index < TILES; index++) {
+        MUST(devmem_buffer_create(tile_size, 1, DEVMEM_TRACKED | DEVMEM_UNINITIALIZED, &tracked));
+        access_range(0, DEVMEM_WRITE, 0, tile_size);
+        tiles[index] = tracked;
+    }
+    uint64_t random = 1;
+    for (int use = 0; use < 4 * TILES; use++) {
+        tracked = tiles[random_below(&random, TILES)];
+        access_range(0, DEVMEM_WRITE, 0, tile_size);
+    }
+    const uint64_t before = bench_stats(0).bytes_from_device;
+    devmem_buffer *newcomer = NULL;
+    MUST(devmem_buffer_create_on(0, request, 1, DEVMEM_UNINITIALIZED, &newcomer));
+    const uint64_t written_back = bench_stats(0).bytes_from_device - before;
+    bench_require(written_back > 0, "the request evicted nothing");
+    bench_figure("written back over requested, 4 MiB in a full pool",
+                 (double)written_back / (double)request, -1, "", 8);
+    MUST(devmem_buffer_destroy(newcomer));
+    for (size_t index = 0; index < TILES; index++) {
+        MUST(devmem_buffer_destroy(tiles[index]));
+    }
+    MUST(devmem_pool_set_limit(0, DEVMEM_NO_LIMIT));
+}
+
 static struct model_outcome outcome;
 
 static void run_model(size_t steps)
@@ -169,5 +208,6 @@ int main(int argc, char **argv)
     compare_sparse_changes();
     compare_current_accesses();
     compare_growth();
+    count_evicted_bytes();
     return bench_finish();
 }
