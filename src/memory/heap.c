@@ -136,6 +136,7 @@ static void split(const struct dm_heap *heap, struct dm_block *block, size_t siz
     rest->address = block->address + (size << heap->spread);
     rest->size = block->size - size;
     rest->slab = block->slab;
+    rest->is_free = false;
     rest->before = block;
     rest->after = block->after;
     if (rest->after) {
