@@ -35,7 +35,10 @@ void dm_intervals_remove(struct dm_intervals *set, struct dm_interval *interval)
 /* The first member that ends after the address, or NULL. */
 struct dm_interval *dm_intervals_first_from(const struct dm_intervals *set, uintptr_t address);
 
-/* The shortest member that holds the address, or NULL. */
+/*
+ * The shortest member that holds the address, or NULL. Where shorter members that do not hold it
+ * lie between many that do, this can visit all of the latter.
+ */
 struct dm_interval *dm_intervals_at(const struct dm_intervals *set, uintptr_t address);
 
 typedef bool (*dm_interval_test)(const struct dm_interval *interval, const void *context);
