@@ -7,18 +7,20 @@ add_library(devmem SHARED
     devices/cuda_memory.c devices/cuda_primary.c devices/cuda_streams.c devices/detection.c
     devices/diagnosis.c devices/emulated.c devices/emulation.c devices/fast_path.c devices/generic.c
     devices/host.c devices/host_cpus.c devices/loss.c devices/nvidia_gpu.c devices/plugin_link.c
-    devices/queries.c devices/registry.c devices/runtime.c devices/transfer.c
+    devices/queries.c devices/registry.c devices/runtime.c
     memory/device_provider.c memory/heap.c memory/host_bytes.c memory/pinned.c memory/pool.c
-    memory/pool_control.c memory/program_blocks.c memory/slabs.c
-    buffer/claims.c buffer/creation.c buffer/exported.c buffer/index.c buffer/lifetime.c
-    buffer/mapping.c buffer/matrix.c buffer/names.c buffer/pending.c buffer/properties.c
-    buffer/trace.c buffer/whereabouts.c buffer/windows.c
-    transfer/chunks.c transfer/copy.c transfer/endpoint.c transfer/events.c transfer/jobs.c
-    transfer/queue.c transfer/rectangle.c transfer/resize.c transfer/shape.c transfer/staging.c
-    transfer/staging_choice.c transfer/submission.c
-    tracking/access.c pipeline/pipeline.c pipeline/callbacks.c pipeline/chunks.c
-    pipeline/memory.c pipeline/pull.c pipeline/run.c tracking/residency.c
-    tracking/tracker.c tracking/validity.c
+    memory/pool_control.c memory/program_blocks.c memory/room.c memory/slabs.c memory/victims.c
+    buffer/creation.c buffer/index.c buffer/lifetime.c buffer/mapping.c buffer/matrix.c
+    buffer/names.c buffer/overlaps.c buffer/pending.c buffer/properties.c buffer/trace.c
+    buffer/whereabouts.c buffer/windows.c
+    transfer/callbacks.c transfer/copy.c transfer/copy_calls.c transfer/endpoint.c transfer/fill.c
+    transfer/job_list.c transfer/jobs.c transfer/new_buffers.c transfer/queue.c transfer/resize.c
+    transfer/rows.c transfer/shape.c transfer/staging.c transfer/staging_choice.c
+    transfer/updates.c transfer/waits.c
+    tracking/access.c tracking/claims.c tracking/eviction.c tracking/prefetch.c tracking/tracker.c
+    tracking/validity.c
+    pipeline/callbacks.c pipeline/chunks.c pipeline/memory.c pipeline/pipeline.c pipeline/pull.c
+    pipeline/run.c
     interop/dlpack_devices.c interop/dlpack_export.c interop/dlpack_import.c interop/dlpack_layout.c
     plugin/trace_events.c
     plugin/gpu/copies.c plugin/gpu/devices.c plugin/gpu/imports.c plugin/gpu/launches.c

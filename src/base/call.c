@@ -23,7 +23,7 @@ static void begin(const char *function, bool is_counted)
     dm_this_call.function = function;
     if (dm_this_call.depth++ == 0) {
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &dm_this_call.cancellation);
-        dm_this_call.is_counted = is_counted && !dm_this_call.is_background;
+        dm_this_call.is_counted = is_counted;
         if (dm_this_call.is_counted) {
             pthread_rwlock_rdlock(&calls);
         }
@@ -38,6 +38,20 @@ void dm_call_begin(const char *function)
 void dm_call_begin_uncounted(const char *function)
 {
     begin(function, false);
+}
+
+bool dm_call_try_counting(void)
+{
+    dm_this_call.is_counted = pthread_rwlock_tryrdlock(&calls) == 0;
+    return dm_this_call.is_counted;
+}
+
+void dm_call_stop_counting(void)
+{
+    if (dm_this_call.is_counted) {
+        pthread_rwlock_unlock(&calls);
+    }
+    dm_this_call.is_counted = dm_this_call.is_alone = false;
 }
 
 void dm_call_be_alone(void)
@@ -58,10 +72,7 @@ devmem_status dm_call_end(devmem_status status)
     if (--dm_this_call.depth > 0) {
         return status;
     }
-    if (dm_this_call.is_counted) {
-        pthread_rwlock_unlock(&calls);
-    }
-    dm_this_call.is_counted = dm_this_call.is_alone = false;
+    dm_call_stop_counting();
     const int cancellation = dm_this_call.cancellation;
     if (dm_this_call.deferred) {
         dm_run_deferred(dm_call_take_deferred());
@@ -134,7 +145,7 @@ static void wait_for_background(enum dm_background kind)
 /* Inside a call the driver may fork and the runtime may exit, with any lock of devmem's held. */
 static bool can_pause(void)
 {
-    return dm_this_call.depth == 0 && !dm_this_call.is_background;
+    return dm_this_call.depth == 0;
 }
 
 static void pause_calls(void)

@@ -37,10 +37,14 @@ extern DM_THREAD_LOCAL struct dm_call dm_this_call;
 void dm_call_begin(const char *function);
 
 /*
- * Begins a call that a pause does not hold up, and does not wait for. Such a call must use no
- * device, and take only locks that were given to dm_calls_hold_across_fork().
+ * Begins a call that a pause does not hold up, and does not wait for. Unless it is a job, such a
+ * call must use no device, and take only locks that were given to dm_calls_hold_across_fork().
  */
 void dm_call_begin_uncounted(const char *function);
+
+/* Has such a call count for a while, unless that would mean waiting. */
+bool dm_call_try_counting(void);
+void dm_call_stop_counting(void);
 
 /* Returns `status`. */
 devmem_status dm_call_end(devmem_status status);

@@ -27,8 +27,9 @@ __attribute__((constructor(101))) static void prepare_errors(void)
 
 struct dm_error dm_error_save(void)
 {
-    struct dm_error error = {.status = last_status};
-    snprintf(error.text, sizeof error.text, "%s", devmem_last_error());
+    struct dm_error error;
+    error.status = last_status;
+    memccpy(error.text, devmem_last_error(), '\0', sizeof error.text);
     return error;
 }
 

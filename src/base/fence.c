@@ -1,15 +1,10 @@
 #include "base/fence.h"
 
+#include "base/call.h"
 #include "base/host_memory.h"
-#include "base/lock.h"
 
+#include <assert.h>
 #include <time.h>
-
-enum {
-    PENDING,
-    AWAITED,
-    DONE
-};
 
 /* For when the host has no memory. One with no references is free. */
 static struct dm_failure spares[32];
@@ -93,36 +88,39 @@ void dm_fence_drop(struct dm_fence *fence)
     }
 }
 
-bool dm_fence_is_done(const struct dm_fence *fence)
+bool dm_fence_has_reached(const struct dm_fence *fence, enum dm_progress stage)
 {
-    return !fence || fence->state == DONE;
+    return !fence || fence->progress >= (int)stage;
 }
 
-void dm_fence_signal(struct dm_fence *fence)
+void dm_fence_signal(struct dm_fence *fence, enum dm_progress stage)
 {
-    if (atomic_exchange(&fence->state, DONE) == AWAITED) {
-        dm_wake_all(&fence->state);
+    assert(!dm_fence_has_reached(fence, stage));
+    fence->progress = (int)stage;
+    if (fence->has_waiter) {
+        dm_wake_all(&fence->progress);
     }
 }
 
-static double now(void)
+double dm_now(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-bool dm_fence_wait_for(struct dm_fence *fence, double seconds)
+bool dm_fence_wait_until(struct dm_fence *fence, enum dm_progress stage, double deadline)
 {
-    const double deadline = dm_fence_is_done(fence) ? 0 : now() + seconds;
-    while (!dm_fence_is_done(fence)) {
-        const double left = deadline - now();
+    assert(dm_may_wait_for_work());
+    /* A callback may need any lock, and may wait for a pause to end. */
+    assert(stage < DM_CALLBACKS_DONE || (dm_holds_no_lock() && !dm_this_call.is_counted));
+    for (int seen = 0; fence && (seen = fence->progress) < (int)stage;) {
+        const double left = deadline - dm_now();
         if (left <= 0) {
             return false;
         }
-        int pending = PENDING;
-        atomic_compare_exchange_strong(&fence->state, &pending, AWAITED);
-        dm_sleep_while(&fence->state, AWAITED, left);
+        fence->has_waiter = true;
+        dm_sleep_while(&fence->progress, seen, left);
     }
     return true;
 }

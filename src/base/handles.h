@@ -83,11 +83,6 @@ static inline void dm_handle_revoke(struct dm_slot *slot)
     atomic_store_explicit(&slot->valid_as, 0, memory_order_relaxed);
 }
 
-static inline bool dm_handle_is_first_in_slot(const struct dm_slot *slot)
-{
-    return slot->handle % ((uintptr_t)1 << DM_HANDLE_TAG_SHIFT) < DM_HANDLES_MAX;
-}
-
 static inline bool dm_handle_has_tag(const struct dm_handle_kind *kind, const void *handle)
 {
     return (uintptr_t)handle >> DM_HANDLE_TAG_SHIFT == kind->tag;

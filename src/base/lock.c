@@ -50,7 +50,7 @@ bool dm_holds_no_lock(void)
 
 bool dm_may_wait_for_work(void)
 {
-    return holds_none_from(DM_RANK_MAPPING + 1);
+    return holds_none_from(DM_RANK_REGISTRY);
 }
 
 void dm_forbid_long_locks(void)
@@ -60,8 +60,9 @@ void dm_forbid_long_locks(void)
 
 void dm_lock(struct dm_lock *lock)
 {
-    assert(holds_none_from(lock->rank + (lock->rank == DM_RANK_MAPPING)));
-    assert(!avoids_long_locks || lock->rank > DM_RANK_MAPPING);
+    assert(holds_none_from(
+        lock->rank + (lock->rank == DM_RANK_MAPPING || lock->rank == DM_RANK_POLICY_MAPPING)));
+    assert(!avoids_long_locks || lock->rank >= DM_RANK_REGISTRY);
     if (!dm_try_lock(lock)) {
         while (atomic_exchange_explicit(&lock->state, LOCKED_WITH_WAITERS, memory_order_acquire) !=
                UNLOCKED) {

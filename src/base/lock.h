@@ -1,7 +1,7 @@
 /*
  * Locks, and the order in which they are taken. A build with assertions checks that order.
  *
- * The locks down to DM_RANK_MAPPING may be held while their thread waits for queued work. A queue's
+ * The locks before DM_RANK_REGISTRY may be held while their thread waits for queued work. A queue's
  * thread never takes those, so queued work always finishes, and such a wait always ends.
  */
 #ifndef DM_BASE_LOCK_H
@@ -12,9 +12,11 @@
 
 /* A thread may wait for a lock only if all the locks that it holds come earlier in this list. */
 enum dm_lock_rank {
-    DM_RANK_SUBMISSION = -9, /* a queue's, for one whole submission */
+    DM_RANK_SUBMISSION = -11, /* a queue's, for one whole submission */
     DM_RANK_BUFFER,
     DM_RANK_MAPPING, /* a thread may hold several, which it takes in the order of their addresses */
+    DM_RANK_POLICY,  /* of the state of a buffer that devmem maps by itself */
+    DM_RANK_POLICY_MAPPING, /* the mappings of such a buffer; again, several */
     DM_RANK_REGISTRY,
     DM_RANK_POOL_GROWTH,
     DM_RANK_DRIVER, /* a lock that is held across a few calls to a driver */
@@ -25,6 +27,8 @@ enum dm_lock_rank {
     DM_RANK_NAMES,
     DM_RANK_LOG
 };
+
+_Static_assert(DM_RANK_SHORT == 0, "a lock that is all zero must be a short one");
 
 /*
  * All zero is an unlocked lock of DM_RANK_SHORT. Every handle and mapping has one, so it is a futex

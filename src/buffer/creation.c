@@ -4,19 +4,34 @@
 #include "base/log.h"
 #include "buffer/index.h"
 #include "buffer/mapping.h"
-#include "buffer/tracking.h"
-#include "devices/transfer.h"
+#include "buffer/policy.h"
+#include "buffer/trace.h"
 #include "memory/pool.h"
 
 #include <devmem/copy.h>
 
-struct dm_handle_table dm_buffer_table;
+#include <string.h>
+
+static struct dm_handle_table table;
+const struct dm_handle_kind dm_buffers = {&table, sizeof(struct dm_buffer), 'b', DM_RANK_BUFFER};
+
+static const struct dm_policy *policy;
+
+void dm_buffer_offer_policy(const struct dm_policy *offered)
+{
+    policy = offered;
+}
+
+/* Those that only a plain host buffer can have. */
+static unsigned host_flags(void)
+{
+    return DEVMEM_PINNED | policy->flag;
+}
 
 unsigned dm_flags_at(int place, unsigned flags)
 {
     return DEVMEM_MANAGED |
-           (place == DEVMEM_PLACE_HOST && !(flags & DEVMEM_MANAGED) ? DEVMEM_PINNED | DEVMEM_TRACKED
-                                                                    : 0);
+           (place == DEVMEM_PLACE_HOST && !(flags & DEVMEM_MANAGED) ? host_flags() : 0);
 }
 
 devmem_status dm_home_for(int place, unsigned flags, struct dm_device **out)
@@ -47,11 +62,11 @@ devmem_status dm_check_new_buffer(size_t count, size_t element_size, unsigned fl
         return dm_fail_null("out");
     }
     *out = NULL;
-    if (flags & ~known_flags & (DEVMEM_PINNED | DEVMEM_TRACKED)) {
+    if (flags & ~known_flags & host_flags()) {
         return dm_fail(
             DEVMEM_ERR_ARGUMENT,
-            "only a host buffer that is not unified can be pinned or tracked (flag bits 0x%x)",
-            flags & ~known_flags);
+            "only a host buffer that is not unified can be pinned or %s (flag bits 0x%x)",
+            policy->adjective, flags & ~known_flags);
     }
     if (flags & ~known_flags) {
         return dm_fail(DEVMEM_ERR_ARGUMENT, "the flag bits 0x%x mean nothing to this call",
@@ -73,24 +88,28 @@ devmem_status dm_check_memory(const void *address, size_t size, const char *name
     return DEVMEM_OK;
 }
 
-/* A buffer with no bytes yet. A slot is left with no name, parent, callback or mapping. */
-DM_INLINE devmem_status allocate(size_t size, size_t element_size, struct dm_buffer **out)
+/* A buffer with no bytes yet, and with the use that its handle will be. */
+static devmem_status allocate(size_t size, size_t element_size, struct dm_buffer **out)
 {
     struct dm_buffer *buffer = *out = (struct dm_buffer *)dm_handle_allocate(&dm_buffers);
     if (!buffer) {
         return dm_fail_no_handle("buffers");
     }
-    if (dm_handle_is_first_in_slot(&buffer->slot)) {
-        buffer->first_mapping.buffer = buffer;
-        buffer->first_mapping.lock.rank = DM_RANK_MAPPING;
-    }
     buffer->host = NULL;
     buffer->size = size;
     buffer->element_size = element_size;
-    buffer->foreign = buffer->read_only = buffer->device_only = buffer->is_bare = false;
-    buffer->is_private = false;
-    atomic_store_explicit(&buffer->uses, DM_USE_OWNER, memory_order_relaxed);
+    atomic_store_explicit(&buffer->uses, 1, memory_order_relaxed);
+    atomic_store_explicit(&buffer->may_have_work, false, memory_order_relaxed);
+    /* The atomic members before these may still be read on behalf of the slot's last buffer. */
+    memset(&buffer->read_only, 0, sizeof *buffer - offsetof(struct dm_buffer, read_only));
     return DEVMEM_OK;
+}
+
+static devmem_status start_policy(struct dm_buffer *buffer, unsigned flags)
+{
+    const devmem_status status = flags & policy->flag ? policy->start(buffer) : DEVMEM_OK;
+    buffer->policy = buffer->policy_state ? policy : NULL;
+    return status;
 }
 
 static void announce(struct dm_buffer *buffer)
@@ -115,38 +134,26 @@ devmem_buffer *dm_buffer_publish(struct dm_buffer *buffer)
 static struct dm_mapping *make_device_only(struct dm_buffer *buffer, struct dm_device *device,
                                            void *address)
 {
-    struct dm_mapping *mapping = &buffer->first_mapping;
+    struct dm_mapping *mapping = dm_mapping_add(buffer, device);
     buffer->device_only = true;
-    mapping->device = device;
     mapping->storage = DM_DEVICE_ONLY;
     mapping->address = address;
-    mapping->window.start = 0;
     mapping->window.end = buffer->size;
-    atomic_store_explicit(&mapping->serves, device, memory_order_release);
     return mapping;
 }
 
-DM_INLINE devmem_status give_device_bytes(struct dm_buffer *buffer, struct dm_device *device,
-                                          bool zeroed)
+static devmem_status give_device_bytes(struct dm_buffer *buffer, struct dm_device *device)
 {
-    struct dm_mapping *mapping = make_device_only(buffer, device, NULL);
-    buffer->is_bare = true;
-    if (buffer->size == 0) {
-        return DEVMEM_OK;
+    struct dm_block *block = NULL;
+    const devmem_status status =
+        buffer->size > 0 ? dm_pool_allocate(device, buffer->size, &block) : DEVMEM_OK;
+    if (status == DEVMEM_OK) {
+        make_device_only(buffer, device, block ? (void *)block->address : NULL)->block = block;
     }
-    const devmem_status status = dm_pool_allocate(device, buffer->size, &mapping->block);
-    if (status != DEVMEM_OK) {
-        return status;
+    if (block && dm_tracing()) {
+        dm_trace_map(&buffer->first_mapping);
     }
-    mapping->address = (unsigned char *)mapping->block->address;
-    if (dm_tracing()) {
-        dm_trace_map(mapping);
-    }
-    if (zeroed) {
-        return dm_zero(dm_on_device(device, mapping->address), buffer->size);
-    }
-    dm_device_freshen(device, mapping->address, buffer->size);
-    return DEVMEM_OK;
+    return status;
 }
 
 devmem_status dm_buffer_make(struct dm_device *device, size_t size, size_t element_size,
@@ -158,48 +165,15 @@ devmem_status dm_buffer_make(struct dm_device *device, size_t size, size_t eleme
     }
     struct dm_buffer *buffer = *out;
     status = device && !(flags & DEVMEM_MANAGED)
-                 ? give_device_bytes(buffer, device, !(flags & DEVMEM_UNINITIALIZED))
+                 ? give_device_bytes(buffer, device)
                  : dm_host_bytes_allocate(size, flags, device, &buffer->memory, &buffer->host);
-    if (status == DEVMEM_OK && (flags & DEVMEM_TRACKED)) {
-        status = dm_tracking.start(buffer);
+    if (status == DEVMEM_OK) {
+        status = start_policy(buffer, flags);
     }
     if (status != DEVMEM_OK) {
-        dm_buffer_let_go(buffer, DM_USE_OWNER);
+        dm_buffer_let_go(buffer, DM_USE_PLAIN);
     }
     return status;
-}
-
-DM_INLINE devmem_status create(const char *function, int place, size_t count, size_t element_size,
-                               unsigned flags, devmem_buffer **out)
-{
-    dm_call_begin(function);
-    struct dm_device *device = NULL;
-    struct dm_buffer *buffer = NULL;
-    size_t size = 0;
-    devmem_status status = dm_check_new_buffer(
-        count, element_size, flags, DEVMEM_UNINITIALIZED | dm_flags_at(place, flags), out, &size);
-    if (status == DEVMEM_OK) {
-        status = dm_home_for(place, flags, &device);
-    }
-    if (status == DEVMEM_OK) {
-        status = dm_buffer_make(device, size, element_size, flags, &buffer);
-    }
-    if (status == DEVMEM_OK) {
-        *out = dm_buffer_publish(buffer);
-    }
-    return dm_call_end(status);
-}
-
-devmem_status devmem_buffer_create(size_t count, size_t element_size, unsigned flags,
-                                   devmem_buffer **out)
-{
-    return create(__func__, DEVMEM_PLACE_HOST, count, element_size, flags, out);
-}
-
-devmem_status devmem_buffer_create_on(int place, size_t count, size_t element_size, unsigned flags,
-                                      devmem_buffer **out)
-{
-    return create(__func__, place, count, element_size, flags, out);
 }
 
 devmem_status dm_buffer_wrap(const struct dm_foreign_memory *memory, size_t count,
@@ -208,9 +182,9 @@ devmem_status dm_buffer_wrap(const struct dm_foreign_memory *memory, size_t coun
     struct dm_device *device = NULL;
     struct dm_buffer *buffer = NULL;
     size_t size = 0;
-    devmem_status status = dm_check_new_buffer(
-        count, element_size, flags,
-        memory->place == DEVMEM_PLACE_HOST ? DEVMEM_PINNED | DEVMEM_TRACKED : 0, out, &size);
+    devmem_status status =
+        dm_check_new_buffer(count, element_size, flags,
+                            memory->place == DEVMEM_PLACE_HOST ? host_flags() : 0, out, &size);
     if (status == DEVMEM_OK) {
         status = dm_place_get(memory->place, &device);
     }
@@ -232,14 +206,14 @@ devmem_status dm_buffer_wrap(const struct dm_foreign_memory *memory, size_t coun
         if (flags & DEVMEM_PINNED) {
             buffer->memory = dm_host_bytes_pin(buffer->host, size, memory->read_only);
         }
-        status = flags & DEVMEM_TRACKED ? dm_tracking.start(buffer) : DEVMEM_OK;
+        status = start_policy(buffer, flags);
         if (status == DEVMEM_OK) {
             buffer->imported = memory->deleter != NULL;
             buffer->release = memory->deleter;
             buffer->context = memory->context;
             *out = dm_buffer_publish(buffer);
         } else {
-            dm_buffer_let_go(buffer, DM_USE_OWNER);
+            dm_buffer_let_go(buffer, DM_USE_PLAIN);
         }
     }
     return status;

@@ -20,8 +20,8 @@ devmem_status dm_check_size(size_t count, size_t element_size, size_t *size);
 devmem_status dm_check_memory(const void *address, size_t size, const char *name);
 
 /*
- * A buffer with its own bytes, on the host if `device` is NULL. No handle finds it until
- * dm_buffer_publish(); dm_buffer_let_go() with DM_USE_OWNER ends it instead.
+ * A buffer with its own bytes, on the host if `device` is NULL. Bytes on a device are not zeroed.
+ * No handle finds it until dm_buffer_publish(); letting go of its plain use ends it instead.
  */
 devmem_status dm_buffer_make(struct dm_device *device, size_t size, size_t element_size,
                              unsigned flags, struct dm_buffer **out);

@@ -51,7 +51,7 @@ static void start_keeping(void)
         return;
     }
     is_kept = true;
-    for (size_t number = 0; number < dm_buffer_table.used; number++) {
+    for (size_t number = 0; number < dm_buffers.table->used; number++) {
         struct dm_buffer *buffer = (struct dm_buffer *)dm_handle_slot(&dm_buffers, number);
         if (buffer->slot.valid_as) {
             dm_index_add(buffer);

@@ -1,96 +1,98 @@
 /* What keeps a buffer alive, and its end. */
-#include "base/host_memory.h"
 #include "base/log.h"
 #include "buffer/index.h"
 #include "buffer/mapping.h"
-#include "buffer/pending.h"
-#include "buffer/tracking.h"
+#include "buffer/policy.h"
+#include "buffer/trace.h"
 
-devmem_status dm_view_lock(const devmem_buffer *handle, struct dm_view *out)
+#include <assert.h>
+
+devmem_status dm_buffer_lock(const devmem_buffer *handle, struct dm_buffer **out)
 {
-    struct dm_buffer *buffer = NULL;
-    const devmem_status status = dm_buffer_lock(handle, &buffer);
-    if (status != DEVMEM_OK) {
-        return status;
-    }
-    *out = dm_view_of(buffer);
-    if (buffer->parent) {
-        dm_lock(&buffer->parent->slot.lock);
-        dm_buffer_unlock(buffer);
-    }
-    return DEVMEM_OK;
+    return dm_handle_lock_or_fail(&dm_buffers, handle, "buffer", (struct dm_slot **)out);
 }
 
-devmem_status dm_view_use(const devmem_buffer *handle, uint64_t use, struct dm_view *out)
+void dm_buffer_add_use(struct dm_buffer *buffer, enum dm_use use)
 {
-    const devmem_status status = dm_view_lock(handle, out);
+    assert(buffer->uses > 0 && !buffer->parent);
+    buffer->uses++;
+    if (use != DM_USE_PLAIN) {
+        buffer->uses_of[use]++;
+    }
+}
+
+bool dm_buffer_try_use(struct dm_buffer *buffer)
+{
+    int uses = buffer->uses;
+    while (uses > 0 && !atomic_compare_exchange_weak(&buffer->uses, &uses, uses + 1)) {
+    }
+    return uses > 0;
+}
+
+devmem_status dm_view_use(const devmem_buffer *handle, enum dm_use use, struct dm_view *out)
+{
+    struct dm_buffer *found = NULL;
+    const devmem_status status = dm_buffer_lock(handle, &found);
     if (status == DEVMEM_OK) {
-        atomic_fetch_add(&out->buffer->uses, use);
-        dm_buffer_unlock(out->buffer);
+        *out = dm_view_of(found);
+        dm_buffer_add_use(out->buffer, use);
+        dm_buffer_unlock(found);
     }
     return status;
 }
 
-static void free_slot(struct dm_buffer *buffer)
+/* Slots are never freed, so the wake-up is safe even if the buffer has ended meanwhile. */
+bool dm_buffer_remove_use(struct dm_buffer *buffer, enum dm_use use)
 {
-    buffer->parent = NULL;
-    buffer->release = NULL;
-    buffer->context = NULL;
-    buffer->imported = false;
-    dm_handle_free(&dm_buffers, &buffer->slot);
+    assert(buffer->uses > 0 && (use == DM_USE_PLAIN || buffer->uses_of[use] > 0));
+    if (use != DM_USE_PLAIN) {
+        buffer->uses_of[use]--;
+    }
+    const int left = --buffer->uses;
+    if (left == 1 && buffer->has_waiting_destroy) {
+        dm_wake_all(&buffer->uses);
+    }
+    return left == 0;
 }
 
-static void call_release(struct dm_deferred *farewell)
+static void call_release(struct dm_deferred *release_call)
 {
-    struct dm_buffer *buffer = (void *)((char *)farewell - offsetof(struct dm_buffer, farewell));
-    buffer->release(buffer->device_only ? buffer->first_mapping.address : buffer->host,
-                    buffer->context);
+    struct dm_buffer *buffer = DM_CONTAINER(release_call, struct dm_buffer, release_call);
+    const devmem_release_fn release = buffer->release;
+    void *data = buffer->device_only ? buffer->first_mapping.address : buffer->host;
+    void *context = buffer->context;
     dm_call_begin(__func__);
-    free_slot(buffer);
+    dm_handle_free(&dm_buffers, &buffer->slot);
     dm_call_end(DEVMEM_OK);
+    release(data, context);
 }
 
-DM_INLINE void end(struct dm_buffer *buffer)
+void dm_buffer_end(struct dm_buffer *buffer)
 {
-    if (buffer->tracked) {
-        dm_tracking.stop(buffer);
+    assert(buffer->uses == 0 && !buffer->pending && !buffer->slot.valid_as);
+    if (buffer->policy) {
+        buffer->policy->stop(buffer);
     }
     dm_mappings_destroy(buffer);
     dm_log(DEVMEM_LOG_INFO, "destroyed %s", dm_buffer_describe(buffer).text);
     if (dm_tracing()) {
         dm_trace_buffer("destroy", buffer);
     }
-    if (buffer->awaited) {
-        buffer->awaited = false;
-        dm_failure_drop(buffer->failure);
-        buffer->failure = NULL;
-    }
-    if (buffer->is_bare) {
-        dm_handle_free(&dm_buffers, &buffer->slot);
-        return;
-    }
+    dm_failure_drop(buffer->failure);
     dm_host_bytes_free(&buffer->memory);
     if (buffer->name) {
         dm_buffer_swap_name(buffer, NULL);
     }
     if (buffer->release) {
-        dm_call_defer(&buffer->farewell, call_release);
-        return;
+        dm_call_defer(&buffer->release_call, call_release);
+    } else {
+        dm_handle_free(&dm_buffers, &buffer->slot);
     }
-    free_slot(buffer);
 }
 
-void dm_buffer_end(struct dm_buffer *buffer)
+void dm_buffer_let_go(struct dm_buffer *buffer, enum dm_use use)
 {
-    /* A call that came through a slice may still be between this lock and a mapping's. */
-    dm_lock(&buffer->slot.lock);
-    dm_buffer_unlock(buffer);
-    end(buffer);
-}
-
-void dm_buffer_let_go(struct dm_buffer *buffer, uint64_t use)
-{
-    if (atomic_fetch_sub(&buffer->uses, use) == use) {
+    if (dm_buffer_remove_use(buffer, use)) {
         dm_buffer_end(buffer);
     }
 }
@@ -117,47 +119,42 @@ devmem_status devmem_buffer_set_release(devmem_buffer *buffer, devmem_release_fn
     return dm_buffer_call_end(buffer, status);
 }
 
-/* The caller may free such memory as soon as the destroy returns, so nothing may outlive that. */
-DM_INLINE bool is_only_lent(const struct dm_buffer *buffer)
+/* Calls and queued work end by themselves. This waits for them, and takes the last use off. */
+static void outlast_other_uses(struct dm_buffer *buffer)
 {
-    return buffer->foreign && !buffer->release;
+    buffer->has_waiting_destroy = true;
+    for (int uses = 1; !atomic_compare_exchange_strong(&buffer->uses, &uses, 0); uses = 1) {
+        dm_sleep_while(&buffer->uses, uses, INFINITY);
+    }
+    buffer->has_waiting_destroy = false;
 }
 
-DM_INLINE devmem_status destroy(const devmem_buffer *handle)
+static devmem_status destroy(const devmem_buffer *handle)
 {
     struct dm_buffer *buffer = NULL;
     const devmem_status status = dm_buffer_lock(handle, &buffer);
     if (status != DEVMEM_OK) {
         return status;
     }
-    if (buffer->device_only) {
-        __builtin_prefetch(buffer->first_mapping.block, 1);
-    }
-    const uint64_t uses = buffer->uses;
-    const uint64_t holds = uses % DM_USE_PIN;
-    if (holds > 0 && is_only_lent(buffer)) {
+    /* The caller may free such memory as soon as this returns, so no use may outlast the call. */
+    const bool must_end_now = buffer->foreign && !buffer->release;
+    const unsigned holds = buffer->uses_of[DM_USE_HOLD];
+    if (must_end_now && holds > 0) {
         dm_buffer_unlock(buffer);
         return dm_fail(DEVMEM_ERR_BUSY,
-                       "%zu slice(s), access(es), export(s) or mapping(s) still use its memory; "
+                       "%u slice(s), access(es), export(s) or mapping(s) still use its memory; "
                        "end them first, or give it a release callback",
-                       (size_t)holds);
+                       holds);
     }
-    struct dm_buffer *parent = buffer->is_bare ? NULL : buffer->parent;
+    struct dm_buffer *parent = buffer->parent;
     dm_handle_revoke(&buffer->slot);
     dm_index_remove(buffer);
     dm_buffer_unlock(buffer);
-    if (dm_likely(uses == DM_USE_OWNER && buffer->is_bare)) {
-        end(buffer);
+    if (must_end_now) {
+        outlast_other_uses(buffer);
+        dm_buffer_end(buffer);
     } else {
-        /* A call that has only a mapping locked may yet queue work. */
-        dm_mappings_quiesce(buffer);
-        if (is_only_lent(buffer)) {
-            dm_buffer_drain(buffer);
-        }
-        while (is_only_lent(buffer) && buffer->uses != DM_USE_OWNER) {
-            dm_give_way();
-        }
-        dm_buffer_let_go(buffer, DM_USE_OWNER);
+        dm_buffer_let_go(buffer, DM_USE_PLAIN);
     }
     if (parent) {
         dm_buffer_let_go(parent, DM_USE_HOLD);

@@ -62,6 +62,14 @@ void dm_buffer_add_to_error(const devmem_buffer *handle)
     }
 }
 
+devmem_status dm_buffer_call_end(const devmem_buffer *handle, devmem_status status)
+{
+    if (status != DEVMEM_OK) {
+        dm_buffer_add_to_error(handle);
+    }
+    return dm_call_end(status);
+}
+
 static devmem_status set_name(struct dm_buffer *buffer, const char *name)
 {
     char *copy = NULL;
@@ -75,7 +83,6 @@ static devmem_status set_name(struct dm_buffer *buffer, const char *name)
     }
     dm_log(DEVMEM_LOG_INFO, "named %s %s", dm_buffer_describe(buffer).text,
            dm_quote(copy ? copy : "").text);
-    buffer->is_bare = false;
     dm_buffer_swap_name(buffer, copy);
     if (dm_tracing()) {
         dm_trace_buffer("name", buffer);

@@ -1,21 +1,25 @@
 #include "buffer/pending.h"
 
-#include "memory/pool.h"
+#include "base/host_memory.h"
+#include "memory/room.h"
 
-static struct dm_lock lock; /* guards every buffer's list and failure; taken last */
+struct dm_lock dm_work_lock;
+
 static uint64_t last_serial;
+static TAILQ_HEAD(, dm_work) all_work = TAILQ_HEAD_INITIALIZER(all_work); /* oldest first */
 
-void dm_work_attach(struct dm_work *work, struct dm_buffer *buffer)
+void dm_work_add_buffer(struct dm_work *work, struct dm_buffer *buffer)
 {
     if (!buffer) {
         return;
     }
+    dm_buffer_add_use(buffer, DM_USE_WORK);
+    dm_lock(&dm_work_lock);
     struct dm_pending *entry = &work->uses[work->use_count++];
-    atomic_fetch_add(&buffer->uses, DM_USE_PIN);
     *entry = (struct dm_pending){buffer, work, entry, entry};
-    dm_lock(&lock);
     if (!work->serial) {
         work->serial = ++last_serial;
+        TAILQ_INSERT_TAIL(&all_work, work, link);
     }
     if (buffer->pending) {
         entry->next = buffer->pending;
@@ -24,8 +28,8 @@ void dm_work_attach(struct dm_work *work, struct dm_buffer *buffer)
     } else {
         buffer->pending = entry;
     }
-    buffer->awaited = true;
-    dm_unlock(&lock);
+    buffer->may_have_work = true;
+    dm_unlock(&dm_work_lock);
 }
 
 /*
@@ -36,7 +40,7 @@ static struct dm_fence *find_earlier(const struct dm_buffer *buffer, uint64_t se
                                      const void *queue)
 {
     struct dm_fence *fence = NULL;
-    dm_lock(&lock);
+    dm_lock(&dm_work_lock);
     for (const struct dm_pending *entry = buffer->pending;
          entry && !fence && entry->work->serial != serial;
          entry = entry->next == buffer->pending ? NULL : entry->next) {
@@ -44,7 +48,7 @@ static struct dm_fence *find_earlier(const struct dm_buffer *buffer, uint64_t se
             fence = dm_fence_share(&entry->work->fence);
         }
     }
-    dm_unlock(&lock);
+    dm_unlock(&dm_work_lock);
     return fence;
 }
 
@@ -56,28 +60,28 @@ static void wait_for_earlier(const struct dm_buffer *buffer, uint64_t serial, co
     }
 }
 
-/* Behind a long list it says so unseen, which costs less than looking each time. */
+/* If the list ahead of the entry is long, this says true without searching all of it. */
 static bool may_follow_another_queue(const struct dm_pending *own)
 {
     enum {
         LONGEST_SEARCH = 256
     };
-    dm_lock(&lock);
+    dm_lock(&dm_work_lock);
     const struct dm_pending *entry = own->buffer->pending;
     for (int seen = 0;
          entry != own && entry->work->queue == own->work->queue && seen < LONGEST_SEARCH; seen++) {
         entry = entry->next;
     }
-    dm_unlock(&lock);
+    dm_unlock(&dm_work_lock);
     return entry != own;
 }
 
 static struct dm_failure *unreported_failure(const struct dm_buffer *buffer)
 {
-    dm_lock(&lock);
+    dm_lock(&dm_work_lock);
     struct dm_failure *failure =
         buffer->failure && !buffer->failure->reported ? dm_failure_share(buffer->failure) : NULL;
-    dm_unlock(&lock);
+    dm_unlock(&dm_work_lock);
     return failure;
 }
 
@@ -101,12 +105,12 @@ struct dm_failure *dm_work_wait_for_others(const struct dm_work *work)
     return failure;
 }
 
-/* Gives true if that was the buffer's last use. The pin goes with the entry, for a resize's sake.
- */
-static bool detach(struct dm_pending *entry, struct dm_failure *failure)
+/* Gives true if that was the buffer's last use. */
+static bool remove_entry(struct dm_pending *entry, struct dm_failure *failure)
 {
     struct dm_buffer *buffer = entry->buffer;
-    dm_lock(&lock);
+    dm_lock(&dm_work_lock);
+    entry->work->is_finishing = true;
     entry->previous->next = entry->next;
     entry->next->previous = entry->previous;
     if (buffer->pending == entry) {
@@ -116,57 +120,89 @@ static bool detach(struct dm_pending *entry, struct dm_failure *failure)
         dm_failure_drop(buffer->failure);
         buffer->failure = dm_failure_share(failure);
     }
-    /* Stays set, so that the next synchronous call takes this lock and finds the pin gone. */
-    const bool was_last = atomic_fetch_sub(&buffer->uses, DM_USE_PIN) == DM_USE_PIN;
-    dm_unlock(&lock);
+    /* Under the lock, so that a call which finds the list empty also finds the use gone. */
+    const bool was_last = dm_buffer_remove_use(buffer, DM_USE_WORK);
+    dm_unlock(&dm_work_lock);
     return was_last;
 }
 
 void dm_work_finish(struct dm_work *work)
 {
     if (work->block) {
-        dm_pool_free(work->device->pool, work->block);
-        work->device->queued_frees--;
+        dm_pool_free(dm_pool_of(work->device), work->block);
     }
     for (size_t index = 0; index < work->use_count; index++) {
-        if (detach(&work->uses[index], work->fence.failure)) {
+        if (remove_entry(&work->uses[index], work->fence.failure)) {
             dm_buffer_end(work->uses[index].buffer);
         }
     }
+    if (work->serial) {
+        dm_lock(&dm_work_lock);
+        TAILQ_REMOVE(&all_work, work, link);
+        dm_unlock(&dm_work_lock);
+    }
 }
 
-bool dm_buffer_has_pending(const struct dm_buffer *buffer)
+/* It does if it is an exit there, or keeps a buffer alive that the program has let go of. */
+static bool may_free_memory(const struct dm_work *work, const struct dm_device *device)
 {
-    dm_lock(&lock);
-    const bool has = buffer->pending != NULL;
-    dm_unlock(&lock);
-    return has;
+    bool may = work->is_finishing || (work->is_exit && work->device == device);
+    for (size_t index = 0; index < work->use_count && !may; index++) {
+        const struct dm_buffer *buffer = work->uses[index].buffer;
+        may = !buffer->slot.valid_as && buffer->uses_of[DM_USE_HOLD] == 0;
+    }
+    return may;
+}
+
+static bool wait_for_a_free(const struct dm_device *device, uint64_t *newest)
+{
+    dm_lock(&dm_work_lock);
+    *newest = dm_min(*newest, last_serial);
+    struct dm_work *work = TAILQ_FIRST(&all_work);
+    while (work && work->serial <= *newest && !may_free_memory(work, device)) {
+        work = TAILQ_NEXT(work, link);
+    }
+    struct dm_fence *fence = work && work->serial <= *newest ? dm_fence_share(&work->fence) : NULL;
+    dm_unlock(&dm_work_lock);
+    const bool has_waited = fence != NULL;
+    dm_fence_wait(fence);
+    dm_fence_drop(fence);
+    return has_waited;
+}
+
+__attribute__((constructor)) static void prepare_pending(void)
+{
+    dm_calls_hold_across_fork(&dm_work_lock);
+    dm_pool_wait_for_a_free = wait_for_a_free;
 }
 
 bool dm_buffer_has_failure(const struct dm_buffer *buffer)
 {
-    dm_lock(&lock);
+    dm_lock(&dm_work_lock);
     const bool has = buffer->failure != NULL;
-    dm_unlock(&lock);
+    dm_unlock(&dm_work_lock);
     return has;
 }
 
 void dm_buffer_drain(struct dm_buffer *buffer)
 {
-    dm_lock(&lock);
+    dm_lock(&dm_work_lock);
     const uint64_t next_serial = last_serial + 1;
-    dm_unlock(&lock);
+    dm_unlock(&dm_work_lock);
     wait_for_earlier(buffer, next_serial, NULL);
 }
 
-devmem_status dm_buffer_await_slowly(struct dm_buffer *buffer)
+devmem_status dm_buffer_await(struct dm_buffer *buffer)
 {
+    if (!buffer || !buffer->may_have_work) {
+        return DEVMEM_OK;
+    }
     dm_buffer_drain(buffer);
-    dm_lock(&lock);
+    dm_lock(&dm_work_lock);
     struct dm_failure *failure = buffer->failure;
     buffer->failure = NULL;
-    buffer->awaited = buffer->pending != NULL;
-    dm_unlock(&lock);
+    buffer->may_have_work = buffer->pending != NULL;
+    dm_unlock(&dm_work_lock);
     const devmem_status status =
         failure && !failure->reported ? dm_failure_report(failure) : DEVMEM_OK;
     dm_failure_drop(failure);

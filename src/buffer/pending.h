@@ -1,10 +1,17 @@
-/* Asynchronous work, as the buffers that it uses see it. */
+/* Queued work, as the buffers that it uses see it. */
 #ifndef DM_BUFFER_PENDING_H
 #define DM_BUFFER_PENDING_H
 
 #include "base/fence.h"
-#include "buffer/trace.h"
-#include "devices/transfer.h"
+#include "buffer/buffer.h"
+
+#include <sys/queue.h>
+
+/*
+ * Guards every list of queued work, here and in the queues. Waits take no other lock, and a fork
+ * holds this one, so they need not be counted calls.
+ */
+extern struct dm_lock dm_work_lock;
 
 /* A piece of work's entry in one buffer's list, which is circular and oldest first. */
 struct dm_pending {
@@ -13,19 +20,14 @@ struct dm_pending {
     struct dm_pending *previous, *next;
 };
 
-/* A copy to be made later. It holds addresses, so it never needs a mapping's lock. */
 struct dm_work {
     struct dm_fence fence;
     const void *queue;
-    struct dm_fence *predecessor; /* in the queue; valid during submission only */
-    uint64_t serial;
+    uint64_t serial; /* work waits only for work with a lower one, so no waits form a circle */
+    TAILQ_ENTRY(dm_work) link;
+    bool is_finishing;
 
-    struct dm_address to, from;
-    struct dm_spot target, source;
-    size_t bytes;
-    bool host_is_pinned;
-
-    /* An exit's: it runs after all that came before on its buffer, and then frees the storage. */
+    /* An exit runs after all that came before on its buffer, and then frees the block. */
     bool is_exit;
     struct dm_block *block;
     struct dm_device *device;
@@ -34,9 +36,8 @@ struct dm_work {
     size_t use_count;
 };
 
-/* Pins the buffer, which the caller keeps alive meanwhile, until the work has finished. NULL is
- * fine. */
-void dm_work_attach(struct dm_work *work, struct dm_buffer *buffer);
+/* Gives the work a use of the buffer, of which the caller has one too. NULL is fine. */
+void dm_work_add_buffer(struct dm_work *work, struct dm_buffer *buffer);
 
 /*
  * Whether an exit may have other queues' work to wait for; and the wait, which gives a failure of
@@ -48,28 +49,13 @@ struct dm_failure *dm_work_wait_for_others(const struct dm_work *work);
 /* Frees what the work held, and leaves its failure, if any, with its buffers. */
 void dm_work_finish(struct dm_work *work);
 
-bool dm_buffer_has_pending(const struct dm_buffer *buffer);
-
 /* Whether work has failed since the last dm_buffer_await(), reported or not. */
 bool dm_buffer_has_failure(const struct dm_buffer *buffer);
 
-/* Waits for the work that is pending on the buffer now. Any lock may be held. */
+/* Waits for the work that is pending on the buffer now. */
 void dm_buffer_drain(struct dm_buffer *buffer);
 
-DM_COLD devmem_status dm_buffer_await_slowly(struct dm_buffer *buffer);
-
-/* The same, and then reports a failure of that work, once. */
-DM_INLINE devmem_status dm_buffer_await(struct dm_buffer *buffer)
-{
-    return dm_likely(!buffer->awaited) ? DEVMEM_OK : dm_buffer_await_slowly(buffer);
-}
-
-/* The same for a buffer and for the storage that its mapping, if any, was entered onto. */
-DM_INLINE devmem_status dm_mapping_await(struct dm_buffer *buffer, const struct dm_mapping *mapping)
-{
-    const devmem_status status = dm_buffer_await(buffer);
-    return status == DEVMEM_OK && mapping && mapping->lender ? dm_buffer_await(mapping->lender)
-                                                             : status;
-}
+/* The same, and then reports a failure of that work, once. NULL is fine. */
+devmem_status dm_buffer_await(struct dm_buffer *buffer);
 
 #endif

@@ -1,12 +1,10 @@
 /* A buffer's getters. */
 #include "buffer/buffer.h"
 
-#include <devmem/access.h>
-
 struct properties {
     size_t size, element_size;
     const char *name;
-    bool read_only, pinned, managed, tracked;
+    bool read_only, pinned, managed;
 };
 
 /* All zero for a bad handle. */
@@ -24,7 +22,6 @@ static struct properties read_properties(const char *function, const devmem_buff
             .name = buffer->name ? buffer->name : "",
             .read_only = buffer->read_only,
             .pinned = dm_host_bytes_are_pinned(memory),
-            .tracked = dm_view_of(buffer).buffer->tracked,
             .managed = memory->unified_with != NULL,
         };
         dm_buffer_unlock(buffer);
@@ -67,9 +64,4 @@ bool devmem_buffer_is_pinned(const devmem_buffer *buffer)
 bool devmem_buffer_is_managed(const devmem_buffer *buffer)
 {
     return read_properties(__func__, buffer).managed;
-}
-
-bool devmem_buffer_is_tracked(const devmem_buffer *buffer)
-{
-    return read_properties(__func__, buffer).tracked;
 }

@@ -34,7 +34,7 @@ static struct dm_trace_event window_event(const char *name, const struct dm_mapp
         .device = mapping->device->id,
         .offset = dm_mapping_offset(mapping),
         .bytes = dm_mapping_bytes(mapping),
-        .borrowed = mapping->lender ||
+        .borrowed = mapping->onto ||
                     (!buffer->device_only && (!mapping->device->own_memory ||
                                               buffer->memory.unified_with == mapping->device))};
 }
@@ -48,52 +48,37 @@ void dm_trace_unmap(const struct dm_mapping *mapping)
 {
     if (dm_mapping_is_mapped(mapping)) {
         struct dm_trace_event event = window_event("unmap", mapping);
-        event.kept = mapping->lender || mapping->was_exited_later ||
+        event.kept = mapping->onto || mapping->has_queued_exit ||
                      (mapping->buffer->device_only && mapping->buffer->foreign) ||
                      strcmp(dm_this_call.function, "devmem_buffer_resize") == 0;
         record(event, mapping->buffer);
     }
 }
 
-void dm_trace_copy(uint64_t start, const struct dm_traced_copy *copy)
+void dm_trace_copy(uint64_t start, const struct dm_position *to, const struct dm_position *from,
+                   size_t bytes, size_t span, bool steady)
 {
-    const struct dm_device *to = copy->to.device;
-    const struct dm_device *from = copy->from.device;
-    const struct dm_device *device = to ? to : from;
-    const struct dm_spot spot = to ? copy->target : copy->source;
-    if (!device || !spot.buffer || copy->bytes == 0) {
+    const struct dm_position *there = to->address.device || !from ? to : from;
+    if (!start || !there->address.device || !there->buffer || bytes == 0) {
         return;
     }
     struct dm_trace_event event = {.start = start,
                                    .end = dm_trace_now(),
-                                   .device = device->id,
-                                   .offset = spot.offset,
-                                   .bytes = copy->bytes,
-                                   .span = copy->span};
-    if (to && from) {
-        event.name = "copy";
-        event.source = copy->source.buffer ? copy->source.buffer->slot.handle : 0;
-        event.source_device_plus_1 = (uint64_t)from->id + 1;
-    } else if (!copy->from.pointer) {
+                                   .device = there->address.device->id,
+                                   .offset = there->offset,
+                                   .bytes = bytes,
+                                   .span = span};
+    if (!from) {
         event.name = "fill";
+    } else if (to->address.device && from->address.device) {
+        event.name = "copy";
+        event.source = from->buffer ? from->buffer->slot.handle : 0;
+        event.source_device_plus_1 = (uint64_t)from->address.device->id + 1;
     } else {
-        event.name = to ? "upload" : "download";
-        if (!copy->span && !copy->is_unsteady) {
-            event.hash = dm_trace_hash(to ? copy->from.pointer : copy->to.pointer, copy->bytes);
+        event.name = there == to ? "upload" : "download";
+        if (!span && steady) {
+            event.hash = dm_trace_hash((there == to ? from : to)->address.pointer, bytes);
         }
     }
-    record(event, spot.buffer);
-}
-
-void dm_trace_update(uint64_t start, const struct dm_mapping *mapping, enum dm_way way,
-                     unsigned char *host, size_t bytes)
-{
-    const struct dm_spot spot = {mapping->buffer, (size_t)(host - mapping->buffer->host)};
-    const struct dm_address here = dm_on_host(host);
-    const struct dm_address there = dm_on_device(mapping->device, host);
-    dm_trace_copy(start, &(struct dm_traced_copy){.to = way == DM_UPLOAD ? there : here,
-                                                  .from = way == DM_UPLOAD ? here : there,
-                                                  .target = spot,
-                                                  .source = spot,
-                                                  .bytes = bytes});
+    record(event, there->buffer);
 }

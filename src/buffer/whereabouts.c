@@ -1,6 +1,7 @@
 /* Asking where a buffer's bytes are. */
-#include "buffer/claims.h"
 #include "buffer/mapping.h"
+#include "buffer/overlaps.h"
+#include "devices/runtime.h"
 
 #include <devmem/copy.h>
 
@@ -13,27 +14,29 @@ struct window {
     unsigned char *address;
 };
 
-/* Leaves `*out` alone if the buffer is not mapped. */
-static devmem_status read_window(const devmem_buffer *handle, int id, enum dm_need need,
+/* Leaves `*out` alone if the buffer is not mapped, which is an error if it `must_be_mapped`. */
+static devmem_status read_window(const devmem_buffer *handle, int id, bool must_be_mapped,
                                  struct window *out)
 {
-    struct dm_device *device = NULL;
-    struct dm_mapping *mapping = NULL;
-    struct dm_view view;
-    devmem_status status = dm_device_get(id, &device);
-    if (status == DEVMEM_OK) {
-        status = dm_mapping_lock(handle, device, need, &view, &mapping);
+    struct dm_locked_mapping locked;
+    devmem_status status = dm_mapping_lock(handle, id, false, &locked);
+    if (status != DEVMEM_OK) {
+        return status;
     }
-    if (dm_mapping_is_mapped(mapping)) {
+    const struct dm_view *view = &locked.view;
+    if (dm_mapping_is_mapped(locked.mapping)) {
         out->mapped = true;
-        out->size = view.size;
-        out->is_empty = view.size == 0 || dm_mapping_bytes(mapping) == 0;
-        dm_mapping_clip(mapping, &view, &out->offset, &out->bytes);
-        out->address = out->bytes ? dm_mapping_address(mapping, view.origin + out->offset) : NULL;
+        out->size = view->size;
+        out->is_empty = view->size == 0 || dm_mapping_bytes(locked.mapping) == 0;
+        dm_mapping_clip(locked.mapping, view, &out->offset, &out->bytes);
+        if (out->bytes > 0) {
+            out->address =
+                dm_mapping_position(locked.mapping, view->origin + out->offset).address.pointer;
+        }
+    } else if (must_be_mapped) {
+        status = dm_fail_not_mapped(view, locked.device);
     }
-    if (mapping) {
-        dm_unlock(&mapping->lock);
-    }
+    dm_mapping_unlock(&locked);
     return status;
 }
 
@@ -41,7 +44,7 @@ bool devmem_is_mapped(const devmem_buffer *buffer, int device)
 {
     dm_call_begin(__func__);
     struct window window = {0};
-    dm_buffer_call_end(buffer, read_window(buffer, device, DM_OPTIONAL, &window));
+    dm_buffer_call_end(buffer, read_window(buffer, device, false, &window));
     return window.mapped;
 }
 
@@ -50,7 +53,7 @@ devmem_status devmem_mapped_range(const devmem_buffer *buffer, int device, size_
 {
     dm_call_begin(__func__);
     struct window window = {0};
-    const devmem_status status = read_window(buffer, device, DM_REQUIRED, &window);
+    const devmem_status status = read_window(buffer, device, true, &window);
     if (offset) {
         *offset = window.offset;
     }
@@ -67,7 +70,7 @@ static devmem_status device_pointer(const devmem_buffer *handle, int id, size_t 
     }
     *out = NULL;
     struct window window = {0};
-    const devmem_status status = read_window(handle, id, DM_REQUIRED, &window);
+    const devmem_status status = read_window(handle, id, true, &window);
     if (status != DEVMEM_OK || (window.is_empty && offset == window.offset)) {
         return status;
     }
@@ -119,7 +122,7 @@ static devmem_status address_at(const devmem_buffer *handle, int place, void **o
         return host_address(handle, out);
     }
     struct window window = {0};
-    const devmem_status status = read_window(handle, place, DM_REQUIRED, &window);
+    const devmem_status status = read_window(handle, place, true, &window);
     if (window.bytes != window.size) {
         return dm_fail(DEVMEM_ERR_RANGE, "device %d has only %zu bytes of it, at offset %zu", place,
                        window.bytes, window.offset);
@@ -137,11 +140,12 @@ devmem_status devmem_buffer_address(const devmem_buffer *buffer, int place, void
 devmem_status devmem_buffer_place(const devmem_buffer *buffer, int *out)
 {
     dm_call_begin(__func__);
-    struct dm_view view;
-    const devmem_status status = out ? dm_view_lock(buffer, &view) : dm_fail_null("out");
+    struct dm_buffer *found = NULL;
+    const devmem_status status = out ? dm_buffer_lock(buffer, &found) : dm_fail_null("out");
     if (status == DEVMEM_OK) {
-        *out = view.buffer->device_only ? view.buffer->first_mapping.device->id : DEVMEM_PLACE_HOST;
-        dm_buffer_unlock(view.buffer);
+        *out = found->device_only ? dm_view_of(found).buffer->first_mapping.device->id
+                                  : DEVMEM_PLACE_HOST;
+        dm_buffer_unlock(found);
     } else if (out) {
         *out = 0;
     }
@@ -156,7 +160,7 @@ bool devmem_is_present(const void *host, int device)
     /* To the runtime, everything is present where memory is shared. */
     const bool present = status == DEVMEM_OK && host &&
                          (found->own_memory ? dm_runtime_is_present(found, host)
-                                            : dm_is_claimed(found, (uintptr_t)host));
+                                            : dm_is_in_window(found, (uintptr_t)host));
     dm_call_end(status);
     return present;
 }

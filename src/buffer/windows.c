@@ -1,19 +1,36 @@
 /* From a handle and a device to a mapping, and from a range of the handle to one of its window. */
 #include "base/host_memory.h"
 #include "buffer/mapping.h"
-#include "buffer/tracking.h"
+#include "buffer/policy.h"
+
+struct dm_position dm_mapping_position(const struct dm_mapping *mapping, size_t offset)
+{
+    void *pointer = (void *)((uintptr_t)mapping->address + offset - dm_mapping_offset(mapping));
+    const bool is_separate = mapping->storage != DM_NO_STORAGE && mapping->storage != DM_UNIFIED;
+    return (struct dm_position){is_separate ? dm_on_device(mapping->device, pointer)
+                                            : dm_on_host(pointer),
+                                mapping->buffer, offset};
+}
+
+struct dm_mapping *dm_mapping_find(struct dm_buffer *buffer, const struct dm_device *device)
+{
+    struct dm_mapping *mapping = &buffer->first_mapping;
+    while (mapping && mapping->device != device) {
+        mapping = mapping->next;
+    }
+    return mapping;
+}
 
 struct dm_mapping *dm_mapping_add(struct dm_buffer *buffer, struct dm_device *device)
 {
     struct dm_mapping *first = &buffer->first_mapping;
-    struct dm_mapping *mapping = first->serves ? dm_calloc(sizeof *mapping) : first;
+    struct dm_mapping *mapping = first->device ? dm_calloc(sizeof *mapping) : first;
     if (!mapping) {
         return NULL;
     }
     mapping->device = device;
     mapping->buffer = buffer;
-    mapping->lock.rank = DM_RANK_MAPPING;
-    atomic_store_explicit(&mapping->serves, device, memory_order_release);
+    mapping->lock.rank = buffer->policy ? DM_RANK_POLICY_MAPPING : DM_RANK_MAPPING;
     if (mapping != first) {
         mapping->next = first->next;
         first->next = mapping;
@@ -23,65 +40,70 @@ struct dm_mapping *dm_mapping_add(struct dm_buffer *buffer, struct dm_device *de
 
 void dm_report_not_mapped(const struct dm_view *view, const struct dm_device *device)
 {
-    if (view->buffer->device_only) {
+    const struct dm_buffer *buffer = view->buffer;
+    if (buffer->device_only) {
         dm_error_set(DEVMEM_ERR_NOT_MAPPED, "its bytes are on device %d only, not on device %d",
-                     view->buffer->first_mapping.device->id, device->id);
+                     buffer->first_mapping.device->id, device->id);
     } else {
         dm_error_set(DEVMEM_ERR_NOT_MAPPED, "it is not mapped on device %d; call %s first",
-                     device->id, view->buffer->tracked ? "devmem_access_begin" : "devmem_enter");
+                     device->id, buffer->policy ? buffer->policy->mapping_call : "devmem_enter");
     }
 }
 
-static devmem_status lock_any(const devmem_buffer *handle, struct dm_device *device,
-                              enum dm_need need, struct dm_view *view, struct dm_mapping **out)
+devmem_status dm_mapping_lock(const devmem_buffer *handle, int id, bool adds,
+                              struct dm_locked_mapping *out)
 {
-    devmem_status status = dm_view_lock(handle, view);
+    struct dm_buffer *found = NULL;
+    devmem_status status = dm_device_get(id, &out->device);
+    if (status == DEVMEM_OK) {
+        status = dm_buffer_lock(handle, &found);
+    }
     if (status != DEVMEM_OK) {
         return status;
     }
-    *out = dm_mapping_find(view->buffer, device);
-    if (view->buffer->tracked && need <= DM_FOR_MATRIX) {
-        *out = NULL;
-        status = dm_fail_tracked();
-    } else if (!*out && view->buffer->device_only && need <= DM_FOR_MATRIX) {
-        status = dm_fail_device_only();
-    } else if (!*out && (need == DM_REQUIRED || need == DM_FOR_MATRIX)) {
-        status = dm_fail_not_mapped(view, device);
-    } else if (!*out && need == DM_FOR_ENTER) {
-        *out = dm_mapping_add(view->buffer, device);
-        status = *out ? DEVMEM_OK : dm_fail_bookkeeping();
+    /* A resize waits for the mapping's lock, but that would not keep a slice's range valid. */
+    const bool is_slice = found->parent != NULL;
+    out->view = dm_view_of(found);
+    out->use = is_slice ? DM_USE_WORK : DM_USE_PLAIN;
+    struct dm_buffer *buffer = out->view.buffer;
+    dm_buffer_add_use(buffer, out->use);
+    if (is_slice) {
+        dm_buffer_unlock(found);
+        dm_lock(&buffer->slot.lock);
     }
-    if (*out) {
-        dm_lock(&(*out)->lock);
+    out->mapping = dm_mapping_find(buffer, out->device);
+    if (!out->mapping && adds && !buffer->device_only && !buffer->policy) {
+        out->mapping = dm_mapping_add(buffer, out->device);
+        status = out->mapping ? DEVMEM_OK : dm_fail_bookkeeping();
     }
-    dm_buffer_unlock(view->buffer);
+    dm_buffer_unlock(buffer);
+    if (out->mapping) {
+        dm_lock(&out->mapping->lock);
+        out->view.size = is_slice ? out->view.size : buffer->size;
+        dm_mapping_reconcile(out->mapping);
+    } else if (status != DEVMEM_OK) {
+        dm_buffer_let_go(buffer, out->use);
+    }
     return status;
 }
 
-devmem_status dm_mapping_lock(const devmem_buffer *handle, struct dm_device *device,
-                              enum dm_need need, struct dm_view *view, struct dm_mapping **out)
+void dm_mapping_unlock(const struct dm_locked_mapping *locked)
 {
-    devmem_status status = DEVMEM_OK;
-    *out = dm_mapping_lock_first(handle, device->id);
-    if (*out && (*out)->buffer->tracked) { /* the general path decides what such a buffer allows */
-        dm_unlock(&(*out)->lock);
-        *out = NULL;
+    if (locked->mapping) {
+        dm_unlock(&locked->mapping->lock);
     }
-    if (*out) {
-        const struct dm_buffer *buffer = (*out)->buffer;
-        *view = (struct dm_view){(*out)->buffer, 0, buffer->size, buffer->element_size};
-    } else {
-        status = lock_any(handle, device, need, view, out);
+    dm_buffer_let_go(locked->view.buffer, locked->use);
+}
+
+devmem_status dm_view_check_range(const struct dm_view *view, size_t offset, size_t bytes)
+{
+    if (offset > view->size || bytes > view->size - offset) {
+        return dm_fail(DEVMEM_ERR_RANGE,
+                       "%zu bytes at offset %zu reach past its end; a range is an offset and a "
+                       "length, both in bytes",
+                       bytes, offset);
     }
-    if (*out && (*out)->storage == DM_DIRECTIVES) {
-        dm_mapping_reconcile(*out);
-    }
-    if (*out && (need == DM_REQUIRED || need == DM_FOR_MATRIX) && !dm_mapping_is_mapped(*out)) {
-        status = dm_fail_not_mapped(view, device);
-        dm_unlock(&(*out)->lock);
-        *out = NULL;
-    }
-    return status;
+    return DEVMEM_OK;
 }
 
 void dm_mapping_clip(const struct dm_mapping *mapping, const struct dm_view *view, size_t *offset,

@@ -1,5 +1,6 @@
 #include "devices/attachments.h"
 
+#include "base/error.h"
 #include "base/host_memory.h"
 #include "base/watch.h"
 #include "devices/emulation.h"
@@ -8,79 +9,160 @@
 
 #include <string.h>
 
-/* Attaching uploads one pointer. While a device has seen no such upload, nothing has changed. */
-static _Atomic(uint32_t) pointer_uploads[DM_DEVICES_MAX];
+enum {
+    WORD = sizeof(uintptr_t)
+};
 
-/* Set while this thread asks libgomp. It receives the size of the upload that libgomp tries. */
-static DM_THREAD_LOCAL size_t *tried_upload;
-
-bool dm_attachments_intercept(int device, size_t bytes)
+static struct dm_attached *make_list(size_t bytes)
 {
-    if (tried_upload) {
-        *tried_upload = bytes;
-    } else if (bytes == sizeof(void *) && dm_this_call.depth == 0 &&
-               (unsigned)device < DM_DEVICES_MAX) {
+    struct dm_attached *list = dm_calloc(sizeof *list + bytes + WORD);
+    if (list) {
+        list->references = 1;
+    }
+    return list;
+}
+
+void dm_attached_drop(struct dm_attached *attached)
+{
+    if (attached && --attached->references == 0) {
+        dm_free(attached);
+    }
+}
+
+/*
+ * ---- Asking libgomp ----
+ *
+ * It updates a mapping that has had attachments a word at a time, and leaves the attached words
+ * out. So devmem runs an update whose uploads the plugin only notes. (libgomp leaves out the right
+ * words only if the update starts where the mapping does, so real updates cannot be left to it.)
+ */
+
+/* Attaching and detaching upload one word. Until a device sees such an upload, nothing changes. */
+static _Atomic(uint64_t) pointer_uploads[DM_DEVICES_MAX];
+
+struct question {
+    uintptr_t reached;           /* the end of the last upload */
+    struct dm_attached *skipped; /* receives the words that lie between uploads, if it is set */
+};
+
+static DM_THREAD_LOCAL struct question *question;
+
+static void note_skipped(struct question *asked, uintptr_t end)
+{
+    for (; asked->skipped && asked->reached + WORD <= end; asked->reached += WORD) {
+        asked->skipped->pointers[asked->skipped->count++] = asked->reached;
+    }
+}
+
+bool dm_attachments_intercept(int device, const void *host, size_t bytes)
+{
+    if (question) {
+        note_skipped(question, (uintptr_t)host);
+        question->reached = (uintptr_t)host + bytes;
+    } else if (bytes == WORD && dm_this_call.depth == 0 && (unsigned)device < DM_DEVICES_MAX) {
         pointer_uploads[device]++;
     }
-    return tried_upload != NULL;
+    return question != NULL;
 }
 
-struct dm_attachments dm_attachments_none(const struct dm_device *device)
+/* Gives the end of the last upload. */
+static uintptr_t pretend_to_update(struct dm_device *device, unsigned char *host, size_t bytes,
+                                   struct dm_attached *skipped)
 {
-    return (struct dm_attachments){pointer_uploads[device->id], false};
+    struct question asked = {(uintptr_t)host, skipped};
+    question = &asked;
+    dm_run_directive(device, DM_UPDATE, DEVMEM_TO, host, bytes);
+    question = NULL;
+    note_skipped(&asked, (uintptr_t)host + bytes);
+    return asked.reached;
+}
+
+void dm_attachments_reset(struct dm_attachments *known, const struct dm_device *device)
+{
+    dm_attached_drop(known->attached);
+    *known = (struct dm_attachments){pointer_uploads[device->id], NULL};
+}
+
+bool dm_can_ask_for_attached(const struct dm_device *device)
+{
+    return device->has_plugin || device->id < dm_emulator.offered;
+}
+
+devmem_status dm_ask_for_attached(struct dm_attachments *known, struct dm_device *device,
+                                  unsigned char *host, size_t bytes, struct dm_attached **out)
+{
+    const uint64_t uploads = pointer_uploads[device->id];
+    /* Asked for one byte, libgomp uploads just that only if the mapping never had attachments. */
+    if (uploads != known->pointer_uploads &&
+        pretend_to_update(device, host, 1, NULL) != (uintptr_t)host + 1) {
+        struct dm_attached *list = make_list(bytes);
+        if (!list) {
+            return dm_fail_bookkeeping();
+        }
+        pretend_to_update(device, host, bytes, list);
+        dm_attached_drop(known->attached);
+        known->attached = list;
+    }
+    known->pointer_uploads = uploads;
+    *out = known->attached;
+    if (*out) {
+        (*out)->references++;
+    }
+    return DEVMEM_OK;
 }
 
 /*
- * libgomp updates a mapping that has had attachments a word at a time, and leaves those words out.
- * So an update of one byte, which the plugin does not carry out, tells the two kinds apart.
+ * ---- Searching ----
+ *
+ * An attached pointer points at mapped memory on the host, and at that memory's copy on the device.
  */
-static bool ask_libgomp(struct dm_device *device, unsigned char *host)
-{
-    size_t bytes = 0;
-    tried_upload = &bytes;
-    dm_run_directive(device, DM_UPDATE, DEVMEM_TO, host, 1);
-    tried_upload = NULL;
-    return bytes != 1;
-}
 
-/*
- * With no plugin of devmem's the runtime cannot be asked. But an attached pointer's host value
- * points at mapped memory. A struct or a table of rows has such a pointer near its start.
- */
-static bool starts_with_mapped_pointer(const struct dm_device *device, const unsigned char *host,
-                                       size_t bytes)
+static uintptr_t word_at(const void *address)
 {
-    static const size_t SEARCHED_BYTES = 64 << 10;
-    static const uintptr_t LOWEST_POINTER = 64 << 10;
-    static const uintptr_t HIGHEST_POINTER = (uintptr_t)1 << 48;
-    const uintptr_t end = (uintptr_t)host + dm_min(bytes, SEARCHED_BYTES);
     uintptr_t word = 0;
-    for (uintptr_t at = dm_round_up((uintptr_t)host, sizeof word); at + sizeof word <= end;
-         at += sizeof word) {
-        memcpy(&word, (void *)at, sizeof word);
-        if (dm_is_watched) {
-            dm_watch_define(&word, sizeof word);
-        }
-        if (word >= LOWEST_POINTER && word < HIGHEST_POINTER &&
-            dm_runtime_is_present(device, (void *)word)) {
-            return true;
-        }
+    memcpy(&word, address, sizeof word);
+    if (dm_is_watched) {
+        dm_watch_define(&word, sizeof word);
     }
-    return false;
+    return word;
 }
 
-bool dm_attachments_exist(struct dm_attachments *known, struct dm_device *device,
-                          unsigned char *host, size_t bytes)
+static bool is_mapped(const struct dm_device *device, uintptr_t word)
 {
-    if (known->exist || bytes < sizeof(void *)) {
-        return known->exist;
+    const bool could_be_address = word >= (uintptr_t)1 << 16 && word < (uintptr_t)1 << 48;
+    return could_be_address && dm_runtime_is_present(device, (void *)word);
+}
+
+devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char *host,
+                                     size_t bytes, struct dm_attached **out)
+{
+    /* A struct or a table of rows has a pointer near its start, and other arrays are not read. */
+    static const size_t FIRST_BYTES = 64 << 10;
+    size_t at = -(uintptr_t)host % WORD;
+    while (at + WORD <= dm_min(bytes, FIRST_BYTES) && !is_mapped(copy.device, word_at(host + at))) {
+        at += WORD;
     }
-    if (!device->has_plugin && device->id >= dm_emulator.offered) {
-        return starts_with_mapped_pointer(device, host, bytes);
+    *out = NULL;
+    if (at + WORD > dm_min(bytes, FIRST_BYTES)) {
+        return DEVMEM_OK;
     }
-    const uint32_t count = pointer_uploads[device->id];
-    if (count != known->pointer_uploads) {
-        *known = (struct dm_attachments){count, ask_libgomp(device, host)};
+    struct dm_attached *list = make_list(bytes);
+    unsigned char *theirs = dm_malloc(bytes);
+    const devmem_status status =
+        list && theirs ? dm_runtime_copy(copy.device, DM_DOWNLOAD, theirs, copy.pointer, bytes)
+                       : dm_fail_bookkeeping();
+    for (; status == DEVMEM_OK && at + WORD <= bytes; at += WORD) {
+        const uintptr_t ours = word_at(host + at);
+        if (is_mapped(copy.device, ours) &&
+            word_at(theirs + at) == (uintptr_t)dm_runtime_translate(copy.device, (void *)ours)) {
+            list->pointers[list->count++] = (uintptr_t)host + at;
+        }
     }
-    return known->exist;
+    dm_free(theirs);
+    if (status == DEVMEM_OK) {
+        *out = list;
+    } else {
+        dm_attached_drop(list);
+    }
+    return status;
 }

@@ -1,26 +1,44 @@
 /*
- * Whether the program's directives have attached pointers inside a mapping, as
- * `map(to: grid->cells[0:n])` does. Such a pointer has one value on the host and another on the
- * device. Only the runtime knows where they are, so only `target update` can copy round them.
+ * The pointers inside a mapping that the program's directives have attached, as
+ * `map(to: grid->cells[0:n])` does. Each has one value on the host and another on the device, so an
+ * update must leave it out.
  */
 #ifndef DM_DEVICES_ATTACHMENTS_H
 #define DM_DEVICES_ATTACHMENTS_H
 
-#include "devices/device.h"
+#include "devices/address.h"
 
-/* What is known of one mapping. Start it with dm_attachments_none(). */
-struct dm_attachments {
-    uint32_t pointer_uploads; /* the device's count when the runtime was last asked */
-    bool exist;
+/* Their host addresses, in ascending order. The list is shared, and does not change. */
+struct dm_attached {
+    atomic_uint references;
+    size_t count;
+    uintptr_t pointers[];
 };
 
-struct dm_attachments dm_attachments_none(const struct dm_device *device);
+/* It takes NULL. */
+void dm_attached_drop(struct dm_attached *attached);
 
-/* `host[0:bytes]` is the whole mapping, which the caller keeps as it is. */
-bool dm_attachments_exist(struct dm_attachments *known, struct dm_device *device,
-                          unsigned char *host, size_t bytes);
+/* What was last found out about one mapping. */
+struct dm_attachments {
+    uint64_t pointer_uploads; /* the device's count at that time */
+    struct dm_attached *attached;
+};
+
+/* For a new mapping, or one that has ended. */
+void dm_attachments_reset(struct dm_attachments *known, const struct dm_device *device);
+
+/* Whether the runtime can be asked about the device, as it can through devmem's plugins. */
+bool dm_can_ask_for_attached(const struct dm_device *device);
+
+/* Asks about a whole mapping. `*out` is a new reference, or NULL if nothing was ever attached. */
+devmem_status dm_ask_for_attached(struct dm_attachments *known, struct dm_device *device,
+                                  unsigned char *host, size_t bytes, struct dm_attached **out);
+
+/* Otherwise this searches the bytes of a range, whose device copy is at `copy`. */
+devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char *host,
+                                     size_t bytes, struct dm_attached **out);
 
 /* The GPU plugin and the emulator call this before every upload, and skip it if this says so. */
-bool dm_attachments_intercept(int device, size_t bytes);
+bool dm_attachments_intercept(int device, const void *host, size_t bytes);
 
 #endif

@@ -5,7 +5,7 @@
 #ifndef DM_DEVICES_FAST_PATH_H
 #define DM_DEVICES_FAST_PATH_H
 
-#include "devices/transfer.h"
+#include "devices/address.h"
 
 bool dm_fast_path_is_allowed(void);
 

@@ -1,30 +1,29 @@
 /*
  * A buffer as a tensor. An export finds its bytes as one end of a copy does, and then keeps them:
- * by an access if the buffer is tracked, and otherwise by a hold and a mark on its mapping.
+ * by a hold on the buffer, and by an access if it is tracked or else a count on its mapping.
  */
 #include <devmem/dlpack.h>
 
 #include "base/host_memory.h"
 #include "base/log.h"
-#include "buffer/exported.h"
 #include "devices/fast_path.h"
 #include "interop/dlpack_devices.h"
 #include "interop/dlpack_layout.h"
+#include "memory/room.h"
 #include "tracking/tracker.h"
 #include "transfer/endpoint.h"
-#include "transfer/queue.h"
 
 #include <string.h>
 
-struct loan {
-    union { /* first, so that the tensor's address is the loan's */
+struct export
+{
+    union { /* first, so that the tensor's address is the export's */
         struct dm_dl_legacy legacy;
         struct dm_dl_versioned versioned;
     };
     struct dm_buffer *held;
-    struct dm_mapping *marked;
+    struct dm_mapping *mapping;
     struct dm_access *access;
-    struct dm_deferred later;
     int64_t axes[]; /* the shape, and then the strides */
 };
 
@@ -37,62 +36,38 @@ struct request {
     const int64_t *shape, *strides;
 };
 
-static void end_export(struct loan *loan)
+static void end_export(struct export *export)
 {
-    if (loan->marked) {
-        dm_mapping_unmark_exported(loan->marked);
+    if (export->mapping) {
+        export->mapping->exports--;
     }
-    if (loan->access) {
-        dm_access_close(loan->access, false);
+    if (export->access) {
+        dm_claim_end(export->access, false, NULL);
     }
-    if (loan->held) {
-        dm_buffer_let_go(loan->held, DM_USE_HOLD);
+    if (export->held) {
+        dm_buffer_let_go(export->held, DM_USE_HOLD);
     }
-    dm_free(loan);
+    dm_free(export);
 }
 
-static void delete_export(struct loan *loan);
-
-static void delete_later(struct dm_deferred *later)
-{
-    delete_export((struct loan *)((char *)later - offsetof(struct loan, later)));
-}
-
-/*
- * A queue's thread runs the deleter when it ends an import of this tensor. Whoever has the tracked
- * buffer locked may be waiting for that queue, so the thread only tries the lock.
- */
-static bool postpone(struct loan *loan)
-{
-    if (!dm_this_call.is_background || !loan->access) {
-        return false;
-    }
-    if (dm_access_try_close(loan->access)) {
-        loan->access = NULL;
-        return false;
-    }
-    dm_queue_postpone(&loan->later, delete_later);
-    return true;
-}
-
-static void delete_export(struct loan *loan)
+static void delete_export(struct export *export)
 {
     dm_call_begin("a DLPack deleter");
     /* When the runtime exits under another call, that call may hold any lock. */
-    if (loan && !dm_call_is_nested() && !postpone(loan)) {
-        end_export(loan);
+    if (export && !dm_call_is_nested()) {
+        end_export(export);
     }
     dm_call_end(DEVMEM_OK);
 }
 
 static void delete_legacy(struct dm_dl_legacy *tensor)
 {
-    delete_export((struct loan *)tensor);
+    delete_export((struct export *)tensor);
 }
 
 static void delete_versioned(struct dm_dl_versioned *tensor)
 {
-    delete_export((struct loan *)tensor);
+    delete_export((struct export *)tensor);
 }
 
 /* Gives a tensor with no data or device yet, on the caller's shape and strides. */
@@ -151,41 +126,38 @@ static devmem_status finish_uploads(struct dm_address address)
 
 /* Finds the bytes of a held buffer, and keeps them there. */
 static devmem_status keep_bytes(const struct request *request, const struct dm_dl_layout *layout,
-                                struct loan *loan, void **data)
+                                struct export *export, void **data)
 {
     struct dm_endpoint endpoint = {
         .handle = request->handle,
         .place = request->place,
-        .is_written = request->mode != DEVMEM_READ,
+        .bytes = layout->bytes,
         .has_gaps = request->mode != DEVMEM_WRITE || !layout->is_dense,
+        .outlasts_call = true,
     };
-    struct dm_address address = {0};
-    devmem_status status = dm_endpoints_open(&endpoint, NULL);
-    endpoint.group = NULL; /* eviction would wait for a copy's access to end */
-    if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(&endpoint, 0, layout->bytes, &address);
-    }
+    struct dm_endpoint *target = request->mode == DEVMEM_READ ? NULL : &endpoint;
+    struct dm_endpoint *source = target ? NULL : &endpoint;
+    devmem_status status = dm_endpoints_open(target, source);
+    const struct dm_address address = endpoint.position.address;
     if (status == DEVMEM_OK && layout->bytes > 0) {
         *data = address.pointer;
         status = finish_uploads(address);
     }
-    if (status == DEVMEM_OK && endpoint.mapping) {
-        status = dm_mapping_mark_exported(endpoint.mapping);
-        loan->marked = status == DEVMEM_OK ? endpoint.mapping : NULL;
-    }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "exported %zu bytes of %s", layout->bytes,
                dm_endpoint_describe(&endpoint).text);
+        export->mapping = endpoint.mapping;
+        export->access = endpoint.claim;
+        endpoint.claim = NULL;
     }
-    if (status == DEVMEM_OK && endpoint.access) {
-        loan->access = endpoint.access;
-        endpoint.access = NULL;
-        dm_access_commit(loan->access);
-        dm_buffer_let_go(loan->held, DM_USE_HOLD); /* the access has its own */
-        loan->held = NULL;
+    if (export->mapping) {
+        export->mapping->exports++;
+    }
+    if (export->access) {
+        dm_claim_commit(export->access);
     }
     endpoint.is_at_fault = false; /* the caller names the buffer */
-    return dm_endpoints_close(&endpoint, NULL, status);
+    return dm_endpoints_close(target, source, status, NULL);
 }
 
 static devmem_status name_device(const struct dm_buffer *held, int place, struct dm_dl_device *out)
@@ -203,7 +175,8 @@ static devmem_status name_device(const struct dm_buffer *held, int place, struct
     return dm_dl_name_device(device, &held->memory, out);
 }
 
-static devmem_status begin_export(const struct request *request, bool is_legacy, struct loan **out)
+static devmem_status begin_export(const struct request *request, bool is_legacy,
+                                  struct export **out)
 {
     struct dm_dl_tensor tensor;
     struct dm_dl_layout layout;
@@ -211,15 +184,15 @@ static devmem_status begin_export(const struct request *request, bool is_legacy,
     if (status != DEVMEM_OK) {
         return status;
     }
-    struct loan *loan = dm_calloc(sizeof *loan + 2 * request->dimensions * sizeof(int64_t));
-    if (!loan) {
+    struct export *export = dm_calloc(sizeof *export + 2 * request->dimensions * sizeof(int64_t));
+    if (!export) {
         return dm_fail_bookkeeping();
     }
-    copy_axes(&tensor, loan->axes);
+    copy_axes(&tensor, export->axes);
     struct dm_view view;
     status = dm_view_use(request->handle, DM_USE_HOLD, &view);
     if (status == DEVMEM_OK) {
-        loan->held = view.buffer;
+        export->held = view.buffer;
         status = name_device(view.buffer, request->place, &tensor.device);
     }
     if (status == DEVMEM_OK && is_legacy && view.buffer->read_only) {
@@ -233,34 +206,38 @@ static devmem_status begin_export(const struct request *request, bool is_legacy,
                          layout.bytes);
     }
     if (status == DEVMEM_OK) {
-        status = keep_bytes(request, &layout, loan, &tensor.data);
+        status = keep_bytes(request, &layout, export, &tensor.data);
     }
     if (status != DEVMEM_OK) {
-        end_export(loan);
+        end_export(export);
         return status;
     }
     if (is_legacy) {
-        loan->legacy = (struct dm_dl_legacy){tensor, loan, delete_legacy};
+        export->legacy = (struct dm_dl_legacy){tensor, export, delete_legacy};
     } else {
         const uint64_t flags = request->mode == DEVMEM_READ ? DM_DL_READ_ONLY : 0;
-        loan->versioned =
-            (struct dm_dl_versioned){DM_DL_MAJOR, 0, loan, delete_versioned, flags, tensor};
+        export->versioned =
+            (struct dm_dl_versioned){DM_DL_MAJOR, 0, export, delete_versioned, flags, tensor};
     }
-    *out = loan;
+    *out = export;
     return DEVMEM_OK;
 }
 
-/* `out` points to a pointer of either kind of tensor, with which a loan begins. */
-static devmem_status lend(const char *function, const struct request *request, bool is_legacy,
-                          void *out)
+/* `out` points to a pointer of either kind of tensor, with which an export begins. */
+static devmem_status export_tensor(const char *function, const struct request *request,
+                                   bool is_legacy, void *out)
 {
     dm_call_begin(function);
     if (!out) {
         return dm_call_end(dm_fail_null("out"));
     }
-    struct loan *loan = NULL;
-    const devmem_status status = begin_export(request, is_legacy, &loan);
-    memcpy(out, &loan, sizeof(void *));
+    struct export *export = NULL;
+    struct dm_retry retry = dm_retry_begin();
+    devmem_status status = DEVMEM_OK;
+    do {
+        status = begin_export(request, is_legacy, &export);
+    } while (dm_retry_for_room(&retry, status));
+    memcpy(out, &export, sizeof(void *));
     return dm_buffer_call_end(request->handle, status);
 }
 
@@ -269,7 +246,7 @@ devmem_status devmem_dlpack_export(devmem_buffer *buffer, int place, devmem_acce
                                    const int64_t *shape, const int64_t *strides,
                                    struct DLManagedTensorVersioned **out)
 {
-    return lend(
+    return export_tensor(
         __func__,
         &(struct request){buffer, place, mode, type_code, type_bits, dimensions, shape, strides},
         false, out);
@@ -280,7 +257,7 @@ devmem_status devmem_dlpack_export_legacy(devmem_buffer *buffer, int place, devm
                                           const int64_t *shape, const int64_t *strides,
                                           struct DLManagedTensor **out)
 {
-    return lend(
+    return export_tensor(
         __func__,
         &(struct request){buffer, place, mode, type_code, type_bits, dimensions, shape, strides},
         true, out);
@@ -292,10 +269,10 @@ devmem_status devmem_dlpack_device(const devmem_buffer *buffer, int place, int *
     dm_call_begin(__func__);
     struct dm_dl_device name = {0};
     struct dm_view view;
-    devmem_status status = dm_view_use(buffer, DM_USE_PIN, &view);
+    devmem_status status = dm_view_use(buffer, DM_USE_WORK, &view);
     if (status == DEVMEM_OK) {
         status = name_device(view.buffer, place, &name);
-        dm_buffer_let_go(view.buffer, DM_USE_PIN);
+        dm_buffer_let_go(view.buffer, DM_USE_WORK);
     }
     if (device_type) {
         *device_type = status == DEVMEM_OK ? name.type : 0;

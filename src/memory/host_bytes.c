@@ -65,8 +65,8 @@ devmem_status dm_host_bytes_allocate(size_t size, unsigned flags, struct dm_devi
         if (zeroed && bytes.kind != DM_HOST_HEAP) {
             memset(*address, 0, size);
         }
-        if (device) {
-            device->unified_bytes += size;
+        if (device && device->own_memory) {
+            dm_pool_of(device)->unified_bytes += size;
         }
         *out = bytes;
     }
@@ -82,8 +82,8 @@ struct dm_host_bytes dm_host_bytes_pin(void *address, size_t size, bool read_onl
 
 void dm_host_bytes_free(struct dm_host_bytes *bytes)
 {
-    if (bytes->unified_with) {
-        bytes->unified_with->unified_bytes -= bytes->size;
+    if (bytes->unified_with && bytes->unified_with->own_memory) {
+        dm_pool_of(bytes->unified_with)->unified_bytes -= bytes->size;
     }
     switch (bytes->kind) {
     case DM_HOST_NOT_OURS:

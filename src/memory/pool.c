@@ -4,6 +4,9 @@
 #include "base/host_memory.h"
 #include "base/text.h"
 #include "devices/loss.h"
+#include "memory/room.h"
+
+#include <assert.h>
 
 static const size_t SHARED_SLAB_MAX = 64 * DM_MIB;
 
@@ -57,8 +60,8 @@ static bool query_free(struct dm_pool *pool, size_t *free_bytes)
     if (!dm_pool_query_memory(pool, free_bytes, &total)) {
         return false;
     }
-    const size_t unified = pool->device->unified_bytes;
-    if (unified > 0 && pool->device->own_memory) {
+    const size_t unified = pool->unified_bytes;
+    if (unified > 0) {
         dm_lock(&pool->slabs.lock);
         const size_t held = pool->used_by_others + pool->buffers.reserved + pool->program.reserved;
         dm_unlock(&pool->slabs.lock);
@@ -102,7 +105,7 @@ static struct room clear_room(struct dm_pool *pool, size_t size)
 
 static devmem_status explain_unified(const struct dm_pool *pool, devmem_status status)
 {
-    const size_t unified = pool->device->unified_bytes;
+    const size_t unified = pool->unified_bytes;
     if (unified > 0) {
         dm_error_append("That counts %s of other unified buffers", dm_size(unified).text);
     }
@@ -211,8 +214,10 @@ static size_t choose_slab_size(struct dm_pool *pool, const struct dm_arena *aren
     return dm_max(wanted / unit, 1) * unit;
 }
 
-static devmem_status grow(struct dm_pool *pool, size_t bytes, struct dm_block **out)
+static devmem_status grow(struct dm_pool *pool, struct dm_pool_request *request)
 {
+    const size_t bytes = request->bytes;
+    struct dm_block **out = &request->block;
     const size_t size = dm_round_up(bytes, DM_GRANULE);
     struct dm_arena *arena = arena_for(pool, size);
     devmem_status status = DEVMEM_OK;
@@ -221,7 +226,9 @@ static devmem_status grow(struct dm_pool *pool, size_t bytes, struct dm_block **
         if (status == DEVMEM_OK && !*out) {
             take_over_slab(pool, arena, size, out);
         }
-        if (status == DEVMEM_OK && !*out) {
+        /* A call that is alone has run short before, and has no memory to spare for larger slabs.
+         */
+        if (status == DEVMEM_OK && !*out && !dm_this_call.is_alone) {
             const struct room room = measure_room(pool);
             status =
                 add_slab(pool, arena, room, choose_slab_size(pool, arena, room, size), size, out);
@@ -238,8 +245,6 @@ static devmem_status grow(struct dm_pool *pool, size_t bytes, struct dm_block **
 }
 
 /* ---- Making room ---- */
-
-_Atomic(enum dm_reclaimed (*)(struct dm_device *device)) dm_pool_reclaim;
 
 struct dm_pool_space dm_pool_measure(struct dm_pool *pool)
 {
@@ -261,102 +266,84 @@ bool dm_pool_could_hold(struct dm_pool *pool, size_t bytes)
            dm_round_up(bytes, DM_GRANULE) <= dm_pool_measure(pool).capacity;
 }
 
-static size_t read_in_use(struct dm_pool *pool)
+struct dm_shortage dm_pool_shortage(struct dm_pool *pool, const struct dm_pool_request *request)
 {
+    const size_t size = dm_round_up(request->bytes, DM_GRANULE);
+    size_t free_bytes = SIZE_MAX;
+    free_bytes = query_free(pool, &free_bytes) ? free_bytes : SIZE_MAX;
     dm_lock(&pool->slabs.lock);
-    const size_t in_use = pool->buffers.in_use;
+    const size_t over_limit =
+        dm_surplus(pool->buffers.reserved + request->beside + size, pool->limit);
+    const size_t over_device =
+        dm_surplus(size + dm_min(pool->headroom, DM_REQUEST_MAX), free_bytes);
+    /* Where the device does not say what it lacks, one slab at a time is tried. */
+    struct dm_shortage shortage = {.slab_bytes = dm_max(dm_max(over_limit, over_device), 1)};
+    if (request->is_for_block) {
+        shortage.block_size = size;
+        shortage.over_limit = dm_surplus(pool->buffers.in_use + size, pool->limit);
+    }
+    for (size_t index = 0; shortage.over_limit > 0 && index < DM_ARENAS; index++) {
+        shortage.has_block |= dm_heap_find_exactly(&pool->arenas[index].heap, size) != NULL;
+    }
     dm_unlock(&pool->slabs.lock);
-    return in_use;
+    return shortage;
 }
 
-/* Calls `attempt` under the `growth` lock, which it keeps if it succeeds, until nothing can leave.
- */
-static devmem_status persist(struct dm_pool *pool, size_t bytes, struct dm_block **out,
-                             devmem_status (*attempt)(struct dm_pool *, size_t, struct dm_block **))
+static devmem_status persist(struct dm_pool *pool, struct dm_pool_request *request,
+                             devmem_status (*attempt)(struct dm_pool *, struct dm_pool_request *))
 {
-    enum {
-        PATIENCE = 50000
-    }; /* naps: some seconds, in case what is in use waits for this thread */
-    const struct dm_error earlier = dm_error_save();
-    for (unsigned naps = 0;;) {
-        const bool was_leaving = pool->device->queued_frees > 0;
-        dm_lock(&pool->growth);
-        const size_t in_use = read_in_use(pool);
-        const devmem_status status =
-            bytes <= DM_REQUEST_MAX ? attempt(pool, bytes, out) : fail_full(pool, bytes);
-        if (status == DEVMEM_OK) {
-            dm_error_restore(&earlier);
-            return status;
-        }
-        dm_unlock(&pool->growth);
-        if (status != DEVMEM_ERR_DEVICE_MEMORY || !dm_pool_could_hold(pool, bytes)) {
-            return status;
-        }
-        enum dm_reclaimed (*reclaim)(struct dm_device *) = dm_pool_reclaim;
-        const enum dm_reclaimed result = reclaim ? reclaim(pool->device) : DM_RECLAIMED_NOTHING;
-        if (result == DM_RECLAIM_FAILED) {
-            return devmem_last_status();
-        }
-        if (result != DM_RECLAIMED) {
-            if ((result != DM_RECLAIM_LATER && !was_leaving && read_in_use(pool) >= in_use) ||
-                naps++ == PATIENCE) {
-                return status;
-            }
-            usleep(100);
-        }
+    if (request->bytes <= DM_REQUEST_MAX) {
+        return dm_persist(pool, request, attempt);
     }
+    dm_lock(&pool->growth);
+    const devmem_status status = fail_full(pool, request->bytes);
+    dm_unlock(&pool->growth);
+    return status;
 }
 
 /* ---- Blocks ---- */
 
-DM_INLINE devmem_status hand_out(const struct dm_pool *pool, struct dm_block *block, size_t bytes,
-                                 struct dm_block **out)
+/* A block of memory that the pool has already, in constant time; or NULL. */
+static struct dm_block *take_free_block(struct dm_pool *pool, size_t size)
 {
-    *out = block;
-    if (pool->is_watched) {
-        dm_watch_begin((void *)block->address, bytes);
-    }
-    return DEVMEM_OK;
+    dm_lock(&pool->slabs.lock);
+    struct dm_block *block = pool->buffers.in_use + size <= pool->limit
+                                 ? dm_heap_find(&arena_for(pool, size)->heap, size)
+                                 : NULL;
+    block = block && dm_slabs_take(&pool->slabs, block, size) ? block : NULL;
+    dm_unlock(&pool->slabs.lock);
+    return block;
 }
 
 devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm_block **out)
 {
     struct dm_pool *pool = NULL;
+    struct dm_pool_request request = {.bytes = bytes, .is_for_block = true};
     devmem_status status = dm_pool_get(device, &pool);
-    if (status != DEVMEM_OK) {
-        return status;
+    if (status == DEVMEM_OK && bytes <= DM_REQUEST_MAX && pool->enabled) {
+        request.block = take_free_block(pool, dm_round_up(bytes, DM_GRANULE));
     }
-    size_t size = dm_round_up(bytes, DM_GRANULE);
-    struct dm_arena *arena = arena_for(pool, size);
-    if (bytes <= DM_REQUEST_MAX && atomic_load_explicit(&pool->enabled, memory_order_relaxed)) {
-        dm_lock(&pool->slabs.lock);
-        struct dm_block *block = NULL;
-        if (pool->buffers.in_use + size <= pool->limit) {
-            block = dm_heap_find(&arena->heap, size);
-            block = block && dm_slabs_take(&pool->slabs, block, size) ? block : NULL;
-        }
-        dm_unlock(&pool->slabs.lock);
-        if (block) {
-            return hand_out(pool, block, bytes, out);
+    if (status == DEVMEM_OK && !request.block) {
+        status = persist(pool, &request, grow);
+        if (status == DEVMEM_OK) {
+            dm_unlock(&pool->growth);
         }
     }
-    *out = NULL;
-    status = persist(pool, bytes, out, grow);
-    if (status != DEVMEM_OK) {
-        return status;
+    *out = request.block;
+    if (*out && pool->is_watched) {
+        dm_watch_begin((void *)(*out)->address, bytes);
     }
-    dm_unlock(&pool->growth);
-    return hand_out(pool, *out, bytes, out);
+    return status;
 }
 
 void dm_pool_free(struct dm_pool *pool, struct dm_block *block)
 {
-    const size_t size = block->size;
     if (pool->is_watched) {
-        dm_watch_end((void *)block->address, size);
+        dm_watch_end((void *)block->address, block->size);
     }
     dm_lock(&pool->slabs.lock);
-    pool->buffers.in_use -= size;
+    assert(pool->buffers.in_use >= block->size && pool->buffers.in_use <= pool->buffers.reserved);
+    pool->buffers.in_use -= block->size;
     dm_slabs_give_back(&pool->slabs, block);
     const bool shed = dm_pool_has_too_much_idle(pool);
     dm_unlock(&pool->slabs.lock);
@@ -377,9 +364,9 @@ void dm_pool_shrink(struct dm_pool *pool, struct dm_block *block, size_t bytes)
 
 /* ---- Storage that the directives own ---- */
 
-static devmem_status admit(struct dm_pool *pool, size_t bytes, struct dm_block **unused)
+static devmem_status admit(struct dm_pool *pool, struct dm_pool_request *request)
 {
-    (void)unused;
+    const size_t bytes = request->bytes;
     const size_t size = dm_round_up(bytes, DM_GRANULE);
     const struct room room = clear_room(pool, size);
     /* The extra granule covers the directive's own padding. */
@@ -396,7 +383,7 @@ static devmem_status admit(struct dm_pool *pool, size_t bytes, struct dm_block *
 
 devmem_status dm_pool_admit(struct dm_pool *pool, size_t bytes)
 {
-    return persist(pool, bytes, NULL, admit);
+    return persist(pool, &(struct dm_pool_request){.bytes = bytes}, admit);
 }
 
 void dm_pool_admitted(struct dm_pool *pool)
@@ -419,7 +406,7 @@ static void note_others(struct dm_pool *pool)
 {
     size_t free_bytes = 0;
     size_t total = 0;
-    if (pool->device->unified_bytes == 0 && dm_pool_query_memory(pool, &free_bytes, &total)) {
+    if (pool->unified_bytes == 0 && dm_pool_query_memory(pool, &free_bytes, &total)) {
         dm_lock(&pool->slabs.lock);
         pool->used_by_others =
             dm_surplus(total, free_bytes + pool->buffers.reserved + pool->program.reserved);
@@ -427,11 +414,10 @@ static void note_others(struct dm_pool *pool)
     }
 }
 
-static devmem_status find_room(struct dm_pool *pool, size_t bytes, struct dm_block **unused)
+static devmem_status find_room(struct dm_pool *pool, struct dm_pool_request *request)
 {
-    (void)unused;
-    /* Unified buffers are in no slab, so the limit has to be told of them. */
-    const size_t with_others = bytes + pool->device->unified_bytes;
+    const size_t bytes = request->bytes;
+    const size_t with_others = bytes + request->beside;
     if (with_others > measure_room(pool).within_limit) {
         dm_pool_shed(pool, 0);
     }
@@ -443,15 +429,24 @@ static devmem_status find_room(struct dm_pool *pool, size_t bytes, struct dm_blo
     return bytes > room.bytes ? fail_full(pool, bytes) : DEVMEM_OK;
 }
 
-devmem_status dm_pool_check_room(struct dm_device *device, size_t bytes)
+static devmem_status make_room(struct dm_pool *pool, size_t bytes, size_t beside)
 {
-    struct dm_pool *pool = NULL;
-    devmem_status status = dm_pool_get(device, &pool);
-    if (status == DEVMEM_OK) {
-        status = persist(pool, bytes, NULL, find_room);
-    }
+    const devmem_status status =
+        persist(pool, &(struct dm_pool_request){.bytes = bytes, .beside = beside}, find_room);
     if (status == DEVMEM_OK) {
         dm_unlock(&pool->growth);
     }
     return status;
+}
+
+devmem_status dm_pool_make_room(struct dm_pool *pool, size_t bytes)
+{
+    return make_room(pool, bytes, 0);
+}
+
+devmem_status dm_pool_check_room(struct dm_device *device, size_t bytes)
+{
+    struct dm_pool *pool = NULL;
+    const devmem_status status = dm_pool_get(device, &pool);
+    return status == DEVMEM_OK ? make_room(pool, bytes, pool->unified_bytes) : status;
 }

@@ -10,7 +10,7 @@
 
 #include "base/watch.h"
 #include "devices/device.h"
-#include "memory/slabs.h"
+#include "memory/victims.h"
 
 /* For blocks of up to 1, 8, 64 and 512 MiB, and above. */
 enum {
@@ -40,7 +40,7 @@ struct dm_pool {
     struct dm_slab_pool slabs;
     struct dm_device_allocator allocator;
     const struct dm_device *description; /* the device's, which may be the GPU plugin's record */
-    struct dm_device *device;            /* the registry's record, once the API has used the pool */
+    struct dm_device *_Atomic device;    /* the registry's record, once the API has used the pool */
     bool is_watched;                     /* by ASan or Valgrind */
 
     /*
@@ -52,6 +52,10 @@ struct dm_pool {
     atomic_bool enabled;
     size_t limit, headroom; /* written under `growth` and the slabs' lock, as is the idle limit */
     size_t used_by_others;  /* on the device, before the first unified buffer; written likewise */
+
+    atomic_size_t unified_bytes;              /* of unified buffers, which are in no slab */
+    const struct dm_evictor *_Atomic evictor; /* NULL until the device has had evictable blocks */
+    _Atomic(uint64_t) evictions;
 
     struct dm_account buffers;
     struct dm_arena arenas[DM_ARENAS];
@@ -78,27 +82,21 @@ extern const struct dm_provider dm_device_provider;
 struct dm_pool *dm_pool_open(const struct dm_device *description,
                              struct dm_device_allocator allocator);
 
-devmem_status dm_pool_create(struct dm_device *device, struct dm_pool **out);
-
 /* The device's pool, which is made on first use and never freed. */
-static inline devmem_status dm_pool_get(struct dm_device *device, struct dm_pool **out)
-{
-    *out = atomic_load_explicit(&device->pool, memory_order_acquire);
-    return *out ? DEVMEM_OK : dm_pool_create(device, out);
-}
+devmem_status dm_pool_get(struct dm_device *device, struct dm_pool **out);
 
-enum dm_reclaimed {
-    DM_RECLAIMED,
-    DM_RECLAIM_LATER,
-    DM_RECLAIMED_NOTHING,
-    DM_RECLAIM_FAILED
+/* The same for a device that is known to have one. */
+struct dm_pool *dm_pool_of(const struct dm_device *device);
+
+struct dm_pool_request {
+    size_t bytes;
+    size_t beside; /* bytes in no slab that count towards the limit */
+    bool is_for_block;
+    struct dm_block *block; /* the result, if so */
 };
 
-/*
- * Asked to free some of a full device's memory, with no pool lock held. If it cannot, it adds why
- * to the last error. NULL until there is a tracked buffer.
- */
-extern _Atomic(enum dm_reclaimed (*)(struct dm_device *device)) dm_pool_reclaim;
+/* What a request that has just failed lacks. */
+struct dm_shortage dm_pool_shortage(struct dm_pool *pool, const struct dm_pool_request *request);
 
 /* What the limit, the headroom and the device's free memory allow. SIZE_MAX is no bound. */
 struct dm_pool_space {
@@ -140,6 +138,9 @@ void dm_pool_discharge(struct dm_pool *pool, size_t bytes);
 
 /* Whether the device has `bytes` for unified buffers beyond its headroom, without idle slabs. */
 devmem_status dm_pool_check_room(struct dm_device *device, size_t bytes);
+
+/* Evicts until new slabs of `bytes` in all would fit. */
+devmem_status dm_pool_make_room(struct dm_pool *pool, size_t bytes);
 
 /* Returns idle slabs beyond `keep`, and those that the settings forbid. */
 void dm_pool_shed(struct dm_pool *pool, size_t keep);

@@ -88,22 +88,19 @@ static void free_through_openmp(void *device, void *address)
     dm_runtime_free(device, address);
 }
 
-devmem_status dm_pool_create(struct dm_device *device, struct dm_pool **out)
+struct dm_pool *dm_pool_of(const struct dm_device *device)
 {
-    struct dm_pool *pool =
-        dm_pool_open(device, (struct dm_device_allocator){allocate_through_openmp,
-                                                          free_through_openmp, NULL, device});
-    if (!pool) {
-        return dm_fail_bookkeeping();
+    return pools[device->id];
+}
+
+devmem_status dm_pool_get(struct dm_device *device, struct dm_pool **out)
+{
+    *out = dm_pool_open(device, (struct dm_device_allocator){allocate_through_openmp,
+                                                             free_through_openmp, NULL, device});
+    if (*out && !(*out)->device) {
+        (*out)->device = device;
     }
-    dm_lock(&pool->growth);
-    if (!pool->device) {
-        pool->device = device;
-    }
-    dm_unlock(&pool->growth);
-    device->pool = pool;
-    *out = pool;
-    return DEVMEM_OK;
+    return *out ? DEVMEM_OK : dm_fail_bookkeeping();
 }
 
 static devmem_status find_pool(int id, struct dm_pool **out)
@@ -198,6 +195,7 @@ static devmem_pool_stats collect(struct dm_pool *pool)
         .headroom = pool->headroom,
         .device_allocations = pool->buffers.allocations,
         .device_frees = pool->buffers.frees,
+        .evictions = pool->evictions,
         .program_in_use = pool->program.in_use,
         .program_reserved = pool->program.reserved,
         .program_requests = pool->program_requests,
@@ -213,7 +211,6 @@ static devmem_pool_stats collect(struct dm_pool *pool)
     struct dm_device *device = pool->device;
     dm_lock(&device->lock);
     stats.mappings = device->mappings;
-    stats.evictions = device->evictions;
     dm_unlock(&device->lock);
     const struct dm_traffic *traffic = &device->traffic;
     stats.bytes_to_device = traffic->bytes[DM_UPLOAD];

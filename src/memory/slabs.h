@@ -37,6 +37,7 @@ struct dm_slab {
     struct dm_block *idle_block; /* covers the slab while it is idle, and is NULL otherwise */
     uint64_t idle_since;         /* its account's `allocations` when it became so */
     uint64_t period;             /* 0, or the `allocations` between the last of its size and it */
+    bool is_offered;             /* all of it, while victims are being chosen */
     TAILQ_ENTRY(dm_slab) idle_link;
 };
 

@@ -1,61 +1,29 @@
-/* Moving stale bytes. */
+/* Which bytes are current where, and moving the stale ones. */
 #include "base/host_memory.h"
 #include "base/log.h"
-#include "buffer/pending.h"
-#include "devices/registry.h"
 #include "tracking/tracker.h"
 
-devmem_status dm_site_add(struct dm_buffer *buffer, struct dm_device *device, struct dm_site **out)
-{
-    struct dm_tracker *tracker = buffer->tracker;
-    struct dm_site *site = *out = dm_calloc(sizeof *site);
-    if (!site) {
-        return dm_fail_bookkeeping();
-    }
-    site->device = device;
-    site->buffer = buffer;
-    site->bytes = device->own_memory ? site : &tracker->host;
-    site->next = tracker->host.next;
-    tracker->host.next = site;
-    tracker->site_count++;
-    return DEVMEM_OK;
-}
-
-void dm_tracker_count_arrivals(struct dm_buffer *buffer)
-{
-    buffer->tracker->has_queued_write = false;
-    const bool failed = dm_buffer_has_failure(buffer);
-    for (struct dm_site *site = &buffer->tracker->host; site; site = site->next) {
-        dm_ranges_move(&site->arriving, failed ? NULL : &site->current, &buffer->tracker->spares);
-    }
-}
-
-devmem_status dm_tracker_settle(struct dm_buffer *buffer)
-{
-    dm_buffer_drain(buffer);
-    dm_tracker_count_arrivals(buffer);
-    return dm_buffer_await(buffer);
-}
+#include <assert.h>
 
 /*
  * The device that has `piece->start` and reaches furthest, with the piece cut to what it can
  * supply; or NULL, with the piece cut to what none can.
  */
-static struct dm_site *find_device(struct dm_tracker *tracker, const struct dm_site *excluded,
-                                   struct dm_range *piece)
+static struct dm_replica *find_device(struct dm_tracker *tracker, const struct dm_replica *excluded,
+                                      struct dm_range *piece)
 {
-    struct dm_site *best = NULL;
+    struct dm_replica *best = NULL;
     size_t best_end = piece->start;
     size_t gap_end = piece->end;
-    for (struct dm_site *site = tracker->host.next; site; site = site->next) {
+    for (struct dm_replica *replica = tracker->host.next; replica; replica = replica->next) {
         struct dm_range run = *piece;
-        if (site == excluded) {
+        if (replica == excluded) {
             continue;
         }
-        if (!dm_ranges_run(&site->current, &run)) {
+        if (!dm_ranges_run(&replica->current, &run)) {
             gap_end = dm_min(gap_end, run.end);
         } else if (run.end > best_end) {
-            best = site;
+            best = replica;
             best_end = run.end;
         }
     }
@@ -63,99 +31,188 @@ static struct dm_site *find_device(struct dm_tracker *tracker, const struct dm_s
     return best;
 }
 
-static devmem_status bring(struct dm_site *site, const struct dm_site *source,
-                           struct dm_range piece, dm_enqueue_fn enqueue, void *context)
+/* The same among all the other places, of which the host is the cheapest. */
+static struct dm_replica *find_source(const struct dm_replica *excluded, struct dm_range *piece)
 {
-    struct dm_spare_nodes *spares = &site->buffer->tracker->spares;
-    const struct dm_address to = dm_address_plus(site->address, piece.start);
-    const struct dm_address from = dm_address_plus(source->address, piece.start);
-    const size_t bytes = piece.end - piece.start;
-    const struct dm_spot spot = {site->buffer, piece.start};
-    devmem_status status =
-        dm_spare_nodes_fill(spares, 1) ? dm_registry_check_usable() : dm_fail_bookkeeping();
+    struct dm_tracker *tracker = excluded->tracker;
+    return excluded != &tracker->host && dm_ranges_run(&tracker->host.current, piece)
+               ? &tracker->host
+               : find_device(tracker, excluded, piece);
+}
+
+/* ---- Writes ---- */
+
+/*
+ * A copy that failed may have written some bytes. Wherever another place has the old ones, they
+ * count; elsewhere each byte is old or new, which is also all that holds if the host has no memory.
+ */
+static void doubt(struct dm_replica *written, struct dm_range range)
+{
+    struct dm_spare_nodes *spares = &written->tracker->spares;
+    while (range.start < range.end) {
+        struct dm_range piece = range;
+        if (find_source(written, &piece) && dm_spare_nodes_fill(spares, 1)) {
+            dm_ranges_remove(&written->current, piece, spares);
+        }
+        range.start = piece.end;
+    }
+}
+
+void dm_count_write(struct dm_access *access, bool succeeded)
+{
+    struct dm_tracker *tracker = access->replica->tracker;
+    struct dm_replica *written = access->replica->bytes;
+    const struct dm_range range = {access->range.start, access->range.end};
+    if (access->promised == 0) {
+        return;
+    }
+    tracker->spares.promised -= access->promised;
+    access->promised = 0;
+    if (!succeeded && access->call) {
+        doubt(written, range);
+    }
+    for (struct dm_replica *replica = &tracker->host; succeeded && replica;
+         replica = replica->next) {
+        (replica == written ? dm_ranges_add : dm_ranges_remove)(&replica->current, range,
+                                                                &tracker->spares);
+    }
+}
+
+void dm_tracker_catch_up(struct dm_tracker *tracker)
+{
+    if (!tracker->buffer->may_have_work && !tracker->queued_writes) {
+        return;
+    }
+    dm_buffer_drain(tracker->buffer);
+    const bool has_failed = dm_buffer_has_failure(tracker->buffer);
+    for (struct dm_replica *replica = &tracker->host; replica; replica = replica->next) {
+        dm_ranges_move(&replica->arriving, has_failed ? NULL : &replica->current, &tracker->spares);
+    }
+    /* Their ranges are apart, since each waited for those before it and kept others off its own. */
+    while (tracker->queued_writes) {
+        struct dm_access *write = tracker->queued_writes;
+        tracker->queued_writes = write->next;
+        dm_fence_wait(write->job);
+        dm_count_write(write, !write->job->failure);
+        dm_fence_drop(write->job);
+        dm_handle_free(&dm_accesses, &write->slot);
+    }
+}
+
+devmem_status dm_tracker_await(struct dm_tracker *tracker)
+{
+    dm_tracker_catch_up(tracker);
+    return dm_buffer_await(tracker->buffer);
+}
+
+/* ---- Fetches ---- */
+
+static devmem_status submit(struct dm_queue *queue, const struct dm_copy *copy,
+                            struct dm_buffer *buffer)
+{
+    struct dm_job *job = NULL;
+    const devmem_status status = dm_job_make(queue, &job);
     if (status == DEVMEM_OK) {
-        status = enqueue ? enqueue(context, site->buffer, piece.start, to, from, bytes)
-                         : dm_move_traced(to, spot, from, spot, bytes);
+        job->copy = *copy;
+        dm_work_add_buffer(&job->work, buffer);
+    } else {
+        dm_attached_drop(copy->attached);
+    }
+    dm_job_submit(queue, job, status);
+    return status;
+}
+
+static struct dm_position position_in(const struct dm_replica *replica, size_t offset)
+{
+    return (struct dm_position){dm_address_plus(replica->address, offset), replica->tracker->buffer,
+                                offset};
+}
+
+/* Describes the copy of a piece between the host and a device. */
+static devmem_status describe(const struct dm_replica *to, const struct dm_replica *from,
+                              struct dm_range piece, struct dm_copy *copy)
+{
+    *copy = (struct dm_copy){.to = position_in(to, piece.start),
+                             .from = position_in(from, piece.start),
+                             .bytes = piece.end - piece.start};
+    return to->device && from->device
+               ? DEVMEM_OK
+               : dm_copy_make_update(copy, to->device ? to->mapping : from->mapping, false);
+}
+
+static devmem_status bring(struct dm_replica *to, const struct dm_replica *from,
+                           struct dm_range piece, struct dm_queue *queue)
+{
+    struct dm_tracker *tracker = to->tracker;
+    struct dm_copy copy;
+    devmem_status status = dm_spare_nodes_fill(&tracker->spares, 1) ? dm_registry_check_usable()
+                                                                    : dm_fail_bookkeeping();
+    if (status == DEVMEM_OK) {
+        status = describe(to, from, piece, &copy);
     }
     if (status == DEVMEM_OK) {
-        dm_ranges_add(enqueue ? &site->arriving : &site->current, piece, spares);
+        status = queue ? submit(queue, &copy, tracker->buffer) : dm_copy_now(&copy);
+    }
+    if (status == DEVMEM_OK) {
+        dm_ranges_add(queue ? &to->arriving : &to->current, piece, &tracker->spares);
         dm_log(DEVMEM_LOG_INFO, "%s %zu bytes at offset %zu of %s to %s",
-               enqueue ? "prefetching" : "fetched", bytes, piece.start,
-               dm_buffer_describe(site->buffer).text,
-               site->device ? dm_phrase("device %d", site->device->id).text : "the host");
+               queue ? "prefetching" : "fetched", copy.bytes, piece.start,
+               dm_buffer_describe(tracker->buffer).text,
+               to->device ? dm_phrase("device %d", to->device->id).text : "the host");
     }
     return status;
 }
 
-devmem_status dm_fetch(struct dm_site *site, struct dm_range range, dm_enqueue_fn enqueue,
-                       void *context)
+/* One device's attached pointers mean nothing on another, so such bytes go by way of the host. */
+static devmem_status bring_between_devices(struct dm_replica *to, const struct dm_replica *from,
+                                           struct dm_range piece, struct dm_queue *queue)
 {
-    site = site->bytes;
+    struct dm_replica *host = &to->tracker->host;
+    struct dm_copy down = {0};
+    struct dm_copy up = {0};
+    devmem_status status = dm_registry_check_usable();
+    status = status == DEVMEM_OK ? describe(host, from, piece, &down) : status;
+    status = status == DEVMEM_OK ? describe(to, host, piece, &up) : status;
+    const bool has_attached = down.attached || up.attached;
+    dm_attached_drop(down.attached);
+    dm_attached_drop(up.attached);
+    if (status == DEVMEM_OK && has_attached) {
+        status = bring(host, from, piece, NULL);
+    }
+    return status == DEVMEM_OK ? bring(to, has_attached ? host : from, piece, queue) : status;
+}
+
+devmem_status dm_fetch(struct dm_replica *replica, struct dm_range range, struct dm_queue *queue)
+{
+    assert(replica->is_resident && !replica->tracker->queued_writes);
+    struct dm_replica *to = replica->bytes;
     devmem_status status = DEVMEM_OK;
     while (range.start < range.end && status == DEVMEM_OK) {
         struct dm_range piece = range;
-        if (!dm_ranges_run(&site->current, &piece) && !dm_ranges_run(&site->arriving, &piece)) {
-            struct dm_tracker *tracker = site->buffer->tracker; /* whose host is the cheapest */
-            const struct dm_site *source = dm_ranges_run(&tracker->host.current, &piece)
-                                               ? &tracker->host
-                                               : find_device(tracker, site, &piece);
-            status = source ? bring(site, source, piece, enqueue, context)
-                            : dm_fail(DEVMEM_ERR_DEVICE, "no place has its byte %zu", piece.start);
+        if (!dm_ranges_run(&to->current, &piece) && !dm_ranges_run(&to->arriving, &piece)) {
+            const struct dm_replica *from = find_source(to, &piece);
+            assert(from); /* every byte is current somewhere */
+            status = !from ? dm_fail(DEVMEM_ERR_DEVICE, "no place has its byte %zu", piece.start)
+                     : to->device && from->device ? bring_between_devices(to, from, piece, queue)
+                                                  : bring(to, from, piece, queue);
         }
         range.start = piece.end;
     }
     return status;
 }
 
-devmem_status dm_write_back(struct dm_site *site)
+devmem_status dm_write_back(struct dm_replica *replica)
 {
-    struct dm_tracker *tracker = site->buffer->tracker;
+    struct dm_tracker *tracker = replica->tracker;
+    assert(tracker->host_writes == 0 && !tracker->queued_writes);
     devmem_status status = DEVMEM_OK;
-    for (struct dm_range rest = {0, site->buffer->size};
+    for (struct dm_range rest = {0, tracker->buffer->size};
          rest.start < rest.end && status == DEVMEM_OK;) {
         struct dm_range piece = rest;
-        if (dm_ranges_run(&site->current, &piece) &&
-            !dm_ranges_run(&tracker->host.current, &piece) && !find_device(tracker, site, &piece)) {
-            status = bring(&tracker->host, site, piece, NULL, NULL);
+        if (dm_ranges_run(&replica->current, &piece) && !find_source(replica, &piece)) {
+            status = bring(&tracker->host, replica, piece, NULL);
         }
         rest.start = piece.end;
     }
     return status;
-}
-
-static devmem_status count_stale(struct dm_buffer *buffer, struct dm_device *device,
-                                 struct dm_range range, size_t *out)
-{
-    const devmem_status status = dm_tracker_settle(buffer);
-    struct dm_site *site = dm_site_find(buffer, device && device->own_memory ? device : NULL);
-    while (status == DEVMEM_OK && range.start < range.end) {
-        struct dm_range piece = range;
-        if (!site || !dm_ranges_run(&site->current, &piece)) {
-            *out += piece.end - piece.start;
-        }
-        range.start = piece.end;
-    }
-    return status;
-}
-
-devmem_status devmem_stale_bytes(const devmem_buffer *buffer, int place, size_t offset,
-                                 size_t bytes, size_t *out)
-{
-    dm_call_begin(__func__);
-    if (!out) {
-        return dm_call_end(dm_fail_null("out"));
-    }
-    *out = 0;
-    struct dm_view view;
-    struct dm_device *device = NULL;
-    devmem_status status = dm_tracked_lock(buffer, place, &view, &device);
-    if (status == DEVMEM_OK) {
-        status = dm_view_check_range(&view, offset, bytes);
-        if (status == DEVMEM_OK) {
-            const size_t start = view.origin + offset;
-            status = count_stale(view.buffer, device, (struct dm_range){start, start + bytes}, out);
-        }
-        dm_buffer_unlock(view.buffer);
-    }
-    return dm_buffer_call_end(buffer, status);
 }

@@ -1,168 +1,249 @@
-/* Copies, reads, writes and fills of one range, and new buffers made by copying. */
-#include <devmem/copy.h>
+#include "transfer/copy.h"
 
-#include "base/log.h"
-#include "buffer/creation.h"
-#include "transfer/endpoint.h"
+#include "base/host_memory.h"
+#include "buffer/trace.h"
+#include "devices/fast_path.h"
+#include "devices/runtime.h"
+#include "memory/pinned.h"
+#include "transfer/staging.h"
 
-devmem_status devmem_copy(devmem_buffer *dst, int dst_place, size_t dst_offset, devmem_buffer *src,
-                          int src_place, size_t src_offset, size_t bytes)
-{
-    dm_call_begin(__func__);
-    struct dm_endpoint target = {.handle = dst, .place = dst_place, .is_written = true};
-    struct dm_endpoint source = {.handle = src, .place = src_place};
-    struct dm_address to = {0};
-    struct dm_address from = {0};
-    devmem_status status = dm_endpoints_open(&target, &source);
-    if (status == DEVMEM_OK) {
-        status = dm_endpoint_claim(&target, dst_offset, bytes, &to);
-    }
-    if (status == DEVMEM_OK) {
-        status = dm_endpoint_claim(&source, src_offset, bytes, &from);
-    }
-    if (status == DEVMEM_OK) {
-        status = dm_endpoints_prepare(&target, &to, &source, &from);
-    }
-    if (status == DEVMEM_OK) {
-        dm_log(DEVMEM_LOG_INFO, "copy: %zu bytes from %s to %s", bytes,
-               dm_endpoint_describe(&source).text, dm_endpoint_describe(&target).text);
-        status = dm_move_traced(to, dm_spot_in(&target.view, dst_offset), from,
-                                dm_spot_in(&source.view, src_offset), bytes);
-    }
-    return dm_call_end(dm_endpoints_close(&target, &source, status));
-}
+#include <assert.h>
+#include <string.h>
 
-enum operation {
-    READ,
-    WRITE,
-    FILL
+enum {
+    /* Below this, two copies through the host beat the many that an overlap takes on a device. */
+    DIRECT_STEP_MIN = 1 << 20,
+    /* Needs no allocation, so that a copy through the host cannot fail for want of memory. */
+    ON_STACK = 4096,
 };
 
-/* `memory` is the caller's: `memory_size` bytes to read into, to write, or to repeat. */
-static devmem_status operate(const char *function, enum operation operation, devmem_buffer *handle,
-                             int place, size_t offset, size_t bytes, const void *memory,
-                             size_t memory_size)
+static const struct dm_position *host_end(const struct dm_copy *copy)
 {
-    static const char *const names[][2] = {
-        [READ] = {"read", "dst"}, [WRITE] = {"write", "src"}, [FILL] = {"fill", "pattern"}};
-    dm_call_begin(function);
-    struct dm_endpoint end = {.handle = handle, .place = place, .is_written = operation != READ};
-    struct dm_address address = {0};
-    devmem_status status = dm_endpoints_open(&end, NULL);
-    if (status == DEVMEM_OK) {
-        status = dm_endpoint_claim(&end, offset, bytes, &address);
-    }
-    if (status == DEVMEM_OK) {
-        status = dm_check_memory(memory, memory_size, names[operation][1]);
-    }
-    if (status == DEVMEM_OK && operation == FILL && (memory_size == 0 || bytes % memory_size)) {
-        status = dm_fail(DEVMEM_ERR_ARGUMENT, "%zu bytes are no whole number of %zu-byte patterns",
-                         bytes, memory_size);
-    }
-    if (status == DEVMEM_OK) {
-        status = dm_endpoint_prepare(&end, &address);
-    }
-    if (status == DEVMEM_OK) {
-        dm_log(DEVMEM_LOG_INFO, "%s: %zu bytes at offset %zu of %s", names[operation][0], bytes,
-               offset, dm_endpoint_describe(&end).text);
-        const uint64_t start = dm_trace_begin();
-        status = operation == FILL    ? dm_fill(address, bytes, memory, memory_size)
-                 : operation == WRITE ? dm_move(address, dm_on_host(memory), bytes)
-                                      : dm_move(dm_on_host(memory), address, bytes);
-        if (start && status == DEVMEM_OK) {
-            const struct dm_address host = dm_on_host(operation == FILL ? NULL : memory);
-            const struct dm_spot spot = dm_spot_in(&end.view, offset);
-            dm_trace_copy(start, &(struct dm_traced_copy){operation == READ ? host : address,
-                                                          operation == READ ? address : host, spot,
-                                                          spot, bytes, 0, false});
-        }
-    }
-    return dm_call_end(dm_endpoints_close(&end, NULL, status));
+    return copy->to.address.device ? &copy->from : &copy->to;
 }
 
-devmem_status devmem_write(devmem_buffer *buffer, int place, size_t offset, size_t bytes,
-                           const void *src)
+static const struct dm_position *device_end(const struct dm_copy *copy)
 {
-    return operate(__func__, WRITE, buffer, place, offset, bytes, src, bytes);
+    return copy->to.address.device ? &copy->to : &copy->from;
 }
 
-devmem_status devmem_read(devmem_buffer *buffer, int place, size_t offset, size_t bytes, void *dst)
+static enum dm_way way_of(const struct dm_copy *copy)
 {
-    return operate(__func__, READ, buffer, place, offset, bytes, dst, bytes);
+    return !copy->from.address.device ? DM_UPLOAD
+           : !copy->to.address.device ? DM_DOWNLOAD
+                                      : DM_WITHIN;
 }
 
-devmem_status devmem_fill(devmem_buffer *buffer, int place, size_t offset, size_t bytes,
-                          const void *pattern, size_t pattern_size)
+static size_t distance_of(const struct dm_copy *copy)
 {
-    return operate(__func__, FILL, buffer, place, offset, bytes, pattern, pattern_size);
+    const uintptr_t to = (uintptr_t)copy->to.address.pointer;
+    const uintptr_t from = (uintptr_t)copy->from.address.pointer;
+    return to > from ? to - from : from - to;
 }
 
-static devmem_status create_copy(struct dm_device *device, struct dm_address from,
-                                 struct dm_spot source, size_t size, size_t element_size,
-                                 unsigned flags, devmem_buffer **out)
+static bool dm_can_copy_natively(struct dm_address to, struct dm_address from)
 {
-    struct dm_buffer *buffer = NULL;
-    devmem_status status =
-        dm_buffer_make(device, size, element_size, flags | DEVMEM_UNINITIALIZED, &buffer);
-    if (status != DEVMEM_OK) {
-        return status;
+    return dm_is_native(to) && dm_is_native(from);
+}
+
+static enum dm_route route_between_devices(const struct dm_copy *copy, bool streams)
+{
+    const bool is_within = copy->to.address.device == copy->from.address.device;
+    if (is_within && distance_of(copy) < copy->bytes) {
+        return distance_of(copy) >= DIRECT_STEP_MIN ? DM_ROUTE_IN_STEPS : DM_ROUTE_THROUGH_HOST;
     }
-    status =
-        dm_move_traced(device && buffer->device_only ? dm_on_device(buffer->first_mapping.device,
-                                                                    buffer->first_mapping.address)
-                                                     : dm_on_host(buffer->host),
-                       (struct dm_spot){buffer, 0}, from, source, size);
-    if (status == DEVMEM_OK) {
-        *out = dm_buffer_publish(buffer);
-    } else {
-        dm_buffer_let_go(buffer, DM_USE_OWNER);
+    if (dm_can_copy_natively(copy->to.address, copy->from.address)) {
+        return streams ? DM_ROUTE_STREAM : DM_ROUTE_NATIVE;
+    }
+    return is_within ? DM_ROUTE_RUNTIME : DM_ROUTE_THROUGH_HOST;
+}
+
+/* The driver refuses a range that is partly pinned, and a directive would then end the process. */
+static bool suits_directive(const struct dm_copy *copy)
+{
+    const size_t span = copy->shape ? copy->shape->span[DM_TO_SIDE] : copy->bytes;
+    return copy->may_use_directive &&
+           dm_directive_can_copy(device_end(copy)->address.device, way_of(copy)) &&
+           !dm_crosses_pinned_edge(host_end(copy)->address.pointer, span);
+}
+
+enum dm_route dm_choose_route(const struct dm_copy *copy, const struct dm_device *streaming)
+{
+    const struct dm_address to = copy->to.address;
+    const struct dm_address from = copy->from.address;
+    const bool streams = streaming && (to.device == streaming || from.device == streaming);
+    if (copy->bytes > 0 && (copy->shape || copy->attached)) {
+        return DM_ROUTE_IN_PARTS;
+    }
+    if (copy->bytes == 0 || (to.device == from.device && to.pointer == from.pointer)) {
+        return DM_ROUTE_NONE;
+    }
+    if (!to.device == !from.device) {
+        return to.device ? route_between_devices(copy, streams) : DM_ROUTE_HOST;
+    }
+    if (streams && dm_can_copy_natively(to, from)) {
+        const struct dm_buffer *buffer = host_end(copy)->buffer;
+        return buffer && dm_host_bytes_are_pinned(&buffer->memory) ? DM_ROUTE_STREAM
+                                                                   : DM_ROUTE_STAGED;
+    }
+    return suits_directive(copy) ? DM_ROUTE_DIRECTIVE : DM_ROUTE_RUNTIME;
+}
+
+struct dm_copy dm_copy_part(const struct dm_copy *copy, size_t offset, size_t bytes)
+{
+    struct dm_copy part = *copy;
+    part.to.address = dm_address_plus(copy->to.address, offset);
+    part.from.address = dm_address_plus(copy->from.address, offset);
+    part.to.offset += offset;
+    part.from.offset += offset;
+    part.bytes = bytes;
+    return part;
+}
+
+devmem_status dm_copy_run_in_steps(const struct dm_copy *copy, size_t step,
+                                   devmem_status (*run)(const struct dm_copy *part, void *context),
+                                   void *context)
+{
+    const bool backwards = copy->to.address.device == copy->from.address.device &&
+                           copy->to.address.pointer > copy->from.address.pointer;
+    devmem_status status = DEVMEM_OK;
+    for (size_t done = 0; done < copy->bytes && status == DEVMEM_OK; done += step) {
+        const size_t length = dm_min(step, copy->bytes - done);
+        const struct dm_copy part =
+            dm_copy_part(copy, backwards ? copy->bytes - done - length : done, length);
+        status = run(&part, context);
     }
     return status;
 }
 
-devmem_status devmem_buffer_create_from(int place, const void *data, size_t count,
-                                        size_t element_size, unsigned flags, devmem_buffer **out)
+/* NOLINTBEGIN(misc-no-recursion): each route hands its parts to a simpler one */
+
+/* Goes by way of the host memory at `chunk`, if there is any. */
+static devmem_status run_step(const struct dm_copy *part, void *chunk)
 {
-    dm_call_begin(__func__);
-    struct dm_device *device = NULL;
-    size_t size = 0;
-    devmem_status status =
-        dm_check_new_buffer(count, element_size, flags, dm_flags_at(place, flags), out, &size);
-    if (status == DEVMEM_OK) {
-        status = dm_check_memory(data, size, "data");
+    if (!chunk) {
+        return dm_copy_run(part);
     }
-    if (status == DEVMEM_OK) {
-        status = dm_home_for(place, flags, &device);
-    }
-    if (status == DEVMEM_OK) {
-        status = create_copy(device, dm_on_host(data), (struct dm_spot){0}, size, element_size,
-                             flags, out);
-    }
-    return dm_call_end(status);
+    const devmem_status status = dm_move(dm_on_host(chunk), part->from.address, part->bytes);
+    return status == DEVMEM_OK ? dm_move(part->to.address, dm_on_host(chunk), part->bytes) : status;
 }
 
-devmem_status devmem_buffer_clone(int place, devmem_buffer *source, int source_place,
-                                  unsigned flags, devmem_buffer **out)
+static devmem_status run_through_host(const struct dm_copy *copy)
 {
-    dm_call_begin(__func__);
-    struct dm_device *device = NULL;
-    struct dm_endpoint end = {.handle = source, .place = source_place};
-    struct dm_address from = {0};
-    size_t unused = 0;
-    devmem_status status =
-        dm_check_new_buffer(0, 1, flags, dm_flags_at(place, flags), out, &unused);
-    if (status == DEVMEM_OK) {
-        status = dm_home_for(place, flags, &device);
+    unsigned char small[ON_STACK];
+    struct dm_staging staging = {0};
+    void *chunk =
+        copy->bytes > sizeof small ? dm_staging_any_chunk(&staging, copy->to.address.device) : NULL;
+    const devmem_status status = dm_copy_run_in_steps(copy, chunk ? DM_STAGING_CHUNK : sizeof small,
+                                                      run_step, chunk ? chunk : small);
+    dm_staging_release(&staging, NULL);
+    return status;
+}
+
+static devmem_status run_between_attached(const struct dm_copy *copy)
+{
+    const struct dm_attached *attached = copy->attached;
+    const uintptr_t start = (uintptr_t)host_end(copy)->address.pointer;
+    const uintptr_t end = start + copy->bytes;
+    size_t next = 0; /* the first pointer that ends after the start */
+    for (size_t beyond = attached->count; next < beyond;) {
+        const size_t middle = (next + beyond) / 2;
+        if (attached->pointers[middle] + sizeof(void *) <= start) {
+            next = middle + 1;
+        } else {
+            beyond = middle;
+        }
     }
-    if (status == DEVMEM_OK) {
-        status = dm_endpoints_open(&end, NULL);
+    devmem_status status = DEVMEM_OK;
+    for (uintptr_t at = start; at < end && status == DEVMEM_OK; next++) {
+        const uintptr_t stop = next < attached->count ? dm_min(attached->pointers[next], end) : end;
+        struct dm_copy part = dm_copy_part(copy, at - start, stop > at ? stop - at : 0);
+        part.attached = NULL;
+        part.may_use_directive = false;
+        status = dm_copy_run(&part);
+        at = stop + sizeof(void *);
     }
+    return status;
+}
+
+static devmem_status run_directive(const struct dm_copy *copy)
+{
+    struct dm_device *device = device_end(copy)->address.device;
+    const enum dm_way way = way_of(copy);
+    const devmem_status status =
+        dm_run_directive(device, DM_UPDATE, way == DM_UPLOAD ? DEVMEM_TO : DEVMEM_FROM,
+                         host_end(copy)->address.pointer, copy->bytes);
     if (status == DEVMEM_OK) {
-        status = dm_endpoint_locate(&end, 0, end.view.size, &from);
+        dm_device_count_copy(device, way, copy->bytes);
     }
-    if (status == DEVMEM_OK) {
-        status = create_copy(device, from, dm_spot_in(&end.view, 0), end.view.size,
-                             end.view.element_size, flags, out);
+    return status;
+}
+
+devmem_status dm_copy_run(const struct dm_copy *copy)
+{
+    const struct dm_address to = copy->to.address;
+    const struct dm_address from = copy->from.address;
+    const enum dm_route route = dm_choose_route(copy, NULL);
+    switch (route) {
+    case DM_ROUTE_HOST:
+        memmove(to.pointer, from.pointer, copy->bytes);
+        return DEVMEM_OK;
+    case DM_ROUTE_DIRECTIVE:
+        return run_directive(copy);
+    case DM_ROUTE_RUNTIME:
+        return dm_runtime_copy(device_end(copy)->address.device, way_of(copy), to.pointer,
+                               from.pointer, copy->bytes);
+    case DM_ROUTE_NATIVE:
+        return dm_native_copy(to, from, copy->bytes);
+    case DM_ROUTE_IN_STEPS:
+        return dm_copy_run_in_steps(copy, distance_of(copy), run_step, NULL);
+    case DM_ROUTE_THROUGH_HOST:
+        return run_through_host(copy);
+    case DM_ROUTE_IN_PARTS:
+        return copy->shape ? dm_copy_run_rows(copy) : run_between_attached(copy);
+    default:
+        assert(route == DM_ROUTE_NONE);
+        return DEVMEM_OK;
     }
-    return dm_call_end(dm_endpoints_close(&end, NULL, status));
+}
+
+devmem_status dm_move(struct dm_address to, struct dm_address from, size_t bytes)
+{
+    return dm_copy_run(&(struct dm_copy){.to.address = to, .from.address = from, .bytes = bytes});
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+devmem_status dm_copy_now(const struct dm_copy *copy)
+{
+    const uint64_t start = dm_trace_begin();
+    const devmem_status status = dm_copy_run(copy);
+    if (start && status == DEVMEM_OK) {
+        const enum dm_side side = copy->to.address.device ? DM_TO_SIDE : DM_FROM_SIDE;
+        dm_trace_copy(start, &copy->to, &copy->from, copy->bytes,
+                      copy->shape ? copy->shape->span[side] : 0, true);
+    }
+    dm_attached_drop(copy->attached);
+    return status;
+}
+
+devmem_status dm_copy_make_update(struct dm_copy *copy, struct dm_mapping *mapping,
+                                  bool may_use_directive)
+{
+    const struct dm_address there = device_end(copy)->address;
+    copy->may_use_directive = may_use_directive;
+    if (!there.device || copy->bytes == 0) {
+        return DEVMEM_OK;
+    }
+    if (dm_can_ask_for_attached(there.device)) {
+        return dm_ask_for_attached(&mapping->attachments, there.device,
+                                   (unsigned char *)mapping->window.start,
+                                   dm_mapping_bytes(mapping), &copy->attached);
+    }
+    /* The directive knows them itself, if it is given the whole mapping. */
+    return suits_directive(copy) && copy->bytes == dm_mapping_bytes(mapping)
+               ? DEVMEM_OK
+               : dm_search_for_attached(there, host_end(copy)->address.pointer,
+                                        copy->shape ? copy->shape->span[DM_TO_SIDE] : copy->bytes,
+                                        &copy->attached);
 }

@@ -1,5 +1,6 @@
 /* A job's way through its queue. */
 #include "base/host_memory.h"
+#include "buffer/trace.h"
 #include "devices/fast_path.h"
 #include "devices/loss.h"
 #include "transfer/queue.h"
@@ -12,31 +13,15 @@
  */
 static const size_t SHORT_WAIT_BYTES = (size_t)64 << 20;
 
-struct dm_job *dm_job_make(struct dm_queue *queue)
+static bool uses_stream(const struct dm_job *job)
 {
-    struct dm_job *job = dm_calloc(sizeof *job);
-    if (job) {
-        job->work.fence.references = 1;
-        job->work.queue = queue;
-        job->work.predecessor = queue->last;
-        job->function = dm_this_call.function;
-    }
-    return job;
+    return job->route == DM_ROUTE_STREAM || job->route == DM_ROUTE_STAGED;
 }
 
-static enum dm_route choose_route(const struct dm_queue *queue, const struct dm_work *work)
+/* Whether the queue's thread must make the copy, and not merely wait for it. */
+static bool needs_thread(const struct dm_job *job)
 {
-    if (work->bytes == 0) {
-        return DM_ROUTE_NONE;
-    }
-    if (!queue->stream ||
-        (work->to.device != queue->device && work->from.device != queue->device) ||
-        !dm_is_native(work->to) || !dm_is_native(work->from) ||
-        dm_addresses_overlap(work->to, work->bytes, work->from, work->bytes)) {
-        return DM_ROUTE_PORTABLE;
-    }
-    return (work->to.device && work->from.device) || work->host_is_pinned ? DM_ROUTE_STREAM
-                                                                          : DM_ROUTE_STAGED;
+    return job->route != DM_ROUTE_NONE && job->route != DM_ROUTE_STREAM;
 }
 
 static devmem_status follow_runtime_at(const struct dm_queue *queue, struct dm_job *job,
@@ -55,16 +40,16 @@ static devmem_status follow_runtime_at(const struct dm_queue *queue, struct dm_j
  */
 static devmem_status follow_runtime(struct dm_queue *queue, struct dm_job *job)
 {
-    const struct dm_address ends[] = {job->work.to, job->work.from};
+    const struct dm_address ends[] = {job->copy.to.address, job->copy.from.address};
     devmem_status status = DEVMEM_OK;
     for (int end = 0; end < 2 && status == DEVMEM_OK; end++) {
         struct dm_device *device = ends[end].device;
-        if (!device || !device->fast) {
+        if (!device || !device->fast || job->route == DM_ROUTE_NONE) {
             continue;
         }
-        if (job->route == DM_ROUTE_PORTABLE) {
+        if (!uses_stream(job)) {
             status = dm_runtime_settle(ends[end]);
-        } else if (job->route == DM_ROUTE_STREAM || job->route == DM_ROUTE_STAGED) {
+        } else {
             const bool done = end == 1 && device == ends[0].device;
             status = done ? DEVMEM_OK : follow_runtime_at(queue, job, ends[end]);
         }
@@ -75,13 +60,13 @@ static devmem_status follow_runtime(struct dm_queue *queue, struct dm_job *job)
 /* Its share of the backlog. It is capped, so that the sum cannot overflow. */
 static size_t weight_of(const struct dm_job *job)
 {
-    return dm_min(job->follows_other_work ? SIZE_MAX : job->work.bytes, SHORT_WAIT_BYTES + 1);
+    return dm_min(job->follows_other_work ? SIZE_MAX : job->copy.bytes, SHORT_WAIT_BYTES + 1);
 }
 
 /* Marks the end of the stream. `unlisted` is the job's weight if the backlog lacks it yet. */
 static devmem_status mark(struct dm_queue *queue, struct dm_job *job, size_t unlisted)
 {
-    dm_lock(&queue->lock);
+    dm_lock(&dm_work_lock);
     job->wait_kind = queue->may_spin && queue->backlog + unlisted <= SHORT_WAIT_BYTES
                          ? DM_WAIT_SHORT
                          : DM_WAIT_LONG;
@@ -89,7 +74,7 @@ static devmem_status mark(struct dm_queue *queue, struct dm_job *job, size_t unl
     if (*spares > 0) {
         job->marker = queue->spare_markers[job->wait_kind][--*spares];
     }
-    dm_unlock(&queue->lock);
+    dm_unlock(&dm_work_lock);
     return job->wait_kind == DM_WAIT_LONG
                ? dm_marker_record_sleeping(queue->device, &job->marker, queue->stream)
                : dm_marker_record(queue->device, &job->marker, queue->stream);
@@ -97,13 +82,14 @@ static devmem_status mark(struct dm_queue *queue, struct dm_job *job, size_t unl
 
 static devmem_status begin_on_stream(struct dm_queue *queue, const struct dm_job *job)
 {
-    const struct dm_work *work = &job->work;
-    if (job->route == DM_ROUTE_PREFETCH) {
-        return dm_stream_prefetch(queue->device, queue->stream, work->from.pointer, work->bytes,
-                                  work->to.device);
+    const struct dm_copy *copy = &job->copy;
+    if (job->is_prefetch) {
+        return dm_stream_prefetch(queue->device, queue->stream, copy->from.address.pointer,
+                                  copy->bytes, copy->to.address.device);
     }
     return job->route == DM_ROUTE_STREAM
-               ? dm_stream_copy(queue->device, queue->stream, work->to, work->from, work->bytes)
+               ? dm_stream_copy(queue->device, queue->stream, copy->to.address, copy->from.address,
+                                copy->bytes)
                : DEVMEM_OK;
 }
 
@@ -119,7 +105,7 @@ static devmem_status put_on_stream(struct dm_queue *queue, struct dm_job *job, s
 
 static bool suits_stream(const struct dm_queue *queue, const struct dm_job *job)
 {
-    return queue->stream && job->route != DM_ROUTE_STAGED && job->route != DM_ROUTE_PORTABLE;
+    return queue->stream && !needs_thread(job);
 }
 
 /* Whether it could go onto the stream now, if all the jobs before it have. */
@@ -132,9 +118,9 @@ static bool is_ready(const struct dm_queue *queue, const struct dm_job *job)
 
 static devmem_status try_to_begin(struct dm_queue *queue, struct dm_job *job)
 {
-    dm_lock(&queue->lock);
-    const bool is_next = !queue->first_held && !queue->failure;
-    dm_unlock(&queue->lock);
+    dm_lock(&dm_work_lock);
+    const bool is_next = !queue->first_delayed && !queue->failure;
+    dm_unlock(&dm_work_lock);
     return is_next && is_ready(queue, job) ? put_on_stream(queue, job, weight_of(job)) : DEVMEM_OK;
 }
 
@@ -160,47 +146,59 @@ static void hand_to_driver(struct dm_queue *queue, struct dm_job *job)
     }
 }
 
-void dm_queue_wake(struct dm_queue *queue)
+static devmem_status allocate(struct dm_queue *queue, struct dm_job **out)
 {
-    if (atomic_exchange(&queue->asleep, false)) {
-        dm_wake_all(&queue->asleep);
+    struct dm_job *job = *out = dm_calloc(sizeof *job);
+    if (!job) {
+        return dm_fail_bookkeeping();
     }
+    job->work.fence.references = 1;
+    job->work.queue = queue;
+    job->function = dm_this_call.function;
+    return DEVMEM_OK;
 }
 
-void dm_job_submit(struct dm_queue *queue, struct dm_job *job)
+struct dm_fence *dm_job_submit(struct dm_queue *queue, struct dm_job *job, devmem_status status)
 {
-    if (job->route != DM_ROUTE_PREFETCH) {
-        job->route = choose_route(queue, &job->work);
+    if (status != DEVMEM_OK || !job) {
+        dm_free(job);
+        return NULL;
     }
-    job->follows_other_work = queue->stream_was_lent;
-    if (queue->stream || has_fast_path(job->work.to) || has_fast_path(job->work.from)) {
+    job->route = job->is_prefetch
+                     ? DM_ROUTE_NONE
+                     : dm_choose_route(&job->copy, queue->stream ? queue->device : NULL);
+    job->follows_other_work = queue->stream_was_shared;
+    if (queue->stream || has_fast_path(job->copy.to.address) ||
+        has_fast_path(job->copy.from.address)) {
         hand_to_driver(queue, job);
     }
-    dm_fence_drop(queue->last);
-    queue->last = dm_fence_share(&job->work.fence);
-    queue->stream_was_lent = false;
+    struct dm_fence *previous = queue->last;
     dm_background_begin(DM_BACKGROUND_JOB);
-    dm_lock(&queue->lock);
-    if (!job->is_on_stream && !queue->first_held) {
-        queue->first_held = job;
+    dm_lock(&dm_work_lock);
+    queue->last = dm_fence_share(&job->work.fence);
+    queue->stream_was_shared = false;
+    if (!job->is_on_stream && !queue->first_delayed) {
+        queue->first_delayed = job;
     }
     queue->backlog += weight_of(job);
-    *queue->end = job;
-    queue->end = &job->next;
-    dm_unlock(&queue->lock);
-    dm_queue_wake(queue);
+    dm_job_list_append(&queue->jobs, job);
+    dm_unlock(&dm_work_lock);
+    dm_fence_drop(previous);
+    return queue->last;
 }
 
 devmem_status dm_queue_cover_stream(struct dm_queue *queue)
 {
-    if (queue->stream_was_lent) {
-        struct dm_job *job = dm_job_make(queue);
-        if (!job) {
-            return dm_fail_bookkeeping();
-        }
-        dm_job_submit(queue, job);
-    }
-    return DEVMEM_OK;
+    struct dm_job *job = NULL;
+    const devmem_status status = queue->stream_was_shared ? allocate(queue, &job) : DEVMEM_OK;
+    dm_job_submit(queue, job, status);
+    return status;
+}
+
+devmem_status dm_job_make(struct dm_queue *queue, struct dm_job **out)
+{
+    const devmem_status status = dm_queue_cover_stream(queue);
+    return status == DEVMEM_OK ? allocate(queue, out) : status;
 }
 
 /* ---- The thread ---- */
@@ -210,25 +208,25 @@ static devmem_status wait_for_stream(const struct dm_queue *queue)
     return queue->stream ? dm_stream_wait(queue->device, queue->stream) : DEVMEM_OK;
 }
 
-/* The held job that is next for the stream, once `begun`, if there is one, has gone onto it. */
-static struct dm_job *next_held(struct dm_queue *queue, const struct dm_job *begun)
+/* The delayed job that is next for the stream, once `begun`, if there is one, has gone onto it. */
+static struct dm_job *next_delayed(struct dm_queue *queue, const struct dm_job *begun)
 {
-    dm_lock(&queue->lock);
+    dm_lock(&dm_work_lock);
     if (begun) {
-        queue->first_held = begun->next;
+        queue->first_delayed = begun->next;
     }
-    struct dm_job *job = queue->failure ? NULL : queue->first_held;
-    dm_unlock(&queue->lock);
+    struct dm_job *job = queue->failure ? NULL : queue->first_delayed;
+    dm_unlock(&dm_work_lock);
     return job;
 }
 
 /*
- * Puts the held jobs that are ready onto the stream. `cleared`, if there is one, is the first, and
- * has nothing left to wait for. A failure stays with its job until that has its turn.
+ * Puts the delayed jobs that are ready onto the stream. `cleared`, if there is one, is the first,
+ * and has nothing left to wait for. A failure stays with its job until that has its turn.
  */
-static void release_held(struct dm_queue *queue, struct dm_job *cleared)
+static void begin_delayed(struct dm_queue *queue, struct dm_job *cleared)
 {
-    struct dm_job *job = cleared ? cleared : next_held(queue, NULL);
+    struct dm_job *job = cleared ? cleared : next_delayed(queue, NULL);
     if (!job || (!cleared && !is_ready(queue, job))) {
         return;
     }
@@ -241,10 +239,50 @@ static void release_held(struct dm_queue *queue, struct dm_job *cleared)
             job->work.fence.failure = dm_failure_capture();
             break;
         }
-        job = next_held(queue, job);
+        job = next_delayed(queue, job);
     } while (job && is_ready(queue, job));
     dm_context_end();
     dm_this_call.function = function;
+}
+
+static devmem_status run_part(const struct dm_copy *part, void *is_first)
+{
+    if (!*(bool *)is_first) {
+        dm_give_way(); /* the runtime's device lock is not fair, and a launch needs it */
+    }
+    *(bool *)is_first = false;
+    return dm_copy_run(part);
+}
+
+/* In parts, so that a kernel launch waits for one part and not for the whole copy. */
+static devmem_status run_without_stream(const struct dm_copy *copy)
+{
+    bool is_first = true;
+    devmem_status status = dm_copy_run_in_steps(copy, DM_STAGING_CHUNK, run_part, &is_first);
+    /* The runtime's upload may still be in flight, and the queue's stream would not wait for it. */
+    if (status == DEVMEM_OK && has_fast_path(copy->to.address)) {
+        status = dm_runtime_settle(copy->to.address);
+    }
+    return status;
+}
+
+static devmem_status stage_on_this_thread(const struct dm_staged_copy *copy, void *staging)
+{
+    return dm_staging_prepare(staging, copy->device)
+               ? dm_stage_on_this_thread(copy, staging)
+               : run_without_stream(&(struct dm_copy){
+                     .to.address = copy->to, .from.address = copy->from, .bytes = copy->bytes});
+}
+
+static devmem_status stage(struct dm_queue *queue, const struct dm_copy *whole)
+{
+    const struct dm_staged_copy copy = {queue->device, queue->stream, whole->to.address,
+                                        whole->from.address, whole->bytes};
+    size_t staged = 0;
+    return dm_staging_may_help(copy.bytes)
+               ? dm_copy_the_faster_way(&copy, DM_STAGING_OR_ONE_THREAD, stage_on_this_thread,
+                                        &queue->staging, &staged)
+               : stage_on_this_thread(&copy, &queue->staging);
 }
 
 /* Makes a copy that cannot go onto the stream, and waits for it. */
@@ -255,17 +293,20 @@ static devmem_status move(struct dm_queue *queue, struct dm_job *job)
         status = mark(queue, job, 0);
         status = status == DEVMEM_OK ? dm_marker_wait(queue->device, job->marker) : status;
     }
-    if (status != DEVMEM_OK || (job->route != DM_ROUTE_STAGED && job->route != DM_ROUTE_PORTABLE)) {
+    if (status != DEVMEM_OK || !needs_thread(job)) {
         return status;
     }
-    if (job->route == DM_ROUTE_STAGED) {
-        return dm_stage(queue, &job->work);
-    }
+    /* The program's own work on the stream may write the bytes that this copy will read. */
     status = wait_for_stream(queue);
-    return status == DEVMEM_OK ? dm_copy_in_chunks(&job->work) : status;
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    return job->route == DM_ROUTE_STAGED ? stage(queue, &job->copy)
+                                         : run_without_stream(&job->copy);
 }
 
-/* Waits for what a held job must follow. Gives the failure that stops it from running, if any. */
+/* Waits for what a delayed job must follow. Gives the failure that stops it from running, if any.
+ */
 static struct dm_failure *wait_for_turn(struct dm_queue *queue, const struct dm_job *job)
 {
     struct dm_failure *failure = job->work.fence.failure;
@@ -276,11 +317,11 @@ static struct dm_failure *wait_for_turn(struct dm_queue *queue, const struct dm_
     struct dm_failure *inherited = dm_work_wait_for_others(&job->work);
     failure = failure ? failure : dm_failure_copy(inherited);
     dm_failure_drop(inherited);
-    dm_lock(&queue->lock);
+    dm_lock(&dm_work_lock);
     if (!failure) {
         failure = dm_failure_share(queue->failure);
     }
-    dm_unlock(&queue->lock);
+    dm_unlock(&dm_work_lock);
     return !failure && dm_device_check_not_lost(queue->device) != DEVMEM_OK ? dm_failure_capture()
                                                                             : failure;
 }
@@ -290,12 +331,12 @@ static struct dm_failure *run(struct dm_queue *queue, struct dm_job *job)
 {
     if (queue->stream) {
         dm_context_keep(queue->device);
-        release_held(queue, NULL);
+        begin_delayed(queue, NULL);
     }
     struct dm_failure *failure = job->is_on_stream ? NULL : wait_for_turn(queue, job);
     const uint64_t start = dm_trace_begin();
     if (!failure && !job->is_on_stream && suits_stream(queue, job)) {
-        release_held(queue, job);
+        begin_delayed(queue, job);
         failure = job->work.fence.failure;
     }
     if (!failure && (job->is_on_stream ? dm_marker_wait(queue->device, job->marker)
@@ -304,87 +345,47 @@ static struct dm_failure *run(struct dm_queue *queue, struct dm_job *job)
     }
     if (failure) {
         wait_for_stream(queue); /* nothing may still be using the memory that the job gives up */
-    } else if (start) {
-        const struct dm_work *work = &job->work;
-        dm_trace_copy(start,
-                      &(struct dm_traced_copy){work->to, work->from, work->target, work->source,
-                                               work->bytes, 0, job->is_on_stream});
+    } else if (!job->is_prefetch) {
+        dm_trace_copy(start, &job->copy.to, &job->copy.from, job->copy.bytes, 0,
+                      !job->is_on_stream);
     }
     return failure;
 }
 
 static void retire(struct dm_queue *queue, struct dm_job *job, struct dm_failure *failure)
 {
-    dm_lock(&queue->lock);
+    dm_lock(&dm_work_lock);
     if (!queue->failure) {
         queue->failure = dm_failure_share(failure);
     }
     job->work.fence.failure = dm_failure_share(queue->failure);
-    queue->first = job->next;
-    queue->end = job->next ? queue->end : &queue->first;
-    queue->first_held = job->is_on_stream ? queue->first_held : job->next;
+    dm_job_list_remove_first(&queue->jobs);
+    queue->first_delayed = job->is_on_stream ? queue->first_delayed : job->next;
     queue->backlog -= weight_of(job);
     size_t *spares = &queue->spare_marker_counts[job->wait_kind];
     if (job->marker && *spares < DM_SPARE_MARKERS) {
         queue->spare_markers[job->wait_kind][(*spares)++] = job->marker;
         job->marker = NULL;
     }
-    dm_unlock(&queue->lock);
+    dm_unlock(&dm_work_lock);
     dm_failure_drop(failure);
     dm_marker_destroy(queue->device, job->marker);
-    dm_fence_drop(job->awaited);
+    dm_attached_drop(job->copy.attached);
     dm_work_finish(&job->work);
 }
 
-static DM_THREAD_LOCAL struct dm_deferred *postponed;
-
-void dm_queue_postpone(struct dm_deferred *work, void (*run_work)(struct dm_deferred *))
+void *dm_queue_run(void *argument)
 {
-    dm_background_begin(DM_BACKGROUND_JOB);
-    *work = (struct dm_deferred){postponed, run_work};
-    postponed = work;
-}
-
-static void run_postponed(void)
-{
-    struct dm_deferred *next = postponed;
-    postponed = NULL;
-    while (next) {
-        struct dm_deferred *work = next;
-        next = work->next;
-        work->run(work);
-        dm_background_end(DM_BACKGROUND_JOB);
-    }
-}
-
-/* NULL once the queue is being destroyed and is empty. */
-static struct dm_job *next_job(struct dm_queue *queue)
-{
-    static const double moment = 1e-3;
-    for (;;) {
-        run_postponed();
-        dm_lock(&queue->lock);
-        struct dm_job *job = queue->first;
-        const bool sleeps = !job && (!queue->stopping || postponed);
-        queue->asleep = sleeps;
-        dm_unlock(&queue->lock);
-        if (!sleeps) {
-            return job;
-        }
-        dm_sleep_while(&queue->asleep, true, postponed ? moment : INFINITY);
-    }
-}
-
-void *dm_queue_run(void *queue)
-{
+    struct dm_queue *queue = argument;
     prctl(PR_SET_NAME, "devmem queue");
     dm_this_call.is_background = true;
-    for (struct dm_job *job = NULL; (job = next_job(queue));) {
-        dm_call_begin(job->function);
+    dm_forbid_long_locks();
+    for (struct dm_job *job = NULL; (job = dm_job_list_wait(&queue->jobs));) {
+        dm_call_begin_uncounted(job->function);
         retire(queue, job, run(queue, job));
+        job->callbacks = dm_call_take_deferred();
         dm_call_end(DEVMEM_OK);
-        dm_fence_signal(&job->work.fence);
-        dm_fence_drop(&job->work.fence);
+        dm_job_complete(queue, job);
         dm_background_end(DM_BACKGROUND_JOB);
     }
     return NULL;

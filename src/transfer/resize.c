@@ -6,13 +6,15 @@
 
 #include "base/host_memory.h"
 #include "base/log.h"
-#include "buffer/claims.h"
 #include "buffer/creation.h"
 #include "buffer/index.h"
-#include "buffer/mapping.h"
+#include "buffer/overlaps.h"
 #include "buffer/pending.h"
-#include "buffer/tracking.h"
-#include "memory/pool.h"
+#include "buffer/policy.h"
+#include "buffer/trace.h"
+#include "devices/runtime.h"
+#include "memory/room.h"
+#include "transfer/copy.h"
 
 #include <string.h>
 
@@ -46,7 +48,7 @@ static devmem_status prepare_block(struct move *move)
     devmem_status status = DEVMEM_OK;
     if (mapping->block && mapping->block->size >= move->bytes) {
         move->block = mapping->block;
-        dm_pool_note_resize(device->pool, move->block, dm_mapping_bytes(mapping),
+        dm_pool_note_resize(dm_pool_of(device), move->block, dm_mapping_bytes(mapping),
                             room_needed(move));
     } else {
         status = dm_pool_allocate(device, move->bytes, &move->block);
@@ -56,7 +58,8 @@ static devmem_status prepare_block(struct move *move)
     }
     const struct dm_address to = dm_on_device(device, (void *)move->block->address);
     status = dm_move(to, dm_on_device(device, mapping->address), kept);
-    return status == DEVMEM_OK ? dm_zero(dm_address_plus(to, kept), move->bytes - kept) : status;
+    return status == DEVMEM_OK ? dm_fill(dm_address_plus(to, kept), move->bytes - kept, "", 1)
+                               : status;
 }
 
 static devmem_status prepare(struct plan *plan, struct dm_mapping *mapping)
@@ -69,7 +72,7 @@ static devmem_status prepare(struct plan *plan, struct dm_mapping *mapping)
     move->bytes =
         is_whole ? plan->size : dm_min(dm_mapping_bytes(mapping), plan->size - move->offset);
     move->storage = device_only ? DM_DEVICE_ONLY : DM_NO_STORAGE;
-    if (mapping->lender) {
+    if (mapping->onto) {
         return dm_fail(DEVMEM_ERR_BUSY,
                        "it is mapped onto another buffer's storage on device %d; exit it first",
                        mapping->device->id);
@@ -99,9 +102,9 @@ static void abandon(struct plan *plan)
             dm_runtime_disassociate(device, plan->host + move->offset);
         }
         if (move->block && move->block != move->mapping->block) {
-            dm_pool_free(device->pool, move->block);
+            dm_pool_free(dm_pool_of(device), move->block);
         } else if (move->block) {
-            dm_pool_note_resize(device->pool, move->block, room_needed(move),
+            dm_pool_note_resize(dm_pool_of(device), move->block, room_needed(move),
                                 dm_mapping_bytes(move->mapping));
         }
     }
@@ -112,8 +115,9 @@ static void change_mapping(const struct plan *plan, const struct move *move)
 {
     struct dm_mapping *mapping = move->mapping;
     if (move->block && move->block == mapping->block) {
-        dm_pool_note_resize(mapping->device->pool, move->block, room_needed(move), move->bytes);
-        dm_pool_shrink(mapping->device->pool, move->block, move->bytes);
+        dm_pool_note_resize(dm_pool_of(mapping->device), move->block, room_needed(move),
+                            move->bytes);
+        dm_pool_shrink(dm_pool_of(mapping->device), move->block, move->bytes);
         mapping->block = NULL;
     }
     dm_mapping_exit(mapping, DEVMEM_DELETE);
@@ -121,9 +125,9 @@ static void change_mapping(const struct plan *plan, const struct move *move)
     if (move->storage == DM_DEVICE_ONLY) {
         mapping->window.end = move->bytes;
     } else {
-        dm_claim_fresh_memory(mapping, start, start + move->bytes);
+        dm_window_add(mapping, start, move->bytes, false);
     }
-    mapping->storage = (unsigned char)move->storage;
+    mapping->storage = move->storage;
     mapping->block = move->block;
     mapping->address = (unsigned char *)(move->block   ? move->block->address
                                          : move->bytes ? start
@@ -144,9 +148,6 @@ static void commit(struct dm_buffer *buffer, const struct plan *plan)
     buffer->memory = plan->memory;
     buffer->host = plan->host;
     dm_buffer_set_size(buffer, plan->size);
-    if (buffer->tracked) {
-        dm_tracking.resized(buffer);
-    }
     for (size_t index = 0; index < plan->move_count && dm_tracing(); index++) {
         dm_trace_map(plan->moves[index].mapping);
     }
@@ -190,12 +191,14 @@ static devmem_status change_size(struct dm_buffer *buffer, size_t size, size_t r
 
 static bool is_free(struct dm_buffer *buffer, devmem_status *status)
 {
-    if (buffer->tracked) {
-        dm_buffer_drain(buffer); /* its tracker looks for a failure */
+    if (buffer->policy) {
+        dm_buffer_drain(buffer); /* the policy looks for a failure */
     } else {
         *status = dm_buffer_await(buffer);
     }
-    if (*status == DEVMEM_OK && buffer->uses != DM_USE_OWNER) {
+    /* In this order, since a call through a slice adds its use before the slice can end. */
+    if (*status == DEVMEM_OK &&
+        (buffer->uses_of[DM_USE_HOLD] > 0 || buffer->uses_of[DM_USE_WORK] > 0)) {
         *status = dm_fail(DEVMEM_ERR_BUSY,
                           "a slice, an access, an export, a mapping on its storage or another "
                           "call is using it; end that first");
@@ -216,28 +219,33 @@ static devmem_status resize(struct dm_buffer *buffer, size_t count)
         return status;
     }
     /*
-     * Only a call that has pinned the buffer holds two of its mappings, so after this check any
-     * order will do. It is made again because a call that held one may have queued work.
+     * Only a copy locks two of the buffer's mappings, so after this check any order will do. It is
+     * made again because a call that had locked one may have queued work.
      */
     if (!is_free(buffer, &status)) {
         return status;
     }
-    if (buffer->tracked && size != buffer->size) {
-        status = dm_tracking.go_home(buffer);
+    const size_t old_size = buffer->size;
+    if (buffer->policy && size != old_size) {
+        status = buffer->policy->before_resize(buffer);
     }
     if (status != DEVMEM_OK) {
         return status;
     }
     size_t records = 0;
-    for (struct dm_mapping *mapping = &buffer->first_mapping; mapping; mapping = mapping->next) {
+    struct dm_mapping *first = buffer->first_mapping.device ? &buffer->first_mapping : NULL;
+    for (struct dm_mapping *mapping = first; mapping; mapping = mapping->next) {
         dm_lock(&mapping->lock);
         records++;
     }
-    if (is_free(buffer, &status) && size != buffer->size) {
-        status = change_size(buffer, size, records);
+    if (is_free(buffer, &status) && size != old_size) {
+        status = change_size(buffer, size, dm_max(records, 1));
     }
-    for (struct dm_mapping *mapping = &buffer->first_mapping; mapping; mapping = mapping->next) {
+    for (struct dm_mapping *mapping = first; mapping; mapping = mapping->next) {
         dm_unlock(&mapping->lock);
+    }
+    if (buffer->policy && buffer->size != old_size) {
+        buffer->policy->after_resize(buffer);
     }
     return status;
 }
@@ -245,11 +253,15 @@ static devmem_status resize(struct dm_buffer *buffer, size_t count)
 devmem_status devmem_buffer_resize(devmem_buffer *buffer, size_t count)
 {
     dm_call_begin(__func__);
-    struct dm_buffer *found = NULL;
-    devmem_status status = dm_buffer_lock(buffer, &found);
-    if (status == DEVMEM_OK) {
-        status = resize(found, count);
-        dm_buffer_unlock(found);
-    }
+    struct dm_retry retry = dm_retry_begin();
+    devmem_status status = DEVMEM_OK;
+    do {
+        struct dm_buffer *found = NULL;
+        status = dm_buffer_lock(buffer, &found);
+        if (status == DEVMEM_OK) {
+            status = resize(found, count);
+            dm_buffer_unlock(found);
+        }
+    } while (dm_retry_for_room(&retry, status));
     return dm_buffer_call_end(buffer, status);
 }

@@ -22,6 +22,15 @@ bool dm_staging_prepare(struct dm_staging *staging, const struct dm_device *devi
     return true;
 }
 
+void *dm_staging_any_chunk(struct dm_staging *staging, const struct dm_device *device)
+{
+    if (device->fast && dm_staging_prepare(staging, device)) {
+        return (void *)staging->chunks[0]->address;
+    }
+    staging->pageable = dm_malloc(DM_STAGING_CHUNK);
+    return staging->pageable;
+}
+
 void dm_staging_release(struct dm_staging *staging, const struct dm_device *device)
 {
     for (int index = 0; index < DM_STAGING_CHUNKS; index++) {
@@ -32,6 +41,7 @@ void dm_staging_release(struct dm_staging *staging, const struct dm_device *devi
             dm_pinned_free(staging->chunks[index]);
         }
     }
+    dm_free(staging->pageable);
     *staging = (struct dm_staging){0};
 }
 

@@ -6,7 +6,7 @@
 #ifndef DM_TRANSFER_STAGING_H
 #define DM_TRANSFER_STAGING_H
 
-#include "devices/transfer.h"
+#include "devices/address.h"
 #include "memory/heap.h"
 
 enum {
@@ -36,12 +36,17 @@ static inline struct dm_staged_copy dm_part_of(const struct dm_staged_copy *copy
 struct dm_staging {
     struct dm_block *chunks[DM_STAGING_CHUNKS];
     void *markers[DM_STAGING_CHUNKS];
+    void *pageable; /* in place of the chunks, where nothing can be pinned */
 };
 
 /* False if there is no pinned memory for it. */
 bool dm_staging_prepare(struct dm_staging *staging, const struct dm_device *device);
 
-/* No copy may be using it. Pass no device if its driver is out of reach. */
+/* One chunk, for copies that wait. It is pinned if the device can pin. NULL if there is no memory.
+ */
+void *dm_staging_any_chunk(struct dm_staging *staging, const struct dm_device *device);
+
+/* No copy may be using it. Pass no device if it has no markers that can be destroyed. */
 void dm_staging_release(struct dm_staging *staging, const struct dm_device *device);
 
 /* These two wait for the copy. The caller has waited for what was on the stream before. */

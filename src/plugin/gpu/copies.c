@@ -165,7 +165,7 @@ static bool run(struct dm_plugin *plugin, int ordinal, struct copy copy)
 bool dm_gpu_host2dev(struct dm_plugin *plugin, int ordinal, void *to, const void *from,
                      size_t bytes)
 {
-    return dm_attachments_intercept(plugin->first_id + ordinal, bytes) ||
+    return dm_attachments_intercept(plugin->first_id + ordinal, from, bytes) ||
            run(plugin, ordinal, (struct copy){DM_UPLOAD, to, from, bytes});
 }
 

@@ -67,6 +67,8 @@ devmem_status dm_device_get_slowly(int id, struct dm_device **out)
     return *out ? DEVMEM_OK : DEVMEM_ERR_NO_DEVICE;
 }
 
+DM_THREAD_LOCAL struct dm_call dm_this_call;
+
 struct dm_error dm_error_save(void)
 {
     return (struct dm_error){0};

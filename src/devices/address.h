@@ -1,6 +1,6 @@
-/* Moving and filling bytes at any address. The caller has checked the ranges. */
-#ifndef DM_DEVICES_TRANSFER_H
-#define DM_DEVICES_TRANSFER_H
+/* An address on the host or on a device. */
+#ifndef DM_DEVICES_ADDRESS_H
+#define DM_DEVICES_ADDRESS_H
 
 #include "devices/device.h"
 
@@ -31,17 +31,6 @@ static inline bool dm_addresses_overlap(struct dm_address a, size_t a_bytes, str
     const uintptr_t first = (uintptr_t)a.pointer;
     const uintptr_t second = (uintptr_t)b.pointer;
     return a.device == b.device && first < second + b_bytes && second < first + a_bytes;
-}
-
-/* Like memmove. */
-devmem_status dm_move(struct dm_address to, struct dm_address from, size_t bytes);
-
-/* `bytes` is a multiple of `pattern_size`. The pattern may lie in the range. */
-devmem_status dm_fill(struct dm_address to, size_t bytes, const void *pattern, size_t pattern_size);
-
-static inline devmem_status dm_zero(struct dm_address to, size_t bytes)
-{
-    return dm_fill(to, bytes, "", 1);
 }
 
 #endif
