@@ -125,6 +125,7 @@ void notice_evictions(void)
             }
         }
         my.may_evict[device] = false;
+        my.needed[device] = 0;
     }
     my.ran_short = false;
 }

@@ -99,6 +99,7 @@ struct model {
     size_t step;
     bool shared; /* other threads change the pools too */
     size_t limit[DEVICES];
+    size_t needed[DEVICES];             /* by this step's call */
     bool may_evict[DEVICES], ran_short; /* in this step */
     struct body bodies[BODIES];
     struct view views[VIEWS];

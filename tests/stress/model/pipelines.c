@@ -81,7 +81,8 @@ static void need_start(const struct job *job, const bool *has_device)
               (distance > 0 || job->halo > 0),
           IS(OVERLAP));
     for (int device = 0; device < DEVICES; device++) {
-        need_device_memory(has_device[device] ? device : HOST, 1);
+        /* The contract does not say how much a pipeline needs, so any limit may refuse it. */
+        need_device_memory(has_device[device] ? device : HOST, GIB);
     }
 }
 

@@ -106,6 +106,11 @@ static void replace(void)
     judge(devmem_buffer_wrap(data, SIZE, 1, one_in(2) ? DEVMEM_TRACKED : 0, &fresh));
     judge(devmem_buffer_set_release(fresh, release, NULL));
     wraps++;
+    if (one_in(2)) { /* A slice is then the last handle. */
+        devmem_buffer *parent = fresh;
+        judge(devmem_buffer_slice(parent, 0, SIZE, &fresh));
+        judge(devmem_buffer_destroy(parent));
+    }
     judge(devmem_buffer_destroy(atomic_exchange(&replaced, fresh)));
 }
 
@@ -120,7 +125,13 @@ static void race_to_destroy(int variant)
     hazard(true, IS(HANDLE) | IS(DEVICE_MEMORY));
     if (one_in(3)) {
         hazard(true, IS(ALREADY_MAPPED) | IS(UNSUPPORTED));
-        judge(devmem_enter(replaced, any_device(), DEVMEM_TO));
+        judge(one_in(2) ? devmem_enter(replaced, any_device(), DEVMEM_TO)
+                        : devmem_queue_enter(queue, replaced, DEVMEM_TO));
+    } else if (one_in(2)) {
+        hazard(true, IS(NOT_MAPPED) | IS(UNSUPPORTED));
+        judge(one_in(2)   ? devmem_queue_update(queue, replaced, DEVMEM_TO)
+              : one_in(2) ? devmem_queue_exit(queue, replaced, DEVMEM_RELEASE)
+                          : devmem_exit(replaced, any_device(), DEVMEM_RELEASE));
     } else {
         hazard(true, IS(NOT_MAPPED));
         read_pattern(replaced, one_in(2) ? HOST : any_device());

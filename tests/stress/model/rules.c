@@ -48,11 +48,34 @@ bool conflicts(const struct body *body, struct range range, bool writes)
     return false;
 }
 
-/* Under a limit, the contract does not say how a pool's slabs divide it. */
+/* Whether the program holds any memory on the device that cannot be evicted. */
+static bool holds_memory_on(int device)
+{
+    for (const struct use *use = my.uses; use < my.uses + USES; use++) {
+        if (use->body && use->place == device) {
+            return true;
+        }
+    }
+    for (const struct body *body = my.bodies; body < my.bodies + BODIES; body++) {
+        const bool is_unified = body->flags & DEVMEM_MANAGED && body->unified == device;
+        const bool is_mapped = body->on[device].mapped && !(body->flags & DEVMEM_TRACKED);
+        if (body->live && (is_unified || is_mapped)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * A call whose blocks fit the limit together must succeed, unless the program holds memory there:
+ * the contract does not say how large a slab that memory keeps. Other threads change the limit.
+ */
 void need_device_memory(int place, size_t bytes)
 {
     if (is_device(place) && bytes > 0 && (my.shared || my.limit[place] != DEVMEM_NO_LIMIT)) {
-        hazard(true, IS(DEVICE_MEMORY));
+        my.needed[place] += bytes + bytes / 32 + 256; /* This is the most that rounding adds. */
+        hazard(my.shared || my.needed[place] > my.limit[place] || holds_memory_on(place),
+               IS(DEVICE_MEMORY));
         my.may_evict[place] = true;
     }
 }

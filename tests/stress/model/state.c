@@ -169,12 +169,11 @@ void end_body_if_unused(struct body *body)
     if (body->owner || body->slices > 0 || body->uses > 0 || body->lodgers > 0) {
         return;
     }
-    /* A queue's thread, or one that is evicting, may be the last to let go. */
-    const bool may_be_late = body->pending_since > 0 || my.shared;
+    /* A wait covers the callbacks of its work. Only another thread's eviction can delay one. */
     if (body->has_release) {
         settle(body);
     }
-    for (int waits = 0; may_be_late && body->releases < body->has_release && waits < 200000;
+    for (int waits = 0; my.shared && body->releases < body->has_release && waits < 200000;
          waits++) {
         usleep(100);
     }
@@ -185,7 +184,6 @@ void end_body_if_unused(struct body *body)
     for (int device = 0; device < DEVICES; device++) {
         if (body->on[device].storage) {
             settle(body);
-            body->on[device].storage->pending_since |= body->pending_since;
         }
         unmap_body(body, device);
     }
