@@ -5,7 +5,7 @@ if(NOT DEVMEM_DLPACK_INCLUDE_DIR)
 endif()
 
 add_library(model_parts OBJECT accesses.c buffers.c bytes.c copies.c draw.c matrix.c pipelines.c
-            pools.c queries.c queues.c races.c rules.c state.c tensors.c verdict.c)
+            pools.c queries.c queues.c races.c rules.c state.c tensors.c verdict.c watchdog.c)
 _devmem_own_code(model_parts)
 target_include_directories(model_parts SYSTEM PRIVATE ${DEVMEM_DLPACK_INCLUDE_DIR})
 target_link_libraries(model_parts PRIVATE test_support)
@@ -19,5 +19,13 @@ endfunction()
 
 add_model(model 1 api)
 add_model(model_threads 8 stress)
+
+set(parts accesses buffers callbacks calls cells copies faults forks holds main manual queues)
+list(TRANSFORM parts REPLACE ".+" "contention/\\0.c")
+add_test_program(model_contention ${parts} watchdog.c ../faults/imports.c)
+target_include_directories(model_contention SYSTEM PRIVATE ${DEVMEM_DLPACK_INCLUDE_DIR})
+run_on_devices(model_contention stress emulated emulated_unpooled standin_cuda
+               standin_cuda_no_plugin host)
+
 get_property(runs DIRECTORY PROPERTY TESTS)
 set_property(TEST ${runs} APPEND PROPERTY LABELS proof)

@@ -1,6 +1,7 @@
 /* Runs the model on one thread, or with THREADS defined on that many. See model.h. */
 #include "model.h"
 #include "random.h"
+#include "watchdog.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -17,6 +18,9 @@ static size_t least_steps;
 static time_t end_time;
 static atomic_size_t steps_taken;
 
+/* What each thread is doing, for the watchdog. */
+static _Atomic(const char *) activities[THREADS];
+
 static void enlist(const struct operation *list)
 {
     for (; list->name; list++) {
@@ -26,13 +30,14 @@ static void enlist(const struct operation *list)
     }
 }
 
-static void step(void)
+static void step(size_t thread)
 {
     size_t index = 0;
     for (size_t lot = below(total_weight); lot >= operations[index]->weight; index++) {
         lot -= operations[index]->weight;
     }
     begin_operation(index, operations[index]->name);
+    atomic_store_explicit(&activities[thread], operations[index]->name, memory_order_relaxed);
     my.drawn_count = 0;
     operations[index]->run(operations[index]->variant);
     notice_evictions();
@@ -41,6 +46,7 @@ static void step(void)
     }
     /* A bystander, which no call should have touched. */
     check_body(&my.bodies[my.step % BODIES]);
+    atomic_fetch_add_explicit(&steps_taken, 1, memory_order_relaxed);
 }
 
 static void end_everything(void)
@@ -91,11 +97,25 @@ static void *walk(void *thread)
     my.shared = THREADS > 1;
     my.limit[0] = my.limit[1] = DEVMEM_NO_LIMIT;
     while (should_go_on()) {
-        step();
+        step((uintptr_t)thread);
     }
-    steps_taken += my.step;
+    activities[(uintptr_t)thread] = "the end";
     end_everything();
+    activities[(uintptr_t)thread] = NULL;
     return NULL;
+}
+
+static size_t count_steps(void)
+{
+    return steps_taken;
+}
+
+static void describe_activities(void)
+{
+    for (size_t thread = 0; thread < THREADS; thread++) {
+        const char *activity = activities[thread];
+        fprintf(stderr, "thread %zu: %s\n", thread, activity ? activity : "finished");
+    }
 }
 
 static bool everything_was_reached(void)
@@ -130,6 +150,7 @@ static void devmem_agrees_with_the_model(void **state)
     (void)state;
     pthread_t threads[THREADS];
     begin_operation(operation_count, "the start");
+    watchdog_start(count_steps, describe_activities);
     races_start();
     for (uintptr_t thread = 0; thread < THREADS; thread++) {
         require(pthread_create(&threads[thread], NULL, walk, (void *)thread) == 0);
@@ -138,6 +159,7 @@ static void devmem_agrees_with_the_model(void **state)
         require(pthread_join(threads[thread], NULL) == 0);
     }
     races_finish();
+    watchdog_stop();
     printf("%zu operations of %zu kinds on %d threads\n", steps_taken, operation_count, THREADS);
     assert_true(everything_was_reached());
     for (int device = 0; device < machine.devices; device++) {
