@@ -31,13 +31,12 @@ struct dm_policy {
     void (*after_resize)(struct dm_buffer *buffer);
 
     /*
-     * A copy claims all its ends, prepares its source and then its destination, and moves the
-     * bytes. It ends each claim with its outcome, or with the fence of the job that will make the
-     * copy.
+     * A copy claims its ends, prepares them, and moves the bytes. A destination on the host is
+     * prepared last. The copy ends each claim with its outcome, or with the fence of its job.
      */
     devmem_status (*claim)(const struct dm_claim_request *request, void **claim);
     devmem_status (*prepare)(void *claim, struct dm_address *address);
-    void (*end_claim)(void *claim, bool succeeded, struct dm_fence *job);
+    void (*end_claim)(void *claim, devmem_status outcome, struct dm_fence *job);
 };
 
 /* Call it at load time. */

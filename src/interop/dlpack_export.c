@@ -42,7 +42,7 @@ static void end_export(struct export *export)
         export->mapping->exports--;
     }
     if (export->access) {
-        dm_claim_end(export->access, false, NULL);
+        dm_claim_end(export->access, DEVMEM_OK, NULL);
     }
     if (export->held) {
         dm_buffer_let_go(export->held, DM_USE_HOLD);

@@ -46,7 +46,7 @@ static devmem_status claim(const devmem_access_request *request, devmem_access *
 static void end(struct dm_access *access)
 {
     struct dm_buffer *buffer = access->replica->tracker->buffer;
-    dm_claim_end(access, false, NULL);
+    dm_claim_end(access, DEVMEM_ERR_CANCELLED, NULL); /* a write that has not counted never will */
     dm_buffer_let_go(buffer, DM_USE_HOLD);
 }
 

@@ -127,12 +127,12 @@ void dm_claim_commit(struct dm_access *access)
     access->replica->programs_accesses++;
     if (access->promised) {
         dm_lock(&access->replica->tracker->lock);
-        dm_count_write(access, true);
+        dm_count_write(access, DEVMEM_OK);
         dm_unlock(&access->replica->tracker->lock);
     }
 }
 
-void dm_claim_end(void *claim, bool succeeded, struct dm_fence *job)
+void dm_claim_end(void *claim, devmem_status outcome, struct dm_fence *job)
 {
     struct dm_access *access = claim;
     struct dm_tracker *tracker = access->replica->tracker;
@@ -148,7 +148,7 @@ void dm_claim_end(void *claim, bool succeeded, struct dm_fence *job)
         access->next = tracker->queued_writes;
         tracker->queued_writes = access;
     } else {
-        dm_count_write(access, succeeded);
+        dm_count_write(access, outcome);
         dm_handle_free(&dm_accesses, &access->slot);
     }
     dm_unlock(&tracker->lock);

@@ -23,7 +23,7 @@ static devmem_status prefetch_tracked(struct dm_queue *queue,
             dm_fetch(replica, (struct dm_range){access->range.start, access->range.end}, queue);
     }
     dm_unlock(&replica->tracker->lock);
-    dm_claim_end(claim, true, NULL);
+    dm_claim_end(claim, status, NULL);
     return status;
 }
 

@@ -81,8 +81,8 @@ devmem_status dm_replica_lock(struct dm_tracker *tracker, struct dm_device *devi
 
 /* ---- validity.c. Lock the tracker. ---- */
 
-/* Counts the write of a prepared access, if it has one, as made or as failed. Neither can fail. */
-void dm_count_write(struct dm_access *access, bool succeeded);
+/* Counts the write of a prepared access, if it has one and the outcome is a success. */
+void dm_count_write(struct dm_access *access, devmem_status outcome);
 
 /* Waits for the buffer's pending work, and counts what it has written and prefetched. */
 void dm_tracker_catch_up(struct dm_tracker *tracker);
@@ -113,7 +113,7 @@ void dm_replica_forget(struct dm_replica *replica);
 
 devmem_status dm_claim(const struct dm_claim_request *request, void **claim);
 devmem_status dm_claim_prepare(void *claim, struct dm_address *address);
-void dm_claim_end(void *claim, bool succeeded, struct dm_fence *job);
+void dm_claim_end(void *claim, devmem_status outcome, struct dm_fence *job);
 
 /* Makes a prepared claim the program's, and counts its write. */
 void dm_claim_commit(struct dm_access *access);

@@ -58,7 +58,7 @@ static void doubt(struct dm_replica *written, struct dm_range range)
     }
 }
 
-void dm_count_write(struct dm_access *access, bool succeeded)
+void dm_count_write(struct dm_access *access, devmem_status outcome)
 {
     struct dm_tracker *tracker = access->replica->tracker;
     struct dm_replica *written = access->replica->bytes;
@@ -68,10 +68,10 @@ void dm_count_write(struct dm_access *access, bool succeeded)
     }
     tracker->spares.promised -= access->promised;
     access->promised = 0;
-    if (!succeeded && access->call) {
+    if (outcome == DEVMEM_ERR_DEVICE) { /* no other failure comes after bytes have moved */
         doubt(written, range);
     }
-    for (struct dm_replica *replica = &tracker->host; succeeded && replica;
+    for (struct dm_replica *replica = &tracker->host; outcome == DEVMEM_OK && replica;
          replica = replica->next) {
         (replica == written ? dm_ranges_add : dm_ranges_remove)(&replica->current, range,
                                                                 &tracker->spares);
@@ -93,7 +93,7 @@ void dm_tracker_catch_up(struct dm_tracker *tracker)
         struct dm_access *write = tracker->queued_writes;
         tracker->queued_writes = write->next;
         dm_fence_wait(write->job);
-        dm_count_write(write, !write->job->failure);
+        dm_count_write(write, write->job->failure ? DEVMEM_ERR_DEVICE : DEVMEM_OK);
         dm_fence_drop(write->job);
         dm_handle_free(&dm_accesses, &write->slot);
     }

@@ -122,7 +122,11 @@ devmem_status dm_endpoints_check(struct dm_endpoint *target, struct dm_endpoint 
 devmem_status dm_endpoints_prepare(devmem_status status, struct dm_endpoint *target,
                                    struct dm_endpoint *source)
 {
-    return for_both(status, prepare, source, target);
+    /* Host bytes that are prepared for writing cannot be written back, so nothing may evict after.
+     */
+    const bool writes_host = target && !(target->device && target->device->own_memory);
+    return writes_host ? for_both(status, prepare, source, target)
+                       : for_both(status, prepare, target, source);
 }
 
 struct dm_phrase dm_endpoint_describe(const struct dm_endpoint *endpoint)
@@ -144,7 +148,7 @@ devmem_status dm_endpoints_close(struct dm_endpoint *target, struct dm_endpoint 
     for (int index = 0; index < 2; index++) {
         struct dm_endpoint *end = ends[index];
         if (end && end->claim) {
-            end->view.buffer->policy->end_claim(end->claim, status == DEVMEM_OK, job);
+            end->view.buffer->policy->end_claim(end->claim, status, job);
         }
         if (end && end->view.buffer) {
             dm_buffer_let_go(end->view.buffer, DM_USE_WORK);

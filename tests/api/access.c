@@ -171,7 +171,7 @@ static void what_cannot_leave_is_named(void **state)
     assert_ok(devmem_enter(manual, 0, DEVMEM_TO)); /* evicts `other` */
     assert_ok(devmem_last_status());
     assert_refused(devmem_access_begin(other, 0, DEVMEM_READ, 0, 1, &out), DEVICE_MEMORY,
-                   "1 tracked buffer(s) with an open access or pending work hold 2 MiB, among them "
+                   "1 tracked buffer(s) with an open access hold 2 MiB, among them "
                    "buffer \"held\"");
     assert_ok(devmem_access_end(open));
 

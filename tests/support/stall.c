@@ -4,20 +4,24 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static sem_t arrived, released;
-static pthread_t tester;
-static bool is_stalled;
 
-static void hold_the_thread(void *data, void *context)
+/* The copy goes on when this returns. */
+static void hold_the_thread(int signal)
+{
+    (void)signal;
+    sem_post(&arrived);
+    sem_wait(&released);
+}
+
+/* With this, destroying the buffer does not wait for the copy. */
+static void keep_the_page(void *data, void *context)
 {
     (void)data, (void)context;
-    const bool holds = is_stalled = !pthread_equal(pthread_self(), tester);
-    sem_post(&arrived);
-    if (holds) {
-        sem_wait(&released);
-    }
 }
 
 __attribute__((constructor)) static void prepare(void)
@@ -26,20 +30,24 @@ __attribute__((constructor)) static void prepare(void)
     sem_init(&released, 0, 0);
 }
 
-/* If the copy ends before the destroy, the callback runs here instead; then it tries again. */
+/* Each stall has a page of its own, since the last one's copy may not have finished. */
 void stall(devmem_queue *queue)
 {
-    static char bytes[2 * MIB];
-    tester = pthread_self();
-    do {
-        devmem_buffer *buffer = NULL;
-        assert_ok(devmem_buffer_wrap(bytes, sizeof bytes, 1, 0, &buffer));
-        assert_ok(devmem_buffer_set_release(buffer, hold_the_thread, NULL));
-        assert_ok(devmem_queue_copy(queue, buffer, DEVMEM_PLACE_HOST, 0, buffer, DEVMEM_PLACE_HOST,
-                                    MIB, MIB));
-        assert_ok(devmem_buffer_destroy(buffer));
-        sem_wait(&arrived);
-    } while (!is_stalled);
+    const size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+    void *page = mmap(NULL, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(page != MAP_FAILED);
+    struct sigaction earlier_handler;
+    require(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = hold_the_thread},
+                      &earlier_handler) == 0);
+    devmem_buffer *buffer = NULL;
+    assert_ok(devmem_buffer_wrap(page, 2, 1, 0, &buffer));
+    assert_ok(devmem_buffer_set_release(buffer, keep_the_page, NULL));
+    assert_ok(
+        devmem_queue_copy(queue, buffer, DEVMEM_PLACE_HOST, 0, buffer, DEVMEM_PLACE_HOST, 1, 1));
+    assert_ok(devmem_buffer_destroy(buffer));
+    sem_wait(&arrived);
+    require(sigaction(SIGSEGV, &earlier_handler, NULL) == 0);
+    require(mprotect(page, page_size, PROT_READ | PROT_WRITE) == 0);
 }
 
 void resume(void)

@@ -4,7 +4,7 @@
 
 #include <devmem/queue.h>
 
-/* Returns once the thread is stuck in a release callback. One queue at a time. */
+/* Returns once the thread is stuck in a copy, on a page fault. One queue at a time. */
 void stall(devmem_queue *queue);
 void resume(void);
 

@@ -144,7 +144,9 @@ static void only_a_later_rank_or_another_mapping_may_be_waited_for(void **state)
     (void)state;
     for (first.rank = DM_RANK_SUBMISSION; first.rank <= DM_RANK_LOG; first.rank++) {
         for (second.rank = DM_RANK_SUBMISSION; second.rank <= DM_RANK_LOG; second.rank++) {
-            const bool are_mappings = first.rank == DM_RANK_MAPPING && second.rank == first.rank;
+            const bool are_mappings =
+                (first.rank == DM_RANK_MAPPING || first.rank == DM_RANK_POLICY_MAPPING) &&
+                second.rank == first.rank;
             assert_int_equal(child_aborts(lock_both), second.rank <= first.rank && !are_mappings);
         }
     }
@@ -173,7 +175,7 @@ static void lock_as_a_queues_thread(void)
 static void a_queues_thread_may_take_no_lock_that_is_held_across_a_wait(void **state)
 {
     (void)state;
-    first.rank = DM_RANK_MAPPING;
+    first.rank = DM_RANK_POLICY_MAPPING;
     assert_true(child_aborts(lock_as_a_queues_thread));
     first.rank++;
     assert_false(child_aborts(lock_as_a_queues_thread));

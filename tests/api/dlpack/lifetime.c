@@ -88,10 +88,7 @@ static void end_an_import_on_a_queue(unsigned flags)
     assert_ok(devmem_read(buffer, 0, 0, 1, &byte));
     assert_ok(devmem_queue_destroy(queue));
     assert_pattern(devmem_buffer_data(copy), 0, SIZE, 1);
-    for (int tries = 0; devmem_buffer_resize(buffer, 1) != DEVMEM_OK; tries++) {
-        require(tries < 30000);
-        usleep(1000);
-    }
+    assert_ok(devmem_buffer_resize(buffer, 1));
     assert_ok(devmem_buffer_destroy(buffer));
     assert_ok(devmem_buffer_destroy(copy));
 }
