@@ -207,21 +207,37 @@ devmem_status devmem_stale_bytes(const devmem_buffer *buffer, int place, size_t 
     return dm_buffer_call_end(buffer, status);
 }
 
-devmem_status devmem_evict(devmem_buffer *buffer, int device)
+/* Sets `*is_in_call` if only another thread's call is in the way. */
+static devmem_status try_to_evict(const devmem_buffer *handle, int id, bool *is_in_call)
 {
-    dm_call_begin(__func__);
     struct dm_view view;
-    struct dm_device *found = NULL;
-    devmem_status status = dm_device_get(device, &found); /* refuses the host's place */
+    struct dm_device *device = NULL;
+    devmem_status status = dm_device_get(id, &device); /* refuses the host's place */
     if (status == DEVMEM_OK) {
-        status = dm_tracked_use(buffer, device, DM_USE_WORK, &view, &found);
+        status = dm_tracked_use(handle, id, DM_USE_WORK, &view, &device);
     }
     if (status == DEVMEM_OK) {
         struct dm_tracker *tracker = dm_tracker_of(view.buffer);
         dm_lock(&tracker->lock);
-        status = dm_evict_on_request(dm_replica_find(tracker, found));
+        struct dm_replica *replica = dm_replica_find(tracker, device);
+        status = dm_evict_on_request(replica);
+        *is_in_call = status == DEVMEM_ERR_BUSY && replica->programs_accesses == 0;
         dm_unlock(&tracker->lock);
         dm_buffer_let_go(view.buffer, DM_USE_WORK);
+    }
+    return status;
+}
+
+devmem_status devmem_evict(devmem_buffer *buffer, int device)
+{
+    dm_call_begin(__func__);
+    const struct dm_error earlier = dm_error_save();
+    bool is_in_call = false;
+    devmem_status status = try_to_evict(buffer, device, &is_in_call);
+    if (is_in_call) {
+        dm_error_restore(&earlier);
+        dm_call_be_alone();
+        status = try_to_evict(buffer, device, &is_in_call);
     }
     return dm_buffer_call_end(buffer, status);
 }
