@@ -2,12 +2,15 @@ add_library(devmem SHARED
     base/call.c base/error.c base/fence.c base/handles.c base/intervals.c base/lock.c base/log.c
     base/parse.c base/ranges.c base/settings.c base/text.c base/threads.c base/trace.c
     base/output.c base/trace_file.c base/version.c base/watch.c
-    devices/amd_gpu.c devices/attachments.c
-    devices/cuda_context.c devices/cuda_copies.c devices/cuda_driver.c
-    devices/cuda_memory.c devices/cuda_primary.c devices/cuda_streams.c devices/detection.c
-    devices/diagnosis.c devices/emulated.c devices/emulation.c devices/fast_path.c devices/generic.c
-    devices/host.c devices/host_cpus.c devices/loss.c devices/nvidia_gpu.c devices/plugin_link.c
-    devices/queries.c devices/registry.c devices/runtime.c
+    devices/attachments.c
+    devices/builtin.c devices/detection.c devices/diagnosis.c devices/directives.c
+    devices/emulated.c devices/emulation.c devices/fast_path.c devices/host.c devices/host_cpus.c
+    devices/loss.c devices/modules.c devices/plugin_link.c devices/queries.c
+    devices/registration.c devices/registry.c devices/runtime.c devices/trial.c
+    devices/amd/hsa.c devices/amd/module.c devices/amd/streams.c
+    devices/nvidia/context.c devices/nvidia/copies.c devices/nvidia/driver.c
+    devices/nvidia/memory.c devices/nvidia/module.c devices/nvidia/primary.c
+    devices/nvidia/startup.c devices/nvidia/streams.c
     memory/device_provider.c memory/heap.c memory/host_bytes.c memory/pinned.c memory/pool.c
     memory/pool_control.c memory/program_blocks.c memory/room.c memory/slabs.c memory/victims.c
     buffer/creation.c buffer/index.c buffer/lifetime.c buffer/mapping.c buffer/matrix.c

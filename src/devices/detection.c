@@ -3,17 +3,14 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "base/log.h"
-#include "devices/cuda_primary.h"
+#include "devices/builtin.h"
 #include "devices/fast_path.h"
+#include "devices/loss.h"
+#include "devices/modules.h"
 #include "devices/plugin_link.h"
 #include "devices/runtime.h"
 
 #include <omp.h>
-
-const struct dm_module *const dm_modules[] = {
-    &dm_module_host,    &dm_module_emulated, &dm_module_nvidia_gpu,
-    &dm_module_amd_gpu, &dm_module_generic,  NULL,
-};
 
 /*
  * An empty copy fails on a device that libgomp has finalised. With four dimensions it never reaches
@@ -30,51 +27,35 @@ static bool is_shut_down(int id)
 static devmem_status find_module(struct dm_device *device, void *probe)
 {
     const struct dm_error earlier = dm_error_save();
-    devmem_clear_error();
-    const struct dm_module *const *module = dm_modules;
-    while (!(*module)->recognise(device, probe)) { /* NOLINT: the last recognises any device */
-        if (devmem_last_status() != DEVMEM_OK) {
-            return devmem_last_status();
-        }
-        module++;
+    devmem_status status = DEVMEM_ERR_UNSUPPORTED;
+    /* The last module recognises any device. */
+    for (size_t index = 0; status == DEVMEM_ERR_UNSUPPORTED; index++) {
+        status = dm_module_recognise(dm_module_at(index), device, probe);
     }
-    dm_error_restore(&earlier);
-    device->hardware = device->module = *module;
-    return DEVMEM_OK;
+    if (status == DEVMEM_OK) {
+        dm_error_restore(&earlier);
+    }
+    return status;
 }
 
-/* Whether a directive's copy could fail unnoticed. */
+/* Whether a directive could be skipped, fail unnoticed, or meet a fault and end the process. */
 static bool directives_are_unsafe(const struct dm_device *device)
 {
-    return !DM_LIBOMPTARGET && device->hardware->checked_copy && !device->has_plugin;
+    return (device->own_memory && omp_get_cancellation()) ||
+           (device->hardware->copy && !device->has_plugin) ||
+           (device->hardware->check_health && dm_any_device_is_lost());
 }
 
-/*
- * The GPU plugin opens a device in the primary context. This does so where there is no plugin.
- * libgomp numbers its nvptx devices first, and as CUDA does.
- */
-static struct dm_primary offer_primary_context(const struct dm_device *device)
-{
-    return !DM_LIBOMPTARGET && !device->is_host && !dm_plugin_opens_nvptx &&
-                   dm_has_loaded_real_plugin("nvptx")
-               ? dm_primary_enter(device->id)
-               : (struct dm_primary){0};
-}
-
-static devmem_status examine(struct dm_device *device, struct dm_primary primary)
+static devmem_status examine(struct dm_device *device)
 {
     /* This is the call that opens the device, unless the program has done so already. */
-    const bool is_closed = !device->is_host && is_shut_down(device->id);
-    dm_primary_leave(primary);
-    if (is_closed) {
+    if (!device->is_host && dm_open_in_best_context(device->id, is_shut_down)) {
         return dm_fail(DEVMEM_ERR_EXITING,
                        "the OpenMP runtime has shut device %d down, as the process is exiting",
                        device->id);
     }
     /* Nothing can have mapped this byte, so it is refused only where all memory is shared. */
     device->own_memory = !device->is_host && dm_runtime_is_unmapped(device, &device->id, 1);
-    device->avoids_directives = device->own_memory && omp_get_cancellation();
-    device->has_managed_memory = !device->own_memory;
     void *probe = device->own_memory ? dm_runtime_allocate(device, DM_PROBE_BYTES) : NULL;
     if (device->own_memory && !probe) {
         return dm_fail(DEVMEM_ERR_DEVICE_MEMORY,
@@ -83,10 +64,11 @@ static devmem_status examine(struct dm_device *device, struct dm_primary primary
     const devmem_status status = find_module(device, probe);
     if (status == DEVMEM_OK) {
         device->has_plugin = dm_plugin_serves[device->id];
-        if (device->hardware->start) {
-            device->hardware->start(device, probe);
-        }
-        device->avoids_directives |= directives_are_unsafe(device);
+        dm_fast_path_start(device, probe);
+        device->has_managed_memory =
+            !device->own_memory || device->info.takes_host_addresses ||
+            (device->info.has_managed_memory && device->native->managed_allocate);
+        device->avoids_directives = directives_are_unsafe(device);
     }
     if (probe) {
         dm_runtime_free(device, probe);
@@ -104,14 +86,7 @@ devmem_status dm_device_detect(int id, bool is_host, struct dm_device **out)
     device->allocation = allocation;
     device->id = id;
     device->is_host = is_host;
-    const struct dm_primary primary = offer_primary_context(device);
-    const devmem_status status = examine(device, primary);
-    /* After a failure libgomp may have adopted the context all the same, so it is kept then. */
-    if (status == DEVMEM_OK && device->driver != (uintptr_t)primary.context) {
-        dm_primary_release(primary);
-    } else if (primary.context) {
-        dm_offered_primary[id] = primary;
-    }
+    const devmem_status status = examine(device);
     if (status != DEVMEM_OK) {
         dm_free(allocation);
         return status;

@@ -6,12 +6,14 @@
 #include "base/intervals.h"
 #include "base/lock.h"
 
+#include <devmem/module.h>
+
 #include <stdint.h>
 
 enum dm_action {
-    DM_ENTER,
-    DM_UPDATE,
-    DM_EXIT,
+    DM_ENTER = DEVMEM_MODULE_ENTER,
+    DM_UPDATE = DEVMEM_MODULE_UPDATE,
+    DM_EXIT = DEVMEM_MODULE_EXIT,
     DM_ACTIONS
 };
 enum dm_way {
@@ -27,50 +29,7 @@ static inline const char *dm_way_preposition(enum dm_way way)
     return way == DM_UPLOAD ? "to" : way == DM_DOWNLOAD ? "from" : "within";
 }
 
-struct dm_device;
 struct dm_pool;
-
-/* Runs one OpenMP directive on `host[0:bytes]`. The caller has checked that it cannot fail. */
-typedef void (*dm_directive)(int device, unsigned char *host, size_t bytes);
-
-struct dm_module {
-    const char *name;
-    /* The matrix, by action and direction. */
-    dm_directive directives[DM_ACTIONS][DEVMEM_DELETE + 1];
-    /* Whether it may be bound only to devices that it recognised. */
-    bool own_kind_only;
-
-    /* The rest describes hardware, and is taken from the module that recognised the device. */
-
-    /*
-     * Whether the device is this module's kind; if so, fills in its name, driver and headroom.
-     * `probe` is an allocation on it, or NULL if it shares the host's memory. If its driver has a
-     * fault, it gives false and sets the last error. It makes no OpenMP call, and takes no lock of
-     * the registry's, since the GPU plugin calls it with libgomp's device lock held.
-     */
-    bool (*recognise)(struct dm_device *device, void *probe);
-    /* Optional. Tries out the device's fast path through `probe`, and may call OpenMP for that. */
-    void (*start)(struct dm_device *device, void *probe);
-    /*
-     * Optional. Copies as libgomp's plugin for this kind of device does, but reports a failure,
-     * which that plugin does not.
-     */
-    devmem_status (*checked_copy)(const struct dm_device *device, enum dm_way way, void *to,
-                                  const void *from, size_t bytes);
-    /* Optional. False if the device does not say. */
-    bool (*query_memory)(const struct dm_device *device, size_t *free_bytes, size_t *total_bytes);
-    /* Optional. Makes recycled storage look as fresh storage does. */
-    void (*freshen)(void *address, size_t bytes);
-    /* Optional. Like memset. */
-    devmem_status (*set_bytes)(struct dm_device *device, void *address, int value, size_t bytes);
-    /* What omp_target_alloc is known to align to; 0 if nothing is known. */
-    size_t alignment;
-    /* Whether any host address would serve as one of the device's. */
-    bool takes_host_addresses;
-};
-
-extern const struct dm_module dm_module_nvidia_gpu, dm_module_amd_gpu, dm_module_generic,
-    dm_module_emulated, dm_module_host;
 
 struct dm_traffic {
     _Atomic(uint64_t) bytes[DM_WAYS];
@@ -84,22 +43,15 @@ struct dm_device {
     int id;
     bool is_host;
     bool own_memory;
-    const struct dm_module *hardware;
-    uintptr_t driver; /* the hardware module's handle on it */
-    size_t headroom;  /* what a kernel launch may need to allocate */
-    void *allocation;
-    char name[128];
+    const char *name;
+    size_t headroom; /* what a kernel launch may need to allocate */
     bool has_managed_memory;
     bool has_plugin; /* the GPU plugin serves it, and so hears of every failed copy */
-
-    /* An NVIDIA GPU's; constant too, but for the last three. */
-    bool fast, can_prefetch;
-    int gpu, compute_major, compute_minor;
-    size_t max_pitch, multiprocessors;
-    char pci_id[16];
-    _Atomic(uint64_t) peers_tried;
-    struct dm_lock marker_lock;
-    void *runtime_marker;
+    bool fast;       /* it has streams, which are switched on and have passed their trial */
+    const devmem_module *hardware; /* the module that recognised it */
+    const devmem_module *native; /* the same, or an empty table if its streams are not to be used */
+    devmem_module_device info;   /* what that module has said about it */
+    void *allocation;
 
     _Atomic(struct dm_pool *) pool; /* made and owned by the layer above */
 
@@ -115,8 +67,8 @@ struct dm_device {
     struct dm_intervals residents; /* tracked buffers, by time of use */
     _Atomic(uint64_t) clock, evictions;
 
-    struct dm_lock lock;            /* guards the rest */
-    const struct dm_module *module; /* constant while `mappings` is not 0 */
+    struct dm_lock lock;         /* guards the rest */
+    const devmem_module *module; /* runs the directives; constant while `mappings` is not 0 */
     size_t mappings;
     struct dm_intervals mapped; /* the host ranges of those that are not empty */
 };
@@ -127,18 +79,14 @@ static inline void dm_device_count_copy(struct dm_device *device, enum dm_way wa
     atomic_fetch_add_explicit(&device->traffic.copies[way], 1, memory_order_relaxed);
 }
 
-static inline void dm_device_freshen(const struct dm_device *device, void *address, size_t bytes)
-{
-    if (device->hardware->freshen) {
-        device->hardware->freshen(address, bytes);
-    }
-}
+/* Makes recycled storage look as fresh storage does. Only the emulator needs that. */
+void dm_device_freshen(const struct dm_device *device, void *address, size_t bytes);
 
 static inline bool dm_device_query_memory(const struct dm_device *device, size_t *free_bytes,
                                           size_t *total_bytes)
 {
     return device->hardware->query_memory &&
-           device->hardware->query_memory(device, free_bytes, total_bytes);
+           device->hardware->query_memory(&device->info, free_bytes, total_bytes);
 }
 
 #endif

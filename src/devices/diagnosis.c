@@ -2,8 +2,7 @@
 
 #include "base/log.h"
 #include "base/parse.h"
-#include "base/text.h"
-#include "devices/cuda_driver.h"
+#include "devices/builtin.h"
 #include "devices/runtime.h"
 
 #include <dlfcn.h>
@@ -12,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static bool mandatory, disabled;
 
@@ -45,7 +43,7 @@ void dm_warn_of_other_runtime(void)
     }
 }
 
-__attribute__((format(printf, 1, 2))) static struct dm_diagnosis say(const char *format, ...)
+struct dm_diagnosis dm_say(const char *format, ...)
 {
     struct dm_diagnosis diagnosis;
     va_list arguments;
@@ -78,71 +76,22 @@ static int find_libgomp_without_loader(struct dl_phdr_info *object, size_t size,
 struct dm_diagnosis dm_diagnose_runtime(void)
 {
     if (disabled) {
-        return say("OMP_TARGET_OFFLOAD=disabled turns every device off; unset it");
+        return dm_say("OMP_TARGET_OFFLOAD=disabled turns every device off; unset it");
     }
     const char *path = NULL;
     if (!DM_LIBOMPTARGET) {
         dl_iterate_phdr(find_libgomp_without_loader, &path);
     }
     if (path) {
-        return say("the OpenMP runtime in use, %s, was built without offloading, as conda's is; "
-                   "use the system's libgomp.so.1 instead, for example through LD_PRELOAD",
-                   path);
+        return dm_say("the OpenMP runtime in use, %s, was built without offloading, as conda's is; "
+                      "use the system's libgomp.so.1 instead, for example through LD_PRELOAD",
+                      path);
     }
     return (struct dm_diagnosis){""};
-}
-
-static bool has_plugin(const char *name)
-{
-    void *plugin = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-    if (plugin) {
-        dlclose(plugin);
-    }
-    return plugin != NULL;
-}
-
-static struct dm_diagnosis diagnose_nvidia(void)
-{
-    const int result = dm_cuda.cuInit(0);
-    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    if (result == DM_CUDA_ERROR_NO_DEVICE && visible) {
-        return say(
-            "the NVIDIA driver finds no GPU with CUDA_VISIBLE_DEVICES=%s; unset or correct it",
-            dm_quote(visible).text);
-    }
-    if (result != DM_CUDA_SUCCESS) {
-        return say("the NVIDIA driver does not start (error %d: %s); check it with nvidia-smi",
-                   result, dm_cuda_error_text(result));
-    }
-    if (DM_LIBOMPTARGET) {
-        return say("the NVIDIA driver works, but libomptarget offers none of its GPUs; build "
-                   "devmem and the kernels with DEVMEM_OFFLOAD_ARCH set to this GPU's");
-    }
-    if (!has_plugin("libgomp-plugin-nvptx.so.1")) {
-        return say("libgomp's NVIDIA plugin is missing; install it (on Debian and Ubuntu, "
-                   "libgomp-plugin-nvptx1)");
-    }
-    return say("the NVIDIA driver works, but libgomp offers none of its GPUs; check that libgomp "
-               "and its nvptx plugin are of one GCC version, and the program's `omp requires`");
 }
 
 struct dm_diagnosis dm_diagnose_no_device(void)
 {
     const struct dm_diagnosis obstacle = dm_diagnose_runtime();
-    if (obstacle.text[0]) {
-        return obstacle;
-    }
-    if (dm_cuda_load_driver()) {
-        return diagnose_nvidia();
-    }
-    if (access("/dev/kfd", F_OK) == 0) {
-        if (DM_LIBOMPTARGET) {
-            return say("there is an AMD GPU driver, but libomptarget offers no device; check the "
-                       "HSA runtime, your access to /dev/kfd, and devmem's DEVMEM_OFFLOAD_ARCH");
-        }
-        return say("there is an AMD GPU driver, but libgomp offers no device; install libgomp's "
-                   "gcn plugin and the HSA runtime, and check your access to /dev/kfd");
-    }
-    return say(
-        "no GPU driver was found (libcuda.so.1 or /dev/kfd); install one, or use a GPU node");
+    return obstacle.text[0] ? obstacle : dm_diagnose_drivers();
 }

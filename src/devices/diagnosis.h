@@ -8,6 +8,9 @@ struct dm_diagnosis {
     char text[448];
 };
 
+/* Formats a diagnosis, as printf would. */
+__attribute__((format(printf, 1, 2))) struct dm_diagnosis dm_say(const char *format, ...);
+
 /* Whether the runtime was started with OMP_TARGET_OFFLOAD=mandatory. */
 bool dm_offload_is_mandatory(void);
 bool dm_offload_is_disabled(void);

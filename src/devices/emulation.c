@@ -6,7 +6,7 @@
 #include "base/settings.h"
 #include "base/trace.h"
 #include "devices/attachments.h"
-#include "devices/cuda_driver.h"
+#include "devices/builtin.h"
 #include "devices/diagnosis.h"
 #include "devices/registry.h"
 #include "devices/runtime.h"
@@ -96,12 +96,8 @@ static devmem_status request(int count)
 
 void dm_hide_broken_driver(void)
 {
-    if (DM_LIBOMPTARGET || dm_emulator.requested > 0 || dm_offload_is_disabled() ||
-        !dm_cuda_load_driver()) {
-        return;
-    }
-    const int result = dm_cuda.cuInit(0);
-    if (result != DM_CUDA_SUCCESS && result != DM_CUDA_ERROR_NO_DEVICE) {
+    if (!DM_LIBOMPTARGET && dm_emulator.requested == 0 && !dm_offload_is_disabled() &&
+        dm_driver_is_broken()) {
         const struct dm_error earlier = dm_error_save();
         dm_lock(&lock);
         attach();

@@ -1,6 +1,8 @@
 /*
- * What the NVIDIA driver can do and OpenMP cannot: streams, pinning, unified memory, and native
- * peer, rectangular and fill operations. Every device that is named here has `fast` set.
+ * What a module can do and OpenMP cannot: streams, pinning, unified memory, and native peer,
+ * rectangular and fill operations. Each function passes the job to the device's module, or does
+ * what suits a module that lacks it. Streams and markers exist only on a device that has `fast`
+ * set.
  */
 #ifndef DM_DEVICES_FAST_PATH_H
 #define DM_DEVICES_FAST_PATH_H
@@ -9,37 +11,31 @@
 
 bool dm_fast_path_is_allowed(void);
 
-/* Sets `fast` if the setting allows it and a round trip through `probe` works. */
+/* Sets `fast` if the module has streams, the setting allows them, and a round trip through `probe`
+ * works. */
 void dm_fast_path_start(struct dm_device *device, void *probe);
 
 enum {
     DM_PROBE_BYTES = 256
 };
 
-/*
- * ---- The thread's context ----
- *
- * Each call below makes no OpenMP call, and leaves the thread's current context as it was. To do so
- * it asks for that context, and pushes and pops the device's if that is another.
- */
+/* ---- The thread's context, which a module may have to set up for each of the calls below ---- */
 
 struct dm_context_scope {
     struct dm_context_scope *outer;
-    void *callers, *current;
-    int refusal;
-    bool has_pushed;
+    const struct dm_device *device;
 };
 
 /*
- * Does that once for all the calls up to dm_context_end(). In between, make no OpenMP call and run
- * none of the program's code. Scopes nest.
+ * Has it do that once for all the calls up to dm_context_end(). In between, make no OpenMP call and
+ * run none of the program's code. Scopes nest.
  */
 void dm_context_begin(struct dm_context_scope *scope, const struct dm_device *device);
 void dm_context_end(void);
 
 /*
- * Only for devmem's own threads, and outside any scope. Leaves the thread with a context for good,
- * as libgomp would, after which its dm_marker_wait() is a single driver call.
+ * Only for devmem's own threads, and outside any scope. Lets the module leave the thread with a
+ * context for good, after which its dm_marker_wait() is a single driver call.
  */
 void dm_context_keep(const struct dm_device *device);
 
@@ -47,23 +43,36 @@ void dm_context_keep(const struct dm_device *device);
 
 devmem_status dm_stream_create(const struct dm_device *device, void **out);
 void dm_stream_destroy(const struct dm_device *device, void *stream);
+
+/* A stream whose copy has failed may skip all later ones, until this has reported the failure. */
 devmem_status dm_stream_wait(const struct dm_device *device, void *stream);
+
+/* Whether the device's streams are of the kind that devmem_queue_cuda_stream() gives out. */
+bool dm_device_has_cuda_streams(const struct dm_device *device);
 
 /*
  * Holds the stream back until the copies that the OpenMP runtime has begun on `other` have ended:
- * those can return early, and a non-blocking stream does not wait for them.
+ * those can return early, and a non-blocking stream does not wait for them. Both devices are of one
+ * module.
  */
 devmem_status dm_stream_follow_runtime(const struct dm_device *device, void *stream,
                                        struct dm_device *other);
 
-/* Whether all of those in the device's own context are known to have ended, and kernels too. */
+/* Whether all of those on the device are known to have ended, and kernels too. */
 bool dm_runtime_is_idle(const struct dm_device *device);
 
-/* Waits for those copies instead, in the device's context and in that of the address. */
+/* Waits for those copies instead. It does nothing on a device that is not `fast`. */
 devmem_status dm_runtime_settle(struct dm_address address);
 
-/* Waits for those that the calling thread has begun in another context of the address's GPU. */
-devmem_status dm_native_prepare(struct dm_address address);
+/* Waits until other libraries can read what has been uploaded to the address, on any device. */
+devmem_status dm_device_finish_uploads(struct dm_address address);
+
+/* There is nothing left to do once dm_runtime_is_idle() has given true. */
+static inline devmem_status dm_native_prepare(struct dm_address address)
+{
+    (void)address;
+    return DEVMEM_OK;
+}
 
 /* Makes `*marker` first if it is NULL. A wait for it ends soonest, but may keep a core busy. */
 devmem_status dm_marker_record(const struct dm_device *device, void **marker, void *stream);
@@ -77,10 +86,17 @@ void dm_marker_destroy(const struct dm_device *device, void *marker);
 
 /* ---- Native copies ---- */
 
-/* Whether a stream can use it: host memory, or device memory of a fast device's own context. */
+/* Whether a stream can use it: host memory, or memory of a fast device that its module can reach.
+ */
 bool dm_is_native(struct dm_address address);
 
-/* Begins a copy between native ranges that do not overlap, one of them on `device`. */
+/* Whether both ends are native, and any two devices are of one module that copies between them. */
+bool dm_can_copy_natively(struct dm_address to, struct dm_address from);
+
+/*
+ * Begins such a copy between ranges that do not overlap, one of them on `device`. If the module
+ * declines the host memory, as another module has pinned it, this makes the copy and waits.
+ */
 devmem_status dm_stream_copy(struct dm_device *device, void *stream, struct dm_address to,
                              struct dm_address from, size_t bytes);
 
@@ -98,15 +114,17 @@ struct dm_box {
 devmem_status dm_native_copy_box(struct dm_address to, struct dm_address from,
                                  const struct dm_box *box);
 
-/* The same for a fill. */
+/* The same for a fill, on any device. */
 devmem_status dm_native_fill(struct dm_address to, size_t bytes, const void *pattern,
                              size_t pattern_size);
 
 /* ---- Host and unified memory ---- */
 
+/* False if the module refuses, or pins nothing. */
 bool dm_host_register(const struct dm_device *device, void *host, size_t bytes, bool read_only);
 void dm_host_unregister(const struct dm_device *device, void *host);
 
+/* Only for a device whose `native` table has `managed_allocate`. */
 devmem_status dm_managed_allocate(const struct dm_device *device, size_t bytes, void **out);
 void dm_managed_free(const struct dm_device *device, void *address);
 

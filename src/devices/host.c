@@ -1,19 +1,20 @@
 /* HOST: device 0 of a process that has no offload device. */
-#include "devices/directives.h"
+#include "devices/builtin.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-static bool recognise(struct dm_device *device, void *probe)
+static devmem_status recognise(devmem_module_device *device, void *probe)
 {
     (void)probe;
-    if (device->is_host) {
-        snprintf(device->name, sizeof device->name, "Host (no offload device)");
-    }
-    return device->is_host;
+    snprintf(device->name, sizeof device->name, "Host (no offload device)");
+    device->takes_host_addresses = true;
+    device->headroom = 0;
+    return device->is_host ? DEVMEM_OK : DEVMEM_ERR_UNSUPPORTED;
 }
 
-static bool query_memory(const struct dm_device *device, size_t *free_bytes, size_t *total_bytes)
+static bool query_memory(const devmem_module_device *device, size_t *free_bytes,
+                         size_t *total_bytes)
 {
     (void)device;
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -22,11 +23,10 @@ static bool query_memory(const struct dm_device *device, size_t *free_bytes, siz
     return true;
 }
 
-const struct dm_module dm_module_host = {
+const devmem_module dm_module_host = {
+    .struct_size = sizeof(devmem_module),
     .name = "HOST",
-    .directives = DM_DIRECTIVES,
-    .own_kind_only = true,
+    .flags = DEVMEM_MODULE_OWN_KIND_ONLY,
     .recognise = recognise,
     .query_memory = query_memory,
-    .takes_host_addresses = true,
 };

@@ -3,8 +3,6 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-atomic_bool dm_plugin_opens_nvptx;
-struct dm_primary dm_offered_primary[DM_DEVICES_MAX];
 atomic_bool dm_plugin_serves[DM_DEVICES_MAX];
 DM_THREAD_LOCAL devmem_status *dm_directive_failure;
 

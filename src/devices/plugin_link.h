@@ -2,14 +2,7 @@
 #ifndef DM_DEVICES_PLUGIN_LINK_H
 #define DM_DEVICES_PLUGIN_LINK_H
 
-#include "devices/cuda_primary.h"
 #include "devices/registry.h"
-
-/* Whether libgomp opens NVIDIA GPUs through the plugin. Set as the runtime starts. */
-extern atomic_bool dm_plugin_opens_nvptx;
-
-/* By device id, the primary contexts that detection has had libgomp adopt, with the plugin off. */
-extern struct dm_primary dm_offered_primary[DM_DEVICES_MAX];
 
 /* By device id. The plugin sets one before the device's first allocation returns. */
 extern atomic_bool dm_plugin_serves[DM_DEVICES_MAX];
@@ -20,10 +13,10 @@ extern atomic_bool dm_plugin_serves[DM_DEVICES_MAX];
  */
 extern DM_THREAD_LOCAL devmem_status *dm_directive_failure;
 
-/* Whether the process has loaded the real libgomp plugin of that name, such as "nvptx". */
+/* Whether the process has loaded the real libgomp plugin of that name. */
 bool dm_has_loaded_real_plugin(const char *name);
 
-/* Whether a library is devmem's emulator, which takes the nvptx plugin's name. */
+/* Whether a library is devmem's emulator, which takes a real plugin's name. */
 bool dm_is_emulator(void *library);
 
 #endif

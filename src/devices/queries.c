@@ -1,22 +1,28 @@
 /* The public calls on one device: what it is, and which module serves it. */
 #include "base/error.h"
 #include "base/log.h"
-#include "base/parse.h"
 #include "base/text.h"
-#include "devices/detection.h"
+#include "devices/modules.h"
 #include "devices/registry.h"
 
-#include <devmem/queue.h>
-
+#include <stdio.h>
 #include <string.h>
 
-static const struct dm_module *find_module(const char *name)
+/* Lists the modules by how widely they apply: those that fit any device come first. */
+static devmem_status fail_unknown(const char *name)
 {
-    const struct dm_module *const *module = dm_modules;
-    while (*module && !dm_parse_is_word(name, (*module)->name)) {
-        module++;
+    char names[DM_MESSAGE_MAX] = "";
+    for (unsigned flags = 0; flags <= DEVMEM_MODULE_OWN_KIND_ONLY; flags++) {
+        for (size_t index = 0; dm_module_at(index); index++) {
+            const size_t used = strlen(names);
+            if (dm_module_at(index)->flags == flags) {
+                snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "",
+                         dm_module_at(index)->name);
+            }
+        }
     }
-    return *module;
+    return dm_fail(DEVMEM_ERR_MODULE, "there is no module %s; they are %s", dm_quote(name).text,
+                   names);
 }
 
 static devmem_status bind(struct dm_device *device, const char *name)
@@ -24,14 +30,11 @@ static devmem_status bind(struct dm_device *device, const char *name)
     if (!name) {
         return dm_fail_null("module");
     }
-    const struct dm_module *module = find_module(name);
+    const devmem_module *module = dm_module_named(name);
     if (!module) {
-        return dm_fail(DEVMEM_ERR_MODULE,
-                       "there is no module %s; they are NVIDIA_GPU, AMD_GPU, GENERIC, EMULATED and "
-                       "HOST",
-                       dm_quote(name).text);
+        return fail_unknown(name);
     }
-    if (module->own_kind_only && module != device->hardware) {
+    if ((module->flags & DEVMEM_MODULE_OWN_KIND_ONLY) && module != device->hardware) {
         return dm_fail(DEVMEM_ERR_MODULE,
                        "%s serves only its own kind of device, and device %d was detected as %s",
                        module->name, device->id, device->hardware->name);
@@ -101,8 +104,8 @@ devmem_status devmem_device_get_properties(int device, devmem_device_properties 
     devmem_status status = dm_device_get(device, &found);
     if (status == DEVMEM_OK) {
         devmem_device_properties all = {
-            .compute_major = found->compute_major,
-            .compute_minor = found->compute_minor,
+            .compute_major = found->info.compute_major,
+            .compute_minor = found->info.compute_minor,
             .has_own_memory = found->own_memory,
             .has_fast_path = found->fast,
             .has_managed_memory = found->has_managed_memory,
@@ -111,25 +114,9 @@ devmem_status devmem_device_get_properties(int device, devmem_device_properties 
         if (!dm_device_query_memory(found, &all.free_memory, &all.total_memory)) {
             all.free_memory = all.total_memory = 0;
         }
-        memcpy(all.name, found->name, sizeof all.name);
-        memcpy(all.pci_id, found->pci_id, sizeof all.pci_id);
+        memcpy(all.name, found->info.name, sizeof all.name);
+        memcpy(all.pci_id, found->info.pci_id, sizeof all.pci_id);
         status = dm_deliver_struct(properties, &all, sizeof all, "properties");
     }
-    return dm_call_end(status);
-}
-
-devmem_status devmem_device_cuda_context(int device, void **out)
-{
-    dm_call_begin(__func__);
-    if (!out) {
-        return dm_call_end(dm_fail_null("out"));
-    }
-    struct dm_device *found = NULL;
-    devmem_status status = dm_device_get(device, &found);
-    if (status == DEVMEM_OK && found->hardware != &dm_module_nvidia_gpu) {
-        status = dm_fail(DEVMEM_ERR_UNSUPPORTED, "device %d (%s) is not an NVIDIA GPU", device,
-                         found->name);
-    }
-    *out = status == DEVMEM_OK ? (void *)found->driver : NULL;
     return dm_call_end(status);
 }

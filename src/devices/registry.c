@@ -5,6 +5,7 @@
 #include "devices/detection.h"
 #include "devices/diagnosis.h"
 #include "devices/emulation.h"
+#include "devices/modules.h"
 #include "devices/runtime.h"
 
 #include <omp.h>
@@ -166,11 +167,11 @@ devmem_status dm_default_device_get(struct dm_device **out)
     return dm_device_get(id < 0 ? 0 : id, out);
 }
 
-struct dm_device *dm_any_fast_device(void)
+struct dm_device *dm_any_pinning_device(void)
 {
     for (int id = 0; dm_registry_is_running() && id < DM_DEVICES_MAX; id++) {
         struct dm_device *device = dm_registry[id];
-        if (device && device->fast) {
+        if (device && device->native->pin) {
             return device;
         }
     }
@@ -178,7 +179,7 @@ struct dm_device *dm_any_fast_device(void)
     struct dm_device *device = NULL;
     dm_default_device_get(&device);
     dm_error_restore(&earlier);
-    return device && device->fast ? device : NULL;
+    return device && device->native->pin ? device : NULL;
 }
 
 int devmem_device_count(void)
@@ -193,4 +194,30 @@ int devmem_device_count(void)
     }
     dm_call_end(status);
     return count;
+}
+
+static devmem_status register_module(const devmem_module *module)
+{
+    for (int id = 0; id < usable_ids; id++) {
+        const struct dm_device *device = dm_registry[id];
+        if (device) {
+            return dm_fail(DEVMEM_ERR_BUSY,
+                           "device %d has been detected as %s already; register modules before "
+                           "the first call that uses a device",
+                           id, device->hardware->name);
+        }
+    }
+    return dm_module_add(module);
+}
+
+devmem_status devmem_module_register(const devmem_module *module)
+{
+    dm_call_begin(__func__);
+    devmem_status status = dm_registry_check_usable();
+    if (status == DEVMEM_OK) {
+        dm_lock(&lock);
+        status = register_module(module);
+        dm_unlock(&lock);
+    }
+    return dm_call_end(status);
 }

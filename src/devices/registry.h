@@ -52,8 +52,8 @@ DM_INLINE devmem_status dm_device_get(int id, struct dm_device **out)
 /* The same for OpenMP's default device. */
 devmem_status dm_default_device_get(struct dm_device **out);
 
-/* A device with the fast path that is in use, or else the default one if it has it, or NULL. */
-struct dm_device *dm_any_fast_device(void);
+/* A device in use that can pin host memory, or else the default one if it can, or NULL. */
+struct dm_device *dm_any_pinning_device(void);
 
 /* dm_device_get() for a place. The host gives NULL, and works in a forked child and during exit. */
 DM_INLINE devmem_status dm_place_get(int place, struct dm_device **out)

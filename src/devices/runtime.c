@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "devices/loss.h"
-#include "devices/plugin_link.h"
+#include "devices/modules.h"
 
 #include <omp.h>
 
@@ -11,23 +11,6 @@
 static int number_of(const struct dm_device *device)
 {
     return device->is_host ? omp_get_initial_device() : device->id;
-}
-
-devmem_status dm_run_directive(struct dm_device *device, enum dm_action action,
-                               devmem_direction direction, unsigned char *host, size_t bytes)
-{
-    const dm_directive directive = device->module->directives[action][direction];
-    devmem_status status = DEVMEM_OK;
-    dm_directive_failure = action == DM_UPDATE ? &status : NULL;
-    if (omp_get_cancellation()) {
-        /* A cancelled taskgroup skips its directives, but a new team belongs to no taskgroup. */
-#pragma omp parallel num_threads(1)
-        directive(device->id, host, bytes);
-    } else {
-        directive(device->id, host, bytes);
-    }
-    dm_directive_failure = NULL;
-    return status;
 }
 
 /*
@@ -145,13 +128,14 @@ void *dm_runtime_translate(const struct dm_device *device, void *host)
 }
 
 /*
- * Within an NVIDIA GPU, libgomp 12 and 14 copy in whatever context the thread has, and do not wait.
- * Downloading one byte beforehand attaches the right context, and another afterwards waits.
+ * Where copies can return early, libgomp 12 and 14 copy within a device in whatever context the
+ * thread has, and do not wait. Downloading one byte beforehand attaches the right context, and
+ * another afterwards waits.
  */
 static int copy_within(const struct dm_device *device, void *to, const void *from, size_t bytes)
 {
     const int id = number_of(device);
-    if (device->hardware != &dm_module_nvidia_gpu) {
+    if (!device->hardware->runtime_wait) {
         return omp_target_memcpy(to, from, bytes, 0, 0, id, id);
     }
     const int host = omp_get_initial_device();
@@ -169,8 +153,8 @@ static devmem_status copy(const struct dm_device *device, enum dm_way way, void 
     if (dm_device_is_lost(device)) {
         return dm_device_check_not_lost(device);
     }
-    if (!DM_LIBOMPTARGET && device->hardware->checked_copy) {
-        return device->hardware->checked_copy(device, way, to, from, bytes);
+    if (device->hardware->copy && bytes > 0) {
+        return dm_module_copy(device, way, to, from, bytes);
     }
     const int host = omp_get_initial_device();
     const int id = number_of(device);

@@ -20,22 +20,19 @@ static devmem_status rocm_number(const struct dm_device *device, int32_t *out)
         if (status != DEVMEM_OK) {
             return status;
         }
-        *out += earlier->hardware == &dm_module_amd_gpu;
+        *out += earlier->info.dlpack_type == DM_DL_ROCM;
     }
     return DEVMEM_OK;
 }
 
 static int32_t type_of(const struct dm_device *device)
 {
-    return !device->own_memory                         ? DM_DL_CPU
-           : device->hardware == &dm_module_nvidia_gpu ? DM_DL_CUDA
-           : device->hardware == &dm_module_amd_gpu    ? DM_DL_ROCM
-                                                       : DM_DL_EXTENSION;
+    return device->own_memory ? device->info.dlpack_type : DM_DL_CPU;
 }
 
 static devmem_status number_of(const struct dm_device *device, int32_t *out)
 {
-    *out = type_of(device) == DM_DL_CUDA ? device->gpu : device->id;
+    *out = device->info.dlpack_id;
     return type_of(device) == DM_DL_ROCM ? rocm_number(device, out) : DEVMEM_OK;
 }
 
@@ -47,7 +44,9 @@ devmem_status dm_dl_name_device(const struct dm_device *device, const struct dm_
         return number_of(device, &out->id);
     }
     /* Pinned bytes are not called kDLCUDAHost, which PyTorch would refuse. */
-    out->type = memory->kind == DM_HOST_CUDA_MANAGED ? DM_DL_CUDA_MANAGED : DM_DL_CPU;
+    out->type = memory->kind == DM_HOST_CUDA_MANAGED && type_of(memory->unified_with) == DM_DL_CUDA
+                    ? DM_DL_CUDA_MANAGED
+                    : DM_DL_CPU;
     out->id = 0;
     return DEVMEM_OK;
 }

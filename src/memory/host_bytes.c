@@ -16,7 +16,7 @@ static devmem_status check_unified(struct dm_device *device, size_t size)
     if (!device->has_managed_memory) {
         return dm_fail(DEVMEM_ERR_UNSUPPORTED, "device %d (%s) has no unified memory%s", device->id,
                        device->name,
-                       device->hardware == &dm_module_nvidia_gpu && !device->fast
+                       device->info.has_managed_memory && device->hardware->managed_allocate
                            ? " without the fast path"
                            : "");
     }
@@ -47,7 +47,7 @@ devmem_status dm_host_bytes_allocate(size_t size, unsigned flags, struct dm_devi
         bytes.kind = DM_HOST_PINNED_BLOCK;
         bytes.allocation = block;
         *address = (unsigned char *)block->address;
-    } else if (device && device->fast) {
+    } else if (device && device->info.has_managed_memory && device->native->managed_allocate) {
         bytes.kind = DM_HOST_CUDA_MANAGED;
         status = dm_managed_allocate(device, dm_max(size, 1), &bytes.allocation);
         *address = bytes.allocation;

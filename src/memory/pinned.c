@@ -233,7 +233,7 @@ struct dm_block *dm_pinned_allocate_with(const struct dm_device *device, size_t 
 
 struct dm_block *dm_pinned_allocate(size_t bytes)
 {
-    return dm_pinned_allocate_with(dm_any_fast_device(), bytes);
+    return dm_pinned_allocate_with(dm_any_pinning_device(), bytes);
 }
 
 void dm_pinned_free(struct dm_block *block)
@@ -255,7 +255,7 @@ void dm_pinned_free(struct dm_block *block)
 
 struct dm_pin *dm_pin(void *host, size_t bytes, bool read_only)
 {
-    const struct dm_device *device = dm_any_fast_device();
+    const struct dm_device *device = dm_any_pinning_device();
     const struct dm_interval pages = pages_of(host, bytes);
     lock_books();
     struct dm_pin *pin = device && bytes > 0 && make_room(pages.end - pages.start)

@@ -6,8 +6,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "devices/attachments.h"
-#include "devices/cuda_context.h"
+#include "devices/fast_path.h"
 #include "devices/loss.h"
+#include "devices/modules.h"
+#include "devices/nvidia/context.h"
 #include "devices/plugin_link.h"
 #include "memory/program_blocks.h"
 #include "plugin/gpu/gpu.h"
@@ -51,7 +53,7 @@ static devmem_status copy_directly(const struct dm_staged_copy *copy, void *unus
         copy->to.device
             ? dm_cuda.cuMemcpyHtoD_v2((uintptr_t)copy->to.pointer, copy->from.pointer, copy->bytes)
             : dm_cuda.cuMemcpyDtoH_v2(copy->to.pointer, (uintptr_t)copy->from.pointer, copy->bytes);
-    return dm_cuda_status(copy->device, result, copy->to.device ? "upload" : "download");
+    return dm_cuda_status(&copy->device->info, result, copy->to.device ? "upload" : "download");
 }
 
 /* The driver knows an address only if it is pinned or unified. */
@@ -110,8 +112,8 @@ static devmem_status make(struct dm_gpu *gpu, struct dm_pool *pool, const struct
     }
     const struct dm_device *device = &gpu->description;
     /* The real gcn plugin may put an OpenACC thread's copy on that thread's queue. */
-    if (device->hardware->checked_copy && !(gpu->has_openacc && dm_is_for_program())) {
-        return device->hardware->checked_copy(device, copy->way, copy->to, copy->from, copy->bytes);
+    if (device->hardware->copy && !(gpu->has_openacc && dm_is_for_program())) {
+        return dm_module_copy(device, copy->way, copy->to, copy->from, copy->bytes);
     }
     /* libgomp 12 and 14 copy within a device in whatever context the last allocation has left. */
     if (gpu->calls_cuda && copy->way == DM_WITHIN) {

@@ -3,9 +3,10 @@
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "base/trace_file.h"
-#include "devices/amd_gpu.h"
-#include "devices/cuda_context.h"
+#include "devices/amd/amd.h"
 #include "devices/fast_path.h"
+#include "devices/modules.h"
+#include "devices/nvidia/context.h"
 #include "devices/plugin_link.h"
 #include "memory/program_blocks.h"
 #include "plugin/gpu/gpu.h"
@@ -51,6 +52,7 @@ int dm_gpu_get_num_devices(struct dm_plugin *plugin, unsigned requirements)
         struct dm_gpu *gpu = &plugin->gpus[ordinal];
         gpu->plugin = plugin;
         gpu->ordinal = ordinal;
+        gpu->examining.rank = DM_RANK_DRIVER;
         gpu->description.id = gpu->id = plugin->first_id + ordinal;
     }
     return count;
@@ -63,8 +65,8 @@ static void reopen(struct dm_gpu *gpu)
         dm_program_forget_blocks(gpu->pool);
         dm_pool_shed(gpu->pool, 0);
     }
-    if (gpu->context) {
-        gpu->description.driver = (uintptr_t)gpu->context;
+    if (gpu->context && gpu->description.info.state) {
+        dm_cuda_gpu(&gpu->description.info)->context = gpu->context;
     }
     dm_gpu_forget_stacks(gpu);
     gpu->was_closed = false;
@@ -189,20 +191,24 @@ static int try_stream_copy(void *probe, bool *is_right)
     return result;
 }
 
+/* Only the built-in module is asked, so no outside module's code runs under libgomp's lock. */
 static bool describe(struct dm_gpu *gpu, void *probe)
 {
     struct dm_device *device = &gpu->description;
     device->own_memory = true;
-    device->hardware = gpu->plugin->is_nvptx ? &dm_module_nvidia_gpu : &dm_module_amd_gpu;
-    devmem_clear_error(); /* a module tells of a fault by setting it */
-    if (!device->hardware->recognise(device, probe)) {
+    const devmem_module *module =
+        gpu->plugin->is_nvptx ? &dm_module_nvidia_gpu : &dm_module_amd_gpu;
+    if (dm_module_recognise(module, device, probe) != DEVMEM_OK) {
         return false;
     }
-    gpu->calls_cuda = gpu->plugin->is_nvptx && dm_cuda_context(device) == gpu->context &&
+    gpu->calls_cuda = gpu->plugin->is_nvptx && dm_cuda_context(&device->info) == gpu->context &&
                       dm_cuda.cuMemAlloc_v2 && dm_cuda.cuMemFree_v2 && dm_cuda.cuMemcpyHtoD_v2 &&
                       dm_cuda.cuMemcpyDtoH_v2;
     if (gpu->calls_cuda && !dm_cuda.missing) {
         (void)DM_CUDA_IN(gpu->context, try_stream_copy(probe, &device->fast));
+    }
+    if (device->fast) {
+        device->native = module;
     }
     return true;
 }

@@ -6,7 +6,7 @@
 #define DM_PLUGIN_GPU_GPU_H
 
 #include "base/trace.h"
-#include "devices/cuda_primary.h"
+#include "devices/nvidia/primary.h"
 #include "memory/pool.h"
 #include "plugin/gpu/run_counts.h"
 

@@ -3,6 +3,7 @@
  * large enough, and ends the process if there is no room. So before a launch that may need larger
  * ones than the last, the pool gives back its idle slabs unless the device has plenty free.
  */
+#include "devices/nvidia/nvidia.h"
 #include "memory/program_blocks.h"
 #include "plugin/gpu/gpu.h"
 #include "plugin/launch_arguments.h"
@@ -16,7 +17,9 @@ static size_t launch_bytes(const struct dm_gpu *gpu)
      * for a kernel with only 16, and each warp a stack of 128 KiB. On AMD the HSA runtime allocates
      * scratch memory too, by rules of its own.
      */
-    return gpu->plugin->is_nvptx ? gpu->description.multiprocessors * 16 * DM_MIB : 4096 * DM_MIB;
+    return gpu->plugin->is_nvptx
+               ? dm_cuda_gpu(&gpu->description.info)->multiprocessors * 16 * DM_MIB
+               : 4096 * DM_MIB;
 }
 
 static struct dm_past_launch describe(struct dm_gpu *gpu, const void *kernel, void **arguments)

@@ -1,6 +1,6 @@
 /* The program's allocations, and the memory under the pool. */
 #include "base/log.h"
-#include "devices/cuda_context.h"
+#include "devices/nvidia/context.h"
 #include "memory/program_blocks.h"
 #include "plugin/gpu/gpu.h"
 
@@ -9,13 +9,13 @@
 /* If that context cannot be pushed, the real plugin attaches one by itself. */
 void *dm_gpu_allocate_through_libgomp(struct dm_gpu *gpu, size_t bytes)
 {
-    struct dm_context_scope scope;
+    struct dm_cuda_scope scope;
     if (gpu->context) {
         dm_cuda_enter(&scope, gpu->context);
     }
     void *address = gpu->plugin->real.alloc(gpu->ordinal, bytes);
     if (gpu->context) {
-        dm_context_end();
+        dm_cuda_leave(DM_CUDA_SUCCESS);
     }
     dm_gpu_forget_stacks(gpu);
     return address;
@@ -50,7 +50,7 @@ static void free_on_device(void *context, void *address)
         return;
     }
     if (gpu->calls_cuda) {
-        DM_CUDA_RELEASE(&gpu->description, dm_cuda.cuMemFree_v2((uintptr_t)address));
+        DM_CUDA_RELEASE(&gpu->description.info, dm_cuda.cuMemFree_v2((uintptr_t)address));
     } else {
         gpu->plugin->real.free(gpu->ordinal, address);
     }

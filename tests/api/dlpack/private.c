@@ -38,7 +38,7 @@ static void the_structs_are_dlpacks(void **state)
     assert_int_equal(DM_DL_READ_ONLY, DLPACK_FLAG_BITMASK_READ_ONLY);
 }
 
-const struct dm_module dm_module_nvidia_gpu = {0}, dm_module_amd_gpu = {0}, dm_module_generic = {0};
+DM_THREAD_LOCAL struct dm_call dm_this_call;
 _Atomic(enum dm_phase) dm_registry_phase;
 _Atomic(struct dm_device *) dm_registry[DM_DEVICES_MAX];
 
@@ -54,10 +54,8 @@ static void make_devices(void)
     for (size_t id = 0; id < COUNT_OF(names); id++) {
         devices[id].id = (int)id;
         devices[id].own_memory = true;
-        devices[id].gpu = names[id].type == kDLCUDA ? names[id].id : 0;
-        devices[id].hardware = names[id].type == kDLCUDA   ? &dm_module_nvidia_gpu
-                               : names[id].type == kDLROCM ? &dm_module_amd_gpu
-                                                           : &dm_module_generic;
+        devices[id].info.dlpack_type = names[id].type;
+        devices[id].info.dlpack_id = names[id].type == kDLCUDA ? names[id].id : (int)id;
     }
 }
 

@@ -8,7 +8,7 @@
 #include "injection.h"
 
 #include "child.h"
-#include "devices/cuda_driver.h"
+#include "devices/nvidia/driver.h"
 
 #include <dlfcn.h>
 

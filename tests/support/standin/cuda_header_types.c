@@ -5,7 +5,7 @@
 #define __CUDA_API_VERSION_INTERNAL
 #include <cuda.h>
 
-#include "devices/cuda_driver.h"
+#include "devices/nvidia/driver.h"
 
 #define SAME_CONSTANT(name, value) _Static_assert((long)DM_##name == (long)(name), #name);
 DM_CUDA_CONSTANTS(SAME_CONSTANT)

@@ -1,7 +1,7 @@
 /* devmem names the symbols that cuda.h would. The types are checked in cuda_header_types.c. */
 #if __has_include(<cuda.h>) /* Linters read this file even where it is not built. */
 
-#include "devices/cuda_driver.h"
+#include "devices/nvidia/driver.h"
 
 #include <cuda.h>
 #include <stdio.h>

@@ -3,16 +3,22 @@
  * the kernels there, so a launch fails once cudaSetDevice has made the primary context current. But
  * it adopts a context that is current when it opens the device, and devmem offers it the primary.
  */
-#ifndef DM_DEVICES_CUDA_PRIMARY_H
-#define DM_DEVICES_CUDA_PRIMARY_H
+#ifndef DM_DEVICES_NVIDIA_PRIMARY_H
+#define DM_DEVICES_NVIDIA_PRIMARY_H
 
-#include <stdbool.h>
+#include "devices/registry.h"
 
 /* A reference to a GPU's primary context. All zero is none. */
 struct dm_primary {
     void *context;
     int gpu;
 };
+
+/* Whether libgomp opens NVIDIA GPUs through the GPU plugin. Set as the runtime starts. */
+extern atomic_bool dm_plugin_opens_nvptx;
+
+/* By device id, the primary contexts that detection has had libgomp adopt, with the plugin off. */
+extern struct dm_primary dm_offered_primary[DM_DEVICES_MAX];
 
 /*
  * Makes the primary context of the GPU with this CUDA number current, in place of any other GPU's.

@@ -1,8 +1,7 @@
 /* Pinned and unified memory. */
-#include "devices/cuda_context.h"
-#include "devices/fast_path.h"
+#include "devices/nvidia/context.h"
 
-bool dm_host_register(const struct dm_device *device, void *host, size_t bytes, bool read_only)
+bool dm_cuda_pin(const devmem_module_device *device, void *host, size_t bytes, bool read_only)
 {
     const unsigned flags =
         DM_CU_MEMHOSTREGISTER_PORTABLE | (read_only ? DM_CU_MEMHOSTREGISTER_READ_ONLY : 0U);
@@ -10,12 +9,12 @@ bool dm_host_register(const struct dm_device *device, void *host, size_t bytes, 
            DM_CUDA_SUCCESS;
 }
 
-void dm_host_unregister(const struct dm_device *device, void *host)
+void dm_cuda_unpin(const devmem_module_device *device, void *host)
 {
     DM_CUDA_RELEASE(device, dm_cuda.cuMemHostUnregister(host));
 }
 
-devmem_status dm_managed_allocate(const struct dm_device *device, size_t bytes, void **out)
+devmem_status dm_cuda_managed_allocate(const devmem_module_device *device, size_t bytes, void **out)
 {
     dm_cuda_address address = 0;
     const int result =
@@ -29,25 +28,30 @@ devmem_status dm_managed_allocate(const struct dm_device *device, size_t bytes, 
     return dm_cuda_status(device, result, "allocate unified memory");
 }
 
-void dm_managed_free(const struct dm_device *device, void *address)
+void dm_cuda_managed_free(const devmem_module_device *device, void *address)
 {
     DM_CUDA_RELEASE(device, dm_cuda.cuMemFree_v2((uintptr_t)address));
 }
 
-static int prefetch(dm_cuda_address address, size_t bytes, const struct dm_device *to, void *stream)
+static int prefetch(dm_cuda_address address, size_t bytes, const devmem_module_device *to,
+                    void *stream)
 {
     if (dm_cuda.cuMemPrefetchAsync_v2) {
-        const struct dm_cuda_location location = {
-            to ? DM_CU_MEM_LOCATION_TYPE_DEVICE : DM_CU_MEM_LOCATION_TYPE_HOST, to ? to->gpu : 0};
+        const struct dm_cuda_location location = {to ? DM_CU_MEM_LOCATION_TYPE_DEVICE
+                                                     : DM_CU_MEM_LOCATION_TYPE_HOST,
+                                                  to ? dm_cuda_gpu(to)->number : 0};
         return dm_cuda.cuMemPrefetchAsync_v2(address, bytes, location, 0, stream);
     }
-    return dm_cuda.cuMemPrefetchAsync(address, bytes, to ? to->gpu : DM_CU_DEVICE_CPU, stream);
+    return dm_cuda.cuMemPrefetchAsync(address, bytes,
+                                      to ? dm_cuda_gpu(to)->number : DM_CU_DEVICE_CPU, stream);
 }
 
-devmem_status dm_stream_prefetch(const struct dm_device *device, void *stream, void *address,
-                                 size_t bytes, const struct dm_device *destination)
+devmem_status dm_cuda_stream_prefetch(const devmem_module_device *device, void *stream,
+                                      void *address, size_t bytes,
+                                      const devmem_module_device *destination)
 {
-    if (!device->can_prefetch || (destination && !destination->can_prefetch)) {
+    if (!dm_cuda_gpu(device)->can_prefetch ||
+        (destination && !dm_cuda_gpu(destination)->can_prefetch)) {
         return DEVMEM_OK;
     }
     return DM_CUDA_DO(device, "begin a prefetch",

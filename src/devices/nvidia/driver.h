@@ -1,6 +1,6 @@
 /* The part of the CUDA driver API that devmem uses, declared here so that no toolkit is needed. */
-#ifndef DM_DEVICES_CUDA_DRIVER_H
-#define DM_DEVICES_CUDA_DRIVER_H
+#ifndef DM_DEVICES_NVIDIA_DRIVER_H
+#define DM_DEVICES_NVIDIA_DRIVER_H
 
 #include <stdbool.h>
 #include <stddef.h>

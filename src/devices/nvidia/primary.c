@@ -1,6 +1,9 @@
-#include "devices/cuda_primary.h"
+#include "devices/nvidia/primary.h"
 
-#include "devices/cuda_context.h"
+#include "devices/nvidia/context.h"
+
+atomic_bool dm_plugin_opens_nvptx;
+struct dm_primary dm_offered_primary[DM_DEVICES_MAX];
 
 static bool is_on_gpu(const void *current, int gpu)
 {

@@ -1,23 +1,25 @@
 /* Copies and fills by the driver. Those that wait use the runtime's own stream, and so its order.
  */
-#include "devices/cuda_context.h"
-#include "devices/fast_path.h"
+#include "devices/nvidia/context.h"
 
 #include <string.h>
 
 /* Without peer access the driver still copies, through the host; so no answer here is an error. */
-static void allow_peer(struct dm_device *device, const struct dm_device *peer)
+static void allow_peer(const devmem_module_device *device, const devmem_module_device *peer)
 {
     const uint64_t bit = UINT64_C(1) << peer->id % 64;
     int can = 0;
-    if (!(atomic_fetch_or(&device->peers_tried, bit) & bit) &&
-        dm_cuda.cuDeviceCanAccessPeer(&can, device->gpu, peer->gpu) == DM_CUDA_SUCCESS && can) {
+    if (!(atomic_fetch_or(&dm_cuda_gpu(device)->peers_tried, bit) & bit) &&
+        dm_cuda.cuDeviceCanAccessPeer(&can, dm_cuda_gpu(device)->number,
+                                      dm_cuda_gpu(peer)->number) == DM_CUDA_SUCCESS &&
+        can) {
         (void)DM_CUDA_IN(dm_cuda_context(device),
                          dm_cuda.cuCtxEnablePeerAccess(dm_cuda_context(peer), 0));
     }
 }
 
-static int begin_copy(struct dm_address to, struct dm_address from, size_t bytes, void *stream)
+static int begin_copy(devmem_module_address to, devmem_module_address from, size_t bytes,
+                      void *stream)
 {
     const dm_cuda_address target = (uintptr_t)to.pointer;
     const dm_cuda_address source = (uintptr_t)from.pointer;
@@ -36,40 +38,28 @@ static int begin_copy(struct dm_address to, struct dm_address from, size_t bytes
                                      dm_cuda_context(from.device), bytes, stream);
 }
 
-static void count(struct dm_address to, struct dm_address from, size_t bytes)
+devmem_status dm_cuda_stream_copy(const devmem_module_device *device, void *stream,
+                                  devmem_module_address to, devmem_module_address from,
+                                  size_t bytes)
 {
-    if (to.device) {
-        dm_device_count_copy(to.device, to.device == from.device ? DM_WITHIN : DM_UPLOAD, bytes);
-    }
-    if (from.device && from.device != to.device) {
-        dm_device_count_copy(from.device, DM_DOWNLOAD, bytes);
-    }
+    return DM_CUDA_DO(device, "begin a copy", begin_copy(to, from, bytes, stream));
 }
 
-devmem_status dm_stream_copy(struct dm_device *device, void *stream, struct dm_address to,
-                             struct dm_address from, size_t bytes)
+devmem_status dm_cuda_copy_between_devices(devmem_module_address to, devmem_module_address from,
+                                           size_t bytes)
 {
-    const devmem_status status =
-        DM_CUDA_DO(device, "begin a copy", begin_copy(to, from, bytes, stream));
-    if (status == DEVMEM_OK) {
-        count(to, from, bytes);
-    }
-    return status;
-}
-
-devmem_status dm_native_copy(struct dm_address to, struct dm_address from, size_t bytes)
-{
-    devmem_status status = dm_native_prepare(to);
+    devmem_status status = dm_cuda_wait_for_callers_context(to.device);
     if (status == DEVMEM_OK && from.device != to.device) {
-        status = dm_runtime_settle(from);
+        status = dm_cuda_runtime_wait(from.device, from.pointer);
     }
     if (status == DEVMEM_OK) {
-        status = dm_stream_copy(to.device, DM_CU_STREAM_LEGACY, to, from, bytes);
+        status = dm_cuda_stream_copy(to.device, DM_CU_STREAM_LEGACY, to, from, bytes);
     }
-    return status == DEVMEM_OK ? dm_stream_wait(to.device, DM_CU_STREAM_LEGACY) : status;
+    return status == DEVMEM_OK ? dm_cuda_stream_wait(to.device, DM_CU_STREAM_LEGACY) : status;
 }
 
-static struct dm_cuda_side_3d side_of(struct dm_address address, const struct dm_box *box, int side)
+static struct dm_cuda_side_3d side_of(devmem_module_address address, const devmem_module_box *box,
+                                      int side)
 {
     return (struct dm_cuda_side_3d){
         .memory_type = address.device ? DM_CU_MEMORYTYPE_DEVICE : DM_CU_MEMORYTYPE_HOST,
@@ -89,11 +79,11 @@ static struct dm_cuda_side_2d flatten(struct dm_cuda_side_3d side)
 }
 
 /* The driver has pitches between rows only: planes must be a whole number of rows apart. */
-static bool driver_takes(const struct dm_device *device, const struct dm_box *box)
+static bool driver_takes(const devmem_module_device *device, const devmem_module_box *box)
 {
     for (int side = 0; side < 2; side++) {
         const size_t pitch = box->row_pitch[side];
-        if (pitch < box->row || pitch > device->max_pitch ||
+        if (pitch < box->row || pitch > dm_cuda_gpu(device)->max_pitch ||
             (box->planes > 1 &&
              (box->plane_pitch[side] % pitch || box->plane_pitch[side] / pitch < box->rows))) {
             return false;
@@ -102,7 +92,8 @@ static bool driver_takes(const struct dm_device *device, const struct dm_box *bo
     return true;
 }
 
-static int begin_box(struct dm_address to, struct dm_address from, const struct dm_box *box)
+static int begin_box(devmem_module_address to, devmem_module_address from,
+                     const devmem_module_box *box)
 {
     const struct dm_cuda_copy_3d solid = {side_of(from, box, 1), side_of(to, box, 0), box->row,
                                           box->rows, box->planes};
@@ -112,16 +103,13 @@ static int begin_box(struct dm_address to, struct dm_address from, const struct 
                            : dm_cuda.cuMemcpy2DAsync_v2(&flat, DM_CU_STREAM_LEGACY);
 }
 
-devmem_status dm_native_copy_box(struct dm_address to, struct dm_address from,
-                                 const struct dm_box *box)
+devmem_status dm_cuda_copy_box(const devmem_module_device *device, devmem_module_address to,
+                               devmem_module_address from, const devmem_module_box *box)
 {
-    const struct dm_address there = to.device ? to : from;
-    struct dm_device *device = there.device;
-    if (!device || (from.device && from.device != device) || !dm_is_native(to) ||
-        !dm_is_native(from) || !driver_takes(device, box)) {
+    if (!driver_takes(device, box)) {
         return DEVMEM_ERR_UNSUPPORTED;
     }
-    devmem_status status = dm_native_prepare(there);
+    devmem_status status = dm_cuda_wait_for_callers_context(device);
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -131,11 +119,7 @@ devmem_status dm_native_copy_box(struct dm_address to, struct dm_address from,
         return DEVMEM_ERR_UNSUPPORTED;
     }
     status = dm_cuda_status(device, result, "begin a rectangular copy");
-    if (status != DEVMEM_OK) {
-        return status;
-    }
-    count(to, from, box->row * box->rows * box->planes);
-    return dm_stream_wait(device, DM_CU_STREAM_LEGACY);
+    return status == DEVMEM_OK ? dm_cuda_stream_wait(device, DM_CU_STREAM_LEGACY) : status;
 }
 
 static int begin_fill(dm_cuda_address to, size_t bytes, const void *pattern, size_t pattern_size)
@@ -153,17 +137,17 @@ static int begin_fill(dm_cuda_address to, size_t bytes, const void *pattern, siz
     return dm_cuda.cuMemsetD8Async(to, *(const unsigned char *)pattern, bytes, DM_CU_STREAM_LEGACY);
 }
 
-devmem_status dm_native_fill(struct dm_address to, size_t bytes, const void *pattern,
-                             size_t pattern_size)
+devmem_status dm_cuda_fill(const devmem_module_device *device, void *to, size_t bytes,
+                           const void *pattern, size_t pattern_size)
 {
-    const dm_cuda_address address = (uintptr_t)to.pointer;
-    if (pattern_size > 4 || pattern_size == 3 || address % pattern_size || !dm_is_native(to)) {
+    const dm_cuda_address address = (uintptr_t)to;
+    if (pattern_size > 4 || pattern_size == 3 || address % pattern_size) {
         return DEVMEM_ERR_UNSUPPORTED;
     }
-    devmem_status status = dm_native_prepare(to);
+    devmem_status status = dm_cuda_wait_for_callers_context(device);
     if (status == DEVMEM_OK) {
-        status = DM_CUDA_DO(to.device, "begin a fill",
-                            begin_fill(address, bytes, pattern, pattern_size));
+        status =
+            DM_CUDA_DO(device, "begin a fill", begin_fill(address, bytes, pattern, pattern_size));
     }
-    return status == DEVMEM_OK ? dm_stream_wait(to.device, DM_CU_STREAM_LEGACY) : status;
+    return status == DEVMEM_OK ? dm_cuda_stream_wait(device, DM_CU_STREAM_LEGACY) : status;
 }

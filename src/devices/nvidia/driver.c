@@ -1,4 +1,4 @@
-#include "devices/cuda_driver.h"
+#include "devices/nvidia/driver.h"
 
 #include "base/lock.h"
 #include "devices/symbols.h"
