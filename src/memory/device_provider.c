@@ -17,8 +17,8 @@ static devmem_status obtain(struct dm_slab_pool *slabs, struct dm_slab *slab)
 {
     const struct dm_pool *pool = (struct dm_pool *)slabs;
     /* The program's own blocks need no more alignment than the device gives by itself. */
-    const bool must_align = slab->arena->account == &pool->buffers &&
-                            pool->description->hardware->alignment < DM_GRANULE;
+    const bool must_align =
+        slab->arena->account == &pool->buffers && pool->description->info.alignment < DM_GRANULE;
     slab->allocation = pool->allocator.allocate(pool->allocator.context,
                                                 slab->size + (must_align ? DM_GRANULE - 1 : 0));
     if (!slab->allocation) {

@@ -46,7 +46,7 @@ static struct dm_pool *make(const struct dm_device *description,
     pool->description = description;
     const bool is_checked = dm_is_checked(description->id);
     pool->enabled = enabled_by_default && !is_checked;
-    pool->is_watched = dm_is_watched && description->hardware->takes_host_addresses && !is_checked;
+    pool->is_watched = dm_is_watched && description->info.takes_host_addresses && !is_checked;
     for (size_t index = 0; index < DM_ARENAS; index++) {
         pool->arenas[index].heap.spread = pool->is_watched;
         pool->arenas[index].account = &pool->buffers;
