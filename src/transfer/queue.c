@@ -161,8 +161,9 @@ devmem_status devmem_queue_destroy(devmem_queue *queue)
 
 static devmem_status share_stream(struct dm_queue *queue, void **out)
 {
-    if (!queue->stream) {
-        return dm_fail(DEVMEM_ERR_UNSUPPORTED, "device %d (%s) has no fast path, and so no stream",
+    if (!dm_device_has_cuda_streams(queue->device)) {
+        return dm_fail(DEVMEM_ERR_UNSUPPORTED,
+                       "device %d (%s) has no fast path through CUDA, and so no such stream",
                        queue->device->id, queue->device->name);
     }
     dm_lock(&dm_work_lock);
