@@ -113,17 +113,6 @@ static void copy_axes(struct dm_dl_tensor *tensor, int64_t *shape)
     tensor->strides = strides;
 }
 
-/* An upload to an NVIDIA GPU can return early, and the consumer's streams would not wait for it. */
-static devmem_status finish_uploads(struct dm_address address)
-{
-    if (!address.device || address.device->hardware != &dm_module_nvidia_gpu) {
-        return DEVMEM_OK;
-    }
-    unsigned char byte = 0;
-    return address.device->fast ? dm_runtime_settle(address)
-                                : dm_move(dm_on_host(&byte), address, 1);
-}
-
 /* Finds the bytes of a held buffer, and keeps them there. */
 static devmem_status keep_bytes(const struct request *request, const struct dm_dl_layout *layout,
                                 struct export *export, void **data)
@@ -141,7 +130,7 @@ static devmem_status keep_bytes(const struct request *request, const struct dm_d
     const struct dm_address address = endpoint.position.address;
     if (status == DEVMEM_OK && layout->bytes > 0) {
         *data = address.pointer;
-        status = finish_uploads(address);
+        status = dm_device_finish_uploads(address);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "exported %zu bytes of %s", layout->bytes,
