@@ -125,6 +125,19 @@ need_gcn_plugin() {
     fi
 }
 
+# A test compares devmem's declarations with HSA's headers. Their package depends on the runtime,
+# which does the harm that is described above, so it is only ever unpacked.
+need_hsa_headers() {
+    package=libhsa-runtime-dev folder=build/hsa-headers
+    if [ ! -d $folder/package ] && command -v apt-get >/dev/null && is_offered $package; then
+        echo "dev: unpacking $package in $folder"
+        rm -rf $folder build/*/build.ninja
+        mkdir -p $folder
+        (cd $folder && apt-get download -qq $package && dpkg-deb -x ./*.deb package) ||
+            echo "dev: going on without $package" >&2
+    fi
+}
+
 need_gcn_compiler() {
     if gcn_plugin_is_harmless; then
         need "gcc-$gcc-offload-amdgcn"

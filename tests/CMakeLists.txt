@@ -44,6 +44,7 @@ set(on_standin_hsa DEVMEM_TEST_MODULE=AMD_GPU ${standin_plugin} STANDIN_PLUGIN_M
 set(on_standin_gcn DEVMEM_TEST_MODULE=AMD_GPU LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_hsa>
     "DEVMEM_TEST_NAME=Stand-in AMD GPU" DEVMEM_TEST_TOTAL_MIB=1024 DEVMEM_TEST_DEVICES=2)
 set(on_standin_gcn_unpooled ${on_standin_gcn} DEVMEM_POOL=off)
+set(on_standin_gcn_portable ${on_standin_gcn} DEVMEM_FAST_PATH=off)
 set(on_standin_gcn_no_plugin ${on_standin_gcn} DEVMEM_PLUGIN=off)
 set(on_gpu DEVMEM_TEST_MODULE=GPU)
 set(on_gpu_portable ${on_gpu} DEVMEM_FAST_PATH=off)
@@ -112,7 +113,8 @@ run_on_devices(api api emulated emulated_unpooled emulated_cancellable
                emulated_cancellable_unpooled host standin_cuda standin_cuda_unpooled generic
                generic_unpooled shared_memory standin_hsa standin_cuda_portable
                standin_cuda_no_plugin standin_cuda_pages gpu gpu_unpooled gpu_portable
-               gpu_no_plugin standin_gcn standin_gcn_unpooled standin_gcn_no_plugin)
+               gpu_no_plugin standin_gcn standin_gcn_unpooled standin_gcn_no_plugin
+               standin_gcn_portable)
 
 add_test_program(kernels api/kernels.c)
 devmem_enable_offload(kernels)

@@ -49,7 +49,7 @@ static void a_device_reports_its_name_and_memory(void **state)
     devmem_device_properties properties = {.struct_size = sizeof properties, .total_memory = 1};
     assert_ok(devmem_device_get_properties(0, &properties));
     const size_t total = properties.total_memory;
-    if (is_module("GENERIC")) {
+    if (is_module("GENERIC") || is_module("THREADED")) {
         assert_true(properties.free_memory == 0 && total == 0);
         return;
     }
@@ -89,7 +89,9 @@ static void binding_is_refused_where_it_cannot_work(void **state)
     (void)state;
     const char *detected = devmem_device_module(0);
     assert_refused(devmem_device_bind(0, NULL), ARGUMENT, "`module`");
-    assert_refused(devmem_device_bind(0, "TPU"), MODULE, "\"TPU\"; they are NVIDIA_GPU");
+    assert_refused(devmem_device_bind(0, "TPU"), MODULE, "\"TPU\"; they are ");
+    assert_refused(devmem_device_bind(0, "TPU"), MODULE, "NVIDIA_GPU, AMD_GPU, GENERIC");
+    assert_refused(devmem_device_bind(0, "TPU"), MODULE, detected);
     assert_refused(devmem_device_bind(0, ""), MODULE, "no module");
     if (!is_module("HOST")) {
         assert_refused(devmem_device_bind(0, "host"), MODULE, detected);

@@ -100,7 +100,7 @@ static void unified_memory_is_one_address(void **state)
     devmem_buffer *buffer = NULL;
     assert_ok(devmem_device_get_properties(0, &properties));
     assert_int_equal(properties.has_managed_memory,
-                     has_fast_path() || is_module("EMULATED") || !has_own_memory());
+                     has_cuda_fast_path() || is_module("EMULATED") || !has_own_memory());
     if (!properties.has_managed_memory) {
         assert_refused(devmem_buffer_create(1, 1, DEVMEM_MANAGED, &buffer), UNSUPPORTED, "unified");
         return;
@@ -318,7 +318,7 @@ static void the_users_work_takes_its_place_on_the_stream(void **state)
     devmem_queue *queue = NULL;
     void *stream = NULL;
     assert_ok(devmem_queue_create(0, &queue));
-    if (!has_fast_path()) {
+    if (!has_cuda_fast_path()) {
         assert_refused(devmem_queue_cuda_stream(queue, &stream), UNSUPPORTED, "no fast path");
         assert_ok(devmem_queue_destroy(queue));
         return;

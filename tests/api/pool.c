@@ -55,7 +55,7 @@ static void available_bytes_follow_use_limit_and_headroom(void **state)
     (void)state;
     need_own_memory();
     assert_refused(devmem_pool_available(0, NULL), ARGUMENT, "`out`");
-    if (is_module("GENERIC")) {
+    if (is_module("GENERIC") || is_module("THREADED")) {
         assert_int_equal(available(), DEVMEM_NO_LIMIT);
     } else if (getenv("DEVMEM_TEST_TOTAL_MIB")) {
         const size_t before = available();

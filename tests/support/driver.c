@@ -26,12 +26,18 @@ const struct driver *standin_driver(void)
 
 bool has_fast_path(void)
 {
-    return is_module("NVIDIA_GPU") && !getenv("DEVMEM_FAST_PATH");
+    return (is_module("NVIDIA_GPU") || is_module("AMD_GPU") || is_module("THREADED")) &&
+           !getenv("DEVMEM_FAST_PATH");
+}
+
+bool has_cuda_fast_path(void)
+{
+    return is_module("NVIDIA_GPU") && has_fast_path();
 }
 
 const struct driver *need_standin_fast_path(void)
 {
-    if (!standin_driver() || !has_fast_path()) {
+    if (!standin_driver() || !has_cuda_fast_path()) {
         skip();
     }
     return standin_driver();

@@ -21,6 +21,8 @@ const struct driver *standin_driver(void);
 /* Skips the test unless device 0 has the fast path on the stand-in. */
 const struct driver *need_standin_fast_path(void);
 
+/* Whether device 0 ought to have it. THREADED is the module in examples/module. */
 bool has_fast_path(void);
+bool has_cuda_fast_path(void);
 
 #endif

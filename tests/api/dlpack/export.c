@@ -59,7 +59,7 @@ static void pinned_memory_is_the_hosts_and_managed_memory_says_so(void **state)
     assert_ok(devmem_device_get_properties(0, &properties));
     if (properties.has_managed_memory) {
         assert_ok(devmem_buffer_create(SIZE, 1, DEVMEM_MANAGED, &buffer));
-        check_export(buffer, HOST, has_fast_path() ? kDLCUDAManaged : kDLCPU, 0);
+        check_export(buffer, HOST, has_cuda_fast_path() ? kDLCUDAManaged : kDLCPU, 0);
         assert_ok(devmem_enter(buffer, 0, DEVMEM_ALLOC));
         check_export(buffer, 0, type_at(0), 0);
         assert_ok(devmem_buffer_destroy(buffer));

@@ -4,6 +4,7 @@
 
 #include "standin_hsa.h"
 
+#include <pthread.h>
 #include <stdbool.h>
 
 typedef enum {
@@ -29,6 +30,10 @@ typedef struct {
     uint64_t handle;
 } hsa_region_t;
 
+typedef struct {
+    uint64_t handle;
+} hsa_signal_t;
+
 enum {
     GPUS_MAX = 8,
     FIRST_AGENT = 0xA6E
@@ -42,5 +47,21 @@ int gpu_of_region(hsa_region_t region);
 
 size_t total_memory(void);
 size_t free_memory(int gpu);
+
+/* It guards the counters, and is held for all the calls below. */
+extern pthread_mutex_t lock;
+extern struct standin_hsa_counters counters;
+
+/* Releases the lock, and gives `status`. */
+hsa_status_t unlock(hsa_status_t status);
+
+/* Reports a forbidden call, and gives its status. */
+hsa_status_t refuse(const char *function, const char *why);
+
+/* Whether the range lies in one allocation of that GPU. */
+bool is_on_gpu(const void *start, size_t bytes, hsa_agent_t agent);
+
+/* Whether an asynchronous copy has yet to read or write some of the range. */
+bool is_being_copied(const void *start, size_t bytes);
 
 #endif

@@ -32,10 +32,10 @@ struct block {
     int gpu;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Guards all that follows. */
-static void *blocks;                                     /* A tree, by address. */
+pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Guards all that follows. */
+static void *blocks;                              /* A tree, by address. */
 static size_t used[GPUS_MAX];
-static struct standin_hsa_counters counters;
+struct standin_hsa_counters counters;
 static int copies_to_skip, copies_to_fail;
 
 /* Ranges that overlap are equal. */
@@ -57,14 +57,14 @@ static size_t in_pages(size_t bytes)
     return (bytes + PAGE - 1) / PAGE * PAGE;
 }
 
-static hsa_status_t refuse(const char *function, const char *why)
+hsa_status_t refuse(const char *function, const char *why)
 {
     fprintf(stderr, "stand-in HSA runtime: %s: %s\n", function, why);
     counters.violations++;
     return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 }
 
-static hsa_status_t unlock(hsa_status_t status)
+hsa_status_t unlock(hsa_status_t status)
 {
     pthread_mutex_unlock(&lock);
     return status;
@@ -138,6 +138,9 @@ STANDIN_EXPORT hsa_status_t hsa_memory_free(void *memory)
     if (!block || block->start != (uintptr_t)memory) {
         return unlock(refuse(__func__, "no allocation starts there"));
     }
+    if (is_being_copied(memory, block->bytes)) {
+        return unlock(refuse(__func__, "a copy still uses the memory"));
+    }
     tdelete(block, &blocks, compare);
     used[block->gpu] -= in_pages(block->bytes);
     counters.bytes_allocated -= in_pages(block->bytes);
@@ -152,6 +155,16 @@ static bool crosses_an_edge(const void *start, size_t bytes)
     const struct block *block = find(start, bytes);
     return block && ((uintptr_t)start < block->start ||
                      (uintptr_t)start + bytes > block->start + block->bytes);
+}
+
+bool is_on_gpu(const void *start, size_t bytes, hsa_agent_t agent)
+{
+    if (!is_started()) { /* It does not see the stand-in plugin's allocations. */
+        return agent.handle == FIRST_AGENT;
+    }
+    const struct block *block = find(start, bytes);
+    return block && !crosses_an_edge(start, bytes) &&
+           agent.handle == FIRST_AGENT + (uint64_t)block->gpu;
 }
 
 static hsa_status_t admit_copy(const void *to, const void *from, size_t bytes)
