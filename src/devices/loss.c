@@ -35,10 +35,16 @@ bool dm_device_is_lost(const struct dm_device *device)
     return is_lost[device->id];
 }
 
+/* A device has no module while it is being detected. */
+static bool can_ask(const struct dm_device *device)
+{
+    return device->hardware && device->hardware->check_health;
+}
+
 static devmem_status check_health(const struct dm_device *device)
 {
     const devmem_module *module = device->hardware;
-    if (!module->check_health ||
+    if (!can_ask(device) ||
         dm_module_result(device, module->check_health(&device->info)) == DEVMEM_OK) {
         return DEVMEM_OK;
     }
@@ -58,7 +64,7 @@ devmem_status dm_device_check_not_lost(const struct dm_device *device)
 
 bool dm_device_proves_lost(const struct dm_device *device)
 {
-    if (!dm_device_is_lost(device) && device->hardware->check_health) {
+    if (!dm_device_is_lost(device) && can_ask(device)) {
         const struct dm_error earlier = dm_error_save();
         check_health(device);
         dm_error_restore(&earlier);

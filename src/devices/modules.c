@@ -34,11 +34,13 @@ devmem_status dm_module_recognise(const devmem_module *module, struct dm_device 
     device->hardware = device->module = module;
     device->native = module->stream_create ? &no_functions : module;
     devmem_clear_error();
-    const devmem_status status = module->recognise(info, probe);
+    devmem_status status = module->recognise(info, probe);
     info->name[sizeof info->name - 1] = info->pci_id[sizeof info->pci_id - 1] = '\0';
     device->name = info->name;
     device->headroom = info->headroom;
-    return status == DEVMEM_ERR_UNSUPPORTED ? status : dm_module_result(device, status);
+    status = status == DEVMEM_ERR_UNSUPPORTED ? status : dm_module_result(device, status);
+    device->hardware = status == DEVMEM_OK ? module : NULL;
+    return status;
 }
 
 /* An outside module's message does not begin with the call's name, and it may have set none. */

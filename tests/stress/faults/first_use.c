@@ -1,6 +1,7 @@
 /* What happens once in a process: detection, pools, settings, the log and a trace. */
 #include "scenarios.h"
 
+#include <devmem/module.h>
 #include <devmem/trace.h>
 
 #include <stdio.h>
@@ -65,9 +66,18 @@ void first_queries(void)
     TRY(devmem_device_bind(0, getenv("DEVMEM_TEST_MODULE")));
 }
 
+static devmem_status recognise_nothing(devmem_module_device *device, void *probe)
+{
+    (void)device, (void)probe;
+    return DEVMEM_ERR_UNSUPPORTED;
+}
+
 void settings(void)
 {
     size_t bytes = 0;
+    const devmem_module module = {
+        .struct_size = sizeof module, .name = "OUTSIDE", .recognise = recognise_nothing};
+    TRY(devmem_module_register(&module));
     EXPECT(DEVMEM_ERR_ARGUMENT, devmem_parse_size("many", &bytes));
     TRY(devmem_parse_size("256M", &bytes));
     EXPECT(DEVMEM_ERR_PEER, devmem_set_error(DEVMEM_ERR_PEER, "a library's own words"));
