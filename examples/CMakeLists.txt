@@ -41,6 +41,8 @@ set_target_properties(example_cg PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 
 add_subdirectory(cuda_interop)
+add_subdirectory(module)
+_devmem_own_code(threaded_module)
 
 if(DEVMEM_BUILD_TESTS)
     add_subdirectory(tests)

@@ -9,6 +9,7 @@ set(environment
     "INCLUDEDIR=${CMAKE_INSTALL_INCLUDEDIR}" "DATAROOTDIR=${CMAKE_INSTALL_DATAROOTDIR}"
     "BINDIR=${CMAKE_INSTALL_BINDIR}" "MANDIR=${CMAKE_INSTALL_MANDIR}"
     "STANDIN_CUDA=$<TARGET_FILE_DIR:standin_cuda>"
+    "STANDIN_PLUGIN=$<TARGET_FILE_DIR:standin_plugin>" "API_SUITE=$<TARGET_FILE:api>"
     "CC=${CMAKE_C_COMPILER}" "CMAKE=${CMAKE_COMMAND}" "CTEST=${CMAKE_CTEST_COMMAND}"
     "CPACK=${CMAKE_CPACK_COMMAND}" "HAS_MPI=$<TARGET_EXISTS:devmem_mpi>"
     "MPICC=${MPI_C_COMPILER}" "MPIEXEC=${MPIEXEC_EXECUTABLE}")
@@ -27,7 +28,7 @@ if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage"
     set(disabled TRUE)
 endif()
 
-set(scripts package command offload directives perl reference mpi docs released)
+set(scripts package command offload directives module perl reference mpi docs released)
 if(PROJECT_IS_TOP_LEVEL)
     list(APPEND scripts release dev)
 endif()
