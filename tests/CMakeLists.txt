@@ -128,17 +128,17 @@ run_on_devices(pipelines api emulated emulated_unpooled host standin_h100 standi
                gpu gpu_portable)
 
 add_test_program(pipeline_streams api/pipeline_streams.c)
-run_on_devices(pipeline_streams api standin_cuda)
+run_on_devices(pipeline_streams api standin_cuda standin_gcn)
 
 add_test_program(startup api/startup.c)
 target_compile_definitions(startup PRIVATE STANDIN_CUDA_DIR="$<TARGET_FILE_DIR:standin_cuda>")
 run_on_devices(startup api any)
 
 add_test_program(fork_and_exit api/fork_and_exit.c)
-run_on_devices(fork_and_exit api emulated emulated_unpooled host standin_cuda gpu)
+run_on_devices(fork_and_exit api emulated emulated_unpooled host standin_cuda standin_gcn gpu)
 
 add_test_program(threads stress/threads.c)
-run_on_devices(threads stress emulated emulated_unpooled host standin_cuda gpu)
+run_on_devices(threads stress emulated emulated_unpooled host standin_cuda standin_gcn gpu)
 
 set(on_emulated_large DEVMEM_TEST_MODULE=EMULATED DEVMEM_EMULATE=1)
 add_test_program(large stress/large.c)
@@ -156,6 +156,9 @@ endif()
 
 add_test_program(queue_streams api/queue_streams.c stress/faults/imports.c)
 run_on_devices(queue_streams api standin_cuda standin_cuda_unpooled standin_cuda_no_plugin)
+
+add_test_program(modules api/modules.c)
+run_on_devices(modules api emulated standin_gcn)
 
 add_test_program(lost_device api/lost_device.c)
 run_on_devices(lost_device api standin_cuda)

@@ -1,13 +1,15 @@
 /*
- * Pipelines on the stand-in driver, which runs each copy as late as it may and can fail any. The
+ * Pipelines on the stand-in drivers, which run each copy as late as they may and can fail any. The
  * runtime's own copies play the part of kernels, so that this needs no GPU image.
  */
 #include "driver.h"
 #include "fixture.h"
+#include "standin/standin_hsa.h"
 
 #include <devmem/copy.h>
 #include <devmem/pipeline.h>
 
+#include <dlfcn.h>
 #include <omp.h>
 
 enum {
@@ -28,10 +30,20 @@ static devmem_status copy_across(const devmem_chunk *chunk, void *context)
     return failed ? DEVMEM_ERR_UNSUPPORTED : DEVMEM_OK;
 }
 
+/* Has the HSA runtime fail one asynchronous copy, of either direction, after `skip` others. */
+static void fail_hsa_copy(int skip)
+{
+    void *address =
+        dlsym(dlopen("libhsa-runtime64.so.1", RTLD_LAZY | RTLD_NOLOAD), "standin_hsa_inject");
+    void (*inject)(enum standin_hsa_fault, int, int) = NULL;
+    require(address);
+    memcpy(&inject, &address, sizeof address);
+    inject(STANDIN_HSA_FAIL_COPY, skip, 1);
+}
+
 /* Runs a pipeline, and checks its outputs against its report. Gives the chunks that finished. */
 static size_t run(unsigned flags, int devices, const char *failing, int skip)
 {
-    const struct driver *driver = need_standin_fast_path();
     devmem_buffer *in = NULL;
     devmem_buffer *out = NULL;
     devmem_pipeline *pipeline = NULL;
@@ -46,7 +58,12 @@ static size_t run(unsigned flags, int devices, const char *failing, int skip)
     for (int device = 0; device < devices; device++) {
         assert_ok(devmem_pipeline_add_device(pipeline, device));
     }
-    if (failing) {
+    if (failing && is_module("AMD_GPU")) {
+        fail_hsa_copy(skip);
+        assert_refused(devmem_pipeline_run(pipeline, copy_across, NULL, NULL), DEVICE,
+                       "HSA runtime failed to copy");
+    } else if (failing) {
+        const struct driver *driver = need_standin_fast_path();
         driver->inject(failing, skip, 1, DRIVER_ERROR);
         assert_refused(devmem_pipeline_run(pipeline, copy_across, NULL, NULL), DEVICE, "error 999");
         driver->inject(NULL, 0, 0, 0);
@@ -81,6 +98,14 @@ static void copies_and_kernels_keep_their_order(void **state)
 static void any_copy_can_fail(void **state)
 {
     (void)state;
+    if (is_module("AMD_GPU")) {
+        for (int trial = 0; trial < 4 * CHUNKS; trial++) {
+            const unsigned flags = trial % 2 ? DEVMEM_PINNED : 0;
+            assert_in_range(run(flags, 1, "any", trial / 2), 0, CHUNKS - 1);
+            assert_in_range(run(flags, 2, "any", trial / 2), 0, CHUNKS - 1);
+        }
+        return;
+    }
     for (int trial = 0; trial < 4 * CHUNKS; trial++) {
         const unsigned flags = trial % 2 ? DEVMEM_PINNED : 0;
         const char *symbol = trial / 2 % 2 ? "cuMemcpyHtoDAsync_v2" : "cuMemcpyDtoHAsync_v2";
