@@ -44,7 +44,7 @@ devmem_status dm_dl_name_device(const struct dm_device *device, const struct dm_
         return number_of(device, &out->id);
     }
     /* Pinned bytes are not called kDLCUDAHost, which PyTorch would refuse. */
-    out->type = memory->kind == DM_HOST_CUDA_MANAGED && type_of(memory->unified_with) == DM_DL_CUDA
+    out->type = memory->kind == DM_HOST_MANAGED && type_of(memory->unified_with) == DM_DL_CUDA
                     ? DM_DL_CUDA_MANAGED
                     : DM_DL_CPU;
     out->id = 0;

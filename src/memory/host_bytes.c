@@ -48,7 +48,7 @@ devmem_status dm_host_bytes_allocate(size_t size, unsigned flags, struct dm_devi
         bytes.allocation = block;
         *address = (unsigned char *)block->address;
     } else if (device && device->info.has_managed_memory && device->native->managed_allocate) {
-        bytes.kind = DM_HOST_CUDA_MANAGED;
+        bytes.kind = DM_HOST_MANAGED;
         status = dm_managed_allocate(device, dm_max(size, 1), &bytes.allocation);
         *address = bytes.allocation;
     } else {
@@ -97,7 +97,7 @@ void dm_host_bytes_free(struct dm_host_bytes *bytes)
     case DM_HOST_PINNED_IN_PLACE:
         dm_unpin(bytes->allocation);
         break;
-    case DM_HOST_CUDA_MANAGED:
+    case DM_HOST_MANAGED:
         if (dm_registry_is_running()) {
             dm_managed_free(bytes->unified_with, bytes->allocation);
         }
@@ -108,5 +108,5 @@ void dm_host_bytes_free(struct dm_host_bytes *bytes)
 
 devmem_status dm_host_bytes_check(const struct dm_host_bytes *bytes)
 {
-    return bytes->kind == DM_HOST_CUDA_MANAGED ? dm_registry_check_usable() : DEVMEM_OK;
+    return bytes->kind == DM_HOST_MANAGED ? dm_registry_check_usable() : DEVMEM_OK;
 }

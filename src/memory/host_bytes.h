@@ -9,7 +9,7 @@ enum dm_host_kind {
     DM_HOST_HEAP,
     DM_HOST_PINNED_BLOCK,
     DM_HOST_PINNED_IN_PLACE, /* wrapped memory */
-    DM_HOST_CUDA_MANAGED,
+    DM_HOST_MANAGED,
 };
 
 /* All zero owns nothing. */
