@@ -320,7 +320,8 @@ DEVMEM_API int devmem_device_count(void);
 
 /**
  * Chooses the module that serves a device, in place of the detected one: "NVIDIA_GPU", "AMD_GPU",
- * "GENERIC", "EMULATED" or "HOST", in any letter case. The first three work on any device.
+ * "GENERIC", "EMULATED" or "HOST", in any letter case. The first three work on any device. It may
+ * also be one that the program has added; see devmem/module.h. Only the directives change.
  *
  * @retval DEVMEM_ERR_MODULE The name is unknown, the module does not fit the device, or buffers are
  *         mapped there under another module.
@@ -347,7 +348,7 @@ typedef struct devmem_device_properties {
     int compute_major;      /**< The CUDA compute capability, or 0. */
     int compute_minor;      /**< The same. */
     int has_own_memory;     /**< See devmem_device_has_own_memory(). */
-    int has_fast_path;      /**< Whether it has pinned memory, streams and native copies. */
+    int has_fast_path;      /**< Whether its module copies asynchronously, on streams. */
     int has_managed_memory; /**< Whether DEVMEM_MANAGED works. */
     int reserved;           /**< 0. */
     char name[128];         /**< See devmem_device_name(). */
@@ -365,8 +366,8 @@ DEVMEM_API devmem_status devmem_device_get_properties(int device,
                                                       devmem_device_properties *properties);
 
 /**
- * Sets whether NVIDIA GPUs use the CUDA driver directly, like `DEVMEM_FAST_PATH`. It is on by
- * default.
+ * Sets whether modules use their drivers for streams, pinned memory and native copies, like
+ * `DEVMEM_FAST_PATH`. It is on by default.
  *
  * @retval DEVMEM_ERR_BUSY It would be a change, and devmem has already made a device call.
  */

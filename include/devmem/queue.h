@@ -158,7 +158,7 @@ DEVMEM_API devmem_status devmem_device_cuda_context(int device, void **out);
  * The call blocks only while earlier work is being staged or is waiting for another queue. Waits on
  * the queue and later events cover your work, but it does not keep your buffers alive.
  *
- * @retval DEVMEM_ERR_UNSUPPORTED The device has no fast path.
+ * @retval DEVMEM_ERR_UNSUPPORTED The device is not an NVIDIA GPU, or has no fast path.
  * @retval DEVMEM_ERR_DEVICE The device is lost.
  */
 DEVMEM_API devmem_status devmem_queue_cuda_stream(devmem_queue *queue, void **out);
