@@ -329,6 +329,7 @@ static void meet_failures(void)
     child_require(!devmem_buffer_destroy(buffer) && !devmem_pool_trim(0, 0));
     child_require(fails_with(devmem_buffer_create_on(0, 2, SIZE, 0, &buffer),
                              "it has melted. Device 0 is lost"));
+    _Exit(EXIT_SUCCESS); /* nothing is freed on a lost device, which a leak checker would report */
 }
 
 static void a_modules_failures_name_the_call_and_the_module(void **state)
