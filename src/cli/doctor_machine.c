@@ -194,7 +194,8 @@ static void check_devices(void)
     devmem_log_set_level(DEVMEM_LOG_ERROR); /* the finding below replaces the library's warning */
     const int count = devmem_device_count();
     const char *first = count > 0 ? devmem_device_module(0) : "HOST";
-    if (first && installation_is_llvm() && !strstr(first, "_GPU")) {
+    if (first && installation_is_llvm() &&
+        (strcmp(first, "GENERIC") == 0 || strcmp(first, "HOST") == 0)) {
         doctor_say(DOCTOR_PROBLEM, DOCTOR_REBUILD_FOR_GPU,
                    "the driver is there, but libomptarget offers no GPU that devmem was built for");
         return;

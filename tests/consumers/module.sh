@@ -14,7 +14,7 @@ passes_suite() {
 test_api_suite() {
     cp -R "$SOURCE_DIR/examples/module" source
     project=$PWD/source
-    configure
+    configure -DCMAKE_BUILD_TYPE=Release
     build all
     module=./build/libthreaded_module.so
     has_no_undefined_symbol $module
