@@ -204,6 +204,7 @@ typedef struct devmem_module {
     /**
      * Says that this thread is about to make several calls for the device, so that the module can
      * set up the driver once for all of them. It comes together with `end_calls`, and pairs nest.
+     * Between the two devmem makes no OpenMP call, but for a copy that `stream_copy` has declined.
      */
     void (*begin_calls)(const devmem_module_device *device);
     /** Says that those calls are over. */

@@ -130,7 +130,7 @@ static bool is_in_reach(struct dm_address address)
            device->native->can_reach(&device->info, address.pointer);
 }
 
-bool dm_is_native(struct dm_address address)
+static bool is_native(struct dm_address address)
 {
     return !address.device || (address.device->fast && is_in_reach(address));
 }
@@ -140,7 +140,7 @@ bool dm_can_copy_natively(struct dm_address to, struct dm_address from)
     const bool is_peer_copy = to.device && from.device && to.device != from.device;
     return (!is_peer_copy || (to.device->native == from.device->native &&
                               to.device->native->copy_between_devices)) &&
-           dm_is_native(to) && dm_is_native(from);
+           is_native(to) && is_native(from);
 }
 
 /* Gives `status`, and counts the copy if that is a success. */
@@ -186,20 +186,15 @@ devmem_status dm_native_copy(struct dm_address to, struct dm_address from, size_
 }
 
 devmem_status dm_native_copy_box(struct dm_address to, struct dm_address from,
-                                 const struct dm_box *box)
+                                 const devmem_module_box *box)
 {
     const struct dm_device *device = to.device ? to.device : from.device;
     if (!device || (from.device && from.device != device) || !device->native->copy_box ||
         !is_in_reach(to) || !is_in_reach(from)) {
         return DEVMEM_ERR_UNSUPPORTED;
     }
-    const devmem_module_box shape = {box->row,
-                                     box->rows,
-                                     box->planes,
-                                     {box->row_pitch[0], box->row_pitch[1]},
-                                     {box->plane_pitch[0], box->plane_pitch[1]}};
     const devmem_status status =
-        device->native->copy_box(&device->info, for_module(to), for_module(from), &shape);
+        device->native->copy_box(&device->info, for_module(to), for_module(from), box);
     return counted(result_or_refusal(device, status), to, from, box->row * box->rows * box->planes);
 }
 

@@ -67,13 +67,6 @@ devmem_status dm_runtime_settle(struct dm_address address);
 /* Waits until other libraries can read what has been uploaded to the address, on any device. */
 devmem_status dm_device_finish_uploads(struct dm_address address);
 
-/* There is nothing left to do once dm_runtime_is_idle() has given true. */
-static inline devmem_status dm_native_prepare(struct dm_address address)
-{
-    (void)address;
-    return DEVMEM_OK;
-}
-
 /* Makes `*marker` first if it is NULL. A wait for it ends soonest, but may keep a core busy. */
 devmem_status dm_marker_record(const struct dm_device *device, void **marker, void *stream);
 
@@ -86,11 +79,10 @@ void dm_marker_destroy(const struct dm_device *device, void *marker);
 
 /* ---- Native copies ---- */
 
-/* Whether a stream can use it: host memory, or memory of a fast device that its module can reach.
+/*
+ * Whether a stream can copy between them. Each end must be on the host, or within the reach of a
+ * fast device's module, and two devices must be of one module that copies between its devices.
  */
-bool dm_is_native(struct dm_address address);
-
-/* Whether both ends are native, and any two devices are of one module that copies between them. */
 bool dm_can_copy_natively(struct dm_address to, struct dm_address from);
 
 /*
@@ -103,16 +95,9 @@ devmem_status dm_stream_copy(struct dm_device *device, void *stream, struct dm_a
 /* The same between devices, in order with the runtime's copies, and waits. */
 devmem_status dm_native_copy(struct dm_address to, struct dm_address from, size_t bytes);
 
-/* Rows in planes. Each pair is for the destination, then the source. */
-struct dm_box {
-    size_t row, rows, planes;
-    size_t row_pitch[2], plane_pitch[2];
-};
-
-/* Copies and waits; or gives DEVMEM_ERR_UNSUPPORTED, silently, for a box that the driver refuses.
- */
+/* Copies and waits; or gives DEVMEM_ERR_UNSUPPORTED, silently, if the module declines the box. */
 devmem_status dm_native_copy_box(struct dm_address to, struct dm_address from,
-                                 const struct dm_box *box);
+                                 const devmem_module_box *box);
 
 /* The same for a fill, on any device. */
 devmem_status dm_native_fill(struct dm_address to, size_t bytes, const void *pattern,

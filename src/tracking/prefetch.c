@@ -40,7 +40,7 @@ static devmem_status prefetch_unified(struct dm_queue *queue,
     if (status != DEVMEM_OK) {
         return status;
     }
-    if (buffer->memory.kind == DM_HOST_CUDA_MANAGED && queue->stream && request->bytes > 0) {
+    if (buffer->memory.kind == DM_HOST_MANAGED && queue->stream && request->bytes > 0) {
         job->is_prefetch = true;
         job->copy = (struct dm_copy){
             .to.address.device = request->device,

@@ -41,11 +41,6 @@ static size_t distance_of(const struct dm_copy *copy)
     return to > from ? to - from : from - to;
 }
 
-static bool dm_can_copy_natively(struct dm_address to, struct dm_address from)
-{
-    return dm_is_native(to) && dm_is_native(from);
-}
-
 static enum dm_route route_between_devices(const struct dm_copy *copy, bool streams)
 {
     const bool is_within = copy->to.address.device == copy->from.address.device;

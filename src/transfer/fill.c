@@ -47,9 +47,6 @@ devmem_status dm_fill(struct dm_address to, size_t bytes, const void *pattern, s
         memset(to.pointer, first, bytes);
         return DEVMEM_OK;
     }
-    if (pattern_size == 1 && to.device->hardware->set_bytes) {
-        return to.device->hardware->set_bytes(to.device, to.pointer, first, bytes);
-    }
     devmem_status status =
         to.device ? dm_native_fill(to, bytes, pattern, pattern_size) : DEVMEM_ERR_UNSUPPORTED;
     if (status != DEVMEM_ERR_UNSUPPORTED) {

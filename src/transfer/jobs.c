@@ -28,7 +28,7 @@ static devmem_status follow_runtime_at(const struct dm_queue *queue, struct dm_j
                                        struct dm_address end)
 {
     if (dm_runtime_is_idle(end.device)) {
-        return dm_native_prepare(end);
+        return DEVMEM_OK;
     }
     job->follows_other_work = true;
     return dm_stream_follow_runtime(queue->device, queue->stream, end.device);

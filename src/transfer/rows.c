@@ -4,16 +4,16 @@
 #include "transfer/copy.h"
 
 /* The rows of the shape's first `axes` axes. */
-static struct dm_box inner_box(const struct dm_shape *shape, size_t axes)
+static devmem_module_box inner_box(const struct dm_shape *shape, size_t axes)
 {
     const struct dm_axis single = {1, {0, 0}};
     const struct dm_axis *rows = axes > 0 ? &shape->axes[0] : &single;
     const struct dm_axis *planes = axes > 1 ? &shape->axes[1] : &single;
-    return (struct dm_box){shape->row,
-                           rows->count,
-                           planes->count,
-                           {rows->pitch[DM_TO_SIDE], rows->pitch[DM_FROM_SIDE]},
-                           {planes->pitch[DM_TO_SIDE], planes->pitch[DM_FROM_SIDE]}};
+    return (devmem_module_box){shape->row,
+                               rows->count,
+                               planes->count,
+                               {rows->pitch[DM_TO_SIDE], rows->pitch[DM_FROM_SIDE]},
+                               {planes->pitch[DM_TO_SIDE], planes->pitch[DM_FROM_SIDE]}};
 }
 
 /*
@@ -23,7 +23,7 @@ static struct dm_box inner_box(const struct dm_shape *shape, size_t axes)
 static devmem_status move_rows(const struct dm_copy *copy, size_t inner, bool backwards)
 {
     const struct dm_shape *shape = copy->shape;
-    const struct dm_box box = inner_box(shape, inner);
+    const devmem_module_box box = inner_box(shape, inner);
     struct dm_copy row = {.bytes = shape->row, .attached = copy->attached};
     size_t position[DEVMEM_RECT_MAX] = {0};
     size_t offset[DM_SIDES] = {0, 0};
