@@ -99,7 +99,8 @@ static devmem_status wait_for_queue(const devmem_queue *handle, double seconds,
             return status;
         }
         if (!is_covered) {
-            dm_sleep_while(&(atomic_int){0}, 0, NAP);
+            static atomic_int never_changes;
+            dm_sleep_while(&never_changes, 0, NAP);
         }
     }
 }
