@@ -118,10 +118,14 @@ static bool is_ready(const struct dm_queue *queue, const struct dm_job *job)
 
 static devmem_status try_to_begin(struct dm_queue *queue, struct dm_job *job)
 {
+    dm_lock(&queue->stream_lock);
     dm_lock(&dm_work_lock);
-    const bool is_next = !queue->first_delayed && !queue->failure;
+    const bool is_next = !queue->first_delayed && !queue->failure && !queue->is_failing;
     dm_unlock(&dm_work_lock);
-    return is_next && is_ready(queue, job) ? put_on_stream(queue, job, weight_of(job)) : DEVMEM_OK;
+    const devmem_status status =
+        is_next && is_ready(queue, job) ? put_on_stream(queue, job, weight_of(job)) : DEVMEM_OK;
+    dm_unlock(&queue->stream_lock);
+    return status;
 }
 
 static bool has_fast_path(struct dm_address address)
@@ -326,6 +330,21 @@ static struct dm_failure *wait_for_turn(struct dm_queue *queue, const struct dm_
                                                                             : failure;
 }
 
+/*
+ * Nothing may still be using the memory that a failed job gives up. A stream skips the copies
+ * behind a failed one only until it has been waited for, so first this stops others from being
+ * added.
+ */
+static void drain_after_failure(struct dm_queue *queue)
+{
+    dm_lock(&queue->stream_lock);
+    dm_lock(&dm_work_lock);
+    queue->is_failing = true;
+    dm_unlock(&dm_work_lock);
+    dm_unlock(&queue->stream_lock);
+    wait_for_stream(queue);
+}
+
 /* Gives the job's own failure, or that of the event that it waited for. */
 static struct dm_failure *run(struct dm_queue *queue, struct dm_job *job)
 {
@@ -344,7 +363,7 @@ static struct dm_failure *run(struct dm_queue *queue, struct dm_job *job)
         failure = dm_failure_capture();
     }
     if (failure) {
-        wait_for_stream(queue); /* nothing may still be using the memory that the job gives up */
+        drain_after_failure(queue);
     } else if (!job->is_prefetch) {
         dm_trace_copy(start, &job->copy.to, &job->copy.from, job->copy.bytes, 0,
                       !job->is_on_stream);
@@ -358,6 +377,7 @@ static void retire(struct dm_queue *queue, struct dm_job *job, struct dm_failure
     if (!queue->failure) {
         queue->failure = dm_failure_share(failure);
     }
+    queue->is_failing = false;
     job->work.fence.failure = dm_failure_share(queue->failure);
     dm_job_list_remove_first(&queue->jobs);
     queue->first_delayed = job->is_on_stream ? queue->first_delayed : job->next;

@@ -93,6 +93,7 @@ static devmem_status create(int id, devmem_queue **out)
         return dm_fail_no_handle("queues");
     }
     queue->device = device;
+    queue->stream_lock.rank = DM_RANK_STREAM;
     void *stream = NULL;
     status = device->fast ? dm_stream_create(device, &stream) : DEVMEM_OK;
     if (status == DEVMEM_OK) {

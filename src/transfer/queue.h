@@ -64,7 +64,11 @@ struct dm_queue {
     struct dm_fence *last;
     bool stream_was_shared; /* since the last job, so it may hold the program's own work */
 
+    /* A submission holds this from its decision to put a job onto the stream until it has. */
+    struct dm_lock stream_lock;
+
     /* dm_work_lock guards the rest. */
+    bool is_failing; /* the first job has failed, but `failure` does not say so yet */
     struct dm_job_list jobs;
     struct dm_job *first_delayed; /* it and those after it are not on the stream */
     size_t backlog;               /* the sum of the jobs' weights */
