@@ -25,8 +25,10 @@
  *   need not lie in a window.
  * - **Devices** are OpenMP device numbers. A function that takes or uses one can fail with
  *   DEVMEM_ERR_NO_DEVICE, DEVMEM_ERR_DEVICE, DEVMEM_ERR_FORKED or DEVMEM_ERR_EXITING.
- * - **Threads.** Any thread may make any call at any time, also on one buffer. Callbacks run with
- *   no devmem lock held, and may call devmem. No call is async-signal-safe.
+ * - **Threads.** Any thread may make any call at any time, also on one buffer. No call is a
+ *   cancellation point, and none is async-signal-safe.
+ * - **Callbacks** run at the end of the call that causes them, or after the queued work that does.
+ *   They hold no devmem lock, and may make any call.
  */
 #ifndef DEVMEM_H
 #define DEVMEM_H
@@ -260,7 +262,7 @@ DEVMEM_API devmem_status devmem_enter_range(devmem_buffer *buffer, int device,
 
 /**
  * Copies the buffer's mapped bytes to or from the device, and returns when the host bytes may be
- * used again.
+ * used again. Pointers that the program's own directives have attached there are left out.
  *
  * @retval DEVMEM_ERR_NOT_MAPPED Enter it first.
  * @retval DEVMEM_ERR_RANGE It is a slice, and lies outside the window.
@@ -455,10 +457,10 @@ DEVMEM_API devmem_status devmem_log_set_level(devmem_log_level level);
 
 /**
  * Sends the log to `callback` instead of standard error; NULL undoes that. The callback runs on the
- * thread whose call logged the line, just before that call returns, so several threads may be in it
- * at once, and one may still be in a callback that has been replaced. Calls that it makes itself
- * log only warnings and errors. `context` stays the caller's. A line that the host has no memory to
- * keep goes to standard error.
+ * thread whose call logged the line, just before that call returns, or for queued work on a thread
+ * of that queue's. So several threads may be in it at once, and one may still be in a callback that
+ * has been replaced. Calls that it makes itself log only warnings and errors. `context` stays the
+ * caller's. A line that the host has no memory to keep goes to standard error.
  */
 DEVMEM_API void devmem_log_set_callback(devmem_log_fn callback, void *context);
 

@@ -7,12 +7,12 @@
  * access. Kernels use devmem_buffer_data() as usual.
  *
  * - It is on a device whole or not at all. When the device runs short, tracked buffers with no open
- *   access there and no pending work are evicted, least recently used first, and what only that
- *   device holds is written back to the host.
+ *   access there are evicted, and what only that device holds is written back to the host. The
+ *   victims are the least recently used ones whose leaving makes room.
  * - The calls of devmem/copy.h and devmem/queue.h act as accesses of their own. A queued copy first
- *   waits for the buffer's pending work, and fetches what it will read; if it then fails or is
- *   skipped, its destination range is undefined at every place. A rectangular copy fetches
- *   and invalidates the gaps between its destination's rows too.
+ *   waits for the buffer's pending work, and fetches what it will read. If a copy fails or is
+ *   skipped, each byte of its destination keeps its old value or has its new one. A rectangular
+ * copy fetches and invalidates the gaps between its destination's rows too.
  * - A tensor exported through devmem/dlpack.h is an access until its deleter runs.
  * - devmem_queue_prefetch() fetches a range ahead of its access.
  * - Enter, update and exit are DEVMEM_ERR_UNSUPPORTED. A resize first evicts it everywhere.

@@ -124,10 +124,7 @@ DEVMEM_API devmem_status devmem_buffer_address(const devmem_buffer *buffer, int 
  * device-only one. Of several it gives the smallest, and never a slice. `*out` is the handle that
  * its owner has, or NULL if there is none, which is no error. `offset` may be NULL.
  *
- * The first call waits for all queued work and indexes all buffers, and pauses other threads' calls
- * while it does.
- *
- * @retval DEVMEM_ERR_BUSY That first call is in a callback on a queue's thread.
+ * The first call indexes all buffers, and pauses other threads' calls while it does.
  */
 DEVMEM_API devmem_status devmem_buffer_find(const void *address, int place, devmem_buffer **out,
                                             size_t *offset);

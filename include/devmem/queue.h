@@ -23,9 +23,11 @@
  *    queue skips its copies for good, and every wait on it is DEVMEM_ERR_DEVICE and says why.
  * 7. **Destroying is safe.** Pending work keeps its buffers alive, and destroying wrapped memory
  *    that has no release callback waits for it. `fork` and `exit` wait for all pending work.
- * 8. **A callback may run on a queue's thread**, and holds that queue up. It must then make no call
- *    on that queue, or on a buffer that has work in it: other threads may be waiting with those
- *    locked.
+ *
+ * When queued work is a buffer's last use, its release callback runs after that work, on a second
+ * thread that the queue has. It holds up no copy, and may make any call. A wait, a poll or a
+ * destroy covers the callbacks of the work that it covers, unless it is itself called from a
+ * callback.
  *
  * The rules at the top of devmem.h hold here too.
  */
@@ -47,7 +49,7 @@ typedef struct devmem_event devmem_event;
 /* ---- Queues ---------------------------------------------------------------------------------- */
 
 /**
- * Creates a queue, with a thread of its own. The caller ends it with devmem_queue_destroy().
+ * Creates a queue, with threads of its own. The caller ends it with devmem_queue_destroy().
  *
  * @retval DEVMEM_ERR_HOST_MEMORY There is no memory, or no thread can be started.
  * @retval DEVMEM_ERR_DEVICE The driver made no stream, or the device is lost.
@@ -57,8 +59,6 @@ DEVMEM_API devmem_status devmem_queue_create(int device, devmem_queue **out);
 /**
  * Waits for the queue's work, and destroys it. NULL is fine. If that work failed it says so, and
  * destroys the queue all the same.
- *
- * @retval DEVMEM_ERR_BUSY A callback on the queue's own thread called this, or any wait on it.
  */
 DEVMEM_API devmem_status devmem_queue_destroy(devmem_queue *queue);
 
@@ -66,7 +66,7 @@ DEVMEM_API devmem_status devmem_queue_destroy(devmem_queue *queue);
 DEVMEM_API devmem_status devmem_queue_wait(devmem_queue *queue);
 
 /**
- * The same for at most `seconds`; 0 polls.
+ * The same for at most `seconds`, whatever other threads are doing; 0 polls.
  *
  * @retval DEVMEM_ERR_PENDING The work has not finished.
  * @retval DEVMEM_ERR_ARGUMENT `seconds` is negative or not a number.
@@ -87,7 +87,7 @@ DEVMEM_API devmem_status devmem_queue_enter_range(devmem_queue *queue, devmem_bu
                                                   devmem_direction direction, size_t offset,
                                                   size_t bytes);
 
-/** Like devmem_update(). */
+/** Like devmem_update(), and so it too leaves attached pointers as they are. */
 DEVMEM_API devmem_status devmem_queue_update(devmem_queue *queue, devmem_buffer *buffer,
                                              devmem_direction direction);
 

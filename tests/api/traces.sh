@@ -43,6 +43,9 @@ says '16.0 MiB up' 'has no end'
 exits 0 env DEVMEM_EMULATE=1 DEVMEM_TRACE=absent/trace.json "$traced" waste
 says 'tracing has stopped' 'absent/trace.json'
 
+# `run` preloads the emulator, which ASan would otherwise refuse in a sanitized build.
+export ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0"
+
 # limited BLOCKS COMMAND...: runs it under a file-size limit. Its output goes through a pipe.
 limited() {
     status=0
