@@ -68,7 +68,9 @@ target_link_options(devmem_emulator PRIVATE
 add_dependencies(devmem devmem_emulator)
 
 # What `devmem run --gpu` preloads. It links only libc, so it leaves other programs as they are.
-add_library(devmem_preload MODULE plugin/gpu/preload.c)
+add_library(devmem_preload MODULE plugin/gpu/preload.c base/output.c)
+target_include_directories(devmem_preload PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+set_source_files_properties(base/output.c PROPERTIES COMPILE_OPTIONS -fvisibility=hidden)
 _devmem_own_code(devmem_preload)
 target_link_libraries(devmem_preload PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(devmem_preload PROPERTIES

@@ -1,12 +1,8 @@
-/* Hints for the hot paths, whose whole cost is a few dozen instructions. */
+/* What C11 lacks. */
 #ifndef DM_BASE_COMPILER_H
 #define DM_BASE_COMPILER_H
 
 #include <stddef.h>
-
-#define DM_INLINE static inline __attribute__((always_inline))
-#define DM_COLD __attribute__((cold, noinline))
-#define dm_likely(condition) __builtin_expect(!!(condition), 1)
 
 /* The struct of that type whose member is at the address. */
 #define DM_CONTAINER(address, type, member)                                                        \

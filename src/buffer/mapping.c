@@ -94,7 +94,7 @@ static void forget(struct dm_mapping *mapping)
     }
     if (mapping->storage != DM_DEVICE_ONLY) {
         dm_window_remove(mapping);
-        dm_attachments_reset(&mapping->attachments, mapping->device);
+        dm_attachments_reset(&mapping->attachments);
     }
     if (mapping->onto) {
         dm_buffer_let_go(mapping->onto, DM_USE_HOLD);
@@ -189,7 +189,7 @@ devmem_status dm_mapping_enter(struct dm_mapping *mapping, struct dm_enter *ente
     if (status != DEVMEM_OK) {
         return status;
     }
-    dm_attachments_reset(&mapping->attachments, mapping->device);
+    dm_attachments_reset(&mapping->attachments);
     if (enter->onto) {
         mapping->onto = enter->onto->buffer;
         dm_buffer_add_use(mapping->onto, DM_USE_HOLD);

@@ -3,10 +3,9 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "base/watch.h"
-#include "devices/emulation.h"
-#include "devices/registry.h"
 #include "devices/runtime.h"
 
+#include <omp.h>
 #include <string.h>
 
 enum {
@@ -37,8 +36,8 @@ void dm_attached_drop(struct dm_attached *attached)
  * words only if the update starts where the mapping does, so real updates cannot be left to it.)
  */
 
-/* Attaching and detaching upload one word. Until a device sees such an upload, nothing changes. */
-static _Atomic(uint64_t) pointer_uploads[DM_DEVICES_MAX];
+/* Attaching and detaching upload one word. Until there is such an upload, nothing changes. */
+static _Atomic(uint64_t) pointer_uploads;
 
 struct question {
     uintptr_t reached;           /* the end of the last upload */
@@ -54,13 +53,13 @@ static void note_skipped(struct question *asked, uintptr_t end)
     }
 }
 
-bool dm_attachments_intercept(int device, const void *host, size_t bytes)
+bool dm_attachments_intercept(const void *host, size_t bytes)
 {
     if (question) {
         note_skipped(question, (uintptr_t)host);
         question->reached = (uintptr_t)host + bytes;
-    } else if (bytes == WORD && dm_this_call.depth == 0 && (unsigned)device < DM_DEVICES_MAX) {
-        pointer_uploads[device]++;
+    } else if (bytes == WORD && dm_this_call.depth == 0) {
+        pointer_uploads++;
     }
     return question != NULL;
 }
@@ -77,21 +76,26 @@ static uintptr_t pretend_to_update(struct dm_device *device, unsigned char *host
     return asked.reached;
 }
 
-void dm_attachments_reset(struct dm_attachments *known, const struct dm_device *device)
+void dm_attachments_reset(struct dm_attachments *known)
 {
     dm_attached_drop(known->attached);
-    *known = (struct dm_attachments){pointer_uploads[device->id], NULL};
+    *known = (struct dm_attachments){pointer_uploads, NULL};
 }
 
-bool dm_can_ask_for_attached(const struct dm_device *device)
+bool dm_can_ask_for_attached(const struct dm_device *device, void *probe)
 {
-    return device->has_plugin || device->id < dm_emulator.offered;
+    const uintptr_t word = 0;
+    struct question asked = {0};
+    question = &asked;
+    omp_target_memcpy(probe, &word, sizeof word, 0, 0, device->id, omp_get_initial_device());
+    question = NULL;
+    return asked.reached != 0;
 }
 
 devmem_status dm_ask_for_attached(struct dm_attachments *known, struct dm_device *device,
                                   unsigned char *host, size_t bytes, struct dm_attached **out)
 {
-    const uint64_t uploads = pointer_uploads[device->id];
+    const uint64_t uploads = pointer_uploads;
     /* Asked for one byte, libgomp uploads just that only if the mapping never had attachments. */
     if (uploads != known->pointer_uploads &&
         pretend_to_update(device, host, 1, NULL) != (uintptr_t)host + 1) {
@@ -133,17 +137,26 @@ static bool is_mapped(const struct dm_device *device, uintptr_t word)
     return could_be_address && dm_runtime_is_present(device, (void *)word);
 }
 
-devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char *host,
-                                     size_t bytes, struct dm_attached **out)
+static bool has_mapped_pointer(const struct dm_device *device, const unsigned char *host,
+                               size_t bytes)
 {
-    /* A struct or a table of rows has a pointer near its start, and other arrays are not read. */
-    static const size_t FIRST_BYTES = 64 << 10;
-    size_t at = -(uintptr_t)host % WORD;
-    while (at + WORD <= dm_min(bytes, FIRST_BYTES) && !is_mapped(copy.device, word_at(host + at))) {
-        at += WORD;
+    for (size_t at = -(uintptr_t)host % WORD; at + WORD <= bytes; at += WORD) {
+        if (is_mapped(device, word_at(host + at))) {
+            return true;
+        }
     }
+    return false;
+}
+
+devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char *host,
+                                     size_t bytes, bool are_structs, struct dm_attached **out)
+{
+    /* Reading all of a large array of numbers would take longer than its copy does. */
+    static const size_t END_BYTES = 64 << 10;
+    const size_t front = are_structs || bytes <= 2 * END_BYTES ? bytes : END_BYTES;
     *out = NULL;
-    if (at + WORD > dm_min(bytes, FIRST_BYTES)) {
+    if (!has_mapped_pointer(copy.device, host, front) &&
+        (front == bytes || !has_mapped_pointer(copy.device, host + bytes - END_BYTES, END_BYTES))) {
         return DEVMEM_OK;
     }
     struct dm_attached *list = make_list(bytes);
@@ -151,7 +164,8 @@ devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char
     const devmem_status status =
         list && theirs ? dm_runtime_copy(copy.device, DM_DOWNLOAD, theirs, copy.pointer, bytes)
                        : dm_fail_bookkeeping();
-    for (; status == DEVMEM_OK && at + WORD <= bytes; at += WORD) {
+    for (size_t at = -(uintptr_t)host % WORD; status == DEVMEM_OK && at + WORD <= bytes;
+         at += WORD) {
         const uintptr_t ours = word_at(host + at);
         if (is_mapped(copy.device, ours) &&
             word_at(theirs + at) == (uintptr_t)dm_runtime_translate(copy.device, (void *)ours)) {

@@ -20,25 +20,28 @@ void dm_attached_drop(struct dm_attached *attached);
 
 /* What was last found out about one mapping. */
 struct dm_attachments {
-    uint64_t pointer_uploads; /* the device's count at that time */
+    uint64_t pointer_uploads; /* their count at that time */
     struct dm_attached *attached;
 };
 
 /* For a new mapping, or one that has ended. */
-void dm_attachments_reset(struct dm_attachments *known, const struct dm_device *device);
+void dm_attachments_reset(struct dm_attachments *known);
 
-/* Whether the runtime can be asked about the device, as it can through devmem's plugins. */
-bool dm_can_ask_for_attached(const struct dm_device *device);
+/* Whether devmem hears of the device's uploads, and so can ask. It may write a word at `probe`. */
+bool dm_can_ask_for_attached(const struct dm_device *device, void *probe);
 
 /* Asks about a whole mapping. `*out` is a new reference, or NULL if nothing was ever attached. */
 devmem_status dm_ask_for_attached(struct dm_attachments *known, struct dm_device *device,
                                   unsigned char *host, size_t bytes, struct dm_attached **out);
 
-/* Otherwise this searches the bytes of a range, whose device copy is at `copy`. */
+/*
+ * Otherwise this searches the bytes of a range, whose device copy is at `copy`. Unless they
+ * `are_structs`, it gives up if there is no pointer near either end.
+ */
 devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char *host,
-                                     size_t bytes, struct dm_attached **out);
+                                     size_t bytes, bool are_structs, struct dm_attached **out);
 
 /* The GPU plugin and the emulator call this before every upload, and skip it if this says so. */
-bool dm_attachments_intercept(int device, const void *host, size_t bytes);
+bool dm_attachments_intercept(const void *host, size_t bytes);
 
 #endif

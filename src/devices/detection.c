@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "base/log.h"
+#include "devices/attachments.h"
 #include "devices/builtin.h"
 #include "devices/fast_path.h"
 #include "devices/loss.h"
@@ -64,6 +65,8 @@ static devmem_status examine(struct dm_device *device)
     const devmem_status status = find_module(device, probe);
     if (status == DEVMEM_OK) {
         device->has_plugin = dm_plugin_serves[device->id];
+        device->can_ask_for_attached =
+            probe && !DM_LIBOMPTARGET && dm_can_ask_for_attached(device, probe);
         dm_fast_path_start(device, probe);
         device->has_managed_memory =
             !device->own_memory || device->info.takes_host_addresses ||

@@ -3,7 +3,6 @@
 #define DM_DEVICES_DEVICE_H
 
 #include "base/call.h"
-#include "base/intervals.h"
 #include "base/lock.h"
 
 #include <devmem/module.h>
@@ -29,8 +28,6 @@ static inline const char *dm_way_preposition(enum dm_way way)
     return way == DM_UPLOAD ? "to" : way == DM_DOWNLOAD ? "from" : "within";
 }
 
-struct dm_pool;
-
 struct dm_traffic {
     _Atomic(uint64_t) bytes[DM_WAYS];
     _Atomic(uint64_t) copies[DM_WAYS];
@@ -46,14 +43,13 @@ struct dm_device {
     const char *name;
     size_t headroom; /* what a kernel launch may need to allocate */
     bool has_managed_memory;
-    bool has_plugin; /* the GPU plugin serves it, and so hears of every failed copy */
-    bool fast;       /* it has streams, which are switched on and have passed their trial */
+    bool has_plugin;           /* the GPU plugin serves it, and so hears of every failed copy */
+    bool can_ask_for_attached; /* see attachments.h */
+    bool fast; /* it has streams, which are switched on and have passed their trial */
     const devmem_module *hardware; /* the module that recognised it */
     const devmem_module *native; /* the same, or an empty table if its streams are not to be used */
     devmem_module_device info;   /* what that module has said about it */
     void *allocation;
-
-    _Atomic(struct dm_pool *) pool; /* made and owned by the layer above */
 
     /*
      * Set if a directive might be skipped, as cancellation is on; might fail unnoticed; or might
@@ -61,16 +57,9 @@ struct dm_device {
      */
     atomic_bool avoids_directives;
 
-    /* The upper layers' too. */
-    atomic_size_t unified_bytes;
-    atomic_size_t queued_frees;    /* blocks that queued exits have yet to give back */
-    struct dm_intervals residents; /* tracked buffers, by time of use */
-    _Atomic(uint64_t) clock, evictions;
-
     struct dm_lock lock;         /* guards the rest */
     const devmem_module *module; /* runs the directives; constant while `mappings` is not 0 */
     size_t mappings;
-    struct dm_intervals mapped; /* the host ranges of those that are not empty */
 };
 
 static inline void dm_device_count_copy(struct dm_device *device, enum dm_way way, size_t bytes)

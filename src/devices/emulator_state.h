@@ -20,7 +20,7 @@ struct dm_emulator_state {
     atomic_size_t link_bandwidth; /* bytes a second, or 0 for no limit */
     atomic_size_t link_latency;   /* nanoseconds */
     atomic_bool check;
-    bool (*intercepts_upload)(int device, const void *host, size_t bytes); /* then skip it */
+    bool (*intercepts_upload)(const void *host, size_t bytes); /* then skip it */
     /* Written by the emulator. */
     /* Tells the checker what this thread's next allocations are for. No bytes ends that. */
     void (*expect)(void *host, size_t bytes, const char *name);

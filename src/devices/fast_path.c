@@ -15,21 +15,15 @@ static devmem_status result_or_refusal(const struct dm_device *device, devmem_st
 
 /* ---- The thread's context ---- */
 
-static DM_THREAD_LOCAL struct dm_context_scope *innermost;
-
-void dm_context_begin(struct dm_context_scope *scope, const struct dm_device *device)
+void dm_context_begin(const struct dm_device *device)
 {
-    *scope = (struct dm_context_scope){innermost, device};
-    innermost = scope;
     if (device->native->begin_calls) {
         device->native->begin_calls(&device->info);
     }
 }
 
-void dm_context_end(void)
+void dm_context_end(const struct dm_device *device)
 {
-    const struct dm_device *device = innermost->device;
-    innermost = innermost->outer;
     if (device->native->end_calls) {
         device->native->end_calls(&device->info);
     }
@@ -59,16 +53,11 @@ devmem_status dm_stream_wait(const struct dm_device *device, void *stream)
     return dm_module_result(device, device->native->stream_wait(&device->info, stream));
 }
 
-devmem_status dm_marker_record(const struct dm_device *device, void **marker, void *stream)
+devmem_status dm_marker_record(const struct dm_device *device, void **marker, void *stream,
+                               bool may_spin)
 {
     return dm_module_result(device,
-                            device->native->event_record(&device->info, marker, stream, true));
-}
-
-devmem_status dm_marker_record_sleeping(const struct dm_device *device, void **marker, void *stream)
-{
-    return dm_module_result(device,
-                            device->native->event_record(&device->info, marker, stream, false));
+                            device->native->event_record(&device->info, marker, stream, may_spin));
 }
 
 devmem_status dm_marker_wait(const struct dm_device *device, void *marker)
@@ -166,7 +155,7 @@ devmem_status dm_stream_copy(struct dm_device *device, void *stream, struct dm_a
     }
     /* A marker, unlike dm_stream_wait(), leaves an earlier failure on the stream. */
     void *marker = NULL;
-    status = dm_marker_record_sleeping(device, &marker, stream);
+    status = dm_marker_record(device, &marker, stream, false);
     status = status == DEVMEM_OK ? dm_marker_wait(device, marker) : status;
     dm_marker_destroy(device, marker);
     return status == DEVMEM_OK ? dm_runtime_copy(device, to.device ? DM_UPLOAD : DM_DOWNLOAD,

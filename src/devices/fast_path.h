@@ -21,17 +21,12 @@ enum {
 
 /* ---- The thread's context, which a module may have to set up for each of the calls below ---- */
 
-struct dm_context_scope {
-    struct dm_context_scope *outer;
-    const struct dm_device *device;
-};
-
 /*
  * Has it do that once for all the calls up to dm_context_end(). In between, make no OpenMP call and
  * run none of the program's code. Scopes nest.
  */
-void dm_context_begin(struct dm_context_scope *scope, const struct dm_device *device);
-void dm_context_end(void);
+void dm_context_begin(const struct dm_device *device);
+void dm_context_end(const struct dm_device *device);
 
 /*
  * Only for devmem's own threads, and outside any scope. Lets the module leave the thread with a
@@ -67,13 +62,12 @@ devmem_status dm_runtime_settle(struct dm_address address);
 /* Waits until other libraries can read what has been uploaded to the address, on any device. */
 devmem_status dm_device_finish_uploads(struct dm_address address);
 
-/* Makes `*marker` first if it is NULL. A wait for it ends soonest, but may keep a core busy. */
-devmem_status dm_marker_record(const struct dm_device *device, void **marker, void *stream);
-
-/* The same for a long wait, which sleeps. A marker stays the kind that it was made as. */
-devmem_status dm_marker_record_sleeping(const struct dm_device *device, void **marker,
-                                        void *stream);
-
+/*
+ * Makes `*marker` first if it is NULL. With `may_spin`, a wait for it ends soonest, but may keep a
+ * core busy. A marker stays the kind that it was made as.
+ */
+devmem_status dm_marker_record(const struct dm_device *device, void **marker, void *stream,
+                               bool may_spin);
 devmem_status dm_marker_wait(const struct dm_device *device, void *marker);
 void dm_marker_destroy(const struct dm_device *device, void *marker);
 

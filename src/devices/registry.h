@@ -32,10 +32,10 @@ devmem_status dm_registry_check_usable(void);
 /* Has the OpenMP runtime choose its devices, without using any. Gives their number. */
 int dm_registry_start_runtime(void);
 
-DM_COLD devmem_status dm_device_get_slowly(int id, struct dm_device **out);
+devmem_status dm_device_get_slowly(int id, struct dm_device **out);
 
 /* The device with this id, which is detected on first use. It is never freed. */
-DM_INLINE devmem_status dm_device_get(int id, struct dm_device **out)
+static inline devmem_status dm_device_get(int id, struct dm_device **out)
 {
     if ((unsigned)id < DM_DEVICES_MAX && dm_registry_is_running() && !dm_call_is_nested()) {
         *out = atomic_load_explicit(&dm_registry[id], memory_order_acquire);
@@ -56,7 +56,7 @@ devmem_status dm_default_device_get(struct dm_device **out);
 struct dm_device *dm_any_pinning_device(void);
 
 /* dm_device_get() for a place. The host gives NULL, and works in a forked child and during exit. */
-DM_INLINE devmem_status dm_place_get(int place, struct dm_device **out)
+static inline devmem_status dm_place_get(int place, struct dm_device **out)
 {
     *out = NULL;
     return place == DEVMEM_PLACE_HOST ? DEVMEM_OK : dm_device_get(place, out);

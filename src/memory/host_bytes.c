@@ -10,6 +10,9 @@
 #include "memory/pool.h"
 
 #include <string.h>
+#include <sys/mman.h>
+
+static const size_t HUGE_PAGE = 2 * DM_MIB;
 
 static devmem_status check_unified(struct dm_device *device, size_t size)
 {
@@ -30,6 +33,17 @@ static void forbid_padding(unsigned char *allocation, unsigned char *address, si
     const size_t before = (size_t)(address - allocation);
     dm_watch_forbid(allocation, before);
     dm_watch_forbid(address + size, DM_HOST_ALIGNMENT - 1 - before);
+}
+
+/* Memory that was to be pinned is meant for transfers, in which the kernel looks up every page. */
+static void *allocate_huge_pages(size_t size, void **allocation)
+{
+    *allocation =
+        size <= DM_REQUEST_MAX ? aligned_alloc(HUGE_PAGE, dm_round_up(size, HUGE_PAGE)) : NULL;
+    if (*allocation) {
+        madvise(*allocation, size, MADV_HUGEPAGE);
+    }
+    return *allocation;
 }
 
 devmem_status dm_host_bytes_allocate(size_t size, unsigned flags, struct dm_device *device,
@@ -53,7 +67,9 @@ devmem_status dm_host_bytes_allocate(size_t size, unsigned flags, struct dm_devi
         *address = bytes.allocation;
     } else {
         bytes.kind = DM_HOST_HEAP;
-        *address = dm_alloc_aligned(size, zeroed, &bytes.allocation);
+        *address = bytes.flags && !zeroed && size >= HUGE_PAGE && !dm_is_watched
+                       ? allocate_huge_pages(size, &bytes.allocation)
+                       : dm_alloc_aligned(size, zeroed, &bytes.allocation);
         if (!bytes.allocation) {
             status = dm_fail(DEVMEM_ERR_HOST_MEMORY, "the host cannot supply %zu bytes (%s)", size,
                              dm_size(size).text);

@@ -34,6 +34,12 @@ static enum dm_way way_of(const struct dm_copy *copy)
                                       : DM_WITHIN;
 }
 
+/* Of an update, whose two sides have the same shape. */
+static size_t span_of(const struct dm_copy *copy)
+{
+    return copy->shape ? copy->shape->span[DM_TO_SIDE] : copy->bytes;
+}
+
 static size_t distance_of(const struct dm_copy *copy)
 {
     const uintptr_t to = (uintptr_t)copy->to.address.pointer;
@@ -56,10 +62,9 @@ static enum dm_route route_between_devices(const struct dm_copy *copy, bool stre
 /* The driver refuses a range that is partly pinned, and a directive would then end the process. */
 static bool suits_directive(const struct dm_copy *copy)
 {
-    const size_t span = copy->shape ? copy->shape->span[DM_TO_SIDE] : copy->bytes;
     return copy->may_use_directive &&
            dm_directive_can_copy(device_end(copy)->address.device, way_of(copy)) &&
-           !dm_crosses_pinned_edge(host_end(copy)->address.pointer, span);
+           !dm_crosses_pinned_edge(host_end(copy)->address.pointer, span_of(copy));
 }
 
 enum dm_route dm_choose_route(const struct dm_copy *copy, const struct dm_device *streaming)
@@ -135,9 +140,8 @@ static devmem_status run_through_host(const struct dm_copy *copy)
     return status;
 }
 
-static devmem_status run_between_attached(const struct dm_copy *copy)
+static devmem_status run_between(const struct dm_attached *attached, const struct dm_copy *copy)
 {
-    const struct dm_attached *attached = copy->attached;
     const uintptr_t start = (uintptr_t)host_end(copy)->address.pointer;
     const uintptr_t end = start + copy->bytes;
     size_t next = 0; /* the first pointer that ends after the start */
@@ -195,7 +199,8 @@ devmem_status dm_copy_run(const struct dm_copy *copy)
     case DM_ROUTE_THROUGH_HOST:
         return run_through_host(copy);
     case DM_ROUTE_IN_PARTS:
-        return copy->shape ? dm_copy_run_rows(copy) : run_between_attached(copy);
+        return copy->attached && !copy->shape ? run_between(copy->attached, copy)
+                                              : dm_copy_run_rows(copy);
     default:
         assert(route == DM_ROUTE_NONE);
         return DEVMEM_OK;
@@ -230,15 +235,18 @@ devmem_status dm_copy_make_update(struct dm_copy *copy, struct dm_mapping *mappi
     if (!there.device || copy->bytes == 0) {
         return DEVMEM_OK;
     }
-    if (dm_can_ask_for_attached(there.device)) {
+    if (there.device->can_ask_for_attached) {
         return dm_ask_for_attached(&mapping->attachments, there.device,
                                    (unsigned char *)mapping->window.start,
                                    dm_mapping_bytes(mapping), &copy->attached);
     }
     /* The directive knows them itself, if it is given the whole mapping. */
-    return suits_directive(copy) && copy->bytes == dm_mapping_bytes(mapping)
-               ? DEVMEM_OK
-               : dm_search_for_attached(there, host_end(copy)->address.pointer,
-                                        copy->shape ? copy->shape->span[DM_TO_SIDE] : copy->bytes,
-                                        &copy->attached);
+    if (suits_directive(copy) && copy->bytes == dm_mapping_bytes(mapping)) {
+        return DEVMEM_OK;
+    }
+    const size_t element_size = mapping->buffer->element_size;
+    const bool are_structs =
+        element_size > 2 * sizeof(double) && element_size % sizeof(void *) == 0;
+    return dm_search_for_attached(there, host_end(copy)->address.pointer, span_of(copy),
+                                  are_structs, &copy->attached);
 }

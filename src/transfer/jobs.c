@@ -75,9 +75,8 @@ static devmem_status mark(struct dm_queue *queue, struct dm_job *job, size_t unl
         job->marker = queue->spare_markers[job->wait_kind][--*spares];
     }
     dm_unlock(&dm_work_lock);
-    return job->wait_kind == DM_WAIT_LONG
-               ? dm_marker_record_sleeping(queue->device, &job->marker, queue->stream)
-               : dm_marker_record(queue->device, &job->marker, queue->stream);
+    return dm_marker_record(queue->device, &job->marker, queue->stream,
+                            job->wait_kind == DM_WAIT_SHORT);
 }
 
 static devmem_status begin_on_stream(struct dm_queue *queue, const struct dm_job *job)
@@ -137,16 +136,15 @@ static bool has_fast_path(struct dm_address address)
 static void hand_to_driver(struct dm_queue *queue, struct dm_job *job)
 {
     const struct dm_error earlier = dm_error_save();
-    struct dm_context_scope scope;
     if (queue->stream) {
-        dm_context_begin(&scope, queue->device);
+        dm_context_begin(queue->device);
     }
     if (follow_runtime(queue, job) != DEVMEM_OK || try_to_begin(queue, job) != DEVMEM_OK) {
         job->work.fence.failure = dm_failure_capture();
         dm_error_restore(&earlier);
     }
     if (queue->stream) {
-        dm_context_end();
+        dm_context_end(queue->device);
     }
 }
 
@@ -235,8 +233,7 @@ static void begin_delayed(struct dm_queue *queue, struct dm_job *cleared)
         return;
     }
     const char *function = dm_this_call.function;
-    struct dm_context_scope scope;
-    dm_context_begin(&scope, queue->device);
+    dm_context_begin(queue->device);
     do {
         dm_this_call.function = job->function;
         if (put_on_stream(queue, job, 0) != DEVMEM_OK) {
@@ -245,7 +242,7 @@ static void begin_delayed(struct dm_queue *queue, struct dm_job *cleared)
         }
         job = next_delayed(queue, job);
     } while (job && is_ready(queue, job));
-    dm_context_end();
+    dm_context_end(queue->device);
     dm_this_call.function = function;
 }
 
@@ -270,23 +267,22 @@ static devmem_status run_without_stream(const struct dm_copy *copy)
     return status;
 }
 
-static devmem_status stage_on_this_thread(const struct dm_staged_copy *copy, void *staging)
+static devmem_status stage_on_this_thread(struct dm_stream stream, const struct dm_copy *copy,
+                                          void *staging)
 {
-    return dm_staging_prepare(staging, copy->device)
-               ? dm_stage_on_this_thread(copy, staging)
-               : run_without_stream(&(struct dm_copy){
-                     .to.address = copy->to, .from.address = copy->from, .bytes = copy->bytes});
+    return dm_staging_prepare(staging, stream.device)
+               ? dm_stage_on_this_thread(stream, copy, staging)
+               : run_without_stream(copy);
 }
 
-static devmem_status stage(struct dm_queue *queue, const struct dm_copy *whole)
+static devmem_status stage(struct dm_queue *queue, const struct dm_copy *copy)
 {
-    const struct dm_staged_copy copy = {queue->device, queue->stream, whole->to.address,
-                                        whole->from.address, whole->bytes};
+    const struct dm_stream stream = {queue->device, queue->stream};
     size_t staged = 0;
-    return dm_staging_may_help(copy.bytes)
-               ? dm_copy_the_faster_way(&copy, DM_STAGING_OR_ONE_THREAD, stage_on_this_thread,
-                                        &queue->staging, &staged)
-               : stage_on_this_thread(&copy, &queue->staging);
+    return dm_staging_may_help(copy->bytes)
+               ? dm_copy_the_faster_way(stream, copy, DM_STAGING_OR_ONE_THREAD,
+                                        stage_on_this_thread, &queue->staging, &staged)
+               : stage_on_this_thread(stream, copy, &queue->staging);
 }
 
 /* Makes a copy that cannot go onto the stream, and waits for it. */

@@ -101,7 +101,7 @@ devmem_status dm_job_make(struct dm_queue *queue, struct dm_job **out);
  */
 struct dm_fence *dm_job_submit(struct dm_queue *queue, struct dm_job *job, devmem_status status);
 
-void *dm_queue_run(void *queue);
+void *dm_queue_run(void *argument);
 
 /* ---- job_list.c. The first two need dm_work_lock. ---- */
 

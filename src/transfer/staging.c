@@ -46,9 +46,10 @@ void dm_staging_release(struct dm_staging *staging, const struct dm_device *devi
 }
 
 /* The host fills or empties one chunk while the device works on the other. */
-static devmem_status alternate(const struct dm_staged_copy *copy, struct dm_staging *staging)
+static devmem_status alternate(struct dm_stream stream, const struct dm_copy *copy,
+                               struct dm_staging *staging)
 {
-    const bool uploads = copy->to.device != NULL;
+    const bool uploads = copy->to.address.device != NULL;
     const size_t count = (copy->bytes + DM_STAGING_CHUNK - 1) / DM_STAGING_CHUNK;
     devmem_status status = DEVMEM_OK;
     for (size_t step = 0; step < count + DM_STAGING_CHUNKS && status == DEVMEM_OK; step++) {
@@ -57,9 +58,9 @@ static devmem_status alternate(const struct dm_staged_copy *copy, struct dm_stag
         void **marker = &staging->markers[step % DM_STAGING_CHUNKS];
         if (step >= DM_STAGING_CHUNKS) {
             const size_t offset = (step - DM_STAGING_CHUNKS) * DM_STAGING_CHUNK;
-            status = dm_marker_wait(copy->device, *marker);
+            status = dm_marker_wait(stream.device, *marker);
             if (status == DEVMEM_OK && !uploads) {
-                memcpy(copy->to.pointer + offset, chunk.pointer,
+                memcpy(copy->to.address.pointer + offset, chunk.pointer,
                        dm_min(DM_STAGING_CHUNK, copy->bytes - offset));
             }
         }
@@ -67,37 +68,38 @@ static devmem_status alternate(const struct dm_staged_copy *copy, struct dm_stag
             continue;
         }
         const size_t offset = step * DM_STAGING_CHUNK;
-        const struct dm_staged_copy part =
-            dm_part_of(copy, offset, dm_min(DM_STAGING_CHUNK, copy->bytes - offset));
+        const struct dm_copy part =
+            dm_copy_part(copy, offset, dm_min(DM_STAGING_CHUNK, copy->bytes - offset));
         if (uploads) {
-            memcpy(chunk.pointer, part.from.pointer, part.bytes);
+            memcpy(chunk.pointer, part.from.address.pointer, part.bytes);
         }
-        status = dm_stream_copy(copy->device, copy->stream, uploads ? part.to : chunk,
-                                uploads ? chunk : part.from, part.bytes);
+        status = dm_stream_copy(stream.device, stream.handle, uploads ? part.to.address : chunk,
+                                uploads ? chunk : part.from.address, part.bytes);
         if (status == DEVMEM_OK) {
-            status = dm_marker_record(copy->device, marker, copy->stream);
+            status = dm_marker_record(stream.device, marker, stream.handle, true);
         }
     }
     return status;
 }
 
-devmem_status dm_stage_on_this_thread(const struct dm_staged_copy *copy, struct dm_staging *staging)
+devmem_status dm_stage_on_this_thread(struct dm_stream stream, const struct dm_copy *copy,
+                                      struct dm_staging *staging)
 {
-    struct dm_context_scope scope;
-    dm_context_begin(&scope, copy->device);
-    const devmem_status status = alternate(copy, staging);
+    dm_context_begin(stream.device);
+    const devmem_status status = alternate(stream, copy, staging);
     if (status != DEVMEM_OK) { /* the device may still be using a chunk */
         const struct dm_error failure = dm_error_save();
-        dm_stream_wait(copy->device, copy->stream);
+        dm_stream_wait(stream.device, stream.handle);
         dm_error_restore(&failure);
     }
-    dm_context_end();
+    dm_context_end(stream.device);
     return status;
 }
 
 /* One thread's part of a copy. All parts go onto the same stream, and so keep its order. */
 struct share {
-    struct dm_staged_copy part;
+    struct dm_stream stream;
+    struct dm_copy part;
     struct dm_staging staging;
     pthread_t thread;
     bool has_thread;
@@ -110,7 +112,8 @@ static void *stage_share(void *argument)
     if (!dm_this_call.function) { /* a message, which nobody reads here, begins with that */
         dm_this_call.function = "staging";
     }
-    share->is_done = dm_stage_on_this_thread(&share->part, &share->staging) == DEVMEM_OK;
+    share->is_done =
+        dm_stage_on_this_thread(share->stream, &share->part, &share->staging) == DEVMEM_OK;
     return NULL;
 }
 
@@ -133,26 +136,27 @@ static void stage_shares(struct share *shares, size_t count, const cpu_set_t *cp
     pthread_setcancelstate(cancellation, &cancellation);
 }
 
-bool dm_stage_on_threads(const struct dm_staged_copy *copy)
+bool dm_stage_on_threads(struct dm_stream stream, const struct dm_copy *copy)
 {
     cpu_set_t cpus;
     const size_t wanted = dm_max(dm_min((size_t)dm_host_cpus(&cpus), DM_STAGING_THREADS), 1);
     struct share shares[DM_STAGING_THREADS] = {0};
     size_t count = 0;
-    while (count < wanted && dm_staging_prepare(&shares[count].staging, copy->device)) {
+    while (count < wanted && dm_staging_prepare(&shares[count].staging, stream.device)) {
         count++;
     }
     const size_t chunks = (copy->bytes + DM_STAGING_CHUNK - 1) / DM_STAGING_CHUNK;
     for (size_t index = 0; index < count; index++) {
         const size_t start = chunks * index / count * DM_STAGING_CHUNK;
         const size_t end = dm_min(chunks * (index + 1) / count * DM_STAGING_CHUNK, copy->bytes);
-        shares[index].part = dm_part_of(copy, start, end - start);
+        shares[index].stream = stream;
+        shares[index].part = dm_copy_part(copy, start, end - start);
     }
     stage_shares(shares, count, &cpus);
 
     bool is_done = count > 0;
     for (size_t index = 0; index < wanted; index++) {
-        dm_staging_release(&shares[index].staging, copy->device);
+        dm_staging_release(&shares[index].staging, stream.device);
         is_done &= index >= count || shares[index].is_done;
     }
     return is_done;

@@ -6,8 +6,8 @@
 #ifndef DM_TRANSFER_STAGING_H
 #define DM_TRANSFER_STAGING_H
 
-#include "devices/address.h"
 #include "memory/heap.h"
+#include "transfer/copy.h"
 
 enum {
     DM_STAGING_CHUNKS = 2,
@@ -17,20 +17,11 @@ enum {
     DM_THREADED_STAGING_MIN = DM_STAGING_THREADS * DM_STAGING_CHUNK
 };
 
-/* One end is on the device, which has the fast path, and the other is pageable. */
-struct dm_staged_copy {
+/* One end of a staged copy is on this device, and the other is pageable. */
+struct dm_stream {
     struct dm_device *device;
-    void *stream;
-    struct dm_address to, from;
-    size_t bytes;
+    void *handle;
 };
-
-static inline struct dm_staged_copy dm_part_of(const struct dm_staged_copy *copy, size_t offset,
-                                               size_t bytes)
-{
-    return (struct dm_staged_copy){copy->device, copy->stream, dm_address_plus(copy->to, offset),
-                                   dm_address_plus(copy->from, offset), bytes};
-}
 
 /* What one thread stages through. All zero has nothing yet. */
 struct dm_staging {
@@ -50,11 +41,11 @@ void *dm_staging_any_chunk(struct dm_staging *staging, const struct dm_device *d
 void dm_staging_release(struct dm_staging *staging, const struct dm_device *device);
 
 /* These two wait for the copy. The caller has waited for what was on the stream before. */
-devmem_status dm_stage_on_this_thread(const struct dm_staged_copy *copy,
+devmem_status dm_stage_on_this_thread(struct dm_stream stream, const struct dm_copy *copy,
                                       struct dm_staging *staging);
 
 /* False if no memory can be pinned, or if a part of the copy fails. That may set the last error. */
-bool dm_stage_on_threads(const struct dm_staged_copy *copy);
+bool dm_stage_on_threads(struct dm_stream stream, const struct dm_copy *copy);
 
 /* ---- Choosing by measurement ---- */
 
@@ -65,7 +56,8 @@ enum dm_staging_rival {
     DM_STAGING_RIVALS
 };
 
-typedef devmem_status (*dm_plain_copy)(const struct dm_staged_copy *copy, void *context);
+typedef devmem_status (*dm_plain_copy)(struct dm_stream stream, const struct dm_copy *copy,
+                                       void *context);
 
 /* Whether a copy of this size is worth handing to dm_copy_the_faster_way(). */
 bool dm_staging_may_help(size_t bytes);
@@ -75,7 +67,8 @@ bool dm_staging_may_help(size_t bytes);
  * large copies on a device are made in pieces, each way in turn, to find out which is faster.
  * Adds the bytes that went through several threads to `*staged`.
  */
-devmem_status dm_copy_the_faster_way(const struct dm_staged_copy *copy, enum dm_staging_rival rival,
-                                     dm_plain_copy plain, void *context, size_t *staged);
+devmem_status dm_copy_the_faster_way(struct dm_stream stream, const struct dm_copy *copy,
+                                     enum dm_staging_rival rival, dm_plain_copy plain,
+                                     void *context, size_t *staged);
 
 #endif

@@ -67,29 +67,29 @@ struct rivals {
 };
 
 /* Makes `*way` PLAIN if staging fails, as it can for want of pinned memory or of an event. */
-static devmem_status copy_one_way(const struct dm_staged_copy *copy, const struct rivals *rivals,
-                                  enum way *way)
+static devmem_status copy_one_way(struct dm_stream stream, const struct dm_copy *copy,
+                                  const struct rivals *rivals, enum way *way)
 {
     if (*way == THREADS) {
         const struct dm_error earlier = dm_error_save();
-        if (dm_stage_on_threads(copy)) {
+        if (dm_stage_on_threads(stream, copy)) {
             *rivals->staged += copy->bytes;
             return DEVMEM_OK;
         }
         dm_error_restore(&earlier);
         *way = PLAIN;
     }
-    return rivals->plain(copy, rivals->context);
+    return rivals->plain(stream, copy, rivals->context);
 }
 
-static devmem_status run_trial(const struct dm_staged_copy *piece, const struct rivals *rivals,
-                               struct contest *contest)
+static devmem_status run_trial(struct dm_stream stream, const struct dm_copy *piece,
+                               const struct rivals *rivals, struct contest *contest)
 {
     enum way way = contest->trials % WAYS == 0 ? PLAIN : THREADS;
     const uint64_t start = dm_trace_now();
-    devmem_status status = copy_one_way(piece, rivals, &way);
+    devmem_status status = copy_one_way(stream, piece, rivals, &way);
     if (status == DEVMEM_OK) { /* the driver's own upload returns before it has ended */
-        status = dm_stream_wait(piece->device, piece->stream);
+        status = dm_stream_wait(stream.device, stream.handle);
     }
     if (status != DEVMEM_OK) {
         return status;
@@ -102,33 +102,34 @@ static devmem_status run_trial(const struct dm_staged_copy *piece, const struct 
         dm_log(DEVMEM_LOG_INFO,
                "device %d: pageable %s ran at %.1f GB/s staged on several threads, and at %.1f "
                "GB/s otherwise; large ones will%s be staged so",
-               piece->device->id, piece->to.device ? "uploads" : "downloads",
+               stream.device->id, piece->to.address.device ? "uploads" : "downloads",
                speed(contest->best_time[THREADS]), speed(contest->best_time[PLAIN]),
                winner(contest) == THREADS ? "" : " not");
     }
     return DEVMEM_OK;
 }
 
-devmem_status dm_copy_the_faster_way(const struct dm_staged_copy *copy, enum dm_staging_rival rival,
-                                     dm_plain_copy plain, void *context, size_t *staged)
+devmem_status dm_copy_the_faster_way(struct dm_stream stream, const struct dm_copy *copy,
+                                     enum dm_staging_rival rival, dm_plain_copy plain,
+                                     void *context, size_t *staged)
 {
-    struct contest *contest = &contests[copy->device->id][rival][copy->to.device != NULL];
+    struct contest *contest = &contests[stream.device->id][rival][copy->to.address.device != NULL];
     const struct rivals rivals = {plain, context, staged};
     if (is_decided(contest) && winner(contest) == PLAIN) {
-        return plain(copy, context);
+        return plain(stream, copy, context);
     }
     /* Earlier work on the stream may write the host bytes that an upload is about to read. */
-    devmem_status status = dm_stream_wait(copy->device, copy->stream);
+    devmem_status status = dm_stream_wait(stream.device, stream.handle);
     size_t done = 0;
     for (; status == DEVMEM_OK && !is_decided(contest) && copy->bytes - done >= TRIAL_BYTES;
          done += TRIAL_BYTES) {
-        const struct dm_staged_copy piece = dm_part_of(copy, done, TRIAL_BYTES);
-        status = run_trial(&piece, &rivals, contest);
+        const struct dm_copy piece = dm_copy_part(copy, done, TRIAL_BYTES);
+        status = run_trial(stream, &piece, &rivals, contest);
     }
     if (status != DEVMEM_OK || done == copy->bytes) {
         return status;
     }
-    const struct dm_staged_copy rest = dm_part_of(copy, done, copy->bytes - done);
+    const struct dm_copy rest = dm_copy_part(copy, done, copy->bytes - done);
     enum way way = rest.bytes >= DM_THREADED_STAGING_MIN ? winner(contest) : PLAIN;
-    return copy_one_way(&rest, &rivals, &way);
+    return copy_one_way(stream, &rest, &rivals, &way);
 }

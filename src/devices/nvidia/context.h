@@ -43,7 +43,7 @@ bool dm_cuda_keeps_context(void);
     (void)dm_cuda_leave(                                                                           \
         (dm_cuda_enter(&(struct dm_cuda_scope){0}, dm_cuda_context(device)), (expression)))
 
-DM_COLD void dm_cuda_report(const devmem_module_device *device, int result, const char *doing);
+void dm_cuda_report(const devmem_module_device *device, int result, const char *doing);
 
 /* `doing` completes "the NVIDIA driver failed to". An error that lasts marks the device as lost. */
 static inline devmem_status dm_cuda_status(const devmem_module_device *device, int result,

@@ -54,7 +54,7 @@ __attribute__((cold, noinline)) static bool copy_traced(int device, void *to, co
 
 bool GOMP_OFFLOAD_host2dev(int device, void *to, const void *from, size_t bytes)
 {
-    if (dm_state->intercepts_upload && dm_state->intercepts_upload(device, from, bytes)) {
+    if (dm_state->intercepts_upload && dm_state->intercepts_upload(from, bytes)) {
         return true;
     }
     return dm_trace_file_is_active() ? copy_traced(device, to, from, bytes, true)

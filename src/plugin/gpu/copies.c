@@ -46,14 +46,16 @@ static bool pass_on(const struct dm_plugin *plugin, int ordinal, const struct co
 
 /* ---- Through the NVIDIA driver, with the kernels' context current ---- */
 
-static devmem_status copy_directly(const struct dm_staged_copy *copy, void *unused)
+static devmem_status copy_directly(struct dm_stream stream, const struct dm_copy *copy,
+                                   void *unused)
 {
     (void)unused;
-    const int result =
-        copy->to.device
-            ? dm_cuda.cuMemcpyHtoD_v2((uintptr_t)copy->to.pointer, copy->from.pointer, copy->bytes)
-            : dm_cuda.cuMemcpyDtoH_v2(copy->to.pointer, (uintptr_t)copy->from.pointer, copy->bytes);
-    return dm_cuda_status(&copy->device->info, result, copy->to.device ? "upload" : "download");
+    const struct dm_address to = copy->to.address;
+    const void *from = copy->from.address.pointer;
+    const int result = to.device
+                           ? dm_cuda.cuMemcpyHtoD_v2((uintptr_t)to.pointer, from, copy->bytes)
+                           : dm_cuda.cuMemcpyDtoH_v2(to.pointer, (uintptr_t)from, copy->bytes);
+    return dm_cuda_status(&stream.device->info, result, to.device ? "upload" : "download");
 }
 
 /* The driver knows an address only if it is pinned or unified. */
@@ -67,20 +69,19 @@ static bool is_pageable(const void *host)
 static devmem_status copy_with_cuda(struct dm_gpu *gpu, const struct copy *copy)
 {
     struct dm_device *device = &gpu->description;
-    const struct dm_staged_copy whole = {
-        .device = device,
-        .stream = DM_CU_STREAM_LEGACY,
-        .to = {copy->way == DM_UPLOAD ? device : NULL, copy->to},
-        .from = {copy->way == DM_UPLOAD ? NULL : device, (unsigned char *)copy->from},
+    const struct dm_stream stream = {device, DM_CU_STREAM_LEGACY};
+    const struct dm_copy whole = {
+        .to.address = {copy->way == DM_UPLOAD ? device : NULL, copy->to},
+        .from.address = {copy->way == DM_UPLOAD ? NULL : device, (unsigned char *)copy->from},
         .bytes = copy->bytes,
     };
     if (!dm_staging_may_help(copy->bytes) || !device->fast || !dm_fast_path_is_allowed() ||
         !is_pageable(host_end(copy))) {
-        return copy_directly(&whole, NULL);
+        return copy_directly(stream, &whole, NULL);
     }
     size_t staged = 0;
     const devmem_status status =
-        dm_copy_the_faster_way(&whole, DM_STAGING_OR_DRIVER, copy_directly, NULL, &staged);
+        dm_copy_the_faster_way(stream, &whole, DM_STAGING_OR_DRIVER, copy_directly, NULL, &staged);
     dm_count(&dm_run_counts->staged_bytes, staged);
     return status;
 }
@@ -167,7 +168,7 @@ static bool run(struct dm_plugin *plugin, int ordinal, struct copy copy)
 bool dm_gpu_host2dev(struct dm_plugin *plugin, int ordinal, void *to, const void *from,
                      size_t bytes)
 {
-    return dm_attachments_intercept(plugin->first_id + ordinal, from, bytes) ||
+    return dm_attachments_intercept(from, bytes) ||
            run(plugin, ordinal, (struct copy){DM_UPLOAD, to, from, bytes});
 }
 

@@ -101,8 +101,14 @@ static void meet(void *library)
     if (knows_numbers) {
         plugin->first_id = nvptx.gpu_count + gcn.gpu_count;
         plugin->library = library;
-        plugin->only_closes = !is_on;
+        plugin->is_off = !is_on;
     }
+}
+
+static bool is_needed_while_off(const char *symbol)
+{
+    return strcmp(symbol, "GOMP_OFFLOAD_host2dev") == 0 ||
+           strcmp(symbol, "GOMP_OFFLOAD_fini_device") == 0;
 }
 
 static void *look_up(void *library, const char *symbol)
@@ -121,7 +127,7 @@ static void *look_up(void *library, const char *symbol)
          index++) {
         const struct entry *entry = &entries[index];
         if (strcmp(symbol, entry->symbol) == 0 &&
-            (!plugin->only_closes || strcmp(symbol, "GOMP_OFFLOAD_fini_device") == 0)) {
+            (!plugin->is_off || is_needed_while_off(symbol))) {
             memcpy((char *)plugin + entry->real_offset, &found, sizeof found);
             memcpy(&found, plugin->is_nvptx ? &entry->for_nvptx : &entry->for_gcn, sizeof found);
             break;

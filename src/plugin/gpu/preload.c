@@ -3,6 +3,8 @@
  * that have libgomp, and into no others. Preloading libdevmem itself would bring libgomp into every
  * shell and launcher too, where OMP_PROC_BIND would bind them, and so their children, to one core.
  */
+#include "base/output.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdatomic.h>
@@ -25,8 +27,7 @@ static void load_libdevmem(void)
     snprintf(path, sizeof path, "%.*s../libdevmem.so.0",
              slash ? (int)(slash + 1 - self.dli_fname) : 0, self.dli_fname);
     if (!dlopen(path, RTLD_NOW | RTLD_LOCAL)) {
-        fprintf(stderr, "devmem: warning: the program runs without the GPU plugin: %s\n",
-                dlerror());
+        dm_print("devmem: warning: the program runs without the GPU plugin: %s\n", dlerror());
     }
 }
 
