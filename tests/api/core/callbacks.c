@@ -202,6 +202,9 @@ static void do_everything(void)
 {
     for (size_t index = 0; index < COUNT_OF(actions); index++) {
         actions[index]();
+        if (actions[index] == cause_another_callback) { /* That one still needs the queue. */
+            wait_until_set(&second_ending.has_finished);
+        }
     }
 }
 
