@@ -211,6 +211,7 @@ static void a_call_waits_for_memory_that_queued_work_holds(size_t holder)
             assert_holds(survivor, HOST, 4);
         }
         assert_ok(devmem_buffer_destroy(survivor));
+        assert_ok(devmem_queue_wait(waiting.queue));
         assert_ok(devmem_queue_wait(queue));
         restart_watchdog();
     }
