@@ -10,7 +10,11 @@
 enum {
     STEPS_PER_ROUND = 500, /* For each worker. */
     STEPS_BETWEEN_CANCELLATION_POINTS = 50,
+#ifdef __SANITIZE_THREAD__
+    USUAL_CALLS = 40000,
+#else
     USUAL_CALLS = 150000,
+#endif
     FULL_CALLS = 2500000
 };
 
