@@ -8,6 +8,10 @@
 #include "cases.h"
 #include "objects.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 enum {
     CELLS = 10,
     SMALL = 4096
