@@ -169,7 +169,9 @@ void play(const struct scenario *scenario, struct fault fault, const struct reco
     if (model) {
         child_require(record->steps == model->steps);
         child_require(record->remains.host_blocks <= model->remains.host_blocks);
-        for (int device = 0; device < DEVICES && !holdings.refused_frees; device++) {
+        /* Memory that the driver would not take back is no leak of devmem's. */
+        const bool frees_failed = holdings.refused_frees || (fault.sources & SOURCE(GOMP_FREE));
+        for (int device = 0; device < DEVICES && !frees_failed; device++) {
             child_require(record->remains.free_memory[device] ==
                           model->remains.free_memory[device]);
         }
