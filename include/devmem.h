@@ -262,7 +262,8 @@ DEVMEM_API devmem_status devmem_enter_range(devmem_buffer *buffer, int device,
 
 /**
  * Copies the buffer's mapped bytes to or from the device, and returns when the host bytes may be
- * used again. Pointers that the program's own directives have attached there are left out.
+ * used again. Pointers that the program's own directives have attached there are left out;
+ * docs/buffers.md has the limits of that in a Clang build.
  *
  * @retval DEVMEM_ERR_NOT_MAPPED Enter it first.
  * @retval DEVMEM_ERR_RANGE It is a slice, and lies outside the window.

@@ -12,7 +12,7 @@
  * - The calls of devmem/copy.h and devmem/queue.h act as accesses of their own. A queued copy first
  *   waits for the buffer's pending work, and fetches what it will read. If a copy fails or is
  *   skipped, each byte of its destination keeps its old value or has its new one. A rectangular
- * copy fetches and invalidates the gaps between its destination's rows too.
+ *   copy fetches and invalidates the gaps between its destination's rows too.
  * - A tensor exported through devmem/dlpack.h is an access until its deleter runs.
  * - devmem_queue_prefetch() fetches a range ahead of its access.
  * - Enter, update and exit are DEVMEM_ERR_UNSUPPORTED. A resize first evicts it everywhere.

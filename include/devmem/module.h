@@ -15,7 +15,7 @@
  *   usually DEVMEM_ERR_DEVICE. Where it may *decline*, it returns DEVMEM_ERR_UNSUPPORTED, sets no
  *   error and changes nothing, and devmem does the job in another way.
  * - **Arguments** have been checked. No range is empty, and the two ranges of a copy do not
- * overlap.
+ *   overlap.
  * - **Fork and exit.** It is not called in a forked child, or once devmem has shut down at exit.
  */
 #ifndef DEVMEM_MODULE_H
@@ -80,8 +80,8 @@ typedef enum devmem_module_action {
  * A module. Start from all zero. Later versions add fields at the end.
  *
  * The seven functions from `stream_create` to `event_destroy` come together or not at all. devmem
- * tries them out on each device with a small copy. If that fails, or the fast path is switched off,
- * it uses none of the functions from `copy_box` on for that device.
+ * tries them out on each device with a small upload, a download and an event. If that fails, or the
+ * fast path is switched off, it uses none of the functions from `copy_box` on for that device.
  */
 typedef struct devmem_module {
     size_t struct_size; /**< Set this to `sizeof(devmem_module)`. */
@@ -165,7 +165,8 @@ typedef struct devmem_module {
      */
     devmem_status (*event_record)(const devmem_module_device *device, void **event, void *stream,
                                   bool may_spin);
-    /** Waits for the copies before the event, and fails if `stream_wait` would have failed there.
+    /**
+     * Waits for the copies before the event, and fails if `stream_wait` would have failed there.
      */
     devmem_status (*event_wait)(const devmem_module_device *device, void *event);
     /** Destroys an event, which its stream may not have reached yet, and which may outlive it. */
@@ -196,7 +197,8 @@ typedef struct devmem_module {
     devmem_status (*runtime_wait)(const devmem_module_device *device, const void *address);
     /** Whether all such copies on the device are known to have ended, and its kernels too. */
     bool (*runtime_is_idle)(const devmem_module_device *device);
-    /** Holds a stream back until such copies on `other`, which may be its own device, have ended.
+    /**
+     * Holds a stream back until such copies on `other`, which may be its own device, have ended.
      */
     devmem_status (*stream_follow_runtime)(const devmem_module_device *device, void *stream,
                                            const devmem_module_device *other);

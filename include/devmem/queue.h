@@ -28,6 +28,7 @@
  * thread that the queue has. It holds up no copy, and may make any call. A wait, a poll or a
  * destroy covers the callbacks of the work that it covers, unless it is itself called from a
  * callback.
+ * Other calls that wait for the work do not wait for them.
  *
  * The rules at the top of devmem.h hold here too.
  */

@@ -14,6 +14,7 @@ static pthread_rwlock_t calls = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_N
 
 static atomic_int background[DM_BACKGROUND_KINDS];
 static atomic_int background_waiters;
+static atomic_bool has_begun_exit;
 
 static struct dm_lock *held_across_fork[4]; /* in the order of their ranks */
 static size_t held_count;
@@ -121,9 +122,11 @@ void dm_run_deferred(struct dm_deferred *newest)
 
 /* ---- Fork and exit ---- */
 
-void dm_background_begin(enum dm_background kind)
+bool dm_background_begin(enum dm_background kind)
 {
-    background[kind]++;
+    const bool is_counted = kind == DM_BACKGROUND_JOB || !has_begun_exit;
+    background[kind] += is_counted;
+    return is_counted;
 }
 
 void dm_background_end(enum dm_background kind)
@@ -163,6 +166,7 @@ void dm_calls_finish(void (*shut_down)(void))
     /* The last jobs may leave callbacks, and those may make calls. */
     if (!dm_this_call.is_in_callback) {
         pause_calls();
+        has_begun_exit = true; /* other threads could otherwise add callbacks for ever */
         pthread_rwlock_unlock(&calls);
         wait_for_background(DM_BACKGROUND_CALLBACKS);
     }

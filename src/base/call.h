@@ -80,7 +80,8 @@ enum dm_background {
     DM_BACKGROUND_KINDS
 };
 
-void dm_background_begin(enum dm_background kind);
+/* False, and no end is due, for the callbacks of work that was submitted after an exit began. */
+bool dm_background_begin(enum dm_background kind);
 void dm_background_end(enum dm_background kind);
 
 /* Calls `shut_down` once no call is in progress and the background has finished. */

@@ -24,7 +24,8 @@ static inline size_t dm_utf8_length(const unsigned char *text)
     return length;
 }
 
-/* Puts '?' for each byte that is malformed or of a control character, which could steer a terminal.
+/*
+ * Puts '?' for each byte that is malformed or of a control character, which could steer a terminal.
  */
 static inline void dm_make_printable(char *text)
 {

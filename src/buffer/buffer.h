@@ -57,6 +57,7 @@ struct dm_buffer {
     size_t element_size;
     atomic_int uses;                   /* all of them */
     atomic_uint uses_of[DM_USE_PLAIN]; /* those of the first two kinds */
+    atomic_uint queued_exits;          /* that have not finished, on any device */
     atomic_bool has_waiting_destroy;
     atomic_bool may_have_work; /* it has had queued work since it was last waited for */
     bool read_only;
@@ -65,6 +66,7 @@ struct dm_buffer {
     bool is_private; /* a wrapper of devmem's own, which no search finds */
     bool device_only;
     struct dm_mapping first_mapping;
+    _Atomic(uint64_t) devices; /* a bit for each that it has a record for, by id modulo 64 */
 
     const struct dm_policy *policy; /* see policy.h; NULL if the program maps the buffer itself */
     void *policy_state;

@@ -6,18 +6,27 @@
 
 static bool is_kept; /* changes only in a call that is alone */
 static struct dm_lock lock;
-static struct dm_intervals on_host, on_device[DM_DEVICES_MAX];
 
-static struct dm_intervals *index_at(const struct dm_device *device)
+/*
+ * Each place has a set for each power of two of size. In a single set, small buffers that miss an
+ * address would keep a search from ruling out the large ones that hold it.
+ */
+enum {
+    SIZE_CLASSES = 64
+};
+static struct dm_intervals indexes[1 + DM_DEVICES_MAX][SIZE_CLASSES];
+
+static struct dm_intervals *indexes_at(const struct dm_device *device)
 {
-    return device ? &on_device[device->id] : &on_host;
+    return indexes[device ? 1 + device->id : 0];
 }
 
 /* NULL if the buffer belongs in none. */
 static struct dm_intervals *index_of(const struct dm_buffer *buffer)
 {
     return is_kept && !buffer->parent && !buffer->is_private && buffer->size > 0
-               ? index_at(buffer->device_only ? buffer->first_mapping.device : NULL)
+               ? indexes_at(buffer->device_only ? buffer->first_mapping.device : NULL) +
+                     (63 - __builtin_clzll(buffer->size))
                : NULL;
 }
 
@@ -77,7 +86,10 @@ static devmem_status find(uintptr_t address, int place, devmem_buffer **out, siz
         return status;
     }
     dm_lock(&lock);
-    const struct dm_interval *found = dm_intervals_at(index_at(device), address);
+    const struct dm_interval *found = NULL;
+    for (int size_class = 0; size_class < SIZE_CLASSES && !found; size_class++) {
+        found = dm_intervals_at(&indexes_at(device)[size_class], address);
+    }
     if (found) {
         *out = (devmem_buffer *)DM_CONTAINER(found, struct dm_buffer, indexed)->slot.handle;
         *offset = address - found->start;

@@ -50,7 +50,8 @@ devmem_status dm_mapping_check_range(const struct dm_mapping *mapping, const str
 /* The buffer's record for the device, or NULL. Lock the buffer. */
 struct dm_mapping *dm_mapping_find(struct dm_buffer *buffer, const struct dm_device *device);
 
-/* Makes the record. NULL if the host is out of memory, which the first never is. Lock the buffer.
+/*
+ * Makes the record. NULL if the host is out of memory, which the first never is. Lock the buffer.
  */
 struct dm_mapping *dm_mapping_add(struct dm_buffer *buffer, struct dm_device *device);
 
@@ -66,7 +67,8 @@ struct dm_locked_mapping {
     enum dm_use use;
 };
 
-/* With `adds`, a host buffer with no policy gets a record if it has none. Unlock after a success.
+/*
+ * With `adds`, a host buffer with no policy gets a record if it has none. Unlock after a success.
  */
 devmem_status dm_mapping_lock(const devmem_buffer *handle, int id, bool adds,
                               struct dm_locked_mapping *out);

@@ -14,8 +14,9 @@ void dm_work_add_buffer(struct dm_work *work, struct dm_buffer *buffer)
         return;
     }
     dm_buffer_add_use(buffer, DM_USE_WORK);
+    buffer->queued_exits += work->is_exit;
     dm_lock(&dm_work_lock);
-    struct dm_pending *entry = &work->uses[work->use_count++];
+    struct dm_pending *entry = &work->entries[work->entry_count++];
     *entry = (struct dm_pending){buffer, work, entry, entry};
     if (!work->serial) {
         work->serial = ++last_serial;
@@ -88,9 +89,9 @@ static struct dm_failure *unreported_failure(const struct dm_buffer *buffer)
 bool dm_work_must_wait(const struct dm_work *work)
 {
     bool must = false;
-    for (size_t index = 0; work->is_exit && index < work->use_count && !must; index++) {
-        must = may_follow_another_queue(&work->uses[index]) ||
-               dm_buffer_has_failure(work->uses[index].buffer);
+    for (size_t index = 0; work->is_exit && index < work->entry_count && !must; index++) {
+        must = may_follow_another_queue(&work->entries[index]) ||
+               dm_buffer_has_failure(work->entries[index].buffer);
     }
     return must;
 }
@@ -98,9 +99,9 @@ bool dm_work_must_wait(const struct dm_work *work)
 struct dm_failure *dm_work_wait_for_others(const struct dm_work *work)
 {
     struct dm_failure *failure = NULL;
-    for (size_t index = 0; work->is_exit && index < work->use_count; index++) {
-        wait_for_earlier(work->uses[index].buffer, work->serial, work->queue);
-        failure = failure ? failure : unreported_failure(work->uses[index].buffer);
+    for (size_t index = 0; work->is_exit && index < work->entry_count; index++) {
+        wait_for_earlier(work->entries[index].buffer, work->serial, work->queue);
+        failure = failure ? failure : unreported_failure(work->entries[index].buffer);
     }
     return failure;
 }
@@ -111,6 +112,7 @@ static bool remove_entry(struct dm_pending *entry, struct dm_failure *failure)
     struct dm_buffer *buffer = entry->buffer;
     dm_lock(&dm_work_lock);
     entry->work->is_finishing = true;
+    buffer->queued_exits -= entry->work->is_exit;
     entry->previous->next = entry->next;
     entry->next->previous = entry->previous;
     if (buffer->pending == entry) {
@@ -131,9 +133,9 @@ void dm_work_finish(struct dm_work *work)
     if (work->block) {
         dm_pool_free(dm_pool_of(work->device), work->block);
     }
-    for (size_t index = 0; index < work->use_count; index++) {
-        if (remove_entry(&work->uses[index], work->fence.failure)) {
-            dm_buffer_end(work->uses[index].buffer);
+    for (size_t index = 0; index < work->entry_count; index++) {
+        if (remove_entry(&work->entries[index], work->fence.failure)) {
+            dm_buffer_end(work->entries[index].buffer);
         }
     }
     if (work->serial) {
@@ -147,9 +149,10 @@ void dm_work_finish(struct dm_work *work)
 static bool may_free_memory(const struct dm_work *work, const struct dm_device *device)
 {
     bool may = work->is_finishing || (work->is_exit && work->device == device);
-    for (size_t index = 0; index < work->use_count && !may; index++) {
-        const struct dm_buffer *buffer = work->uses[index].buffer;
-        may = !buffer->slot.valid_as && buffer->uses_of[DM_USE_HOLD] == 0;
+    for (size_t index = 0; index < work->entry_count && !may; index++) {
+        const struct dm_buffer *buffer = work->entries[index].buffer;
+        may = !buffer->slot.valid_as && buffer->uses_of[DM_USE_HOLD] == 0 &&
+              ((buffer->devices >> device->id % 64 & 1) || buffer->memory.unified_with == device);
     }
     return may;
 }

@@ -32,8 +32,8 @@ struct dm_work {
     struct dm_block *block;
     struct dm_device *device;
 
-    struct dm_pending uses[4]; /* two buffers, and those whose storage they are mapped onto */
-    size_t use_count;
+    struct dm_pending entries[4]; /* two buffers, and those whose storage they are mapped onto */
+    size_t entry_count;
 };
 
 /* Gives the work a use of the buffer, of which the caller has one too. NULL is fine. */

@@ -28,6 +28,7 @@ struct dm_mapping *dm_mapping_add(struct dm_buffer *buffer, struct dm_device *de
     if (!mapping) {
         return NULL;
     }
+    buffer->devices |= UINT64_C(1) << device->id % 64;
     mapping->device = device;
     mapping->buffer = buffer;
     mapping->lock.rank = buffer->policy ? DM_RANK_POLICY_MAPPING : DM_RANK_MAPPING;

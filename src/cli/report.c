@@ -2,6 +2,7 @@
 #include "commands.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -75,5 +76,6 @@ int command_report(int argc, char **argv)
         in.st_ino == out.st_ino) {
         return usage_error("report", "--html would overwrite the trace");
     }
+    signal(SIGXFSZ, SIG_IGN); /* so that a file-size limit is an error that can be reported */
     return report_on(path, page);
 }

@@ -191,9 +191,9 @@ void report_print(FILE *out, const struct report *report, const char *path, bool
             report->end / 1000);
     if (report->truncated || !report->ended) {
         fprintf(out, "%s%s\n", paragraph,
-                report->truncated
-                    ? "The file is truncated. This covers the events before the cut."
-                    : "The trace has no end: the program crashed, was killed or is still running.");
+                report->truncated ? "The file is truncated. This covers the events before the cut."
+                                  : "The trace has no end: the program crashed, was killed or is "
+                                    "still running, or a write to the file failed.");
     }
     for (int id = 0; id < DEVICES_MAX; id++) {
         const struct device *device = &report->devices[id];

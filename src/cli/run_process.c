@@ -96,7 +96,8 @@ int run_become(char **command)
     return status;
 }
 
-/* What the terminal sends has reached the program too, but for a hang-up of the terminal's leader.
+/*
+ * What the terminal sends has reached the program too, but for a hang-up of the terminal's leader.
  */
 static bool is_to_be_passed_on(const siginfo_t *info)
 {

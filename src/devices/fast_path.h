@@ -11,8 +11,10 @@
 
 bool dm_fast_path_is_allowed(void);
 
-/* Sets `fast` if the module has streams, the setting allows them, and a round trip through `probe`
- * works. */
+/*
+ * Sets `fast` if the module has streams, the setting allows them, and a round trip through `probe`
+ * works. *
+ */
 void dm_fast_path_start(struct dm_device *device, void *probe);
 
 enum {

@@ -37,53 +37,88 @@ devmem_status devmem_fast_path_set_enabled(bool enabled)
     return dm_call_end(DEVMEM_OK);
 }
 
+enum {
+    HALF = DM_PROBE_BYTES / 2,
+    OLD = 0x5A,
+    NEW = 0xC3
+};
+
+/* The program cannot have pinned these. The registry's lock guards them. */
+static struct {
+    unsigned char sent[HALF], received[DM_PROBE_BYTES];
+} host;
+
 /* A module that declines pageable memory gets the same bytes again, pinned. */
-static devmem_status upload_on_stream(struct dm_device *device, void *stream, void *to, void *from,
-                                      size_t bytes)
+static devmem_status add_copy(struct dm_device *device, void *stream, devmem_module_address to,
+                              devmem_module_address from, size_t bytes, bool *is_pinned)
 {
-    const devmem_module_address target = {&device->info, to};
-    const devmem_module_address source = {NULL, from};
-    devmem_status status =
-        device->native->stream_copy(&device->info, stream, target, source, bytes);
-    const bool needs_pin = status == DEVMEM_ERR_UNSUPPORTED;
-    if (needs_pin && !dm_host_register(device, from, bytes, false)) {
-        return dm_fail(DEVMEM_ERR_DEVICE, "the memory for a trial copy could not be pinned");
+    devmem_status status = device->native->stream_copy(&device->info, stream, to, from, bytes);
+    if (status == DEVMEM_ERR_UNSUPPORTED && !*is_pinned) {
+        *is_pinned = dm_host_register(device, &host, sizeof host, false);
+        if (!*is_pinned) {
+            return dm_fail(DEVMEM_ERR_DEVICE, "the memory for a trial copy could not be pinned");
+        }
+        status = device->native->stream_copy(&device->info, stream, to, from, bytes);
     }
-    if (needs_pin) {
-        status = device->native->stream_copy(&device->info, stream, target, source, bytes);
-    }
-    status =
-        status == DEVMEM_OK ? dm_stream_wait(device, stream) : dm_module_result(device, status);
-    if (needs_pin) {
-        dm_host_unregister(device, from);
-    }
-    return status;
+    return status == DEVMEM_ERR_UNSUPPORTED
+               ? dm_fail(DEVMEM_ERR_DEVICE, "its stream_copy declined memory that it had pinned")
+               : dm_module_result(device, status);
 }
 
-/* The runtime writes the probe, a stream overwrites half of it, and the runtime reads it back. */
+static devmem_status check_received(const char *way)
+{
+    for (size_t index = 0; index < DM_PROBE_BYTES; index++) {
+        if (host.received[index] != (index < HALF ? NEW : OLD)) {
+            return dm_fail(DEVMEM_ERR_DEVICE, "a trial copy came back wrong %s", way);
+        }
+    }
+    return DEVMEM_OK;
+}
+
+/* The stream overwrites half of the probe and reads it all, and an event says when it has. */
+static devmem_status use_stream(struct dm_device *device, void *stream, void *probe)
+{
+    const devmem_module_address there = {&device->info, probe};
+    bool is_pinned = false;
+    void *marker = NULL;
+    devmem_status status = dm_stream_follow_runtime(device, stream, device);
+    if (status == DEVMEM_OK) {
+        status = add_copy(device, stream, there, (devmem_module_address){NULL, host.sent}, HALF,
+                          &is_pinned);
+    }
+    if (status == DEVMEM_OK) {
+        status = add_copy(device, stream, (devmem_module_address){NULL, host.received}, there,
+                          DM_PROBE_BYTES, &is_pinned);
+    }
+    status = status == DEVMEM_OK ? dm_marker_record(device, &marker, stream, true) : status;
+    status = status == DEVMEM_OK ? dm_marker_wait(device, marker) : status;
+    status = status == DEVMEM_OK ? check_received("from the stream, once its event was reached")
+                                 : status;
+    const struct dm_error failure = dm_error_save();
+    const devmem_status finish = dm_stream_wait(device, stream);
+    if (status != DEVMEM_OK) {
+        dm_error_restore(&failure);
+    }
+    dm_marker_destroy(device, marker);
+    if (is_pinned) {
+        dm_host_unregister(device, &host);
+    }
+    return status == DEVMEM_OK ? finish : status;
+}
+
+/* The runtime writes the probe before the stream, and must see the stream's bytes afterwards. */
 static devmem_status round_trip(struct dm_device *device, void *stream, unsigned char *probe)
 {
-    enum {
-        HALF = DM_PROBE_BYTES / 2
-    };
-    /* The program cannot have pinned these. The registry's lock guards them. */
-    static unsigned char sent[DM_PROBE_BYTES];
-    unsigned char received[DM_PROBE_BYTES] = {0};
-    memset(sent, 0x5A, sizeof sent);
-    devmem_status status = dm_runtime_copy(device, DM_UPLOAD, probe, sent, sizeof sent);
-    memset(sent, 0xC3, HALF);
+    unsigned char old[DM_PROBE_BYTES];
+    memset(old, OLD, sizeof old);
+    memset(host.sent, NEW, sizeof host.sent);
+    memset(host.received, 0, sizeof host.received);
+    devmem_status status = dm_runtime_copy(device, DM_UPLOAD, probe, old, sizeof old);
+    status = status == DEVMEM_OK ? use_stream(device, stream, probe) : status;
     if (status == DEVMEM_OK) {
-        status = dm_stream_follow_runtime(device, stream, device);
+        status = dm_runtime_copy(device, DM_DOWNLOAD, host.received, probe, sizeof host.received);
     }
-    if (status == DEVMEM_OK) {
-        status = upload_on_stream(device, stream, probe, sent, HALF);
-    }
-    if (status == DEVMEM_OK) {
-        status = dm_runtime_copy(device, DM_DOWNLOAD, received, probe, sizeof received);
-    }
-    return status == DEVMEM_OK && memcmp(sent, received, sizeof sent) != 0
-               ? dm_fail(DEVMEM_ERR_DEVICE, "a trial copy came back wrong")
-               : status;
+    return status == DEVMEM_OK ? check_received("through the OpenMP runtime") : status;
 }
 
 void dm_fast_path_start(struct dm_device *device, void *probe)

@@ -121,7 +121,7 @@ static devmem_status keep_bytes(const struct request *request, const struct dm_d
         .handle = request->handle,
         .place = request->place,
         .bytes = layout->bytes,
-        .has_gaps = request->mode != DEVMEM_WRITE || !layout->is_dense,
+        .is_also_read = request->mode != DEVMEM_WRITE || !layout->is_dense,
         .outlasts_call = true,
     };
     struct dm_endpoint *target = request->mode == DEVMEM_READ ? NULL : &endpoint;
@@ -221,11 +221,8 @@ static devmem_status export_tensor(const char *function, const struct request *r
         return dm_call_end(dm_fail_null("out"));
     }
     struct export *export = NULL;
-    struct dm_retry retry = dm_retry_begin();
     devmem_status status = DEVMEM_OK;
-    do {
-        status = begin_export(request, is_legacy, &export);
-    } while (dm_retry_for_room(&retry, status));
+    DM_WITH_ROOM(status, begin_export(request, is_legacy, &export));
     memcpy(out, &export, sizeof(void *));
     return dm_buffer_call_end(request->handle, status);
 }

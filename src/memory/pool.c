@@ -71,13 +71,13 @@ static bool query_free(struct dm_pool *pool, size_t *free_bytes)
 }
 
 /* What the limit and the headroom still allow. */
-struct room {
+struct allowance {
     size_t bytes;
     size_t within_limit;
     bool includes_headroom; /* false if the device does not report its free memory */
 };
 
-static struct room measure_room(struct dm_pool *pool)
+static struct allowance measure_room(struct dm_pool *pool)
 {
     dm_lock(&pool->slabs.lock);
     const size_t within_limit = dm_surplus(pool->limit, pool->buffers.reserved);
@@ -85,13 +85,13 @@ static struct room measure_room(struct dm_pool *pool)
     size_t free_bytes = 0;
     const bool known = query_free(pool, &free_bytes);
     const size_t on_device = known ? dm_surplus(free_bytes, pool->headroom) : SIZE_MAX;
-    return (struct room){dm_min(within_limit, on_device), within_limit, known};
+    return (struct allowance){dm_min(within_limit, on_device), within_limit, known};
 }
 
 /* The room once all that is merely kept for later has gone, if `size` needs that. */
-static struct room clear_room(struct dm_pool *pool, size_t size)
+static struct allowance clear_room(struct dm_pool *pool, size_t size)
 {
-    struct room room = measure_room(pool);
+    struct allowance room = measure_room(pool);
     if (size > room.bytes) {
         dm_pool_shed(pool, 0);
         room = measure_room(pool);
@@ -145,7 +145,7 @@ static devmem_status fail_full(struct dm_pool *pool, size_t bytes)
 }
 
 /* Sets `*out` if the device has room for the slab. */
-static devmem_status add_slab(struct dm_pool *pool, struct dm_arena *arena, struct room room,
+static devmem_status add_slab(struct dm_pool *pool, struct dm_arena *arena, struct allowance room,
                               size_t slab_size, size_t size, struct dm_block **out)
 {
     if (slab_size > room.bytes) {
@@ -197,8 +197,8 @@ static devmem_status search(struct dm_pool *pool, struct dm_arena *arena, size_t
  * takes at most half of the room, and holds a whole number of blocks like this one. While memory is
  * plentiful the size is rounded up instead, so that slightly larger blocks can reuse it.
  */
-static size_t choose_slab_size(struct dm_pool *pool, const struct dm_arena *arena, struct room room,
-                               size_t size)
+static size_t choose_slab_size(struct dm_pool *pool, const struct dm_arena *arena,
+                               struct allowance room, size_t size)
 {
     dm_lock(&pool->slabs.lock);
     const bool plentiful = size <= room.bytes / 2 && pool->buffers.reserved < room.bytes / 3;
@@ -226,10 +226,11 @@ static devmem_status grow(struct dm_pool *pool, struct dm_pool_request *request)
         if (status == DEVMEM_OK && !*out) {
             take_over_slab(pool, arena, size, out);
         }
-        /* A call that is alone has run short before, and has no memory to spare for larger slabs.
+        /*
+         * A call that is alone has run short before, and has no memory to spare for larger slabs.
          */
         if (status == DEVMEM_OK && !*out && !dm_this_call.is_alone) {
-            const struct room room = measure_room(pool);
+            const struct allowance room = measure_room(pool);
             status =
                 add_slab(pool, arena, room, choose_slab_size(pool, arena, room, size), size, out);
         }
@@ -249,6 +250,7 @@ static devmem_status grow(struct dm_pool *pool, struct dm_pool_request *request)
 struct dm_pool_space dm_pool_measure(struct dm_pool *pool)
 {
     size_t free_bytes = 0;
+    dm_lock(&pool->slabs.provider_lock); /* so that each slab counts as either free or reserved */
     const bool known = query_free(pool, &free_bytes);
     dm_lock(&pool->slabs.lock);
     const size_t reachable = free_bytes + pool->buffers.reserved + pool->program.idle;
@@ -257,6 +259,7 @@ struct dm_pool_space dm_pool_measure(struct dm_pool *pool)
     const struct dm_pool_space space = {
         most, most == SIZE_MAX ? most : dm_surplus(most, pool->buffers.in_use)};
     dm_unlock(&pool->slabs.lock);
+    dm_unlock(&pool->slabs.provider_lock);
     return space;
 }
 
@@ -273,7 +276,7 @@ struct dm_shortage dm_pool_shortage(struct dm_pool *pool, const struct dm_pool_r
     free_bytes = query_free(pool, &free_bytes) ? free_bytes : SIZE_MAX;
     dm_lock(&pool->slabs.lock);
     const size_t over_limit =
-        dm_surplus(pool->buffers.reserved + request->beside + size, pool->limit);
+        dm_surplus(pool->buffers.reserved + request->outside_slabs + size, pool->limit);
     const size_t over_device =
         dm_surplus(size + dm_min(pool->headroom, DM_REQUEST_MAX), free_bytes);
     /* Where the device does not say what it lacks, one slab at a time is tried. */
@@ -289,11 +292,12 @@ struct dm_shortage dm_pool_shortage(struct dm_pool *pool, const struct dm_pool_r
     return shortage;
 }
 
-static devmem_status persist(struct dm_pool *pool, struct dm_pool_request *request,
-                             devmem_status (*attempt)(struct dm_pool *, struct dm_pool_request *))
+static devmem_status request_memory(struct dm_pool *pool, struct dm_pool_request *request,
+                                    devmem_status (*attempt)(struct dm_pool *,
+                                                             struct dm_pool_request *))
 {
     if (request->bytes <= DM_REQUEST_MAX) {
-        return dm_persist(pool, request, attempt);
+        return dm_attempt_until_full(pool, request, attempt);
     }
     dm_lock(&pool->growth);
     const devmem_status status = fail_full(pool, request->bytes);
@@ -324,7 +328,7 @@ devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm
         request.block = take_free_block(pool, dm_round_up(bytes, DM_GRANULE));
     }
     if (status == DEVMEM_OK && !request.block) {
-        status = persist(pool, &request, grow);
+        status = request_memory(pool, &request, grow);
         if (status == DEVMEM_OK) {
             dm_unlock(&pool->growth);
         }
@@ -368,7 +372,7 @@ static devmem_status admit(struct dm_pool *pool, struct dm_pool_request *request
 {
     const size_t bytes = request->bytes;
     const size_t size = dm_round_up(bytes, DM_GRANULE);
-    const struct room room = clear_room(pool, size);
+    const struct allowance room = clear_room(pool, size);
     /* The extra granule covers the directive's own padding. */
     const size_t trial = size + DM_GRANULE + (room.includes_headroom ? 0 : pool->headroom);
     if (size > room.bytes || trial < size || !dm_pool_can_allocate(pool, trial)) {
@@ -383,7 +387,7 @@ static devmem_status admit(struct dm_pool *pool, struct dm_pool_request *request
 
 devmem_status dm_pool_admit(struct dm_pool *pool, size_t bytes)
 {
-    return persist(pool, &(struct dm_pool_request){.bytes = bytes}, admit);
+    return request_memory(pool, &(struct dm_pool_request){.bytes = bytes}, admit);
 }
 
 void dm_pool_admitted(struct dm_pool *pool)
@@ -417,11 +421,11 @@ static void note_others(struct dm_pool *pool)
 static devmem_status find_room(struct dm_pool *pool, struct dm_pool_request *request)
 {
     const size_t bytes = request->bytes;
-    const size_t with_others = bytes + request->beside;
+    const size_t with_others = bytes + request->outside_slabs;
     if (with_others > measure_room(pool).within_limit) {
         dm_pool_shed(pool, 0);
     }
-    const struct room room = clear_room(pool, bytes);
+    const struct allowance room = clear_room(pool, bytes);
     if (with_others > room.within_limit) {
         return explain_unified(pool, fail_full(pool, with_others));
     }
@@ -429,10 +433,10 @@ static devmem_status find_room(struct dm_pool *pool, struct dm_pool_request *req
     return bytes > room.bytes ? fail_full(pool, bytes) : DEVMEM_OK;
 }
 
-static devmem_status make_room(struct dm_pool *pool, size_t bytes, size_t beside)
+static devmem_status make_room(struct dm_pool *pool, size_t bytes, size_t outside_slabs)
 {
-    const devmem_status status =
-        persist(pool, &(struct dm_pool_request){.bytes = bytes, .beside = beside}, find_room);
+    const devmem_status status = request_memory(
+        pool, &(struct dm_pool_request){.bytes = bytes, .outside_slabs = outside_slabs}, find_room);
     if (status == DEVMEM_OK) {
         dm_unlock(&pool->growth);
     }

@@ -90,7 +90,7 @@ struct dm_pool *dm_pool_of(const struct dm_device *device);
 
 struct dm_pool_request {
     size_t bytes;
-    size_t beside; /* bytes in no slab that count towards the limit */
+    size_t outside_slabs; /* bytes in no slab that count towards the limit */
     bool is_for_block;
     struct dm_block *block; /* the result, if so */
 };

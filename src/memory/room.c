@@ -10,8 +10,9 @@ static DM_THREAD_LOCAL struct failed_request {
     size_t call_bytes; /* see dm_evictor.measure_call */
 } failed;
 
-devmem_status dm_persist(struct dm_pool *pool, struct dm_pool_request *request,
-                         devmem_status (*attempt)(struct dm_pool *, struct dm_pool_request *))
+devmem_status dm_attempt_until_full(struct dm_pool *pool, struct dm_pool_request *request,
+                                    devmem_status (*attempt)(struct dm_pool *,
+                                                             struct dm_pool_request *))
 {
     const struct dm_error earlier = dm_error_save();
     uint64_t newest = UINT64_MAX;
@@ -19,14 +20,17 @@ devmem_status dm_persist(struct dm_pool *pool, struct dm_pool_request *request,
         dm_lock(&pool->growth);
         const devmem_status status = attempt(pool, request);
         if (status == DEVMEM_OK) {
+            failed.pool = NULL;
             dm_error_restore(&earlier);
             return status;
         }
         dm_unlock(&pool->growth);
+        /* Even what the device could hold may be misjudged while other calls move slabs. */
+        const struct dm_evictor *evictor = pool->evictor;
+        failed = (struct failed_request){evictor ? pool : NULL, 0};
         if (status != DEVMEM_ERR_DEVICE_MEMORY || !dm_pool_could_hold(pool, request->bytes)) {
             return status;
         }
-        const struct dm_evictor *evictor = pool->evictor;
         bool has_evicted = false;
         const devmem_status eviction =
             evictor ? evictor->evict(pool, dm_pool_shortage(pool, request), last_try, &has_evicted)
@@ -35,7 +39,6 @@ devmem_status dm_persist(struct dm_pool *pool, struct dm_pool_request *request,
             return eviction;
         }
         if (!has_evicted && last_try) {
-            failed = (struct failed_request){evictor ? pool : NULL, 0};
             if (evictor && dm_this_call.is_alone) {
                 failed.call_bytes = evictor->measure_call(pool->device, request->bytes);
             }

@@ -14,17 +14,16 @@
  * Makes attempts under the pool's `growth` lock, which it keeps if one succeeds, until nothing more
  * can be freed.
  */
-devmem_status dm_persist(struct dm_pool *pool, struct dm_pool_request *request,
-                         devmem_status (*attempt)(struct dm_pool *, struct dm_pool_request *));
+devmem_status dm_attempt_until_full(struct dm_pool *pool, struct dm_pool_request *request,
+                                    devmem_status (*attempt)(struct dm_pool *,
+                                                             struct dm_pool_request *));
 
-/*
- * Every public call that may take device memory makes its attempts in this loop:
- *
- *     struct dm_retry retry = dm_retry_begin();
- *     do {
- *         status = attempt();
- *     } while (dm_retry_for_room(&retry, status));
- */
+/* Every public call that may take device memory makes its attempts through this. */
+#define DM_WITH_ROOM(status, attempt)                                                              \
+    for (struct dm_retry retry = dm_retry_begin();                                                 \
+         dm_retry_for_room(&retry, (status) = (attempt));) {                                       \
+    }
+
 struct dm_retry {
     unsigned count;
     struct dm_error earlier; /* which a call that succeeds must leave alone */

@@ -52,8 +52,10 @@ static devmem_status open_queues(struct dm_pipeline_device *device)
     if (status == DEVMEM_OK) {
         status = devmem_queue_create(device->id, &device->uploads);
     }
-    /* Without streams the runtime makes one copy at a time, and a second queue only delays
-     * launches. */
+    /*
+     * Without streams the runtime makes one copy at a time, and a second queue only delays
+     * launches. *
+     */
     device->downloads = device->uploads;
     if (status == DEVMEM_OK && properties.has_fast_path) {
         status = devmem_queue_create(device->id, &device->downloads);

@@ -1,4 +1,5 @@
-/* The calls that begin and end the program's accesses, and those that ask about a tracked buffer.
+/*
+ * The calls that begin and end the program's accesses, and those that ask about a tracked buffer.
  */
 #include "memory/room.h"
 #include "tracking/tracker.h"
@@ -76,17 +77,6 @@ static devmem_status try_to_begin(const devmem_access_request *requests, size_t 
     return status;
 }
 
-static devmem_status begin(const devmem_access_request *requests, size_t count, devmem_access **out,
-                           size_t *at)
-{
-    struct dm_retry retry = dm_retry_begin();
-    devmem_status status = DEVMEM_OK;
-    do {
-        status = try_to_begin(requests, count, out, at);
-    } while (dm_retry_for_room(&retry, status));
-    return status;
-}
-
 devmem_status devmem_access_begin(devmem_buffer *buffer, int place, devmem_access_mode mode,
                                   size_t offset, size_t bytes, devmem_access **out)
 {
@@ -97,7 +87,9 @@ devmem_status devmem_access_begin(devmem_buffer *buffer, int place, devmem_acces
     *out = NULL;
     const devmem_access_request request = {buffer, place, mode, offset, bytes};
     size_t at = 0;
-    return dm_buffer_call_end(buffer, begin(&request, 1, out, &at));
+    devmem_status status = DEVMEM_OK;
+    DM_WITH_ROOM(status, try_to_begin(&request, 1, out, &at));
+    return dm_buffer_call_end(buffer, status);
 }
 
 devmem_status devmem_access_begin_all(const devmem_access_request *requests, size_t count,
@@ -111,7 +103,8 @@ devmem_status devmem_access_begin_all(const devmem_access_request *requests, siz
         return dm_call_end(dm_fail_null(out ? "requests" : "out"));
     }
     size_t at = 0;
-    const devmem_status status = begin(requests, count, out, &at);
+    devmem_status status = DEVMEM_OK;
+    DM_WITH_ROOM(status, try_to_begin(requests, count, out, &at));
     if (status != DEVMEM_OK) {
         dm_buffer_add_to_error(requests[at].buffer);
         dm_error_add_subject(dm_phrase("request %zu", at).text);

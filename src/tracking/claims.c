@@ -80,7 +80,7 @@ devmem_status dm_claim(const struct dm_claim_request *request, void **claim)
 static bool is_copy_to_host(const struct dm_access *access)
 {
     return access->call && access->writes &&
-           access->replica->bytes == &access->replica->tracker->host;
+           access->replica->holder == &access->replica->tracker->host;
 }
 
 static devmem_status prepare(struct dm_access *access)

@@ -29,7 +29,7 @@ static size_t size_of(const struct dm_replica *replica)
 /* Changes what decides the replica's list, and puts it at the end of that list. */
 static void relist(struct dm_replica *replica, size_t accesses, bool is_resident)
 {
-    const bool has_memory = replica->device && replica->bytes == replica && size_of(replica) > 0;
+    const bool has_memory = replica->device && replica->holder == replica && size_of(replica) > 0;
     if (has_memory) {
         dm_lock(&lock);
     }
@@ -112,7 +112,7 @@ devmem_status dm_evict_on_request(struct dm_replica *replica)
 
 /* ---- Making room ---- */
 
-struct victims {
+struct chosen {
     struct dm_replica *first; /* each is leaving, and its buffer is in use; linked by next_victim */
     bool make_room;
 };
@@ -123,13 +123,14 @@ static bool may_be_offered(const struct dm_replica *replica, bool waits_for_work
     return !replica->is_leaving && buffer->uses > 0 && (waits_for_work || !buffer->pending);
 }
 
-/* Offers the idle replicas to the pool, least recently used first, and keeps those that it needs.
+/*
+ * Offers the idle replicas to the pool, least recently used first, and keeps those that it needs.
  */
-static struct victims choose_victims(struct dm_pool *pool, struct dm_shortage shortage,
-                                     bool waits_for_work)
+static struct chosen choose_victims(struct dm_pool *pool, struct dm_shortage shortage,
+                                    bool waits_for_work)
 {
     struct dm_victims choice = {.shortage = shortage};
-    struct victims victims = {0};
+    struct chosen victims = {0};
     struct dm_replica *offers = NULL;
     struct dm_replica **end = &offers;
     dm_lock(&lock);
@@ -163,17 +164,17 @@ static struct victims choose_victims(struct dm_pool *pool, struct dm_shortage sh
     return victims;
 }
 
-/* Clears `*is_free` if another call is in the way. */
-static devmem_status evict_victim(struct dm_replica *victim, bool waits_for_work, bool *is_free)
+/* `*has_left` is false if another call is in the way. */
+static devmem_status evict_victim(struct dm_replica *victim, bool waits_for_work, bool *has_left)
 {
     struct dm_tracker *tracker = victim->tracker;
-    *is_free = dm_try_lock(&tracker->lock);
-    if (!*is_free) {
+    *has_left = dm_try_lock(&tracker->lock);
+    if (!*has_left) {
         return DEVMEM_OK;
     }
     devmem_status status = DEVMEM_OK;
-    *is_free = can_leave(victim) && (waits_for_work || !tracker->buffer->pending);
-    if (*is_free && victim->is_resident) {
+    *has_left = can_leave(victim) && (waits_for_work || !tracker->buffer->pending);
+    if (*has_left && victim->is_resident) {
         /* A failure of its pending work is left for the buffer's own next call to report. */
         dm_tracker_catch_up(tracker);
         status = evict(victim);
@@ -182,37 +183,57 @@ static devmem_status evict_victim(struct dm_replica *victim, bool waits_for_work
     return status;
 }
 
-static void explain_what_stays(const struct dm_device *device)
+static size_t total_of(const struct dm_replica_list *list, bool is_programs, size_t *count,
+                       struct dm_phrase *first)
 {
-    size_t count = 0;
     size_t bytes = 0;
-    struct dm_phrase first = {""};
-    dm_lock(&lock);
-    const bool has_idle = !TAILQ_EMPTY(&residents[device->id].idle);
-    for (const struct dm_replica *replica = TAILQ_FIRST(&residents[device->id].in_use); replica;
+    for (const struct dm_replica *replica = TAILQ_FIRST(list); replica;
          replica = TAILQ_NEXT(replica, link)) {
-        if (replica->is_resident) {
-            first = count++ == 0 ? dm_buffer_describe(replica->tracker->buffer) : first;
+        if (replica->is_resident && (replica->programs_accesses > 0) == is_programs) {
+            if (count && (*count)++ == 0) {
+                *first = dm_buffer_describe(replica->tracker->buffer);
+            }
             bytes += size_of(replica);
         }
     }
+    return bytes;
+}
+
+static void explain_what_stays(struct dm_pool *pool)
+{
+    const struct residents *lists = &residents[pool->device->id];
+    size_t count = 0;
+    struct dm_phrase first;
+    dm_lock(&lock);
+    const size_t idle = total_of(&lists->idle, false, NULL, NULL);
+    const size_t accessed = total_of(&lists->in_use, true, &count, &first);
+    const size_t own = total_of(&lists->in_use, false, NULL, NULL);
+    dm_lock(&pool->slabs.lock);
+    const size_t untracked = dm_surplus(pool->buffers.in_use, idle + accessed + own);
+    dm_unlock(&pool->slabs.lock);
     dm_unlock(&lock);
-    const char *verdict =
-        has_idle ? "Evicting would not make room in one piece" : "Nothing can be evicted";
-    if (count > 0) {
-        dm_error_append("%s: %zu tracked buffer(s) with an open access hold %s, among them %s; "
-                        "manual mappings and device-only buffers hold the rest",
-                        verdict, count, dm_size(bytes).text, first.text);
+    if (idle > 0) {
+        dm_error_append("Evicting the %s that can leave would not free enough in one piece",
+                        dm_size(idle).text);
     } else {
-        dm_error_append("%s: manual mappings and device-only buffers %s", verdict,
-                        has_idle ? "are in the way" : "hold it");
+        dm_error_append("Nothing can be evicted");
+    }
+    if (count > 0) {
+        dm_error_append("%zu tracked buffer(s) with an open access hold %s, among them %s", count,
+                        dm_size(accessed).text, first.text);
+    }
+    if (own > 0) {
+        dm_error_append("This call's other buffers hold %s", dm_size(own).text);
+    }
+    if (untracked > 0) {
+        dm_error_append("Manual mappings and device-only buffers hold %s", dm_size(untracked).text);
     }
 }
 
 static devmem_status evict_for_room(struct dm_pool *pool, struct dm_shortage shortage,
                                     bool last_try, bool *has_evicted)
 {
-    const struct victims victims = choose_victims(pool, shortage, last_try);
+    const struct chosen victims = choose_victims(pool, shortage, last_try);
     devmem_status status = DEVMEM_OK;
     *has_evicted = victims.make_room;
     for (struct dm_replica *victim = victims.first, *next = NULL; victim; victim = next) {
@@ -226,7 +247,7 @@ static devmem_status evict_for_room(struct dm_pool *pool, struct dm_shortage sho
         dm_buffer_let_go(victim->tracker->buffer, DM_USE_PLAIN);
     }
     if (status == DEVMEM_OK && last_try && !*has_evicted) {
-        explain_what_stays(pool->device);
+        explain_what_stays(pool);
     }
     return status;
 }

@@ -77,18 +77,21 @@ static devmem_status prefetch(struct dm_queue *queue, const devmem_buffer *handl
     return status;
 }
 
+static devmem_status lock_and_prefetch(const devmem_queue *handle, const devmem_buffer *buffer,
+                                       int place, size_t offset, size_t bytes)
+{
+    struct dm_queue *queue = NULL;
+    const devmem_status status = dm_queue_lock(handle, &queue);
+    return status == DEVMEM_OK
+               ? dm_queue_unlock(queue, prefetch(queue, buffer, place, offset, bytes))
+               : status;
+}
+
 devmem_status devmem_queue_prefetch(devmem_queue *queue, devmem_buffer *buffer, int place,
                                     size_t offset, size_t bytes)
 {
     dm_call_begin(__func__);
-    struct dm_retry retry = dm_retry_begin();
     devmem_status status = DEVMEM_OK;
-    do {
-        struct dm_queue *found = NULL;
-        status = dm_queue_lock(queue, &found);
-        if (status == DEVMEM_OK) {
-            status = dm_queue_unlock(found, prefetch(found, buffer, place, offset, bytes));
-        }
-    } while (dm_retry_for_room(&retry, status));
+    DM_WITH_ROOM(status, lock_and_prefetch(queue, buffer, place, offset, bytes));
     return dm_call_end(status);
 }

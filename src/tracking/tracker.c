@@ -26,7 +26,7 @@ static devmem_status start(struct dm_buffer *buffer)
     tracker->lock.rank = DM_RANK_POLICY;
     tracker->buffer = buffer;
     tracker->host =
-        (struct dm_replica){.tracker = tracker, .bytes = &tracker->host, .is_resident = true};
+        (struct dm_replica){.tracker = tracker, .holder = &tracker->host, .is_resident = true};
     tracker->replica_count = 1;
     make_all_current(tracker);
     buffer->policy_state = tracker;
@@ -131,7 +131,7 @@ static struct dm_replica *add_replica(struct dm_tracker *tracker, struct dm_devi
                                    .next = tracker->host.next,
                                    .device = device,
                                    .mapping = mapping,
-                                   .bytes = device->own_memory ? replica : &tracker->host};
+                                   .holder = device->own_memory ? replica : &tracker->host};
     tracker->host.next = replica;
     tracker->replica_count++;
     return replica;

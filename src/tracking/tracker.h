@@ -17,8 +17,9 @@ struct dm_replica {
     struct dm_replica *next;
     struct dm_device *device;
     struct dm_mapping *mapping;
-    struct dm_address address;    /* of the buffer, while it is resident */
-    struct dm_replica *bytes;     /* itself, or the host's where the device has no memory */
+    struct dm_address address; /* of the buffer, while it is resident */
+    struct dm_replica
+        *holder; /* of its bytes: itself, or the host's where the device has no memory */
     struct dm_intervals current;  /* offsets */
     struct dm_intervals arriving; /* prefetched, and current once the buffer's work has succeeded */
 

@@ -46,7 +46,7 @@ static struct dm_replica *find_source(const struct dm_replica *excluded, struct 
  * A copy that failed may have written some bytes. Wherever another place has the old ones, they
  * count; elsewhere each byte is old or new, which is also all that holds if the host has no memory.
  */
-static void doubt(struct dm_replica *written, struct dm_range range)
+static void count_failed_write(struct dm_replica *written, struct dm_range range)
 {
     struct dm_spare_nodes *spares = &written->tracker->spares;
     while (range.start < range.end) {
@@ -61,15 +61,16 @@ static void doubt(struct dm_replica *written, struct dm_range range)
 void dm_count_write(struct dm_access *access, devmem_status outcome)
 {
     struct dm_tracker *tracker = access->replica->tracker;
-    struct dm_replica *written = access->replica->bytes;
+    struct dm_replica *written = access->replica->holder;
     const struct dm_range range = {access->range.start, access->range.end};
     if (access->promised == 0) {
         return;
     }
     tracker->spares.promised -= access->promised;
     access->promised = 0;
-    if (outcome == DEVMEM_ERR_DEVICE) { /* no other failure comes after bytes have moved */
-        doubt(written, range);
+    /* A copy that ran out of device memory has not begun. */
+    if (access->call && outcome != DEVMEM_OK && outcome != DEVMEM_ERR_DEVICE_MEMORY) {
+        count_failed_write(written, range);
     }
     for (struct dm_replica *replica = &tracker->host; outcome == DEVMEM_OK && replica;
          replica = replica->next) {
@@ -185,7 +186,7 @@ static devmem_status bring_between_devices(struct dm_replica *to, const struct d
 devmem_status dm_fetch(struct dm_replica *replica, struct dm_range range, struct dm_queue *queue)
 {
     assert(replica->is_resident && !replica->tracker->queued_writes);
-    struct dm_replica *to = replica->bytes;
+    struct dm_replica *to = replica->holder;
     devmem_status status = DEVMEM_OK;
     while (range.start < range.end && status == DEVMEM_OK) {
         struct dm_range piece = range;

@@ -21,7 +21,7 @@ void dm_job_complete(struct dm_queue *queue, struct dm_job *job)
     const bool is_handed_over = job->callbacks || queue->for_callbacks->first ||
                                 !dm_fence_has_reached(job->awaited, DM_CALLBACKS_DONE);
     if (is_handed_over) {
-        dm_background_begin(DM_BACKGROUND_CALLBACKS);
+        job->delays_exit = dm_background_begin(DM_BACKGROUND_CALLBACKS);
         dm_fence_signal(&job->work.fence, DM_WORK_DONE);
         dm_job_list_append(queue->for_callbacks, job);
     }
@@ -44,8 +44,10 @@ void *dm_run_callbacks(void *list)
         dm_lock(&dm_work_lock);
         dm_job_list_remove_first(list);
         dm_unlock(&dm_work_lock);
+        if (job->delays_exit) {
+            dm_background_end(DM_BACKGROUND_CALLBACKS);
+        }
         finish(job);
-        dm_background_end(DM_BACKGROUND_CALLBACKS);
     }
     dm_free(list);
     return NULL;

@@ -244,9 +244,15 @@ devmem_status dm_copy_make_update(struct dm_copy *copy, struct dm_mapping *mappi
     if (suits_directive(copy) && copy->bytes == dm_mapping_bytes(mapping)) {
         return DEVMEM_OK;
     }
+    /* It would copy the wrong words of a part. And a part may begin or end inside a pointer. */
+    copy->may_use_directive = false;
+    const uintptr_t host = (uintptr_t)host_end(copy)->address.pointer;
+    const uintptr_t start = dm_max(host - host % sizeof(void *), mapping->window.start);
+    const uintptr_t end =
+        dm_min(dm_round_up(host + span_of(copy), sizeof(void *)), mapping->window.end);
     const size_t element_size = mapping->buffer->element_size;
     const bool are_structs =
         element_size > 2 * sizeof(double) && element_size % sizeof(void *) == 0;
-    return dm_search_for_attached(there, host_end(copy)->address.pointer, span_of(copy),
+    return dm_search_for_attached(dm_address_plus(there, start - host), (void *)start, end - start,
                                   are_structs, &copy->attached);
 }

@@ -52,18 +52,21 @@ static devmem_status try_copy(struct dm_queue *queue, struct dm_endpoint target,
     return dm_endpoints_close(&target, &source, status, dm_job_submit(queue, job, status));
 }
 
+/* `handle` is NULL to copy now. */
+static devmem_status lock_and_copy(devmem_queue *const *handle, const struct dm_endpoint *target,
+                                   const struct dm_endpoint *source, const struct dm_shape *shape)
+{
+    struct dm_queue *queue = NULL;
+    const devmem_status status = handle ? dm_queue_lock(*handle, &queue) : DEVMEM_OK;
+    return status == DEVMEM_OK ? dm_queue_unlock(queue, try_copy(queue, *target, *source, shape))
+                               : status;
+}
+
 static devmem_status copy_between(devmem_queue *const *handle, const struct dm_endpoint *target,
                                   const struct dm_endpoint *source, const struct dm_shape *shape)
 {
-    struct dm_retry retry = dm_retry_begin();
     devmem_status status = DEVMEM_OK;
-    do {
-        struct dm_queue *queue = NULL;
-        status = handle ? dm_queue_lock(*handle, &queue) : DEVMEM_OK;
-        if (status == DEVMEM_OK) {
-            status = dm_queue_unlock(queue, try_copy(queue, *target, *source, shape));
-        }
-    } while (dm_retry_for_room(&retry, status));
+    DM_WITH_ROOM(status, lock_and_copy(handle, target, source, shape));
     return status;
 }
 
@@ -102,7 +105,7 @@ static devmem_status copy_rectangle(struct dm_endpoint target, const size_t *tar
         dm_shape_make(dimensions, extent, target_pitches, source_pitches, &shape);
     target.bytes = shape.span[DM_TO_SIDE];
     source.bytes = shape.span[DM_FROM_SIDE];
-    target.has_gaps = target.bytes > shape.bytes;
+    target.is_also_read = target.bytes > shape.bytes;
     return status == DEVMEM_OK ? copy_between(NULL, &target, &source, &shape) : status;
 }
 
@@ -186,11 +189,8 @@ static devmem_status operate(const char *function, enum operation operation, str
                              const void *memory, size_t memory_size)
 {
     dm_call_begin(function);
-    struct dm_retry retry = dm_retry_begin();
     devmem_status status = DEVMEM_OK;
-    do {
-        status = try_operation(operation, end, memory, memory_size);
-    } while (dm_retry_for_room(&retry, status));
+    DM_WITH_ROOM(status, try_operation(operation, end, memory, memory_size));
     return dm_call_end(status);
 }
 

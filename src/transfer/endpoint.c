@@ -41,7 +41,7 @@ static devmem_status claim(struct dm_endpoint *end)
                                              .device = end->device,
                                              .offset = end->offset,
                                              .bytes = end->bytes,
-                                             .reads = !end->is_written || end->has_gaps,
+                                             .reads = !end->is_written || end->is_also_read,
                                              .writes = end->is_written,
                                              .call = end->outlasts_call ? NULL : &dm_this_call};
     return view->buffer->policy->claim(&request, &end->claim);
@@ -122,7 +122,8 @@ devmem_status dm_endpoints_check(struct dm_endpoint *target, struct dm_endpoint 
 devmem_status dm_endpoints_prepare(devmem_status status, struct dm_endpoint *target,
                                    struct dm_endpoint *source)
 {
-    /* Host bytes that are prepared for writing cannot be written back, so nothing may evict after.
+    /*
+     * Host bytes that are prepared for writing cannot be written back, so nothing may evict after.
      */
     const bool writes_host = target && !(target->device && target->device->own_memory);
     return writes_host ? for_both(status, prepare, source, target)

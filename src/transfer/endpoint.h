@@ -11,7 +11,7 @@ struct dm_endpoint {
     int place;
     size_t offset, bytes;
     bool is_whole;      /* in place of that range */
-    bool has_gaps;      /* so a write leaves some bytes of its range as they were */
+    bool is_also_read;  /* a destination, of which some bytes may stay as they were */
     bool is_queued;     /* so its pending work is not waited for */
     bool is_updated;    /* it is a window that is copied to or from its own host bytes */
     bool outlasts_call; /* the caller will take over its claim */

@@ -305,7 +305,8 @@ static devmem_status move(struct dm_queue *queue, struct dm_job *job)
                                          : run_without_stream(&job->copy);
 }
 
-/* Waits for what a delayed job must follow. Gives the failure that stops it from running, if any.
+/*
+ * Waits for what a delayed job must follow. Gives the failure that stops it from running, if any.
  */
 static struct dm_failure *wait_for_turn(struct dm_queue *queue, const struct dm_job *job)
 {

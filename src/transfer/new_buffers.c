@@ -77,11 +77,9 @@ static devmem_status create(const char *function, const struct order *order,
         status = dm_home_for(order->place, order->flags, &device);
     }
     if (status == DEVMEM_OK) {
-        struct dm_retry retry = dm_retry_begin();
-        do {
-            status =
-                source ? make_clone(device, *order, *source, out) : make(device, size, order, out);
-        } while (dm_retry_for_room(&retry, status));
+
+        DM_WITH_ROOM(status, source ? make_clone(device, *order, *source, out)
+                                    : make(device, size, order, out));
     }
     return dm_call_end(status);
 }

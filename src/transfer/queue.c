@@ -156,8 +156,12 @@ static devmem_status destroy(const devmem_queue *handle)
 
 devmem_status devmem_queue_destroy(devmem_queue *queue)
 {
+    if (!queue) {
+        return DEVMEM_OK;
+    }
+    dm_queue_wait_quietly(__func__, queue); /* the callbacks may still use the handle */
     dm_call_begin(__func__);
-    return dm_call_end(queue ? destroy(queue) : DEVMEM_OK);
+    return dm_call_end(destroy(queue));
 }
 
 static devmem_status share_stream(struct dm_queue *queue, void **out)

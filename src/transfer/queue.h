@@ -35,10 +35,12 @@ struct dm_job {
     enum dm_wait_kind wait_kind; /* the marker's */
     bool follows_other_work;     /* the runtime's or the program's, which may take any time */
     struct dm_deferred *callbacks;
+    bool delays_exit; /* until those have run */
     struct dm_job *next;
 };
 
-/* Jobs for a thread, in order. dm_work_lock guards it. A job stays first until it is finished with.
+/*
+ * Jobs for a thread, in order. dm_work_lock guards it. A job stays first until it is finished with.
  */
 struct dm_job_list {
     struct dm_job *first, *last;
@@ -59,7 +61,8 @@ struct dm_queue {
     struct dm_job_list *for_callbacks; /* the second thread's, which may outlive the queue */
     struct dm_staging staging;         /* the first thread's own */
 
-    /* These are written under the slot's lock and dm_work_lock, so either is enough to read them.
+    /*
+     * These are written under the slot's lock and dm_work_lock, so either is enough to read them.
      */
     struct dm_fence *last;
     bool stream_was_shared; /* since the last job, so it may hold the program's own work */
@@ -86,6 +89,11 @@ devmem_status dm_queue_lock(const devmem_queue *handle, struct dm_queue **out);
 
 /* It takes NULL, and gives `status`. */
 devmem_status dm_queue_unlock(struct dm_queue *queue, devmem_status status);
+
+/* ---- waits.c ---- */
+
+/* A whole call, which waits as devmem_queue_wait() does, but leaves any failure unreported. */
+void dm_queue_wait_quietly(const char *function, const devmem_queue *handle);
 
 /* ---- jobs.c. The first three need the slot locked. ---- */
 

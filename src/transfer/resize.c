@@ -189,7 +189,7 @@ static devmem_status change_size(struct dm_buffer *buffer, size_t size, size_t r
     return status;
 }
 
-static bool is_free(struct dm_buffer *buffer, devmem_status *status)
+static bool is_unused(struct dm_buffer *buffer, devmem_status *status)
 {
     if (buffer->policy) {
         dm_buffer_drain(buffer); /* the policy looks for a failure */
@@ -222,7 +222,7 @@ static devmem_status resize(struct dm_buffer *buffer, size_t count)
      * Only a copy locks two of the buffer's mappings, so after this check any order will do. It is
      * made again because a call that had locked one may have queued work.
      */
-    if (!is_free(buffer, &status)) {
+    if (!is_unused(buffer, &status)) {
         return status;
     }
     const size_t old_size = buffer->size;
@@ -238,7 +238,7 @@ static devmem_status resize(struct dm_buffer *buffer, size_t count)
         dm_lock(&mapping->lock);
         records++;
     }
-    if (is_free(buffer, &status) && size != old_size) {
+    if (is_unused(buffer, &status) && size != old_size) {
         status = change_size(buffer, size, dm_max(records, 1));
     }
     for (struct dm_mapping *mapping = first; mapping; mapping = mapping->next) {
@@ -250,18 +250,21 @@ static devmem_status resize(struct dm_buffer *buffer, size_t count)
     return status;
 }
 
+static devmem_status lock_and_resize(const devmem_buffer *handle, size_t count)
+{
+    struct dm_buffer *buffer = NULL;
+    devmem_status status = dm_buffer_lock(handle, &buffer);
+    if (status == DEVMEM_OK) {
+        status = resize(buffer, count);
+        dm_buffer_unlock(buffer);
+    }
+    return status;
+}
+
 devmem_status devmem_buffer_resize(devmem_buffer *buffer, size_t count)
 {
     dm_call_begin(__func__);
-    struct dm_retry retry = dm_retry_begin();
     devmem_status status = DEVMEM_OK;
-    do {
-        struct dm_buffer *found = NULL;
-        status = dm_buffer_lock(buffer, &found);
-        if (status == DEVMEM_OK) {
-            status = resize(found, count);
-            dm_buffer_unlock(found);
-        }
-    } while (dm_retry_for_room(&retry, status));
+    DM_WITH_ROOM(status, lock_and_resize(buffer, count));
     return dm_buffer_call_end(buffer, status);
 }

@@ -24,7 +24,8 @@ bool dm_staging_prepare(struct dm_staging *staging, const struct dm_device *devi
 
 void *dm_staging_any_chunk(struct dm_staging *staging, const struct dm_device *device)
 {
-    if (device->fast && dm_staging_prepare(staging, device)) {
+    staging->chunks[0] = device->fast ? dm_pinned_allocate_with(device, DM_STAGING_CHUNK) : NULL;
+    if (staging->chunks[0]) {
         return (void *)staging->chunks[0]->address;
     }
     staging->pageable = dm_malloc(DM_STAGING_CHUNK);

@@ -33,7 +33,8 @@ struct dm_staging {
 /* False if there is no pinned memory for it. */
 bool dm_staging_prepare(struct dm_staging *staging, const struct dm_device *device);
 
-/* One chunk, for copies that wait. It is pinned if the device can pin. NULL if there is no memory.
+/*
+ * One chunk, for copies that wait. It is pinned if the device can pin. NULL if there is no memory.
  */
 void *dm_staging_any_chunk(struct dm_staging *staging, const struct dm_device *device);
 

@@ -1,5 +1,7 @@
-/* Enter, update and exit, now or on a queue. A queued one changes the mapping now, and copies
- * later. */
+/*
+ * Enter, update and exit, now or on a queue. A queued one changes the mapping now, and copies
+ * later. *
+ */
 #include "base/log.h"
 #include "buffer/matrix.h"
 #include "memory/room.h"
@@ -49,7 +51,7 @@ static devmem_status enter(const struct task *task)
     const struct dm_request *request = &task->request;
     struct dm_mapping *mapping = task->mapping;
     devmem_status status = DEVMEM_OK;
-    if (!task->job || mapping->has_queued_exit) {
+    if (!task->job || mapping->has_queued_exit || mapping->buffer->queued_exits > 0) {
         mapping->has_queued_exit = false;
         status = dm_buffer_await(mapping->buffer);
     }
@@ -146,11 +148,8 @@ static devmem_status perform(const char *function, const devmem_buffer *handle, 
                              struct dm_request request)
 {
     dm_call_begin(function);
-    struct dm_retry retry = dm_retry_begin();
     devmem_status status = DEVMEM_OK;
-    do {
-        status = apply((struct task){.request = request}, handle, id);
-    } while (dm_retry_for_room(&retry, status));
+    DM_WITH_ROOM(status, apply((struct task){.request = request}, handle, id));
     return dm_buffer_call_end(handle, status);
 }
 
@@ -176,11 +175,8 @@ static devmem_status submit(const char *function, const devmem_queue *queue,
                             const devmem_buffer *handle, struct dm_request request)
 {
     dm_call_begin(function);
-    struct dm_retry retry = dm_retry_begin();
     devmem_status status = DEVMEM_OK;
-    do {
-        status = try_to_submit(queue, handle, request);
-    } while (dm_retry_for_room(&retry, status));
+    DM_WITH_ROOM(status, try_to_submit(queue, handle, request));
     return dm_call_end(status);
 }
 

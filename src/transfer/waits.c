@@ -37,7 +37,8 @@ static devmem_status check_seconds(double seconds)
                : dm_fail(DEVMEM_ERR_ARGUMENT, "the time to wait is negative, or not a number");
 }
 
-/* A callback could be waiting for itself, and a forked child runs none of its parent's callbacks.
+/*
+ * A callback could be waiting for itself, and a forked child runs none of its parent's callbacks.
  */
 static bool wait_until(struct dm_fence *fence, double deadline)
 {
@@ -149,6 +150,17 @@ devmem_status devmem_queue_wait(devmem_queue *queue)
 devmem_status devmem_queue_wait_for(devmem_queue *queue, double seconds)
 {
     return queue_wait(__func__, queue, seconds);
+}
+
+void dm_queue_wait_quietly(const char *function, const devmem_queue *handle)
+{
+    dm_call_begin_uncounted(function);
+    const struct dm_error earlier = dm_error_save();
+    struct submitted work = {0};
+    wait_for_queue(handle, INFINITY, &work);
+    dm_fence_drop(work.fence);
+    dm_error_restore(&earlier);
+    dm_call_end(DEVMEM_OK);
 }
 
 bool devmem_queue_is_done(const devmem_queue *queue)

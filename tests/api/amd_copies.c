@@ -190,7 +190,8 @@ static void pageable_memory_is_staged_through_asynchronous_copies(void **state)
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
-/* The first upload works, the second fails, and the download that would bring garbage is skipped.
+/*
+ * The first upload works, the second fails, and the download that would bring garbage is skipped.
  */
 static void the_copies_behind_a_failed_one_are_skipped_and_the_queue_recovers(void **state)
 {

@@ -238,8 +238,10 @@ static void a_late_failure_reaches_whoever_waits(void **state)
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
-/* Whichever call fails, the data is right or a status says that it is not; the teardown finds
- * leaks. */
+/*
+ * Whichever call fails, the data is right or a status says that it is not; the teardown finds
+ * leaks. *
+ */
 static void any_one_driver_call_of_a_queue_may_fail(void **state)
 {
     (void)state;

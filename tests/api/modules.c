@@ -1,5 +1,7 @@
-/* Modules from outside. Registration comes before a process's first device, so most run in
- * children. */
+/*
+ * Modules from outside. Registration comes before a process's first device, so most run in
+ * children. *
+ */
 #include "child.h"
 #include "fixture.h"
 #include "standin/standin_hsa.h"
@@ -360,7 +362,7 @@ static void fail_the_trial(void)
     static struct record record = {.corrupts = true};
     add("MINE", &record);
     require_portable_path();
-    child_require(record.stream_copies == 1 && record.pinned_end == 0);
+    child_require(record.stream_copies == 2 && record.pinned_end == 0);
 }
 
 static void streams_that_fail_their_trial_are_not_used(void **state)

@@ -14,7 +14,8 @@ enum {
     MILLION = 1000000
 };
 
-/* Ours and the baseline share these bytes where they can, and otherwise lie alike in their pages.
+/*
+ * Ours and the baseline share these bytes where they can, and otherwise lie alike in their pages.
  */
 static unsigned char *arena, *host, *twin;
 static size_t size;

@@ -129,7 +129,8 @@ struct comparison {
     double ours, baseline, ratio;
 };
 
-/* Other work on the machine only adds time, so the medians are of the fastest third of the pairs.
+/*
+ * Other work on the machine only adds time, so the medians are of the fastest third of the pairs.
  */
 static struct comparison measure(struct bench_work work)
 {

@@ -33,17 +33,19 @@ static void run_ten_small(size_t items)
 static void find_among_sliding_windows(size_t count)
 {
     double *array = malloc(2 * count * sizeof *array);
-    devmem_buffer **windows = calloc(count, sizeof(void *));
+    devmem_buffer **windows = calloc(2 * count, sizeof(void *));
     bench_require(array && windows, "out of memory");
     for (size_t first = 0; first < count; first++) {
         MUST(devmem_buffer_wrap(array + first, count, sizeof *array, 0, &windows[first]));
+        /* A byte of each element has a buffer too, which no search below will find. */
+        MUST(devmem_buffer_wrap((char *)(array + first) + 1, 1, 1, 0, &windows[count + first]));
     }
     for (size_t element = 0; element < 2 * count - 1; element += 2) {
         devmem_buffer *found = NULL;
         MUST(devmem_buffer_find(array + element, DEVMEM_PLACE_HOST, &found, NULL));
         bench_require(found, "an address inside a window was not found");
     }
-    for (size_t first = 0; first < count; first++) {
+    for (size_t first = 0; first < 2 * count; first++) {
         MUST(devmem_buffer_destroy(windows[first]));
     }
     free(windows);

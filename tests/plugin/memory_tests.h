@@ -1,4 +1,5 @@
-/* The parts of the plugin_memory suite. Each has tests, and the roles that those run in children.
+/*
+ * The parts of the plugin_memory suite. Each has tests, and the roles that those run in children.
  */
 #ifndef TESTS_PLUGIN_MEMORY_TESTS_H
 #define TESTS_PLUGIN_MEMORY_TESTS_H

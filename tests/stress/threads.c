@@ -239,7 +239,8 @@ enum {
 };
 static devmem_buffer *tracked[TRACKED];
 
-/* Each thread counts in its own word of every buffer, at changing places, while they are evicted.
+/*
+ * Each thread counts in its own word of every buffer, at changing places, while they are evicted.
  */
 static void *count_everywhere(void *number)
 {

@@ -81,7 +81,8 @@ static int empty(void **state)
     return 0;
 }
 
-/* Offers blocks in this order, and marks the victims. Gives the offers made, or 0 if none suffice.
+/*
+ * Offers blocks in this order, and marks the victims. Gives the offers made, or 0 if none suffice.
  */
 static size_t choose(struct dm_shortage shortage, const size_t *order, size_t count)
 {

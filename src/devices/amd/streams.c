@@ -95,7 +95,7 @@ struct stream {
     struct dm_lock lock;       /* guards the rest */
     struct step *first, **end; /* the first, if there is one, is a copy that the runtime has */
     struct failure failure;
-    bool is_watched; /* a thread waits for the signal, so others wait for that thread */
+    bool has_waiter; /* a thread waits for the signal, so others wait for that thread */
     atomic_int copies_ended;
 };
 
@@ -165,15 +165,15 @@ static void run_up_to(const struct step *event)
     for (struct stream *stream = NULL; (stream = event->pending_on);) {
         dm_lock(&stream->lock);
         const int copies_ended = stream->copies_ended;
-        const bool watches = event->pending_on && !stream->is_watched;
-        stream->is_watched |= watches;
+        const bool is_waiter = event->pending_on && !stream->has_waiter;
+        stream->has_waiter |= is_waiter;
         dm_unlock(&stream->lock);
-        if (watches) {
+        if (is_waiter) {
             const int status = wait_for_signal(stream, event->may_spin);
             dm_lock(&stream->lock);
             remove_first(stream, status);
             start_next(stream);
-            stream->is_watched = false;
+            stream->has_waiter = false;
             stream->copies_ended++;
             dm_wake_all(&stream->copies_ended);
             dm_unlock(&stream->lock);

@@ -1,4 +1,5 @@
-/* Copies and fills by the driver. Those that wait use the runtime's own stream, and so its order.
+/*
+ * Copies and fills by the driver. Those that wait use the runtime's own stream, and so its order.
  */
 #include "devices/nvidia/context.h"
 

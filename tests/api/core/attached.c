@@ -1,9 +1,6 @@
 /*
  * A pointer that the program's own directive has attached keeps its value on each side, as it does
  * under `target update`, while the words round it move.
- *
- * Every range here starts at the start of its mapping. For any other, libgomp 12 takes a word's
- * index in the range for its index in the mapping, and so leaves out the wrong word.
  */
 #include "cases.h"
 #include "objects.h"
@@ -14,6 +11,7 @@
 
 enum {
     CELLS = 10,
+    STRUCT_SIZE = 64,
     SMALL = 4096
 };
 
@@ -33,7 +31,9 @@ static void *device_cells;
 static void create_buffer(size_t bytes, unsigned flags)
 {
     size = bytes;
-    buffer = new_buffer(size, flags, 1);
+    /* Where libgomp cannot be asked, only an array of structs is searched all through. */
+    assert_ok(devmem_buffer_create(size / STRUCT_SIZE, STRUCT_SIZE, flags, &buffer));
+    fill_pattern(devmem_buffer_data(buffer), size, 1);
     queue = new_queue();
     host = devmem_buffer_data(buffer);
     pointer_offset = size / 4 * 3 + offsetof(struct record, cells);
@@ -167,6 +167,34 @@ static void an_update_leaves_attached_pointers(size_t variant)
     check_image(host, end, 3, cells);
 }
 
+/* libgomp 12's own update leaves out the wrong words of these, and moves bytes beyond them. */
+static void any_range_round_a_pointer_moves_exactly(size_t is_queued)
+{
+    enum {
+        REACH = 12
+    };
+    create_in(PAGEABLE, 0);
+    assert_ok(devmem_enter(buffer, 0, DEVMEM_TO));
+    attach();
+    set_device(2);
+    const size_t after = pointer_offset + sizeof(void *);
+    unsigned char expected[SMALL];
+    for (size_t start = pointer_offset - REACH; start < after + REACH; start++) {
+        for (size_t end = start + 1; end <= after + REACH; end++) {
+            compose(host, 1, cells);
+            memcpy(expected, host, size);
+            for (size_t at = start; at < end; at++) {
+                expected[at] = at < pointer_offset || at >= after ? pattern_at(2, at) : host[at];
+            }
+            assert_ok(is_queued ? devmem_queue_update_range(queue, buffer, DEVMEM_FROM, start,
+                                                            end - start)
+                                : devmem_update_range(buffer, 0, DEVMEM_FROM, start, end - start));
+            assert_ok(devmem_queue_wait(queue));
+            assert_memory_equal(host, expected, size);
+        }
+    }
+}
+
 static void an_exit_leaves_the_hosts_pointer(size_t variant)
 {
     const bool is_queued = choose(&variant, 2);
@@ -247,6 +275,7 @@ static void reads_writes_and_copies_move_every_byte(size_t is_queued)
 
 const struct core_case attached_cases[] = {
     CASE(an_update_leaves_attached_pointers, (size_t)UPDATES *MEMORIES),
+    CASE(any_range_round_a_pointer_moves_exactly, 2),
     CASE(an_exit_leaves_the_hosts_pointer, (size_t)2 * MEMORIES),
     CASE(tracking_leaves_attached_pointers, (size_t)MOVES *MEMORIES),
     CASE(reads_writes_and_copies_move_every_byte, 2),

@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <omp.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -407,6 +408,49 @@ static void exit_waits_for_callbacks(size_t has_begun)
     }
 }
 
+static void nap(void *data, void *context)
+{
+    (void)data;
+    usleep(1000);
+    sem_post(context);
+}
+
+/* Keeps a few callbacks pending for as long as it can. */
+static void cause_callbacks(size_t in_flight)
+{
+    static char bytes[SIZE];
+    static sem_t room;
+    sem_init(&room, 0, (unsigned)in_flight);
+    for (devmem_status status = DEVMEM_OK; status == DEVMEM_OK; sem_wait(&room)) {
+        devmem_buffer *buffer = NULL;
+        assert_ok(devmem_buffer_wrap_const(bytes, SIZE, 1, 0, &buffer));
+        assert_ok(devmem_buffer_set_release(buffer, nap, &room));
+        status = devmem_queue_copy(queue, idle, 0, 0, buffer, HOST, 0, SIZE);
+        assert_ok(devmem_buffer_destroy(buffer));
+        may_continue = true;
+    }
+}
+
+static void exit_does_not_wait_for_later_callbacks(size_t variant)
+{
+    (void)variant;
+    static struct thread thread;
+    create_objects();
+    assert_ok(devmem_emulate_set_link(0, 200)); /* so that the copy is the buffer's last use */
+    start_thread(&thread, cause_callbacks, 16);
+    wait_until_set(&may_continue);
+    usleep(50 * 1000);
+}
+
+static void a_callback_may_use_the_queue_that_is_being_destroyed(size_t kind)
+{
+    create_objects();
+    end_in_queue(queue, &ending, kind, submit_to_the_queue);
+    resume_soon();
+    assert_ok(devmem_queue_destroy(queue));
+    assert_true(ending.has_finished);
+}
+
 static void exit_well(void)
 {
     exit(EXIT_SUCCESS);
@@ -435,5 +479,7 @@ const struct core_case callback_cases[] = {
     CASE(waits_cover_callbacks, (size_t)WAITS * 3),
     CASE(callbacks_of_two_queues_may_wait_for_each_others_queue, KINDS),
     CASE(exit_waits_for_callbacks, 2),
+    CASE(exit_does_not_wait_for_later_callbacks, 1),
+    CASE(a_callback_may_use_the_queue_that_is_being_destroyed, KINDS),
     CASE(a_callback_may_exit_while_another_is_blocked, 2),
     {0}};

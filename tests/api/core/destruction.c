@@ -165,7 +165,23 @@ static void a_queue_or_event_may_be_destroyed_during_a_call(size_t call)
     assert_int_equal(stats_of(0).in_use, 0);
 }
 
+static void an_enter_follows_an_exit_from_another_device(size_t variant)
+{
+    (void)variant;
+    devmem_queue *first = new_queue();
+    devmem_queue *second = NULL;
+    devmem_buffer *buffer = new_mapped_buffer(SIZE, 1);
+    assert_ok(devmem_queue_create(1, &second));
+    poke_pattern(devmem_buffer_data(buffer), 0, 0, SIZE, 2);
+    stall(first);
+    resume_soon();
+    assert_ok(devmem_queue_exit(first, buffer, DEVMEM_FROM));
+    assert_ok(devmem_queue_enter(second, buffer, DEVMEM_TO));
+    assert_holds(buffer, 1, 2);
+}
+
 const struct core_case destruction_cases[] = {
+    CASE(an_enter_follows_an_exit_from_another_device, 1),
     CASE(the_last_handle_may_be_destroyed_during_a_call, (size_t)CALLS * 2 * 3),
     CASE(a_queue_or_event_may_be_destroyed_during_a_call, QUEUE_CALLS),
     {0}};

@@ -114,5 +114,8 @@ int main(int argc, char **argv)
         core[index] = (struct CMUnitTest){
             .name = tests[index].name, .test_func = run_in_child, .initial_state = &tests[index]};
     }
+    if (getenv("DEVMEM_TEST_CASES")) {
+        cmocka_set_test_filter(getenv("DEVMEM_TEST_CASES"));
+    }
     return _cmocka_run_group_tests("core", core, test_count, NULL, NULL) != 0;
 }

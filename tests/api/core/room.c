@@ -284,7 +284,20 @@ static void memory_that_the_program_holds_refuses_a_call(size_t variant)
     check_and_destroy(&own);
 }
 
+static void a_refusal_does_not_wait_for_work_that_frees_nothing(size_t variant)
+{
+    (void)variant;
+    devmem_queue *queue = new_queue();
+    devmem_buffer *buffer = NULL;
+    assert_ok(devmem_pool_set_limit(0, UNIT));
+    new_device_buffer(UNIT, 1);
+    stall(queue);
+    assert_status(devmem_buffer_create_on(0, UNIT, 1, 0, &buffer), DEVMEM_ERR_DEVICE_MEMORY);
+    resume();
+}
+
 const struct core_case room_cases[] = {
+    CASE(a_refusal_does_not_wait_for_work_that_frees_nothing, 1),
     CASE(a_call_fits_among_other_threads_calls, REQUESTS),
     CASE(a_call_waits_for_memory_that_queued_work_holds, HOLDERS),
     CASE(two_buffers_may_fill_the_limit_exactly, 4),

@@ -93,7 +93,8 @@ static void count_pinning(void)
 
 int main(void)
 {
-    /* Loaded first, the stand-in answers to the driver's name, even on a machine with a real one.
+    /*
+     * Loaded first, the stand-in answers to the driver's name, even on a machine with a real one.
      */
     if (!dlopen(STANDIN_CUDA, RTLD_NOW)) {
         bench_fail(dlerror());

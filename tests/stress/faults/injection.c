@@ -160,7 +160,8 @@ static int own_omp_target_memcpy(void *to, const void *from, size_t bytes, size_
                : omp_target_memcpy(to, from, bytes, to_offset, from_offset, to_device, from_device);
 }
 
-/* One of a single byte asks whether the device shares the host's memory, and has no other refusal.
+/*
+ * One of a single byte asks whether the device shares the host's memory, and has no other refusal.
  */
 static int own_omp_target_associate_ptr(const void *host, const void *address, size_t bytes,
                                         size_t offset, int device)

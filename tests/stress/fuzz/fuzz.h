@@ -1,4 +1,5 @@
-/* What the fuzz targets share. A property that does not hold aborts, and libFuzzer keeps the input.
+/*
+ * What the fuzz targets share. A property that does not hold aborts, and libFuzzer keeps the input.
  */
 #ifndef TEST_FUZZ_H
 #define TEST_FUZZ_H

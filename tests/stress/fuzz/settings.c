@@ -45,7 +45,8 @@ static bool has_form(const char *text, enum form form)
     return regexec(&compiled[form], text, 0, NULL, 0) == 0;
 }
 
-/* The number in millionths, which is as far as a fraction counts. It sticks once it is too large.
+/*
+ * The number in millionths, which is as far as a fraction counts. It sticks once it is too large.
  */
 static wide millionths(const char *text)
 {

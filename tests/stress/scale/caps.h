@@ -1,4 +1,5 @@
-/* Caps on this process, so that work that outgrows its size fails and does not swamp the machine.
+/*
+ * Caps on this process, so that work that outgrows its size fails and does not swamp the machine.
  */
 #ifndef SCALE_CAPS_H
 #define SCALE_CAPS_H

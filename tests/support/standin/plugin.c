@@ -23,8 +23,10 @@ enum {
     TARGET_TYPE = 100
 };
 
-/* A block is HEADER bytes past a multiple of ALIGNMENT, so code that needs more than 16-byte
- * alignment never has it by luck. The header holds the block's size. */
+/*
+ * A block is HEADER bytes past a multiple of ALIGNMENT, so code that needs more than 16-byte
+ * alignment never has it by luck. The header holds the block's size. *
+ */
 enum {
     ALIGNMENT = 256,
     HEADER = 16

@@ -11,8 +11,10 @@
 
 #define STANDIN_DEFAULT_MEMORY ((size_t)256 << 20)
 
-/* The decimal number in an environment variable, or `fallback` if it is unset or empty. Anything
- * else, or a number above `max`, aborts: the test would not be testing what its author meant. */
+/*
+ * The decimal number in an environment variable, or `fallback` if it is unset or empty. Anything
+ * else, or a number above `max`, aborts: the test would not be testing what its author meant. *
+ */
 size_t standin_setting(const char *variable, size_t fallback, size_t max);
 
 /* The free memory of the stand-in plugin's device. */

@@ -39,12 +39,16 @@ struct standin_cuda_counters {
 /* Works at any time. A GPU that does not exist has all zeros. */
 STANDIN_EXPORT void standin_cuda_get_counters(int gpu, struct standin_cuda_counters *out);
 
-/* Calls so far, failed ones too; NULL counts every symbol. Here and below, a symbol is spelled as
- * it is exported, and one that is not implemented aborts, so that a typing error cannot pass. */
+/*
+ * Calls so far, failed ones too; NULL counts every symbol. Here and below, a symbol is spelled as
+ * it is exported, and one that is not implemented aborts, so that a typing error cannot pass. *
+ */
 STANDIN_EXPORT uint64_t standin_cuda_calls(const char *symbol);
 
-/* Calls refused as forbidden, each also printed on stderr. These are not: injected failures, lack
- * of memory, the ALREADY_* results, pointer queries, and calls to an uninitialised driver. */
+/*
+ * Calls refused as forbidden, each also printed on stderr. These are not: injected failures, lack
+ * of memory, the ALREADY_* results, pointer queries, and calls to an uninitialised driver. *
+ */
 STANDIN_EXPORT uint64_t standin_cuda_violations(void);
 
 /* After `skip` more calls of `symbol`, the next `count` give `result` and do nothing. Each symbol
@@ -67,8 +71,10 @@ struct standin_cuda_live {
     uint64_t registrations;         /* From cuMemHostRegister and cuMemHostAlloc. */
     uint64_t managed;               /* Allocations, not bytes. */
     uint64_t pageable_async_copies; /* So far: this one never falls. */
-    /* Calls so far that may wait for every stream of a GPU or a context: those that free or
-     * unregister memory, unload a module, or synchronise or destroy a context. */
+    /*
+     * Calls so far that may wait for every stream of a GPU or a context: those that free or
+     * unregister memory, unload a module, or synchronise or destroy a context. *
+     */
     uint64_t device_waits;
     uint64_t device_waits_at_launch; /* Its value when the latest cuLaunchKernel began. */
 };

@@ -6,8 +6,10 @@
 #include <cuda.h>
 #include <stdio.h>
 
-/* cuda.h renames each superseded symbol by a macro, which makes its name longer. The optional
- * functions are left out, since one of them is superseded on purpose. */
+/*
+ * cuda.h renames each superseded symbol by a macro, which makes its name longer. The optional
+ * functions are left out, since one of them is superseded on purpose. *
+ */
 #define EXPANDED(name) #name
 #define NOT_SUPERSEDED(name, ...)                                                                  \
     _Static_assert(sizeof #name == sizeof EXPANDED(name), #name " is superseded");

@@ -12,7 +12,8 @@ enum {
     READ_BYTES = 64
 };
 
-/* What a callback is given. It frees this, so a second call shows under a sanitizer or in counts.
+/*
+ * What a callback is given. It frees this, so a second call shows under a sanitizer or in counts.
  */
 struct loan {
     DLManagedTensorVersioned tensor;

@@ -1,5 +1,7 @@
-/* The part of the CUDA driver API that the stand-in implements, under the names that the real
- * library exports and with the numbers of CUDA 13. */
+/*
+ * The part of the CUDA driver API that the stand-in implements, under the names that the real
+ * library exports and with the numbers of CUDA 13. *
+ */
 #ifndef STANDIN_CUDA_API_H
 #define STANDIN_CUDA_API_H
 

@@ -1,5 +1,7 @@
-/* Copies, each treated as a 3D one. Device memory may belong to any context, as with unified
- * addressing, but only a peer copy goes from one GPU to another. */
+/*
+ * Copies, each treated as a 3D one. Device memory may belong to any context, as with unified
+ * addressing, but only a peer copy goes from one GPU to another. *
+ */
 #include "handles.h"
 #include "operand.h"
 
@@ -113,8 +115,10 @@ static CUresult submit(struct request request)
     if (upload && !request.synchronous && calls_corrupt_uploads) {
         work.kind = WORK_NOTHING;
     }
-    /* An upload from pageable memory returns once it is staged, even a synchronous one. Any other
-     * copy that touches pageable memory has ended when it returns, even an asynchronous one. */
+    /*
+     * An upload from pageable memory returns once it is staged, even a synchronous one. Any other
+     * copy that touches pageable memory has ended when it returns, even an asynchronous one. *
+     */
     if (upload && from.kind == MEMORY_PAGEABLE) {
         work.from = snapshot(from.rows, shape);
         work.staged = true;

@@ -7,7 +7,8 @@
 /* Looks libgomp's functions up. Call it without the driver's lock, before the others. */
 void identity_prepare(void);
 
-/* Makes omp_is_initial_device and omp_get_device_num give a GPU's answers in the object's kernels.
+/*
+ * Makes omp_is_initial_device and omp_get_device_num give a GPU's answers in the object's kernels.
  */
 void identity_redirect(const struct object *object);
 

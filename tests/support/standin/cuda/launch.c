@@ -1,5 +1,7 @@
-/* Kernels. Each is work on a stream, and runs as its host version on a new thread. To libgomp that
- * is a new initial thread, which shares no team and no setting with the one that launched it. */
+/*
+ * Kernels. Each is work on a stream, and runs as its host version on a new thread. To libgomp that
+ * is a new initial thread, which shares no team and no setting with the one that launched it. *
+ */
 #include "handles.h"
 #include "host.h"
 #include "identity.h"

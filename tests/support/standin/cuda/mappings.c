@@ -15,8 +15,10 @@ static FILE *open_list(void)
     return list;
 }
 
-/* Reads on to the mapping that holds the address. The lines are in rising order, and each reads
- * "start-end rwxp offset device inode path". */
+/*
+ * Reads on to the mapping that holds the address. The lines are in rising order, and each reads
+ * "start-end rwxp offset device inode path". *
+ */
 static bool read_to(FILE *list, uintptr_t address, struct mapping *mapping)
 {
     char *line = NULL;

@@ -1,5 +1,7 @@
-/* Linking and loading images. Nothing is compiled. libgomp's plugin asks for an image's kernels,
- * and then for its variables, in the order of the host's tables, and so each gets its host side. */
+/*
+ * Linking and loading images. Nothing is compiled. libgomp's plugin asks for an image's kernels,
+ * and then for its variables, in the order of the host's tables, and so each gets its host side. *
+ */
 #include "module.h"
 #include "identity.h"
 #include "ptx.h"

@@ -1,5 +1,7 @@
-/* The executable or shared library that holds a GPU image, read from its file. GCC lists the host
- * versions of the image's kernels, and its `declare target` variables, in two of its sections. */
+/*
+ * The executable or shared library that holds a GPU image, read from its file. GCC lists the host
+ * versions of the image's kernels, and its `declare target` variables, in two of its sections. *
+ */
 #ifndef STANDIN_CUDA_OBJECT_H
 #define STANDIN_CUDA_OBJECT_H
 

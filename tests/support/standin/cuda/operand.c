@@ -10,8 +10,10 @@ static bool add_product(size_t *total, size_t count, size_t size)
            !__builtin_add_overflow(*total, product, total);
 }
 
-/* Fills in all of `rows` but the start, which lies `offset` bytes past the side's address. A pitch
- * or a height may be left as 0 only where nothing depends on it. */
+/*
+ * Fills in all of `rows` but the start, which lies `offset` bytes past the side's address. A pitch
+ * or a height may be left as 0 only where nothing depends on it. *
+ */
 static CUresult measure(struct side_3d side, struct shape shape, struct rows *rows, size_t *offset)
 {
     bool one_slice = shape.depth == 1 && side.z == 0;

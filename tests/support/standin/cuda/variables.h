@@ -1,5 +1,7 @@
-/* A module's global variables. A kernel's host version names the host's copy of a `declare target`
- * variable, so the device's value is put there while the kernel runs. */
+/*
+ * A module's global variables. A kernel's host version names the host's copy of a `declare target`
+ * variable, so the device's value is put there while the kernel runs. *
+ */
 #ifndef STANDIN_CUDA_VARIABLES_H
 #define STANDIN_CUDA_VARIABLES_H
 

@@ -74,8 +74,10 @@ struct point work_submit(struct stream *stream, struct work work);
 /* The point that a wait for the whole stream has to reach. */
 struct point work_end(struct stream *stream);
 
-/* These obey the hold. The first two give any lasting error, and the others count as waits for the
- * device. */
+/*
+ * These obey the hold. The first two give any lasting error, and the others count as waits for the
+ * device. *
+ */
 CUresult work_query(struct point point);
 CUresult work_wait(struct point point);
 void work_wait_context(const struct context *context);

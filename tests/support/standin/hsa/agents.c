@@ -38,8 +38,10 @@ enum {
     NAME_BYTES = 64
 };
 
-/* Only the second is the GPU's own memory. HSA leaves a group region's flags undefined, so the
- * third has flags that mislead a caller who does not look at the segment. */
+/*
+ * Only the second is the GPU's own memory. HSA leaves a group region's flags undefined, so the
+ * third has flags that mislead a caller who does not look at the segment. *
+ */
 static struct region {
     uint32_t segment;
     uint32_t flags;
