@@ -58,7 +58,14 @@ static void attach(void)
     compose(host, 1, cells);
     struct record *record = (void *)(host + pointer_offset - offsetof(struct record, cells));
     (void)record; /* GCC 12 does not count a clause as a use. */
+#ifdef __SANITIZE_ADDRESS__
+    /* omp_target_disassociate_ptr does not free libgomp's counts of a mapping's attachments. */
+    __lsan_disable();
+#endif
 #pragma omp target enter data map(to : record->cells [0:CELLS]) device(0)
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_enable();
+#endif
     peek_device(host + pointer_offset, 0, &device_cells, sizeof device_cells);
     assert_ptr_equal(device_cells, runtime_address(cells, 0));
 }
