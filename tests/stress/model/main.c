@@ -151,14 +151,18 @@ static void devmem_agrees_with_the_model(void **state)
     pthread_t threads[THREADS];
     begin_operation(operation_count, "the start");
     watchdog_start(count_steps, describe_activities);
-    races_start();
+    if (THREADS > 1) { /* A lone thread must know all that is on the devices. */
+        races_start();
+    }
     for (uintptr_t thread = 0; thread < THREADS; thread++) {
         require(pthread_create(&threads[thread], NULL, walk, (void *)thread) == 0);
     }
     for (size_t thread = 0; thread < THREADS; thread++) {
         require(pthread_join(threads[thread], NULL) == 0);
     }
-    races_finish();
+    if (THREADS > 1) {
+        races_finish();
+    }
     watchdog_stop();
     printf("%zu operations of %zu kinds on %d threads\n", steps_taken, operation_count, THREADS);
     assert_true(everything_was_reached());
