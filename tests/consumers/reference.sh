@@ -29,7 +29,7 @@ test_pages() {
     done <exported
 
     export MANWIDTH=80
-    grep -l '^\.TH' out/man3/* | xargs cat | groff -t -man -Tutf8 -ww -z >log 2>&1
+    grep -l '^\.TH' out/man3/* | xargs -n 1 groff -t -man -Tutf8 -ww -z >log 2>&1
     [ ! -s log ] || fail "groff warns: $(cat log)"
     succeeds man -M "$PWD/out" devmem_exit
     log_has '#include <devmem.h> .* devmem_status devmem_exit\(devmem_buffer \*buffer, int device,'

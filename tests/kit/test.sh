@@ -101,7 +101,7 @@ exits 1 "$kit/run" --benchmarks none \
 has report/report.txt '^dlpack\.cupy\.gpu .*Skipped'
 has report/report.txt '^FAILED: GPU tests were skipped: kernels\.gpu$'
 
-pretend tests/unit_parse 'exit 1'
+pretend tests/unit/unit_parse 'exit 1'
 exits 1 "$kit/run" --tests '^unit\.parse$' --benchmarks none
 has report/report.txt '^FAILED: some tests failed'
 
@@ -113,8 +113,8 @@ exits 1 "$kit/run" --tests none --benchmarks pretend
 
 # What hangs is ended, with its children, and leaves time for what follows it.
 pretend tests/bench_programs 'echo "a first figure"; sleep 600 & wait'
-pretend tests/unit_parse 'sleep 600'
-pretend tests/unit_heap 'exit 0'
+pretend tests/unit/unit_parse 'sleep 600'
+pretend tests/unit/unit_heap 'exit 0'
 exits 1 "$kit/run" --emulated --tests '^unit\.heap$' --benchmarks programs --seconds 18
 has report/report.txt '^a first figure$'
 has report/report.txt '^FAILED: bench_programs ran out of time'

@@ -16,6 +16,13 @@ static uint64_t calls(const char *symbol)
     return standin_driver() ? standin_driver()->calls(symbol) : 0;
 }
 
+/* Those of staging, which leaves out the one of the trial that opens the fast path. */
+static uint64_t staged_downloads(void)
+{
+    const uint64_t all = calls("cuMemcpyDtoHAsync_v2");
+    return all ? all - 1 : 0;
+}
+
 static uint64_t registrations(void)
 {
     devmem_pinned_stats stats = {.struct_size = sizeof stats};
@@ -87,7 +94,7 @@ static void is_staged(void)
     child_require(registrations() > 0);
     if (standin_driver()) {
         const bool has_helpers = has_several_cores() && !getenv("DEVMEM_PINNED_LIMIT");
-        child_require(calls("cuMemcpyDtoHAsync_v2") == size / (2 * MIB) + 1);
+        child_require(staged_downloads() == size / (2 * MIB) + 1);
         child_require(has_helpers ? threads_started() >= before + 2 : threads_started() == before);
     }
 }
@@ -95,7 +102,7 @@ static void is_staged(void)
 static void is_not_staged(void)
 {
     copy_both_ways();
-    child_require(registrations() == 0 && calls("cuMemcpyDtoHAsync_v2") == 0);
+    child_require(registrations() == 0 && staged_downloads() == 0);
 }
 
 static void is_measured(void)
@@ -151,7 +158,7 @@ static void copy_pinned_bytes(void)
     devmem_buffer *buffer = NULL;
     child_require(!devmem_buffer_create(16 * MIB, 1, DEVMEM_PINNED, &buffer));
     child_require(!devmem_enter(buffer, 0, DEVMEM_TO) && !devmem_exit(buffer, 0, DEVMEM_FROM));
-    child_require(registrations() == 1 && calls("cuMemcpyDtoHAsync_v2") == 0);
+    child_require(registrations() == 1 && staged_downloads() == 0);
     child_require(!devmem_buffer_destroy(buffer));
 }
 
