@@ -25,11 +25,19 @@ __attribute__((constructor(101))) static void prepare_errors(void)
     have_text_key = pthread_key_create(&text_key, free_text) == 0;
 }
 
+void dm_error_save_to(struct dm_error *error)
+{
+    error->status = last_status;
+    error->text[0] = '\0';
+    if (last_status != DEVMEM_OK) {
+        memccpy(error->text, devmem_last_error(), '\0', sizeof error->text);
+    }
+}
+
 struct dm_error dm_error_save(void)
 {
     struct dm_error error;
-    error.status = last_status;
-    memccpy(error.text, devmem_last_error(), '\0', sizeof error.text);
+    dm_error_save_to(&error);
     return error;
 }
 

@@ -13,7 +13,8 @@ struct dm_error {
     char text[DM_MESSAGE_MAX];
 };
 
-/* For keeping an error across other calls. */
+/* For keeping an error across other calls. The first spares a copy of the whole struct. */
+void dm_error_save_to(struct dm_error *error);
 struct dm_error dm_error_save(void);
 void dm_error_restore(const struct dm_error *error);
 

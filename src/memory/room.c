@@ -49,13 +49,11 @@ devmem_status dm_attempt_until_full(struct dm_pool *pool, struct dm_pool_request
     }
 }
 
-struct dm_retry dm_retry_begin(void)
+void dm_retry_begin(struct dm_retry *retry)
 {
     failed.pool = NULL;
-    struct dm_retry retry;
-    retry.count = 0;
-    retry.earlier = dm_error_save();
-    return retry;
+    retry->count = 0;
+    dm_error_save_to(&retry->earlier);
 }
 
 /*

@@ -20,16 +20,19 @@ devmem_status dm_attempt_until_full(struct dm_pool *pool, struct dm_pool_request
 
 /* Every public call that may take device memory makes its attempts through this. */
 #define DM_WITH_ROOM(status, attempt)                                                              \
-    for (struct dm_retry retry = dm_retry_begin();                                                 \
-         dm_retry_for_room(&retry, (status) = (attempt));) {                                       \
-    }
+    do {                                                                                           \
+        struct dm_retry retry;                                                                     \
+        dm_retry_begin(&retry);                                                                    \
+        while (dm_retry_for_room(&retry, (status) = (attempt))) {                                  \
+        }                                                                                          \
+    } while (0)
 
 struct dm_retry {
     unsigned count;
     struct dm_error earlier; /* which a call that succeeds must leave alone */
 };
 
-struct dm_retry dm_retry_begin(void);
+void dm_retry_begin(struct dm_retry *retry);
 bool dm_retry_for_room(struct dm_retry *retry, devmem_status status);
 
 /* ---- What the upper layers hand down ---- */
