@@ -1,6 +1,6 @@
 /*
  * Enter, update and exit, now or on a queue. A queued one changes the mapping now, and copies
- * later. *
+ * later.
  */
 #include "base/log.h"
 #include "buffer/matrix.h"
@@ -33,6 +33,7 @@ static devmem_status copy_range(const struct task *task)
     struct dm_copy copy = {.to = uploads ? there : here,
                            .from = uploads ? here : there,
                            .bytes = dm_direction_copies(request->direction) ? request->bytes : 0,
+
                            .may_use_directive = !task->job};
     /* Nothing can have been attached in a mapping that has just been made. */
     const devmem_status status =
@@ -115,9 +116,9 @@ static devmem_status exit_later(struct task task)
     return status;
 }
 
-static devmem_status apply(struct task task, const devmem_buffer *handle, int id)
+static devmem_status apply(struct task *task, const devmem_buffer *handle, int id)
 {
-    struct dm_request *request = &task.request;
+    struct dm_request *request = &task->request;
     struct dm_locked_mapping locked;
     devmem_status status = dm_check_direction(request->action, request->direction);
     if (status == DEVMEM_OK) {
@@ -127,29 +128,30 @@ static devmem_status apply(struct task task, const devmem_buffer *handle, int id
         return status;
     }
     status = dm_check_request(&locked, request);
-    task.mapping = locked.mapping;
-    task.offset = locked.view.origin + request->offset;
+    task->mapping = locked.mapping;
+    task->offset = locked.view.origin + request->offset;
     if (status == DEVMEM_OK) {
-        status = request->action == DM_ENTER    ? enter(&task)
-                 : request->action == DM_UPDATE ? update(&task)
-                 : task.job                     ? exit_later(task)
-                                                : exit_now(&task);
+        status = request->action == DM_ENTER    ? enter(task)
+                 : request->action == DM_UPDATE ? update(task)
+                 : task->job                    ? exit_later(*task)
+                                                : exit_now(task);
     }
     if (status == DEVMEM_OK) {
         dm_log(DEVMEM_LOG_INFO, "%s%s: %s, device %d, %zu bytes at offset %zu",
-               task.job ? "queued " : "", dm_request_describe(request).text,
-               dm_buffer_describe(locked.view.buffer).text, id, request->bytes, task.offset);
+               task->job ? "queued " : "", dm_request_describe(request).text,
+               dm_buffer_describe(locked.view.buffer).text, id, request->bytes, task->offset);
     }
     dm_mapping_unlock(&locked);
     return status;
 }
 
-static devmem_status perform(const char *function, const devmem_buffer *handle, int id,
-                             struct dm_request request)
+/* Inlined, so that the request is built in place: a copy of it costs a tenth of a small update. */
+static inline __attribute__((always_inline)) devmem_status
+perform(const char *function, const devmem_buffer *handle, int id, struct dm_request request)
 {
     dm_call_begin(function);
     devmem_status status = DEVMEM_OK;
-    DM_WITH_ROOM(status, apply((struct task){.request = request}, handle, id));
+    DM_WITH_ROOM(status, apply(&(struct task){.request = request}, handle, id));
     return dm_buffer_call_end(handle, status);
 }
 
@@ -162,7 +164,7 @@ static devmem_status try_to_submit(const devmem_queue *queue, const devmem_buffe
         status = dm_job_make(task.queue, &task.job);
     }
     if (status == DEVMEM_OK) {
-        status = apply(task, handle, task.queue->device->id);
+        status = apply(&task, handle, task.queue->device->id);
         if (status != DEVMEM_OK) {
             dm_buffer_add_to_error(handle);
         }
@@ -215,9 +217,8 @@ devmem_status devmem_enter_onto(devmem_buffer *buffer, devmem_buffer *storage,
     if (onto.buffer->device_only && onto.buffer->read_only) {
         status = dm_fail(DEVMEM_ERR_DIRECTION, "the storage is read-only");
     } else if (onto.buffer->device_only) {
-        const struct task task = {
-            .request = {.action = DM_ENTER, .direction = direction, .onto = &onto}};
-        status = apply(task, buffer, onto.buffer->first_mapping.device->id);
+        struct task task = {.request = {.action = DM_ENTER, .direction = direction, .onto = &onto}};
+        status = apply(&task, buffer, onto.buffer->first_mapping.device->id);
     } else {
         status = dm_fail(DEVMEM_ERR_ARGUMENT, "the storage is not a device-only buffer");
     }

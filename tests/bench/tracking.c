@@ -92,9 +92,9 @@ static void compare_current_accesses(void)
 #pragma omp target enter data map(alloc : bare) device(0)
     const struct bench_work work = {begin_and_end, bare_update, NULL, 10000, 201};
     mode = DEVMEM_READ;
-    bench_compare("begin + end of current data, beside a bare update", work, 2);
+    bench_compare("begin + end of current data, beside a bare update", work, 0);
     mode = DEVMEM_READ_WRITE;
-    bench_compare("  the same, to read and write", work, 2);
+    bench_compare("  the same, to read and write", work, 0);
 #pragma omp target exit data map(delete : bare) device(0)
     MUST(devmem_buffer_destroy(tracked));
 }
