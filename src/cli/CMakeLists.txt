@@ -1,11 +1,13 @@
 add_executable(devmem_cli
     run.c run_gpu.c run_process.c
+    run_check.c run_findings.c run_kinds.c run_rank.c run_sarif.c run_sarif_file.c
+    run_suppressions.c ../base/parse.c ../plugin/checker/suppressions.c
     main.c elf_file.c installation.c json.c openmp_runtime.c info.c flags.c flags_probe.c
     doctor.c doctor_libraries.c doctor_machine.c doctor_program.c doctor_toolchain.c
     report.c report_print.c report_read.c report_tally.c
 )
 _devmem_own_code(devmem_cli)
-target_include_directories(devmem_cli PRIVATE ..) # for two headers, which .ci/layers names
+target_include_directories(devmem_cli PRIVATE ..) # for the headers that .ci/layers names
 target_compile_options(devmem_cli PRIVATE -Wmissing-prototypes)
 target_compile_definitions(devmem_cli PRIVATE
     FOR_LIBOMPTARGET=$<STREQUAL:${_devmem_runtime},libomptarget>)

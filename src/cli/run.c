@@ -1,7 +1,9 @@
 /* `devmem run`: a program on emulated devices, or on a GPU through devmem's plugin. */
 #include "run.h"
+#include "base/parse.h"
 #include "commands.h"
 #include "installation.h"
+#include "run_check.h"
 
 #include <devmem.h>
 
@@ -9,11 +11,9 @@
 #include <getopt.h>
 #include <libgen.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -25,7 +25,13 @@ static const char usage[] =
     "  --devices N    how many to emulate, from 1 to 64 (default: DEVMEM_EMULATE, or 1)\n"
     "  --memory SIZE  the capacity of each, such as 512M\n"
     "  --check        report mapping mistakes, and fail if one is an error\n"
-    "  --trace FILE   record a trace, for `devmem report`\n";
+    "  --trace FILE   record a trace, for `devmem report`\n"
+    "Each of these implies --check:\n"
+    "  --fail-on-warnings   fail for a warning too\n"
+    "  --suppressions FILE  silence the findings that its lines match: KIND [PATTERN], where\n"
+    "                       PATTERN is a function, FILE or FILE:LINE, and may have * and ?\n"
+    "  --sarif FILE         write the findings as SARIF; %r in the name is the MPI rank, and\n"
+    "                       %p the process id\n";
 
 static bool is_valid(int option, const char *value)
 {
@@ -41,6 +47,9 @@ static bool is_valid(int option, const char *value)
         complaint = "--memory takes a size of at least 4K, such as 512M";
     } else if (option == 't' && !*value) {
         complaint = "--trace takes a file's name";
+    } else if ((option == 'S' || option == 'u') && (!*value || *value == '-')) {
+        complaint =
+            option == 'S' ? "--sarif takes a file's name" : "--suppressions takes a file's name";
     }
     if (complaint) {
         fprintf(stderr, "devmem: error: %s, not \"%s\"\n", complaint, value);
@@ -65,89 +74,129 @@ static int anchor_trace_file(const char *name)
     return 0;
 }
 
-/* The checker adds a byte to a file of ours for each error, in any process of the program. */
-static int run_checked(char **command)
-{
-    const int errors = run_share_file("DEVMEM_RUN_ERRORS");
-    if (errors < 0) {
-        return 1;
-    }
-    const struct run_ending ending = run_supervise(command, NULL);
-    const bool found = lseek(errors, 0, SEEK_END) > 0;
-    if (found && WIFSIGNALED(ending.status) && WTERMSIG(ending.status) == SIGSEGV) {
-        return 1;
-    }
-    const int status = run_end_likewise(ending);
-    return status ? status : found;
-}
+struct options {
+    bool on_gpu, wants_summary, wants_check, wants_help;
+    const char *emulator_option, *trace;
+    struct run_check_options check;
+};
 
-static int run_emulated(char **command)
+static int run_emulated(char **command, const struct options *options)
 {
     setenv("DEVMEM_EMULATE", "1", 0);
     if (run_preload("emulator.so") != 0) {
         return 1;
     }
-    return getenv("DEVMEM_CHECK") ? run_checked(command) : run_become(command);
+    const char *setting = getenv("DEVMEM_CHECK");
+    bool is_checked = options->wants_check;
+    if (!is_checked && setting) {
+        dm_parse_switch(setting, &is_checked); /* the emulator reports one that is unreadable */
+    }
+    if (!is_checked) {
+        return run_become(command);
+    }
+    setenv("DEVMEM_CHECK", "1", 1);
+    return run_checked(command, &options->check);
+}
+
+static int take_option(const struct option *option, const char *value, struct options *options)
+{
+    if (!is_valid(option->val, value)) {
+        return COMMAND_USAGE;
+    }
+    if (!strchr("gst", option->val)) {
+        options->emulator_option = option->name;
+    }
+    options->wants_check |= strchr("cwSu", option->val) != NULL;
+    switch (option->val) {
+    case 'g':
+        options->on_gpu = true;
+        break;
+    case 's':
+        options->wants_summary = true;
+        break;
+    case 't':
+        options->trace = value;
+        setenv("DEVMEM_TRACE", value, 1);
+        break;
+    case 'd':
+        setenv("DEVMEM_EMULATE", value, 1);
+        break;
+    case 'm':
+        setenv("DEVMEM_EMULATE_MEMORY", value, 1);
+        break;
+    case 'w':
+        options->check.fails_on_warnings = true;
+        break;
+    case 'S':
+        options->check.sarif = value;
+        break;
+    case 'u':
+        return run_suppressions_add(value);
+    default:
+        break;
+    }
+    return COMMAND_OK;
+}
+
+static int parse_options(int argc, char **argv, struct options *options)
+{
+    static const struct option known[] = {
+        {"devices", required_argument, NULL, 'd'},
+        {"memory", required_argument, NULL, 'm'},
+        {"trace", required_argument, NULL, 't'},
+        {"check", no_argument, NULL, 'c'},
+        {"fail-on-warnings", no_argument, NULL, 'w'},
+        {"suppressions", required_argument, NULL, 'u'},
+        {"sarif", required_argument, NULL, 'S'},
+        {"gpu", no_argument, NULL, 'g'},
+        {"summary", no_argument, NULL, 's'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    optind = 0;
+    for (int option = 0, index = 0;
+         (option = getopt_long(argc, argv, "+h", known, &index)) != -1;) {
+        if (option == 'h' || option == '?') {
+            options->wants_help = option == 'h';
+            fputs(usage, options->wants_help ? stdout : stderr);
+            return options->wants_help ? COMMAND_OK : COMMAND_USAGE;
+        }
+        const int status = take_option(&known[index], known[index].has_arg ? optarg : "", options);
+        if (status != COMMAND_OK) {
+            return status;
+        }
+    }
+    return COMMAND_OK;
 }
 
 int command_run(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"devices", required_argument, NULL, 'd'}, {"memory", required_argument, NULL, 'm'},
-        {"trace", required_argument, NULL, 't'},   {"check", no_argument, NULL, 'c'},
-        {"gpu", no_argument, NULL, 'g'},           {"summary", no_argument, NULL, 's'},
-        {"help", no_argument, NULL, 'h'},          {NULL, 0, NULL, 0}};
-    bool on_gpu = false;
-    bool wants_summary = false;
-    const char *emulator_option = NULL;
-    const char *trace = NULL;
-    optind = 0;
-    for (int option = 0, index = 0;
-         (option = getopt_long(argc, argv, "+h", options, &index)) != -1;) {
-        if (option == 'h' || option == '?') {
-            fputs(usage, option == 'h' ? stdout : stderr);
-            return option == 'h' ? 0 : 2;
-        }
-        if (option == 'g' || option == 's') {
-            *(option == 'g' ? &on_gpu : &wants_summary) = true;
-            continue;
-        }
-        if (option == 't') {
-            trace = optarg;
-        } else {
-            emulator_option = options[index].name;
-        }
-        if (option == 'c') {
-            setenv("DEVMEM_CHECK", "1", 1);
-        } else if (is_valid(option, optarg)) {
-            setenv(option == 'd'   ? "DEVMEM_EMULATE"
-                   : option == 'm' ? "DEVMEM_EMULATE_MEMORY"
-                                   : "DEVMEM_TRACE",
-                   optarg, 1);
-        } else {
-            return 2;
-        }
+    struct options options = {0};
+    const int status = parse_options(argc, argv, &options);
+    if (status != COMMAND_OK || options.wants_help) {
+        return status;
     }
     if (optind == argc) {
         fprintf(stderr, "devmem: error: name a program to run\n%s", usage);
         return 2;
     }
-    if (on_gpu && emulator_option) {
+    if (options.on_gpu && options.emulator_option) {
         return usage_error("run", "--%s is for emulated devices, so it cannot go with --gpu",
-                           emulator_option);
+                           options.emulator_option);
     }
-    if (wants_summary && !on_gpu) {
+    if (options.wants_summary && !options.on_gpu) {
         return usage_error("run", "--summary says what the GPU plugin saved, so it needs --gpu");
     }
     if (installation_is_llvm()) {
         fprintf(stderr,
                 "devmem: error: the %s needs GCC's libgomp, and this devmem was built for "
                 "libomptarget; use a devmem that GCC built\n",
-                on_gpu ? "GPU plugin" : "emulator");
+                options.on_gpu ? "GPU plugin" : "emulator");
         return 1;
     }
-    if (on_gpu && trace && anchor_trace_file(trace) != 0) {
+    if (options.on_gpu && options.trace && anchor_trace_file(options.trace) != 0) {
         return 1;
     }
-    return on_gpu ? run_on_gpu(argv + optind, wants_summary) : run_emulated(argv + optind);
+    return options.on_gpu ? run_on_gpu(argv + optind, options.wants_summary)
+                          : run_emulated(argv + optind, &options);
 }

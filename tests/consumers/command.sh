@@ -7,14 +7,6 @@ devmem=$prefix/$BINDIR/devmem
 unset DEVMEM_EMULATE DEVMEM_LOG DEVMEM_TRACE DEVMEM_CHECK OMP_DEFAULT_DEVICE CUDA_VISIBLE_DEVICES
 unset LD_LIBRARY_PATH LD_PRELOAD
 
-# exits STATUS COMMAND... leaves the output in the file "log".
-exits() {
-    expected=$1 status=0
-    shift
-    "$@" >log 2>&1 || status=$?
-    [ "$status" = "$expected" ] || { cat log && fail "status $status, not $expected: $*"; }
-}
-
 # doctor STATUS [VARIABLE=VALUE...] "$devmem" doctor...: on the stand-in driver, with the folder
 # "lib" ahead of it, and with no compiler to try.
 doctor() {

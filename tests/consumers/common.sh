@@ -56,6 +56,14 @@ refuses() {
     fi
 }
 
+# exits STATUS COMMAND... leaves the output in the file "log".
+exits() {
+    expected=$1 status=0
+    shift
+    "$@" >log 2>&1 || status=$?
+    [ "$status" = "$expected" ] || { cat log && fail "status $status, not $expected: $*"; }
+}
+
 # Whether the log matches an extended pattern, however CMake has wrapped its lines.
 log_matches() {
     tr -s ' \n' '  ' <log | grep -Eq -e "$1"
