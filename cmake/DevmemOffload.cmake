@@ -1,4 +1,5 @@
-# devmem_enable_offload(<target>): flags with which the target's OpenMP kernels link.
+# devmem_enable_offload(<target> [CHECK]): flags with which the target's OpenMP kernels link.
+# With CHECK, or with DEVMEM_CHECK on, they are those of the checker's exact mode.
 #
 # The flags come from the offload-flags script, which lies beside this file in the source tree;
 # the installed package names its place in _devmem_offload_script. Afterwards the target's
@@ -12,6 +13,7 @@ set(DEVMEM_OFFLOAD_ARCH "" CACHE STRING
     "GPU that kernels must run on: such as sm_80, gfx906, or both (empty: the compiler's default)")
 set(DEVMEM_OFFLOAD_FLAGS "" CACHE STRING
     "Compile and link flags for kernels, used after -fopenmp in place of the probed ones")
+option(DEVMEM_CHECK "Build every target of devmem_enable_offload for the checker's exact mode" OFF)
 
 # A global property, since the function is called from directories that do not see our variables.
 if(DEFINED _devmem_offload_script)
@@ -20,6 +22,7 @@ else()
     set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_SCRIPT "${CMAKE_CURRENT_LIST_DIR}/offload-flags")
     # An installed script asks the library beside it, which here is yet to be built.
     set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_RUNTIME "${_devmem_runtime}")
+    set_property(GLOBAL PROPERTY _DEVMEM_CHECK_DIR "${PROJECT_BINARY_DIR}/lib/devmem")
     # The build tree has the installed layout, so the script is found from the library in both.
     configure_file("${CMAKE_CURRENT_LIST_DIR}/offload-flags"
                    "${PROJECT_BINARY_DIR}/lib/devmem/offload-flags" COPYONLY)
@@ -36,13 +39,24 @@ endfunction()
 # The compiler and flags that will build the target, as far as they are known at configure time.
 function(_devmem_offload_command out target)
     get_target_property(sources ${target} SOURCES)
-    list(FILTER sources INCLUDE REGEX "\\.(cc|cpp|cxx|c\\+\\+|C)$")
-    if(CMAKE_CXX_COMPILER_LOADED AND (sources OR NOT CMAKE_C_COMPILER_LOADED))
+    set(is_gfortran FALSE)
+    if(CMAKE_Fortran_COMPILER_LOADED AND CMAKE_Fortran_COMPILER_ID STREQUAL "GNU")
+        set(is_gfortran TRUE)
+    endif()
+    if(CMAKE_CXX_COMPILER_LOADED AND sources MATCHES "\\.(cc|cpp|cxx|c\\+\\+|C)(;|$)")
         set(language CXX)
+    elseif(is_gfortran AND sources MATCHES "\\.[fF]([0-9]+|or|pp|tn)?(;|$)"
+           AND NOT sources MATCHES "\\.c(;|$)")
+        set(language Fortran)
     elseif(CMAKE_C_COMPILER_LOADED)
         set(language C)
+    elseif(CMAKE_CXX_COMPILER_LOADED)
+        set(language CXX)
+    elseif(is_gfortran)
+        set(language Fortran)
     else()
-        message(FATAL_ERROR "devmem_enable_offload(${target}) needs the language C or CXX.")
+        message(FATAL_ERROR
+            "devmem_enable_offload(${target}) needs the language C or CXX, or Fortran with GCC.")
     endif()
 
     string(TOUPPER "${CMAKE_BUILD_TYPE}" config)
@@ -63,6 +77,7 @@ endfunction()
 
 # The script's output for the target. It is kept in the build tree under a hash of all that it
 # depends on, so targets share a probe and any change brings a new one.
+# A third argument that is true asks for the exact mode.
 function(_devmem_offload_probe out target)
     string(STRIP "${DEVMEM_OFFLOAD}" wanted)
     string(TOLOWER "${wanted}" wanted)
@@ -73,17 +88,28 @@ function(_devmem_offload_probe out target)
     endif()
 
     set(custom "")
-    if(NOT DEVMEM_OFFLOAD_FLAGS STREQUAL "" AND NOT wanted STREQUAL "none")
-        separate_arguments(custom UNIX_COMMAND "-fopenmp ${DEVMEM_OFFLOAD_FLAGS}")
-        set(wanted custom)
+    set(settings "DEVMEM_OFFLOAD, DEVMEM_OFFLOAD_ARCH and DEVMEM_OFFLOAD_FLAGS")
+    get_property(check_dir GLOBAL PROPERTY _DEVMEM_CHECK_DIR)
+    if(ARGN)
+        set(settings "the argument CHECK, and DEVMEM_CHECK")
+        set(choice --check)
+        if(check_dir)
+            set(choice "--check-dir=${check_dir}")
+        endif()
+    else()
+        if(NOT DEVMEM_OFFLOAD_FLAGS STREQUAL "" AND NOT wanted STREQUAL "none")
+            separate_arguments(custom UNIX_COMMAND "-fopenmp ${DEVMEM_OFFLOAD_FLAGS}")
+            set(wanted custom)
+        endif()
+        set(choice --target ${wanted} "--arch=${DEVMEM_OFFLOAD_ARCH}")
     endif()
 
     get_property(runtime GLOBAL PROPERTY _DEVMEM_OFFLOAD_RUNTIME)
     get_property(script GLOBAL PROPERTY _DEVMEM_OFFLOAD_SCRIPT)
     set(work_dir "${CMAKE_BINARY_DIR}/CMakeFiles/devmem-offload")
     _devmem_offload_command(command ${target})
-    set(arguments --work-dir "${work_dir}" --target ${wanted} "--arch=${DEVMEM_OFFLOAD_ARCH}"
-                  "--runtime=${runtime}" -- ${command} ${custom})
+    set(arguments --work-dir "${work_dir}" ${choice} "--runtime=${runtime}"
+                  -- ${command} ${custom})
 
     # Installing an offload compiler, another ptxas or another devmem changes the answer too.
     list(GET command 0 compiler)
@@ -118,7 +144,7 @@ function(_devmem_offload_probe out target)
                         RESULT_VARIABLE status OUTPUT_VARIABLE report ERROR_VARIABLE errors)
         if(NOT status EQUAL 0)
             message(FATAL_ERROR "devmem_enable_offload(${target}): ${errors}"
-                "The settings are DEVMEM_OFFLOAD, DEVMEM_OFFLOAD_ARCH and DEVMEM_OFFLOAD_FLAGS.")
+                "The settings are ${settings}.")
         endif()
         file(WRITE "${saved}" "${report}")
     endif()
@@ -145,6 +171,10 @@ function(_devmem_offload_announce report)
     _devmem_offload_values(warnings "${report}" warning)
     foreach(line IN LISTS summary)
         message(STATUS "devmem: offload target: ${line}")
+    endforeach()
+    _devmem_offload_values(notes "${report}" note)
+    foreach(line IN LISTS notes)
+        message(STATUS "devmem: ${line}")
     endforeach()
     foreach(line IN LISTS warnings)
         message(WARNING "devmem: ${line} (DEVMEM_OFFLOAD_ARCH names a GPU, and "
@@ -181,9 +211,26 @@ function(_devmem_link_data_directives library)
     endforeach()
 endfunction()
 
+# What a target needs for the exact mode, apart from its flags.
+function(_devmem_prepare_check target)
+    get_target_property(sources ${target} SOURCES)
+    if(CMAKE_Fortran_COMPILER_LOADED AND NOT CMAKE_Fortran_COMPILER_ID STREQUAL "GNU"
+       AND sources MATCHES "\\.[fF]([0-9]+|or|pp|tn)?(;|$)")
+        message(FATAL_ERROR "devmem_enable_offload(${target}): the exact mode needs gfortran, "
+                            "which ${CMAKE_Fortran_COMPILER} is not.")
+    endif()
+    # The specs name the library, so CMake does not see that the link needs it.
+    get_property(check_dir GLOBAL PROPERTY _DEVMEM_CHECK_DIR)
+    if(check_dir)
+        add_dependencies(${target} devmem_exact)
+        set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "$<TARGET_FILE:devmem_exact>")
+    endif()
+endfunction()
+
 function(devmem_enable_offload target)
-    if(ARGN OR NOT TARGET "${target}")
-        message(FATAL_ERROR "devmem_enable_offload takes one existing target, not '${ARGV}'.")
+    if(NOT "${ARGN}" MATCHES "^(CHECK)?$" OR NOT TARGET "${target}")
+        message(FATAL_ERROR "devmem_enable_offload takes one existing target, not '${ARGV}'. "
+                            "Only CHECK may follow it.")
     endif()
     get_target_property(type ${target} TYPE)
     get_target_property(imported ${target} IMPORTED)
@@ -192,7 +239,13 @@ function(devmem_enable_offload target)
                             "Name the executable or library that holds the kernels.")
     endif()
 
-    _devmem_offload_probe(report ${target})
+    set(check FALSE)
+    if(ARGN OR DEVMEM_CHECK)
+        set(check TRUE)
+        _devmem_prepare_check(${target})
+    endif()
+
+    _devmem_offload_probe(report ${target} ${check})
     _devmem_offload_announce("${report}")
     _devmem_offload_values(chosen "${report}" target)
     _devmem_offload_values(compile "${report}" compile)
@@ -207,6 +260,10 @@ function(devmem_enable_offload target)
         list(JOIN ${step} " " ${step})
     endforeach()
     target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C,CXX>:SHELL:${compile}>")
+    if(compile MATCHES "(^| )-foffload=") # which are GCC's flags
+        target_compile_options(${target} PRIVATE
+                               "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:SHELL:${compile}>")
+    endif()
 
     # Properties rather than target_link_libraries, whose two signatures cannot be mixed.
     set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${libraries})

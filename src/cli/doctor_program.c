@@ -84,6 +84,19 @@ static bool check_kernels(const struct linked_file *file)
     return true;
 }
 
+/* Returns whether the file has OpenACC code. */
+static bool check_openacc(const struct linked_file *file)
+{
+    if (!file->is_found || serves_kernels(&file->elf) || has_own_libgomp(&file->elf) ||
+        !elf_file_names_symbol(&file->elf, "GOACC_")) {
+        return false;
+    }
+    doctor_say(DOCTOR_WARNING, "to have its mappings checked, use OpenMP's target constructs",
+               "%s has OpenACC code, and OpenACC is not checked by `devmem run --check`",
+               file->path);
+    return true;
+}
+
 /* Returns whether there is a runtime. */
 static bool check_runtimes(const struct linked_file *list)
 {
@@ -140,6 +153,7 @@ const char *doctor_check_program(const char *path)
                        file->name);
         }
         has_kernels |= check_kernels(file);
+        has_kernels |= check_openacc(file);
     }
     /* With a runtime but no kernel it may still use the GPU's memory, for CUDA code. */
     const bool has_runtime = check_runtimes(list);

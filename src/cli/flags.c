@@ -23,6 +23,8 @@ static const char help[] =
     "  --target TARGET  auto (default), none, or the images that are required: nvptx-none,\n"
     "                   amdgcn-amdhsa, or both with a comma\n"
     "  --arch ARCH      The GPU that must run the result: sm_NN, gfxNNN, or one of each\n"
+    "  --check          For the checker's exact mode, under `devmem run --check`: every access is\n"
+    "                   checked, and there is no GPU image. For gcc, g++ and gfortran\n"
     "  --no-devmem      Only the kernel flags, for a program that does not use the library\n"
     "  --no-rpath       Do not record the library's folder in the program\n"
     "  --work-dir DIR   Where to keep a file that the link flags name\n"
@@ -38,15 +40,11 @@ struct options {
 static int parse_options(int argc, char **argv, struct options *options)
 {
     static const struct option known[] = {
-        {"compile", no_argument, NULL, 'c'},
-        {"link", no_argument, NULL, 'l'},
-        {"target", required_argument, NULL, 't'},
-        {"arch", required_argument, NULL, 'a'},
-        {"no-devmem", no_argument, NULL, 'd'},
-        {"no-rpath", no_argument, NULL, 'r'},
-        {"work-dir", required_argument, NULL, 'w'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"compile", no_argument, NULL, 'c'},      {"link", no_argument, NULL, 'l'},
+        {"target", required_argument, NULL, 't'}, {"arch", required_argument, NULL, 'a'},
+        {"check", no_argument, NULL, 'k'},        {"no-devmem", no_argument, NULL, 'd'},
+        {"no-rpath", no_argument, NULL, 'r'},     {"work-dir", required_argument, NULL, 'w'},
+        {"help", no_argument, NULL, 'h'},         {0},
     };
     for (;;) {
         const char *argument = argv[optind];
@@ -63,6 +61,9 @@ static int parse_options(int argc, char **argv, struct options *options)
         case 'a':
             options->request.arch = optarg;
             break;
+        case 'k':
+            options->request.is_checked = true;
+            break;
         case 'd':
             options->no_devmem = options->request.any_runtime = true;
             break;
@@ -78,6 +79,11 @@ static int parse_options(int argc, char **argv, struct options *options)
         case ':':
             return usage_error(argv[0], "%s needs a value", argument);
         case -1:
+            if (options->request.is_checked && (options->request.target || options->request.arch)) {
+                return usage_error(
+                    argv[0], "--check builds for emulated devices only, so it cannot go with %s",
+                    options->request.target ? "--target" : "--arch");
+            }
             options->request.compiler = optind < argc ? argv + optind : NULL;
             if (!options->compile && !options->link) {
                 options->compile = options->link = true;
@@ -186,6 +192,9 @@ static void print_link_flags(const struct options *options, const struct flags_a
 static int print_flags(const struct options *options, const struct flags_answer *answer)
 {
     for (const char *text = NULL; (text = flags_answer_next(answer, "warning", text));) {
+        fprintf(stderr, "devmem flags: warning: %s\n", text);
+    }
+    for (const char *text = NULL; (text = flags_answer_next(answer, "note", text));) {
         fprintf(stderr, "devmem flags: warning: %s\n", text);
     }
     if (options->compile && !options->no_devmem) {

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_OWN_ARGUMENTS = 11
+    MOST_OWN_ARGUMENTS = 12
 };
 
 /* Fills `arguments`. $CC may be several words, as in "ccache gcc"; `words` is a copy to split. */
@@ -30,6 +30,9 @@ static void list_arguments(const struct flags_request *request, const char *scri
     *arguments++ = request->arch ? request->arch : "";
     if (request->any_runtime) {
         *arguments++ = "--runtime=any";
+    }
+    if (request->is_checked) {
+        *arguments++ = "--check";
     }
     *arguments++ = "--";
     if (request->compiler) {

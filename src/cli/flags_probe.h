@@ -10,6 +10,7 @@ struct flags_request {
     const char *target, *arch; /* NULL for the script's default */
     char **compiler;           /* with its flags, ending in NULL; NULL for $CC, or the default */
     bool any_runtime;          /* the kernels need not share devmem's OpenMP runtime */
+    bool is_checked;           /* for the checker's exact mode */
     bool capture_errors;       /* into the answer, instead of standard error */
 };
 

@@ -28,7 +28,8 @@ if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage"
     set(disabled TRUE)
 endif()
 
-set(scripts package command offload directives module perl reference mpi docs released)
+set(scripts package command offload directives module perl reference mpi docs released
+    check_run check_build)
 if(PROJECT_IS_TOP_LEVEL)
     list(APPEND scripts release dev)
 endif()
