@@ -22,7 +22,9 @@ install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION "${doc_dir}")
 # The emulator carries the SONAME of libgomp's NVIDIA plugin, so it stays where neither the linker
 # nor ldconfig looks.
 if(_devmem_runtime STREQUAL "libgomp")
-    install(TARGETS devmem_emulator devmem_preload LIBRARY DESTINATION "${private_dir}")
+    install(TARGETS devmem_emulator devmem_preload devmem_exact
+            LIBRARY DESTINATION "${private_dir}" ARCHIVE DESTINATION "${private_dir}")
+    install(FILES "${PROJECT_BINARY_DIR}/lib/devmem/exact.specs" DESTINATION "${private_dir}")
 endif()
 install(PROGRAMS "${CMAKE_CURRENT_LIST_DIR}/offload-flags" DESTINATION "${private_dir}")
 

@@ -1,6 +1,6 @@
 add_library(devmem SHARED
     base/call.c base/error.c base/fence.c base/handles.c base/intervals.c base/lock.c base/log.c
-    base/parse.c base/ranges.c base/settings.c base/text.c base/threads.c base/trace.c
+    base/object_file.c base/parse.c base/ranges.c base/settings.c base/text.c base/threads.c base/trace.c
     base/output.c base/trace_file.c base/version.c base/watch.c
     devices/attachments.c
     devices/builtin.c devices/detection.c devices/diagnosis.c devices/directives.c
@@ -51,11 +51,23 @@ endif()
 
 # libgomp asks the loader for this SONAME. The file's name and folder keep the linker and ldconfig
 # from ever offering it in place of the real plugin.
-add_library(devmem_emulator MODULE plugin/emulator/launch.c plugin/emulator/link.c plugin/emulator/memory.c
-            plugin/emulator/plugin.c plugin/emulator/identity.c plugin/emulator/settings.c base/parse.c
-            plugin/emulator/blocks.c plugin/emulator/copies.c plugin/emulator/directives.c plugin/emulator/faults.c
-            plugin/emulator/findings.c plugin/emulator/host_heap.c plugin/emulator/trace.c base/trace_file.c
-            base/output.c base/watch.c plugin/trace_events.c)
+add_library(devmem_emulator MODULE
+    base/intervals.c base/mpi_rank.c base/object_file.c base/output.c base/parse.c base/trace_file.c
+    base/watch.c plugin/trace_events.c
+    plugin/emulator/identity.c plugin/emulator/launch.c plugin/emulator/link.c
+    plugin/emulator/memory.c plugin/emulator/notices.c plugin/emulator/objects.c
+    plugin/emulator/pause.c plugin/emulator/plugin.c plugin/emulator/settings.c
+    plugin/emulator/swap.c plugin/emulator/trace.c plugin/emulator/variables.c
+    plugin/checker/arena.c plugin/checker/blocks.c plugin/checker/clauses.c plugin/checker/copies.c
+    plugin/checker/directives.c plugin/checker/findings.c plugin/checker/host_heap.c
+    plugin/checker/instructions.c plugin/checker/isolation.c plugin/checker/kernel_faults.c
+    plugin/checker/launches.c plugin/checker/leaks.c plugin/checker/mirror.c
+    plugin/checker/phrases.c plugin/checker/places.c plugin/checker/process.c
+    plugin/checker/server.c plugin/checker/signals.c plugin/checker/slots.c
+    plugin/checker/suppressions.c plugin/checker/tasks.c plugin/checker/verdicts.c
+    plugin/checker/exact/accesses.c plugin/checker/exact/device_bytes.c
+    plugin/checker/exact/host_bytes.c plugin/checker/exact/ordering.c plugin/checker/exact/races.c)
+_devmem_own_directives(devmem_emulator)
 target_include_directories(devmem_emulator PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(devmem_emulator PROPERTIES
     PREFIX ""
@@ -66,6 +78,21 @@ target_link_options(devmem_emulator PRIVATE
     LINKER:-soname,libgomp-plugin-nvptx.so.1
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/plugin/emulator/exports.map)
 add_dependencies(devmem devmem_emulator)
+
+# What `devmem flags --check` links into a program. It must not be instrumented itself.
+set(exact_dir plugin/checker/exact/program)
+add_library(devmem_exact STATIC ${exact_dir}/atomics.c ${exact_dir}/fortran.c ${exact_dir}/hooks.c
+            ${exact_dir}/libc.c ${exact_dir}/mpi.c ${exact_dir}/wide_atomics.c)
+_devmem_own_code(devmem_exact)
+target_include_directories(devmem_exact PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(devmem_exact PRIVATE -O2 -fno-lto -fno-sanitize=all
+                       $<$<C_COMPILER_ID:Clang>:-Wno-atomic-alignment>)
+set_target_properties(devmem_exact PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    C_VISIBILITY_PRESET hidden
+    ARCHIVE_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/devmem>)
+configure_file(${exact_dir}/exact.specs ${PROJECT_BINARY_DIR}/lib/devmem/exact.specs COPYONLY)
+add_dependencies(devmem devmem_exact)
 
 # What `devmem run --gpu` preloads. It links only libc, so it leaves other programs as they are.
 add_library(devmem_preload MODULE plugin/gpu/preload.c base/output.c)

@@ -4,6 +4,7 @@
 #include "buffer/mapping.h"
 #include "buffer/policy.h"
 #include "buffer/trace.h"
+#include "devices/emulation.h"
 
 #include <assert.h>
 
@@ -70,6 +71,7 @@ static void call_release(struct dm_deferred *release_call)
 void dm_buffer_end(struct dm_buffer *buffer)
 {
     assert(buffer->uses == 0 && !buffer->pending && !buffer->slot.valid_as);
+    dm_emulator_note_wait(buffer);
     if (buffer->policy) {
         buffer->policy->stop(buffer);
     }

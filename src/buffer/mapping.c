@@ -8,6 +8,7 @@
 
 #include "base/host_memory.h"
 #include "base/log.h"
+#include "base/object_file.h"
 #include "buffer/overlaps.h"
 #include "buffer/trace.h"
 #include "devices/emulation.h"
@@ -68,7 +69,7 @@ bool dm_mapping_directive_can_copy(const struct dm_mapping *mapping)
 {
     const struct dm_device *device = mapping->device;
     return mapping->storage == DM_NO_STORAGE ||
-           (mapping->storage == DM_DIRECTIVES && !device->has_plugin &&
+           (mapping->storage == DM_DIRECTIVES && !mapping->is_declared && !device->has_plugin &&
             !device->avoids_directives &&
             !dm_crosses_pinned_edge(window_start(mapping), dm_mapping_bytes(mapping)));
 }
@@ -101,6 +102,7 @@ static void forget(struct dm_mapping *mapping)
     }
     mapping->onto = NULL;
     mapping->block = NULL;
+    mapping->is_declared = false;
     mapping->storage = DM_UNMAPPED;
 }
 
@@ -145,6 +147,18 @@ static void enter_by_directive(struct dm_mapping *mapping, enum dm_storage stora
     run_directive(mapping, DM_ENTER, enter->was_uploaded ? enter->direction : DEVMEM_ALLOC);
 }
 
+static devmem_status let_directive_allocate(struct dm_mapping *mapping, struct dm_enter *enter)
+{
+    struct dm_pool *pool = dm_pool_of(mapping->device);
+    const devmem_status status = dm_pool_admit(pool, enter->bytes);
+    if (status == DEVMEM_OK) {
+        enter_by_directive(mapping, DM_DIRECTIVES, enter);
+        dm_pool_admitted(pool);
+        mapping->address = dm_runtime_translate(mapping->device, window_start(mapping));
+    }
+    return status;
+}
+
 static devmem_status give_storage(struct dm_mapping *mapping, struct dm_enter *enter)
 {
     struct dm_device *device = mapping->device;
@@ -171,13 +185,29 @@ static devmem_status give_storage(struct dm_mapping *mapping, struct dm_enter *e
     if (onto) {
         return enter_at(mapping, DM_ASSOCIATED, onto->buffer->first_mapping.address + onto->origin);
     }
-    status = dm_pool_admit(pool, enter->bytes);
-    if (status == DEVMEM_OK) {
-        enter_by_directive(mapping, DM_DIRECTIVES, enter);
-        dm_pool_admitted(pool);
-        mapping->address = dm_runtime_translate(device, window_start(mapping));
+    return let_directive_allocate(mapping, enter);
+}
+
+/*
+ * A `declare target` variable has its place on the device already, or with `link` can get one only
+ * from a directive, so the runtime refuses to associate it. Its directives do not copy.
+ */
+static devmem_status give_storage_or_use_declared(struct dm_mapping *mapping, struct dm_enter *enter)
+{
+    struct dm_error earlier;
+    dm_error_save_to(&earlier);
+    const devmem_status status = give_storage(mapping, enter);
+    if (status != DEVMEM_ERR_OVERLAP || enter->onto ||
+        !dm_is_declared_target(window_start(mapping), enter->bytes)) {
+        return status;
     }
-    return status;
+    dm_error_restore(&earlier);
+    if (mapping->block) {
+        dm_pool_free(dm_pool_of(mapping->device), mapping->block);
+        mapping->block = NULL;
+    }
+    mapping->is_declared = true;
+    return let_directive_allocate(mapping, enter);
 }
 
 devmem_status dm_mapping_enter(struct dm_mapping *mapping, struct dm_enter *enter)
@@ -200,7 +230,7 @@ devmem_status dm_mapping_enter(struct dm_mapping *mapping, struct dm_enter *ente
         dm_emulator.expect(buffer->policy ? NULL : (void *)start, enter->bytes,
                            dm_buffer_quoted_name(buffer).text);
     }
-    status = give_storage(mapping, enter);
+    status = give_storage_or_use_declared(mapping, enter);
     if (checked) {
         dm_emulator.expect(NULL, 0, NULL);
     }
@@ -234,7 +264,7 @@ void dm_mapping_exit(struct dm_mapping *mapping, devmem_direction direction)
     assert(dm_mapping_is_mapped(mapping));
     if ((mapping->storage == DM_DIRECTIVES || mapping->storage == DM_NO_STORAGE) &&
         dm_registry_is_running()) {
-        run_directive(mapping, DM_EXIT, direction);
+        run_directive(mapping, DM_EXIT, mapping->is_declared ? DEVMEM_RELEASE : direction);
     }
     forget(mapping);
 }

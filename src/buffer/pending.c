@@ -1,6 +1,7 @@
 #include "buffer/pending.h"
 
 #include "base/host_memory.h"
+#include "devices/emulation.h"
 #include "memory/room.h"
 
 struct dm_lock dm_work_lock;
@@ -193,6 +194,7 @@ void dm_buffer_drain(struct dm_buffer *buffer)
     const uint64_t next_serial = last_serial + 1;
     dm_unlock(&dm_work_lock);
     wait_for_earlier(buffer, next_serial, NULL);
+    dm_emulator_note_wait(buffer);
 }
 
 devmem_status dm_buffer_await(struct dm_buffer *buffer)

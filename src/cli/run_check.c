@@ -44,7 +44,7 @@ static const char *why_not_checked(const struct run_findings *findings, struct r
 static void warn_not_checked(struct run_findings *findings, const char *message,
                              const struct run_place *program)
 {
-    const char *rank = run_rank();
+    const char *rank = dm_mpi_rank();
     const size_t suppression =
         dm_suppression_find(getenv(DM_RUN_SUPPRESSIONS_VARIABLE), RUN_NOT_CHECKED,
                             &(struct dm_source_line){.file = program->file}, 1);
@@ -65,8 +65,8 @@ static void print_count(const struct run_findings *findings)
 {
     char rank[48] = "";
     char suppressed[48] = "";
-    if (run_rank()) {
-        snprintf(rank, sizeof rank, "[rank %s] ", run_rank());
+    if (dm_mpi_rank()) {
+        snprintf(rank, sizeof rank, "[rank %s] ", dm_mpi_rank());
     }
     if (findings->suppressed > 0) {
         snprintf(suppressed, sizeof suppressed, "; %zu suppressed", findings->suppressed);

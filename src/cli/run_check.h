@@ -2,6 +2,7 @@
 #ifndef DEVMEM_CLI_RUN_CHECK_H
 #define DEVMEM_CLI_RUN_CHECK_H
 
+#include "base/mpi_rank.h"
 #include "run.h"
 
 #include <stddef.h>
@@ -13,12 +14,6 @@ struct run_check_options {
 };
 
 int run_checked(char **command, const struct run_check_options *options);
-
-/* The MPI rank that a launcher gave this process, or NULL. */
-const char *run_rank(void);
-
-/* Whether this process is a rank that may have others beside it. */
-bool run_has_other_ranks(void);
 
 /* Adds a file's rules to those that the checker will get. */
 int run_suppressions_add(const char *path);

@@ -245,9 +245,9 @@ void run_sarif_print(FILE *stream, const char *program, struct run_ending ending
           "sarif-schema-2.1.0.json\",\n  \"version\": \"2.1.0\",\n  \"runs\": [{\n",
           stream);
     print_tool(stream);
-    if (run_rank()) {
+    if (dm_mpi_rank()) {
         /* GitHub takes several files together only if their categories differ. */
-        fprintf(stream, "    \"automationDetails\": {\"id\": \"devmem/rank-%s/\"},\n", run_rank());
+        fprintf(stream, "    \"automationDetails\": {\"id\": \"devmem/rank-%s/\"},\n", dm_mpi_rank());
     }
     if (writer.root[0]) {
         fputs("    \"originalUriBaseIds\": {\"%SRCROOT%\": {", stream);

@@ -30,7 +30,7 @@ static char *fill_in(const char *name, bool *is_own)
         if (*name == 'p') {
             fprintf(stream, "%d", (int)getpid());
         } else if (*name == 'r') {
-            fputs(run_rank() ? run_rank() : "0", stream);
+            fputs(dm_mpi_rank() ? dm_mpi_rank() : "0", stream);
         } else {
             fputc('%', stream);
         }
@@ -86,7 +86,7 @@ int run_sarif_open(const char *name, struct run_sarif_file *file)
     if (!file->path) {
         return run_fail(name);
     }
-    if (!is_own && run_has_other_ranks()) {
+    if (!is_own && dm_mpi_has_other_ranks()) {
         free(file->path);
         return usage_error("run",
                            "every MPI rank would write %s; put %%r in the name, for the rank, or "

@@ -24,7 +24,13 @@ enum {
     MOST_LATENCY_US = 1000000
 };
 
-struct dm_emulator_state dm_emulator = {.intercepts_upload = dm_attachments_intercept};
+static bool is_in_call(void)
+{
+    return dm_this_call.depth > 0;
+}
+
+struct dm_emulator_state dm_emulator = {.intercepts_upload = dm_attachments_intercept,
+                                        .is_in_call = is_in_call};
 
 /* It guards `attached` and changes to dm_emulator.requested. */
 static struct dm_lock lock = {.rank = DM_RANK_DRIVER};
@@ -43,8 +49,11 @@ static void read_settings(void)
         1000 * dm_setting_count("DEVMEM_EMULATE_LATENCY_US", MOST_LATENCY_US);
 }
 
-/* libgomp asks the loader for its nvptx plugin by SONAME, and so gets the emulator once loaded. */
-static devmem_status attach(void)
+/*
+ * libgomp asks the loader for its nvptx plugin by SONAME, and so gets the emulator once loaded. With
+ * a `scope` of RTLD_GLOBAL, the emulator hears of each library that is loaded after it.
+ */
+static devmem_status attach(int scope)
 {
     if (attached) {
         return DEVMEM_OK;
@@ -58,7 +67,7 @@ static devmem_status attach(void)
     if (entry && dladdr(entry, &preloaded)) {
         snprintf(path, sizeof path, "%s", preloaded.dli_fname);
     }
-    void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *plugin = dlopen(path, RTLD_NOW | scope);
     if (!plugin) {
         return dm_fail(DEVMEM_ERR_UNSUPPORTED,
                        "the emulator cannot be loaded (%s); it belongs in the folder `devmem` "
@@ -86,11 +95,14 @@ static devmem_status request(int count)
                        "their own memory");
     }
     dm_lock(&lock);
-    const devmem_status status = attach();
+    const devmem_status status = attach(RTLD_GLOBAL);
     if (status == DEVMEM_OK) {
         dm_emulator.requested = count;
     }
     dm_unlock(&lock);
+    if (status == DEVMEM_OK) {
+        dm_emulator.note_objects();
+    }
     return status;
 }
 
@@ -100,7 +112,7 @@ void dm_hide_broken_driver(void)
         dm_driver_is_broken()) {
         const struct dm_error earlier = dm_error_save();
         dm_lock(&lock);
-        attach();
+        attach(RTLD_LOCAL);
         dm_unlock(&lock);
         dm_error_restore(&earlier);
     }

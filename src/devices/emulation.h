@@ -12,6 +12,15 @@ static inline bool dm_is_checked(int device)
            device < dm_emulator.offered;
 }
 
+/* Tells the checker that the program has waited for a queue's job, or for a buffer's work. */
+static inline void dm_emulator_note_wait(const void *awaited)
+{
+    const struct dm_queue_checks *checks = dm_emulator.queue_checks;
+    if (checks && awaited) {
+        checks->awaited(awaited);
+    }
+}
+
 /*
  * The nvptx plugin of libgomp 14 and later ends the process if the driver does not start. In that
  * case this puts the emulator, with no device, in its place. Call it before the runtime starts.

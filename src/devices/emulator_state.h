@@ -7,9 +7,26 @@
 #include <stdatomic.h>
 
 enum {
-    DM_EMULATOR_INTERFACE = 4, /* raise it with any change to this file */
+    DM_EMULATOR_INTERFACE = 5, /* raise it with any change to this file */
     DM_EMULATOR_ALIGNMENT = 256,
     DM_EMULATOR_POISON = 0xFF,
+};
+
+/* A copy that the program has put on a queue. Jobs, queues and buffers are only compared. */
+struct dm_queued_copy {
+    const void *job, *queue;
+    const void *awaited; /* a job, of any queue, that it follows */
+    const void *buffers[4];
+    bool follows_buffers; /* it comes after all earlier work on them */
+    const void *to, *from;
+    size_t bytes;
+};
+
+/* What the checker's exact mode must hear, to tell which accesses race with a queue. */
+struct dm_queue_checks {
+    void (*submitted)(const struct dm_queued_copy *copy);
+    /* The program knows that a job has finished, or all the work on a buffer. */
+    void (*awaited)(const void *job_or_buffer);
 };
 
 struct dm_emulator_state {
@@ -21,7 +38,12 @@ struct dm_emulator_state {
     atomic_size_t link_latency;   /* nanoseconds */
     atomic_bool check;
     bool (*intercepts_upload)(const void *host, size_t bytes); /* then skip it */
+    bool (*is_in_call)(void);
     /* Written by the emulator. */
+    void (*note_objects)(void); /* finds the `declare target` variables of what is loaded */
+    void *(*allocate_unified)(size_t bytes);
+    void (*free_unified)(void *address);
+    const struct dm_queue_checks *_Atomic queue_checks; /* NULL outside the exact mode */
     /* Tells the checker what this thread's next allocations are for. No bytes ends that. */
     void (*expect)(void *host, size_t bytes, const char *name);
     bool (*fill)(int device, void *address, int value, size_t bytes);

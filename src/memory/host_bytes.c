@@ -4,6 +4,7 @@
 #include "base/host_memory.h"
 #include "base/text.h"
 #include "base/watch.h"
+#include "devices/emulation.h"
 #include "devices/fast_path.h"
 #include "devices/registry.h"
 #include "memory/pinned.h"
@@ -13,6 +14,9 @@
 #include <sys/mman.h>
 
 static const size_t HUGE_PAGE = 2 * DM_MIB;
+
+#define fail_host_memory(size) \
+    dm_fail(DEVMEM_ERR_HOST_MEMORY, "the host cannot supply %zu bytes (%s)", size, dm_size(size).text)
 
 static devmem_status check_unified(struct dm_device *device, size_t size)
 {
@@ -65,14 +69,17 @@ devmem_status dm_host_bytes_allocate(size_t size, unsigned flags, struct dm_devi
         bytes.kind = DM_HOST_MANAGED;
         status = dm_managed_allocate(device, dm_max(size, 1), &bytes.allocation);
         *address = bytes.allocation;
+    } else if (device && device->own_memory && device->id < dm_emulator.offered) {
+        bytes.kind = DM_HOST_EMULATED;
+        *address = bytes.allocation = dm_emulator.allocate_unified(dm_max(size, 1));
+        status = *address ? DEVMEM_OK : fail_host_memory(size);
     } else {
         bytes.kind = DM_HOST_HEAP;
         *address = bytes.flags && !zeroed && size >= HUGE_PAGE && !dm_is_watched
                        ? allocate_huge_pages(size, &bytes.allocation)
                        : dm_alloc_aligned(size, zeroed, &bytes.allocation);
         if (!bytes.allocation) {
-            status = dm_fail(DEVMEM_ERR_HOST_MEMORY, "the host cannot supply %zu bytes (%s)", size,
-                             dm_size(size).text);
+            status = fail_host_memory(size);
         } else if (dm_is_watched) {
             forbid_padding(bytes.allocation, *address, size);
         }
@@ -112,6 +119,9 @@ void dm_host_bytes_free(struct dm_host_bytes *bytes)
         break;
     case DM_HOST_PINNED_IN_PLACE:
         dm_unpin(bytes->allocation);
+        break;
+    case DM_HOST_EMULATED:
+        dm_emulator.free_unified(bytes->allocation);
         break;
     case DM_HOST_MANAGED:
         if (dm_registry_is_running()) {

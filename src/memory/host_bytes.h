@@ -10,6 +10,7 @@ enum dm_host_kind {
     DM_HOST_PINNED_BLOCK,
     DM_HOST_PINNED_IN_PLACE, /* wrapped memory */
     DM_HOST_MANAGED,
+    DM_HOST_EMULATED, /* managed memory of an emulated device */
 };
 
 /* All zero owns nothing. */

@@ -1,10 +1,12 @@
 /* A job's way through its queue. */
 #include "base/host_memory.h"
 #include "buffer/trace.h"
+#include "devices/emulation.h"
 #include "devices/fast_path.h"
 #include "devices/loss.h"
 #include "transfer/queue.h"
 
+#include <string.h>
 #include <sys/prctl.h>
 
 /*
@@ -160,11 +162,39 @@ static devmem_status allocate(struct dm_queue *queue, struct dm_job **out)
     return DEVMEM_OK;
 }
 
+/* Pipelines and MPI order their own copies, so only the program's have bytes to race with. */
+static void tell_checker(const struct dm_queue_checks *checks, const struct dm_job *job)
+{
+    static const char prefix[] = "devmem_queue_";
+    const bool is_programs =
+        dm_this_call.depth == 1 && strncmp(job->function, prefix, sizeof prefix - 1) == 0;
+    struct dm_queued_copy copy = {.job = &job->work.fence,
+                                  .queue = job->work.queue,
+                                  .awaited = job->awaited,
+                                  .follows_buffers = job->work.is_exit,
+                                  .to = job->copy.to.address.pointer,
+                                  .from = job->copy.from.address.pointer};
+    copy.bytes = is_programs && !job->copy.shape && copy.to != copy.from ? job->copy.bytes : 0;
+    if (job->made_download) {
+        copy.to = job->made_download;
+        copy.bytes = is_programs ? job->made_bytes : 0;
+        copy.buffers[0] = job->made_for;
+    }
+    for (size_t index = 0; index < job->work.entry_count; index++) {
+        copy.buffers[index] = job->work.entries[index].buffer;
+    }
+    checks->submitted(&copy);
+}
+
 struct dm_fence *dm_job_submit(struct dm_queue *queue, struct dm_job *job, devmem_status status)
 {
     if (status != DEVMEM_OK || !job) {
         dm_free(job);
         return NULL;
+    }
+    const struct dm_queue_checks *checks = dm_emulator.queue_checks;
+    if (checks) {
+        tell_checker(checks, job);
     }
     job->route = job->is_prefetch
                      ? DM_ROUTE_NONE

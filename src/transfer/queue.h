@@ -37,6 +37,10 @@ struct dm_job {
     struct dm_deferred *callbacks;
     bool delays_exit; /* until those have run */
     struct dm_job *next;
+    /* An exit that had to download at once. To the checker that is still queued work. */
+    const void *made_download;
+    size_t made_bytes;
+    struct dm_buffer *made_for;
 };
 
 /*

@@ -33,7 +33,6 @@ static devmem_status copy_range(const struct task *task)
     struct dm_copy copy = {.to = uploads ? there : here,
                            .from = uploads ? here : there,
                            .bytes = dm_direction_copies(request->direction) ? request->bytes : 0,
-
                            .may_use_directive = !task->job};
     /* Nothing can have been attached in a mapping that has just been made. */
     const devmem_status status =
@@ -100,8 +99,15 @@ static devmem_status exit_later(struct task task)
     struct dm_mapping *mapping = task.mapping;
     if (mapping->storage == DM_DIRECTIVES) { /* which cannot be unmapped without being freed */
         dm_fence_wait(task.queue->last);
+        if (dm_direction_copies(task.request.direction)) {
+            task.job->made_download = (const void *)mapping->window.start;
+            task.job->made_bytes = dm_mapping_bytes(mapping);
+            task.job->made_for = mapping->buffer;
+        }
         task.job = NULL;
-        return exit_now(&task);
+        const devmem_status status = exit_now(&task);
+        mapping->buffer->may_have_work = true;
+        return status;
     }
     struct dm_work *work = &task.job->work;
     work->is_exit = true;

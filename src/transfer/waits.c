@@ -2,6 +2,7 @@
  * Events, and waiting for them and for queues. A wait is not a counted call, and takes no lock but
  * dm_work_lock, so no other thread can make it miss its time.
  */
+#include "devices/emulation.h"
 #include "devices/loss.h"
 #include "transfer/queue.h"
 
@@ -43,7 +44,10 @@ static devmem_status check_seconds(double seconds)
 static bool wait_until(struct dm_fence *fence, double deadline)
 {
     const bool skips_callbacks = dm_this_call.is_in_callback || dm_registry_phase == DM_FORKED;
-    return dm_fence_wait_until(fence, skips_callbacks ? DM_WORK_DONE : DM_CALLBACKS_DONE, deadline);
+    const bool is_done =
+        dm_fence_wait_until(fence, skips_callbacks ? DM_WORK_DONE : DM_CALLBACKS_DONE, deadline);
+    dm_emulator_note_wait(is_done ? fence : NULL);
+    return is_done;
 }
 
 #define fail_pending() dm_fail(DEVMEM_ERR_PENDING, "the work has not finished; wait again")
@@ -238,8 +242,10 @@ devmem_status devmem_queue_wait_event(devmem_queue *queue, devmem_event *event)
     if (status == DEVMEM_OK) {
         status = dm_queue_lock(queue, &found);
     }
+    /* The checker must hear of the order even if the work happens to have finished. */
     if (status == DEVMEM_OK && fence &&
-        (!dm_fence_has_reached(fence, DM_CALLBACKS_DONE) || fence->failure)) {
+        (!dm_fence_has_reached(fence, DM_CALLBACKS_DONE) || fence->failure ||
+         dm_emulator.queue_checks)) {
         status = dm_job_make(found, &job);
     }
     if (job) {

@@ -25,7 +25,9 @@ cmake/devmem/devmem-config.cmake
 cmake/devmem/devmem-targets-CONFIG.cmake
 cmake/devmem/devmem-targets.cmake
 devmem/emulator.so
+devmem/exact.specs
 devmem/gpu_preload.so
+devmem/libdevmem_exact.a
 devmem/offload-flags
 libdevmem.so
 libdevmem.so.0

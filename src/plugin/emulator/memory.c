@@ -1,69 +1,114 @@
-/* The emulated devices' memory. libgomp holds a device's lock round each of these calls. */
+/* The emulated devices' memory. libgomp holds a device's lock round each of its calls. */
+#include "base/intervals.h"
+#include "base/output.h"
 #include "base/watch.h"
-#include "plugin/emulator/check.h"
+#include "plugin/checker/checker.h"
 #include "plugin/emulator/trace.h"
 
-#include <malloc.h>
-#include <stdint.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Stands just before each device address. */
-struct header {
-    void *allocation;
-    size_t bytes;
+/* It stands before its bytes. ASan and Valgrind get the exact block, and so it is apart from that. */
+struct allocation {
+    struct dm_interval range;
 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct dm_intervals allocations;
+
+static void unlock_in_child(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, unlock_in_child);
+}
+
+/* Aligned as a GPU aligns. */
+static void *allocate(size_t bytes)
+{
+    struct allocation *record =
+        malloc(sizeof *record + (dm_is_watched ? 0 : bytes + DM_EMULATOR_ALIGNMENT));
+    if (!record) {
+        return NULL;
+    }
+    void *address = (void *)(((uintptr_t)(record + 1) | (DM_EMULATOR_ALIGNMENT - 1)) + 1);
+    if (dm_is_watched && posix_memalign(&address, DM_EMULATOR_ALIGNMENT, bytes) != 0) {
+        free(record);
+        return NULL;
+    }
+    record->range.start = (uintptr_t)address;
+    record->range.end = (uintptr_t)address + bytes;
+    pthread_mutex_lock(&lock);
+    dm_intervals_add(&allocations, &record->range);
+    pthread_mutex_unlock(&lock);
+    return address;
+}
+
+/* Gives its size, or 0 if no allocation starts there. */
+static size_t release(void *address)
+{
+    pthread_mutex_lock(&lock);
+    struct dm_interval *range = dm_intervals_first_from(&allocations, (uintptr_t)address);
+    const size_t bytes = range && range->start == (uintptr_t)address ? range->end - range->start : 0;
+    if (bytes > 0) {
+        dm_intervals_remove(&allocations, range);
+    }
+    pthread_mutex_unlock(&lock);
+    if (bytes > 0) {
+        free(range);
+        free(dm_is_watched ? address : NULL);
+    }
+    return bytes;
+}
+
+size_t dm_allocated_from(const void *address)
+{
+    if (dm_checking) {
+        return dm_check_allocated_from(address);
+    }
+    pthread_mutex_lock(&lock);
+    const struct dm_interval *range = dm_intervals_first_from(&allocations, (uintptr_t)address);
+    const size_t bytes =
+        range && range->start <= (uintptr_t)address ? range->end - (uintptr_t)address : 0;
+    pthread_mutex_unlock(&lock);
+    return bytes;
+}
+
+void *dm_allocate_unified(size_t bytes)
+{
+    return bytes > PTRDIFF_MAX / 2 ? NULL
+           : dm_checking           ? dm_check_allocate_unified(bytes)
+                                   : allocate(bytes);
+}
+
+void dm_free_unified(void *address)
+{
+    (dm_checking ? dm_check_free : release)(address);
+}
 
 static void set_used(int device, size_t bytes)
 {
     atomic_store_explicit(&dm_state->used[device], bytes, memory_order_relaxed);
 }
 
-/* Aligned as a GPU aligns. ASan and Valgrind get the exact block, and remember its size. */
-static void *allocate(size_t bytes)
-{
-    void *allocation = NULL;
-    if (dm_is_watched) {
-        return posix_memalign(&allocation, DM_EMULATOR_ALIGNMENT, bytes) == 0 ? allocation : NULL;
-    }
-    /* malloc's own alignment leaves room for the header. */
-    allocation = malloc(bytes + DM_EMULATOR_ALIGNMENT);
-    if (!allocation) {
-        return NULL;
-    }
-    struct header *address = (void *)(((uintptr_t)allocation | (DM_EMULATOR_ALIGNMENT - 1)) + 1);
-    address[-1] = (struct header){allocation, bytes};
-    return address; /* NOLINT(clang-analyzer-unix.Malloc): the header keeps the allocation */
-}
-
-static struct header header_of(void *address)
-{
-    return dm_is_watched ? (struct header){address, malloc_usable_size(address)}
-                         : ((struct header *)address)[-1];
-}
-
 void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
 {
     const size_t used = dm_state->used[device];
     const size_t capacity = dm_state->capacity;
-    if (used > capacity || bytes > capacity - used || bytes > PTRDIFF_MAX / 2) {
+    if (bytes == 0 || used > capacity || bytes > capacity - used || bytes > PTRDIFF_MAX / 2) {
         return NULL;
     }
-    if (dm_checking && dm_check_wants(bytes, __builtin_return_address(0))) {
-        void *checked = dm_check_allocate(device, bytes, __builtin_return_address(0));
-        if (checked) {
-            set_used(device, used + bytes);
-            dm_emulator_trace_memory("allocate", device, checked, bytes);
-        }
-        return checked;
-    }
-    void *address = allocate(bytes);
+    void *address =
+        dm_checking ? dm_check_allocate(device, bytes, __builtin_return_address(0)) : allocate(bytes);
     if (!address) {
         return NULL;
     }
-    bytes = header_of(address).bytes;
     set_used(device, used + bytes);
-    if (dm_state->poison) {
+    if (dm_state->poison && !dm_checking) {
         memset(address, DM_EMULATOR_POISON, bytes);
     }
     dm_emulator_trace_memory("allocate", device, address, bytes);
@@ -72,35 +117,14 @@ void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
 
 bool GOMP_OFFLOAD_free(int device, void *address)
 {
-    const size_t bytes = dm_checking ? dm_check_free(address) : SIZE_MAX;
-    if (bytes != SIZE_MAX) {
-        set_used(device, dm_state->used[device] - bytes);
-        dm_emulator_trace_memory("free", device, address, bytes);
-        return true;
+    const size_t bytes = dm_checking ? dm_check_free(address) : release(address);
+    if (bytes == 0) {
+        dm_print("devmem: error: %p cannot be freed: no allocation of device %d starts there\n",
+                 address, device);
+        return false;
     }
-    const struct header header = header_of(address);
-    set_used(device, dm_state->used[device] - header.bytes);
-    dm_emulator_trace_memory("free", device, address, header.bytes);
-    free(header.allocation);
-    return true;
-}
-
-bool GOMP_OFFLOAD_dev2dev(int device, void *to, const void *from, size_t bytes)
-{
-    const uint64_t start = dm_emulator_trace_begin();
-    dm_move(to, from, bytes);
-    dm_emulator_trace_copy("copy", start, device, to, NULL, bytes);
-    return true;
-}
-
-bool GOMP_OFFLOAD_memset(int device, void *address, int value, size_t bytes)
-{
-    const uint64_t start = dm_emulator_trace_begin();
-    if (dm_checking) {
-        dm_check_fill(address, value, bytes);
-    } else {
-        memset(address, value, bytes);
-    }
-    dm_emulator_trace_copy("fill", start, device, address, NULL, bytes);
+    const size_t used = dm_state->used[device];
+    set_used(device, used > bytes ? used - bytes : 0);
+    dm_emulator_trace_memory("free", device, address, bytes);
     return true;
 }

@@ -1,5 +1,6 @@
 /* What the emulator tells libgomp about itself. */
-#include "plugin/emulator/check.h"
+#include "plugin/checker/checker.h"
+#include "plugin/emulator/objects.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 enum {
     CAPABILITY_NATIVE_EXEC = 1 << 1,
     CAPABILITY_OPENMP_400 = 1 << 2,
-    /* No compiler makes images of this type, so libgomp offers the emulator none. */
+    /* No compiler makes images of this type, so libgomp offers the emulator only its own. */
     TYPE_HOST = 2,
     /* Kernels can reach all of the host's memory, but cannot call back into the host. */
     REQUIRES_REVERSE_OFFLOAD = 0x80,
@@ -18,15 +19,51 @@ enum {
 static struct dm_emulator_state unattached;
 struct dm_emulator_state *dm_state = &unattached;
 bool dm_checking;
-bool dm_host_pointers_are_mistakes;
+bool dm_is_preloaded;
+bool dm_shares_host_memory;
 
-/* Before the program's first directive, which asks whether it is to be checked. */
-__attribute__((constructor)) static void configure_if_preloaded(void)
+static bool has_started;
+
+static void start(void)
 {
-    const char *preloaded = getenv("LD_PRELOAD");
-    if (preloaded && strstr(preloaded, "emulator.so")) {
-        dm_read_settings(&unattached);
+    if (!has_started) {
+        has_started = true;
+        const char *preloaded = getenv("LD_PRELOAD");
+        dm_is_preloaded = preloaded && strstr(preloaded, "emulator.so") &&
+                          dm_extent_holding(dlsym(RTLD_DEFAULT, "GOMP_target_ext")).start ==
+                              dm_extent_holding(&unattached).start;
+        if (dm_is_preloaded) {
+            dm_read_settings(&unattached);
+        }
     }
+}
+
+/*
+ * Every program and library calls this hook of the profiler's before its constructors, if anything
+ * defines it. That is when its `declare target` variables still have their initial values.
+ */
+void __gmon_start__(void);
+
+void __gmon_start__(void)
+{
+    start();
+    if (dm_state->requested > 0) {
+        dm_objects_scan(false);
+    }
+}
+
+/* A preloaded library's constructor runs after those of the others, and before the program's. */
+__attribute__((constructor)) static void start_if_preloaded(void)
+{
+    __gmon_start__();
+    if (dm_is_preloaded && dm_state->requested > 0 && dm_state->check) {
+        dm_check_prepare();
+    }
+}
+
+static void note_objects(void)
+{
+    dm_objects_scan(false);
 }
 
 bool devmem_emulator_attach(int interface, struct dm_emulator_state *state)
@@ -34,6 +71,7 @@ bool devmem_emulator_attach(int interface, struct dm_emulator_state *state)
     if (interface != DM_EMULATOR_INTERFACE) {
         return false;
     }
+    start();
     if (dm_state->offered > 0) { /* it was preloaded, and the program has used it already */
         state->offered = dm_state->offered;
         state->check = dm_checking;
@@ -41,7 +79,11 @@ bool devmem_emulator_attach(int interface, struct dm_emulator_state *state)
             state->used[device] = dm_state->used[device];
         }
     }
-    state->expect = dm_check_expect;
+    state->note_objects = note_objects;
+    state->allocate_unified = dm_allocate_unified;
+    state->free_unified = dm_free_unified;
+    state->expect = dm_check_expect_buffer;
+    state->queue_checks = dm_state->queue_checks;
     state->fill = GOMP_OFFLOAD_memset;
     dm_state = state;
     return true;
@@ -77,8 +119,7 @@ int GOMP_OFFLOAD_get_num_devices(unsigned requirements)
     if (GOMP_OFFLOAD_version() > 1 && (requirements & REQUIRES_REVERSE_OFFLOAD)) {
         return -1;
     }
-    dm_host_pointers_are_mistakes =
-        GOMP_OFFLOAD_version() > 1 && !(requirements & REQUIRES_SHARED_MEMORY);
+    dm_shares_host_memory = GOMP_OFFLOAD_version() > 1 && (requirements & REQUIRES_SHARED_MEMORY);
     const int count = dm_state->requested;
     dm_checking = count > 0 && dm_state->check && dm_check_start();
     dm_state->offered = count;
@@ -96,15 +137,4 @@ bool GOMP_OFFLOAD_fini_device(int device)
         dm_check_leaks(device);
     }
     return device < dm_state->offered;
-}
-
-/* libgomp insists on these two, and never calls them for this type. Their arguments vary. */
-int GOMP_OFFLOAD_load_image(void)
-{
-    return -1;
-}
-
-bool GOMP_OFFLOAD_unload_image(void)
-{
-    return false;
 }

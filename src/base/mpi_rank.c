@@ -1,6 +1,6 @@
-/* Whether an MPI launcher started the command, as its variables tell. */
+#include "base/mpi_rank.h"
+
 #include "base/parse.h"
-#include "run_check.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,13 +33,13 @@ static const struct launcher *find_launcher(void)
     return NULL;
 }
 
-const char *run_rank(void)
+const char *dm_mpi_rank(void)
 {
     const struct launcher *launcher = find_launcher();
     return launcher ? getenv(launcher->rank) : NULL;
 }
 
-bool run_has_other_ranks(void)
+bool dm_mpi_has_other_ranks(void)
 {
     const struct launcher *launcher = find_launcher();
     const char *size = launcher && launcher->size ? getenv(launcher->size) : NULL;

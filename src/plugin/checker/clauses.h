@@ -1,0 +1,35 @@
+/* The clauses of a directive, as GCC passes them to libgomp. */
+#ifndef DM_CHECKER_CLAUSES_H
+#define DM_CHECKER_CLAUSES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct dm_clauses {
+    size_t count;
+    void **hosts;
+    size_t *sizes;
+    unsigned short *kinds;
+};
+
+void GOMP_target_data_ext(int device, size_t count, void **hosts, size_t *sizes,
+                          unsigned short *kinds);
+void GOMP_target_end_data(void);
+
+/* Ends the program if a clause is longer than the host's allocation or variable. */
+void dm_clauses_check_extents(const struct dm_clauses *clauses);
+
+/*
+ * libgomp packs the variables of a construct into one allocation, and does not tell a plugin whose
+ * they are. So this maps each by a data region of its own, and gives the number that it has opened.
+ */
+size_t dm_clauses_separate(int device, const struct dm_clauses *clauses);
+void dm_close_regions(size_t count);
+
+/* Gives a pointer that a kernel uses and whose data is not mapped, or NULL. */
+const void *dm_clauses_clear_unmapped(int device, const struct dm_clauses *clauses);
+
+/* A copy that outlasts the caller's arrays and `firstprivate` values. One free() ends it. */
+struct dm_clauses *dm_clauses_copy(const struct dm_clauses *clauses);
+
+#endif

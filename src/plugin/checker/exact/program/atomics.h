@@ -1,0 +1,44 @@
+/* The compiler hands atomic operations over whole. Each is made with the strongest order. */
+#ifndef DM_CHECKER_EXACT_PROGRAM_ATOMICS_H
+#define DM_CHECKER_EXACT_PROGRAM_ATOMICS_H
+
+#include "plugin/checker/exact/program/report.h"
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type */
+#define DM_ATOMIC(result, name, parameters, reads, writes, action)                                 \
+    result name parameters;                                                                        \
+    result name parameters                                                                         \
+    {                                                                                              \
+        dm_report(address, (reads) ? sizeof *address : 0, false, DM_CALLER);                       \
+        dm_report(address, (writes) ? sizeof *address : 0, true, DM_CALLER);                       \
+        action;                                                                                    \
+    }
+
+#define DM_ATOMIC_UPDATE(bits, type, name)                                                         \
+    DM_ATOMIC(type, __tsan_atomic##bits##_##name, (type * address, type value), true, true,        \
+              return __atomic_##name(address, value, __ATOMIC_SEQ_CST))
+
+#define DM_ATOMIC_COMPARE(bits, type, strength)                                                    \
+    DM_ATOMIC(bool, __tsan_atomic##bits##_compare_exchange_##strength,                             \
+              (type * address, type * expected, type value), true, true,                           \
+              return __atomic_compare_exchange_n(address, expected, value, false,                  \
+                                                 __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+
+#define DM_ATOMICS(bits, type)                                                                     \
+    DM_ATOMIC(type, __tsan_atomic##bits##_load, (type * address), true, false,                     \
+              return __atomic_load_n(address, __ATOMIC_SEQ_CST))                                   \
+    DM_ATOMIC(void, __tsan_atomic##bits##_store, (type * address, type value), false, true,        \
+              __atomic_store_n(address, value, __ATOMIC_SEQ_CST))                                  \
+    DM_ATOMIC(type, __tsan_atomic##bits##_exchange, (type * address, type value), true, true,      \
+              return __atomic_exchange_n(address, value, __ATOMIC_SEQ_CST))                        \
+    DM_ATOMIC_UPDATE(bits, type, fetch_add)                                                        \
+    DM_ATOMIC_UPDATE(bits, type, fetch_sub)                                                        \
+    DM_ATOMIC_UPDATE(bits, type, fetch_and)                                                        \
+    DM_ATOMIC_UPDATE(bits, type, fetch_or)                                                         \
+    DM_ATOMIC_UPDATE(bits, type, fetch_xor)                                                        \
+    DM_ATOMIC_UPDATE(bits, type, fetch_nand)                                                       \
+    DM_ATOMIC_COMPARE(bits, type, strong)                                                          \
+    DM_ATOMIC_COMPARE(bits, type, weak)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif

@@ -1,0 +1,30 @@
+/* The linker leads the program's calls of these here, since libc does not report its accesses. */
+#include "plugin/checker/exact/program/report.h"
+
+#include <stdio.h>
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the parameters are lists */
+#define WRAP(result, name, parameters, arguments, read_bytes, written_bytes)                       \
+    result __real_##name parameters;                                                               \
+    result __wrap_##name parameters;                                                               \
+    result __wrap_##name parameters                                                                \
+    {                                                                                              \
+        dm_report(read_bytes, false, DM_CALLER);                                                   \
+        dm_report(written_bytes, true, DM_CALLER);                                                 \
+        return __real_##name arguments;                                                            \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define RANGE(address, bytes) address, bytes
+#define NOTHING NULL, 0
+
+WRAP(void *, memcpy, (void *to, const void *from, size_t bytes), (to, from, bytes),
+     RANGE(from, bytes), RANGE(to, bytes))
+WRAP(void *, memmove, (void *to, const void *from, size_t bytes), (to, from, bytes),
+     RANGE(from, bytes), RANGE(to, bytes))
+WRAP(void *, memset, (void *to, int value, size_t bytes), (to, value, bytes), NOTHING,
+     RANGE(to, bytes))
+WRAP(int, memcmp, (const void *left, const void *right, size_t bytes), (left, right, bytes),
+     RANGE(left, bytes), NOTHING)
+WRAP(size_t, fwrite, (const void *from, size_t size, size_t count, FILE *file),
+     (from, size, count, file), RANGE(from, (size * count)), NOTHING)

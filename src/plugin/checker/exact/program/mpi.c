@@ -1,0 +1,39 @@
+/*
+ * A halo that is sent before it has been brought back is read by MPI, which does not report that.
+ * Handles are pointers in one MPI and integers in another, so all arguments pass as words.
+ */
+#include "plugin/checker/exact/program/report.h"
+
+int MPI_Type_size(intptr_t type, int *size);
+int MPI_Type_get_true_extent(intptr_t type, intptr_t *lower, intptr_t *extent);
+
+/* A type with gaps is left alone. MPI_IN_PLACE and its kin are small numbers, or near -1. */
+static void report_message(const char *buffer, intptr_t count, intptr_t type, const void *code)
+{
+    int size = 0;
+    intptr_t lower = 0;
+    intptr_t extent = 0;
+    if ((intptr_t)buffer > 4096 && (int)count > 0 && MPI_Type_size(type, &size) == 0 &&
+        MPI_Type_get_true_extent(type, &lower, &extent) == 0 && lower == 0 && extent == size) {
+        dm_report(buffer, (size_t)(int)count * (size_t)size, false, code);
+    }
+}
+
+#define WORDS                                                                                      \
+    const char *a, intptr_t b, intptr_t c, intptr_t d, intptr_t e, intptr_t f, intptr_t g,         \
+        intptr_t h, intptr_t i, intptr_t j, intptr_t k, intptr_t l
+
+#define WRAP(name, count, type)                                                                    \
+    int __real_##name(WORDS);                                                                      \
+    int __wrap_##name(WORDS);                                                                      \
+    int __wrap_##name(WORDS)                                                                       \
+    {                                                                                              \
+        report_message(a, count, type, DM_CALLER);                                                 \
+        return __real_##name(a, b, c, d, e, f, g, h, i, j, k, l);                                  \
+    }
+
+WRAP(MPI_Send, b, c)
+WRAP(MPI_Isend, b, c)
+WRAP(MPI_Sendrecv, b, c)
+WRAP(MPI_Reduce, c, d)
+WRAP(MPI_Allreduce, c, d)

@@ -1,0 +1,46 @@
+/*
+ * The process in which kernels run. It is forked before the program has any memory of its own, and
+ * keeps clear of the addresses that the program will use, so a host pointer faults there as it does
+ * on a GPU. Kernels of a library that is loaded later get another, which can hide less.
+ */
+#ifndef DM_CHECKER_PROCESS_H
+#define DM_CHECKER_PROCESS_H
+
+#include <stdbool.h>
+
+extern bool dm_is_kernel_process;
+
+/* ---- process.c: the program's side ---- */
+
+/* `is_early` says that the program's own code has not begun. */
+void dm_process_start(bool is_early);
+
+enum dm_outcome {
+    DM_KERNEL_NOT_RUN, /* there is no process for it, and none can be started */
+    DM_KERNEL_FINISHED,
+    DM_PROCESS_ENDED,
+};
+
+/* Runs the kernel that the arena describes. The caller holds the kernel lock. */
+enum dm_outcome dm_process_run(void);
+
+void dm_processes_after_fork(void);
+
+/* ---- server.c and isolation.c: the kernels' side ---- */
+
+/* Runs a kernel for each byte that comes from the socket, and answers with one. */
+_Noreturn void dm_serve(int socket, bool is_early);
+
+/* For a kernel that cannot go on. The program's process then reports its sightings. */
+_Noreturn void dm_end_failed_kernel(void);
+
+/* Has the heap's next blocks come from beyond its present end. */
+void dm_isolation_retire_heap(void);
+
+/* Keeps the process's own mappings away from where the program's will be. */
+void dm_isolation_reserve_addresses(void);
+
+/* Closes the program's heap and first stack. It must not be called on that stack. */
+void dm_isolation_hide_host(bool is_early);
+
+#endif
