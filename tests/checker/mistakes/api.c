@@ -1,0 +1,160 @@
+/* Mistakes with devmem's own buffers and queues. */
+#include "../cases.h"
+
+#include <devmem.h>
+#include <devmem/queue.h>
+
+/* NOLINTBEGIN: the faults are deliberate */
+enum {
+    N = 4096
+};
+
+static void check(devmem_status status)
+{
+    if (status != DEVMEM_OK) {
+        fprintf(stderr, "%s\n", devmem_last_error());
+        exit(2);
+    }
+}
+
+static devmem_buffer *buffer_of(double value)
+{
+    devmem_buffer *buffer = NULL;
+    check(devmem_buffer_create(N, sizeof(double), 0, &buffer));
+    check(devmem_buffer_set_name(buffer, "field"));
+    fill(devmem_buffer_data(buffer), N, value);
+    return buffer;
+}
+
+static devmem_queue *new_queue(void)
+{
+    devmem_queue *queue = NULL;
+    check(devmem_queue_create(0, &queue));
+    return queue;
+}
+
+/* case early_launch: race exact */
+/* A kernel is launched before the wait for its input's upload. */
+static bool early_launch(bool fixed)
+{
+    devmem_queue *queue = new_queue();
+    devmem_buffer *field = buffer_of(1);
+    const double *u = devmem_buffer_data(field);
+    double sum = 0;
+    check(devmem_queue_enter(queue, field, DEVMEM_TO));
+    if (fixed) {
+        check(devmem_queue_wait(queue));
+    }
+#pragma omp target teams distribute parallel for reduction(+ : sum) /* here: early_launch */
+    for (int i = 0; i < N; i++) {
+        sum += u[i]; /* here: early_launch */
+    }
+    check(devmem_queue_destroy(queue));
+    check(devmem_exit(field, 0, DEVMEM_RELEASE));
+    check(devmem_buffer_destroy(field));
+    return sum == N;
+}
+
+/* case early_read: race exact */
+/* The host reads results after waiting for the queue of uploads, and not that of downloads. */
+static bool early_read(bool fixed)
+{
+    devmem_queue *up = new_queue(), *down = new_queue();
+    devmem_buffer *field = buffer_of(1);
+    double *u = devmem_buffer_data(field);
+    check(devmem_queue_enter(up, field, DEVMEM_TO));
+    check(devmem_queue_wait(up));
+#pragma omp target teams distribute parallel for
+    for (int i = 0; i < N; i++) {
+        u[i] *= 2;
+    }
+    check(devmem_queue_exit(down, field, DEVMEM_FROM));
+    check(devmem_queue_wait(fixed ? down : up));
+    const double last = u[N - 1]; /* here: early_read */
+    check(devmem_queue_destroy(up));
+    check(devmem_queue_destroy(down));
+    check(devmem_buffer_destroy(field));
+    return last == 2;
+}
+
+/* case early_event: race exact */
+/* The host reuses its bytes after an event that was recorded before their upload was queued. */
+static bool early_event(bool fixed)
+{
+    devmem_queue *queue = new_queue();
+    devmem_buffer *field = buffer_of(1);
+    double *u = devmem_buffer_data(field);
+    devmem_event *sent = NULL;
+    if (!fixed) {
+        check(devmem_queue_record(queue, &sent));
+    }
+    check(devmem_queue_enter(queue, field, DEVMEM_TO));
+    if (fixed) {
+        check(devmem_queue_record(queue, &sent));
+    }
+    check(devmem_event_wait(sent));
+    for (int i = 0; i < N; i++) {
+        u[i] = 2; /* here: early_event */
+    }
+    check(devmem_event_destroy(sent));
+    check(devmem_queue_destroy(queue));
+    check(devmem_exit(field, 0, DEVMEM_RELEASE));
+    const bool right = total(u, N) == 2 * N;
+    check(devmem_buffer_destroy(field));
+    return right;
+}
+
+/* case range_in_elements: uninitialised-read exact */
+/* A range is given in elements where it takes bytes, so an eighth of the input is sent. */
+static bool range_in_elements(bool fixed)
+{
+    enum {
+        USED = 400
+    };
+    devmem_buffer *field = buffer_of(1);
+    const double *u = devmem_buffer_data(field);
+    double sum = 0;
+    check(devmem_enter(field, 0, DEVMEM_ALLOC));
+    check(devmem_update_range(field, 0, DEVMEM_TO, 0, fixed ? USED * sizeof *u : USED));
+#pragma omp target teams distribute parallel for reduction(+ : sum)
+    for (int i = 0; i < USED; i++) {
+        sum += u[i]; /* here: range_in_elements */
+    }
+    check(devmem_exit(field, 0, DEVMEM_RELEASE));
+    check(devmem_buffer_destroy(field));
+    return sum == USED;
+}
+
+/* case after_exit: use-after-unmap plain */
+/* A buffer's device pointer is used after the buffer has left the device. */
+static bool after_exit(bool fixed)
+{
+    devmem_buffer *field = buffer_of(1);
+    void *address = NULL;
+    double sum = 0;
+    check(devmem_enter(field, 0, DEVMEM_TO));
+    check(devmem_device_pointer(field, 0, 0, &address));
+    const double *u = address;
+    if (!fixed) {
+        check(devmem_exit(field, 0, DEVMEM_RELEASE));
+    }
+#pragma omp target teams distribute parallel for is_device_ptr(u) reduction(+ : sum)
+    for (int i = 0; i < N; i++) {
+        sum += u[i]; /* here: after_exit */
+    }
+    if (fixed) {
+        check(devmem_exit(field, 0, DEVMEM_RELEASE));
+    }
+    check(devmem_buffer_destroy(field));
+    return sum == N;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct mistake cases[] = {
+        CASE(early_launch),      CASE(early_read), CASE(early_event),
+        CASE(range_in_elements), CASE(after_exit),
+    };
+    return run_mistake(argc, argv, cases, COUNT(cases));
+}
+/* NOLINTEND */
