@@ -75,7 +75,7 @@ set_target_properties(devmem_emulator PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/devmem>
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/plugin/emulator/exports.map)
 target_link_options(devmem_emulator PRIVATE
-    LINKER:-soname,libgomp-plugin-nvptx.so.1
+    -static-libgcc LINKER:-soname,libgomp-plugin-nvptx.so.1
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/plugin/emulator/exports.map)
 add_dependencies(devmem devmem_emulator)
 

@@ -38,7 +38,8 @@ static bool open_as(const struct dl_phdr_info *object, const char *path, struct 
     return false;
 }
 
-/* The program has no name of its own. If the loader was run as a command, the first is the loader. */
+/* The program has no name of its own. If the loader was run as a command, the first is the loader.
+ */
 bool dm_object_file_open(const struct dl_phdr_info *object, struct dm_object_file *out)
 {
     return object->dlpi_name[0] ? open_as(object, object->dlpi_name, out)

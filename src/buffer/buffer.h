@@ -36,7 +36,7 @@ struct dm_mapping {
     struct dm_lock lock;
     enum dm_storage storage;
     atomic_uint exports;       /* tensors that another library has been given */
-    bool is_declared; /* the window is in a `declare target` variable */
+    bool is_declared;          /* the window is in a `declare target` variable */
     bool has_queued_exit;      /* which its queue may not have reached */
     struct dm_interval window; /* host addresses; written under the device's lock too */
     unsigned char *address;    /* of the window on the device */

@@ -192,7 +192,8 @@ static devmem_status give_storage(struct dm_mapping *mapping, struct dm_enter *e
  * A `declare target` variable has its place on the device already, or with `link` can get one only
  * from a directive, so the runtime refuses to associate it. Its directives do not copy.
  */
-static devmem_status give_storage_or_use_declared(struct dm_mapping *mapping, struct dm_enter *enter)
+static devmem_status give_storage_or_use_declared(struct dm_mapping *mapping,
+                                                  struct dm_enter *enter)
 {
     struct dm_error earlier;
     dm_error_save_to(&earlier);

@@ -247,7 +247,8 @@ void run_sarif_print(FILE *stream, const char *program, struct run_ending ending
     print_tool(stream);
     if (dm_mpi_rank()) {
         /* GitHub takes several files together only if their categories differ. */
-        fprintf(stream, "    \"automationDetails\": {\"id\": \"devmem/rank-%s/\"},\n", dm_mpi_rank());
+        fprintf(stream, "    \"automationDetails\": {\"id\": \"devmem/rank-%s/\"},\n",
+                dm_mpi_rank());
     }
     if (writer.root[0]) {
         fputs("    \"originalUriBaseIds\": {\"%SRCROOT%\": {", stream);

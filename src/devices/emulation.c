@@ -50,8 +50,8 @@ static void read_settings(void)
 }
 
 /*
- * libgomp asks the loader for its nvptx plugin by SONAME, and so gets the emulator once loaded. With
- * a `scope` of RTLD_GLOBAL, the emulator hears of each library that is loaded after it.
+ * libgomp asks the loader for its nvptx plugin by SONAME, and so gets the emulator once loaded.
+ * With a `scope` of RTLD_GLOBAL, the emulator hears of each library that is loaded after it.
  */
 static devmem_status attach(int scope)
 {

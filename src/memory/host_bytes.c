@@ -15,8 +15,9 @@
 
 static const size_t HUGE_PAGE = 2 * DM_MIB;
 
-#define fail_host_memory(size) \
-    dm_fail(DEVMEM_ERR_HOST_MEMORY, "the host cannot supply %zu bytes (%s)", size, dm_size(size).text)
+#define fail_host_memory(size)                                                                     \
+    dm_fail(DEVMEM_ERR_HOST_MEMORY, "the host cannot supply %zu bytes (%s)", size,                 \
+            dm_size(size).text)
 
 static devmem_status check_unified(struct dm_device *device, size_t size)
 {

@@ -47,8 +47,9 @@ function(add_libgomp major suite)
     endforeach()
 
     set(api ${PROJECT_SOURCE_DIR}/tests/api)
-    get_directory_property(correct DIRECTORY ${api}/checker DEFINITION correct)
-    add_libgomp_test(checker sh ${api}/checker/test.sh $<TARGET_FILE:devmem_cli>
+    set(checker ${PROJECT_SOURCE_DIR}/tests/checker)
+    get_directory_property(correct DIRECTORY ${checker} DEFINITION correct)
+    add_libgomp_test(checker sh ${checker}/command.sh $<TARGET_FILE:devmem_cli>
                      $<TARGET_FILE:checker_mistakes> ${correct})
     add_libgomp_test(traces sh ${api}/traces.sh $<TARGET_FILE:devmem_cli> $<TARGET_FILE:traced>)
 endfunction()

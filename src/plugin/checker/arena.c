@@ -107,7 +107,7 @@ static void after_fork_in_child(void)
     }
     close_all();
     dm_blocks_after_fork();
-    dm_processes_after_fork();
+    dm_processes_disconnect();
 }
 
 pid_t dm_arena_fork(void)

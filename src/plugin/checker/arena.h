@@ -8,6 +8,7 @@
 #ifndef DM_CHECKER_ARENA_H
 #define DM_CHECKER_ARENA_H
 
+#include "base/intervals.h"
 #include "plugin/checker/checker.h"
 #include "plugin/emulator/variables.h"
 
@@ -32,7 +33,7 @@ enum dm_block_kind {
 
 /* The parts of a struct that are mapped, counted from the first of them. */
 struct dm_members {
-    size_t offset; /* of the first in the struct */
+    size_t offset;  /* of the first in the struct */
     unsigned count; /* 0 if this is no struct */
     struct {
         uint32_t start, end;
@@ -46,6 +47,7 @@ struct dm_checked {
     uint32_t next_free; /* like other numbers of blocks, an index plus one */
     size_t kept_bytes;  /* of pages, before `pages_end`, that take memory */
     unsigned char *pages, *pages_end;
+    unsigned long serial; /* counts the blocks that it has had */
 
     /* A new block has zeros from here on. */
     unsigned char *start;
@@ -53,6 +55,7 @@ struct dm_checked {
     int device;
     enum dm_block_kind kind;
     bool is_live;
+    bool is_abandoned;    /* it has ended, but libgomp has not freed it */
     bool is_exact;        /* its bytes have states */
     bool is_open_to_host; /* after a finding, so that the program can go on */
     bool was_on_heap;     /* its host bytes, when they were mapped */
@@ -69,6 +72,8 @@ struct dm_checked {
     unsigned clause;             /* its place among those of its directive */
     char *name;                  /* of a buffer or a variable, with quotes */
     unsigned char *host;         /* of a mapping, or NULL */
+    struct dm_interval on_host;  /* the same bytes, in the index of live mappings */
+    bool has_rival;              /* another device has downloaded into them since their last copy */
     unsigned char *synced;       /* the host's bytes as they were at their last copy */
     size_t known, known_end;     /* the part of `synced` that is filled */
     unsigned reads_since_copy;   /* in kernels */

@@ -7,6 +7,7 @@
 #include "plugin/checker/signals.h"
 
 #include <dlfcn.h>
+#include <omp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -105,6 +106,7 @@ static struct dm_checked *create(enum dm_block_kind kind, int device, size_t byt
     block->device = device;
     block->kind = kind;
     block->is_live = true;
+    block->serial++;
     memset(dm_open_address(block->pages), DM_CANARY, (size_t)(block->start - block->pages));
     memset(dm_open_address(block->start + bytes), DM_CANARY, slack);
     memset(dm_page_flags_at(block->pages), 0, (size_t)(block->pages_end - block->pages) / DM_PAGE);
@@ -171,6 +173,7 @@ static void describe(struct dm_checked *block, bool is_expected, const void *sit
         block->was_on_heap = block->host && dm_heap_find(block->host, block->bytes).start;
         block->name = expected.name ? strdup(expected.name) : NULL;
         block->clause = expected.clause;
+        dm_mirror_add(block);
     }
     memset(dm_open_address(block->start), dm_fresh_byte(), block->bytes);
     dm_exact_block_begin(block);
@@ -204,7 +207,8 @@ void *dm_check_allocate(int device, size_t bytes, const void *caller)
     return address;
 }
 
-/* It lies in its pages as the variable does, so that a kernel's process can map them in its place. */
+/* It lies in its pages as the variable does, so that a kernel's process can map them in its place.
+ */
 void *dm_check_allocate_variable(int device, const struct dm_variable *variable)
 {
     const struct dm_static *symbol = dm_static_at(variable->host);
@@ -215,6 +219,7 @@ void *dm_check_allocate_variable(int device, const struct dm_variable *variable)
     if (block) {
         memset(dm_open_address(block->start), 0, block->bytes);
         block->host = variable->host;
+        dm_mirror_add(block);
         block->name = symbol ? dm_quote_symbol(symbol->name) : NULL;
         block->synced = malloc(block->bytes);
         if (block->synced) {
@@ -232,7 +237,8 @@ void *dm_check_allocate_unified(size_t bytes)
 {
     const void *site = dm_call_site();
     dm_blocks_lock();
-    struct dm_checked *block = create(DM_UNIFIED, 0, bytes, slack_for(bytes, DM_EMULATOR_ALIGNMENT));
+    struct dm_checked *block =
+        create(DM_UNIFIED, 0, bytes, slack_for(bytes, DM_EMULATOR_ALIGNMENT));
     if (block) {
         block->site = site;
         dm_block_mark_filled(block->start, bytes);
@@ -276,7 +282,20 @@ static void check_results(const struct dm_checked *block)
 static bool starts_at(const struct dm_checked *block, const unsigned char *address)
 {
     const size_t lead = (size_t)(block->start - address);
-    return block->is_live && (lead == 0 || (block->members.count && lead <= block->members.offset));
+    return (block->is_live || block->is_abandoned) &&
+           (lead == 0 || (block->members.count && lead <= block->members.offset));
+}
+
+static void end(struct dm_checked *block, const void *site)
+{
+    block->end_site = site;
+    check_results(block);
+    dm_exact_block_end(block);
+    if (block->is_open_to_host) {
+        mprotect(block->pages, (size_t)(block->pages_end - block->pages), PROT_NONE);
+    }
+    dm_mirror_remove(block);
+    block->is_live = false;
 }
 
 size_t dm_check_free(void *address)
@@ -292,15 +311,10 @@ size_t dm_check_free(void *address)
     }
     size_t bytes = dm_cell_give_back(address);
     if (block && starts_at(block, address)) {
-        block->end_site = site;
-        check_results(block);
-        dm_exact_block_end(block);
-        if (block->is_open_to_host) {
-            mprotect(block->pages, (size_t)(block->pages_end - block->pages), PROT_NONE);
+        if (block->is_live) {
+            end(block, site);
         }
-        free(block->synced);
-        block->synced = NULL;
-        block->is_live = false;
+        block->is_abandoned = false;
         bytes = block->charged;
         dm_slot_give_back(block);
     }
@@ -309,4 +323,29 @@ size_t dm_check_free(void *address)
         dm_kernel_unlock();
     }
     return bytes;
+}
+
+static bool is_struct_on(struct dm_checked *block, const void *device)
+{
+    return block->members.count > 0 && block->device == *(const int *)device && !block->touched;
+}
+
+/* The block is found first, since another thread could map the struct anew after the question. */
+void dm_block_end_if_unmapped(int device, const void *host)
+{
+    const void *site = dm_call_site();
+    dm_blocks_lock();
+    struct dm_checked *block = dm_mirror_find(host, 1, is_struct_on, &device);
+    const unsigned long serial = block ? block->serial : 0;
+    dm_blocks_unlock();
+    if (!block || omp_target_is_present(block->host, device)) {
+        return;
+    }
+    dm_blocks_lock();
+    if (block->is_live && block->serial == serial && !block->touched) {
+        end(block, site);
+        block->is_abandoned = true;
+        dm_arena_discard(block->pages, block->kept_bytes);
+    }
+    dm_blocks_unlock();
 }

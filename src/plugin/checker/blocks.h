@@ -35,6 +35,12 @@ void dm_block_mark_filled(const unsigned char *start, size_t bytes);
 /* Whether the block's host bytes are known to have been freed. */
 bool dm_block_has_lost_host(const struct dm_checked *block);
 
+/*
+ * libgomp 12 never frees a mapping of several members of a struct. This ends the block of such a
+ * mapping, if the host address is no longer mapped. No lock may be held.
+ */
+void dm_block_end_if_unmapped(int device, const void *host);
+
 /* ---- slots.c. The caller holds the lock. ---- */
 
 /* A record with pages for that many bytes, which may hold anything. NULL if there is no room. */
@@ -48,6 +54,15 @@ size_t dm_cell_give_back(void *address);  /* its size, or 0 if no cell starts th
 
 /* ---- mirror.c: comparing a mapping with its host bytes. The caller holds the lock. ---- */
 
+/* These keep the index of live mappings by their host bytes. */
+void dm_mirror_add(struct dm_checked *block);
+void dm_mirror_remove(struct dm_checked *block);
+
+/* The first that overlaps the range and passes the test, or NULL. */
+struct dm_checked *dm_mirror_find(const void *host, size_t bytes,
+                                  bool (*test)(struct dm_checked *, const void *),
+                                  const void *argument);
+
 /* Notes that the host's and the device's bytes have just been made the same. */
 void dm_mirror_sync(struct dm_checked *block, size_t offset, size_t bytes);
 
@@ -58,6 +73,9 @@ struct dm_change {
 };
 
 struct dm_change dm_mirror_host_change(const struct dm_checked *block, size_t offset, size_t bytes);
+
+/* The same, for a download. One device's results may replace another's. */
+struct dm_change dm_mirror_lost_change(const struct dm_checked *block, size_t offset, size_t bytes);
 
 /* Whether the device's bytes differ from those of the last copy, or there has been none. */
 bool dm_mirror_device_has_changed(const struct dm_checked *block);

@@ -1,18 +1,19 @@
 /*
  * The mapping checker, as the emulator calls it.
  *
- * Device memory is a block of pages between guards for each allocation (blocks.h). Blocks are closed
- * at rest, so a kernel's first touch of one is a fault, which tells who reads or writes it. Kernels
- * run in a process of their own, where the host's memory is not there (process.h). A program that
- * was built for the exact mode also reports each of its accesses (exact/).
+ * Device memory is a block of pages between guards for each allocation (blocks.h). Blocks are
+ * closed at rest, so a kernel's first touch of one is a fault, which tells who reads or writes it.
+ * Kernels run in a process of their own, where the host's memory is not there (process.h). A
+ * program that was built for the exact mode also reports each of its accesses (exact/).
  */
 #ifndef DM_CHECKER_CHECKER_H
 #define DM_CHECKER_CHECKER_H
 
 #include "plugin/emulator/plugin.h"
 
-/* As a preloaded emulator is loaded, before the program has any memory of its own. */
+/* For a preloaded emulator: before any library starts, and between the last and the program. */
 void dm_check_prepare(void);
+void dm_check_begin_program(void);
 
 /* When libgomp takes the devices. If it gives false, it has said why. */
 bool dm_check_start(void);
@@ -46,6 +47,9 @@ struct dm_device_copy {
 
 /* False if it has refused the copy. */
 bool dm_check_copy(const struct dm_device_copy *copy);
+
+/* For a copy between the host and a device that has been refused. */
+void dm_check_null_copy(size_t bytes, bool is_destination);
 
 void dm_check_launch(const struct dm_launch *launch);
 void dm_check_leaks(int device);

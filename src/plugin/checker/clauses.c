@@ -8,6 +8,7 @@
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unwind.h>
 
 enum {
     KIND_MASK = 0xFF,
@@ -46,26 +47,56 @@ static bool is_struct(const struct dm_clauses *clauses, size_t i)
     return kind_of(clauses, i) == KIND_STRUCT || kind_of(clauses, i) == KIND_STRUCT_UNORDERED;
 }
 
-/* How many bytes the host has from there on, or SIZE_MAX if that is not known. */
+struct frame_search {
+    uintptr_t address;
+    size_t room;
+};
+
+/* A frame ends with its return address, just below what the unwinder calls its address. */
+static _Unwind_Reason_Code measure_frame(struct _Unwind_Context *frame, void *argument)
+{
+    struct frame_search *search = argument;
+    const uintptr_t end = _Unwind_GetCFA(frame) - sizeof(void *);
+    if (end < search->address) {
+        return _URC_NO_REASON;
+    }
+    search->room = end - search->address;
+    return _URC_END_OF_STACK;
+}
+
+/* At most how many bytes the host has from there on, or SIZE_MAX if that is not known. */
 static size_t room_at(const unsigned char *host, size_t bytes)
 {
+    enum {
+        NEARBY_STACK = 64 << 20,
+        SCALAR_BYTES = 16
+    };
     const struct dm_static *variable = dm_static_at(host);
     if (variable) {
         return (size_t)(variable->address + variable->bytes - host);
     }
     const struct dm_allocation allocation = dm_heap_find(host, bytes);
-    return allocation.start ? (size_t)(allocation.start + allocation.bytes - host) : SIZE_MAX;
+    if (allocation.start) {
+        return (size_t)(allocation.start + allocation.bytes - host);
+    }
+    struct frame_search search = {(uintptr_t)host, SIZE_MAX};
+    if (bytes > SCALAR_BYTES && search.address - (uintptr_t)&search < NEARBY_STACK) {
+        _Unwind_Backtrace(measure_frame, &search);
+    }
+    return search.room;
 }
 
 void dm_clauses_check_extents(const struct dm_clauses *clauses)
 {
     for (size_t i = 0; i < clauses->count; i++) {
-        if (is_data(clauses, i) && clauses->sizes[i] > room_at(clauses->hosts[i], clauses->sizes[i])) {
+        const size_t room =
+            is_data(clauses, i) ? room_at(clauses->hosts[i], clauses->sizes[i]) : SIZE_MAX;
+        if (clauses->sizes[i] > room) {
             struct dm_finding finding = {.kind = DM_MAP_OVERRUN};
             dm_say(&finding, "the directive at ");
             dm_say_place(&finding, "the directive", dm_call_site());
-            dm_say(&finding, " names %zu bytes where there are %zu, from ", clauses->sizes[i],
-                   room_at(clauses->hosts[i], clauses->sizes[i]));
+            dm_say(&finding, " names %zu bytes where there is room for %zu, from ",
+                   clauses->sizes[i], room);
             dm_say_host_memory(&finding, clauses->hosts[i]);
             dm_say(&finding, "; correct the section's bounds. The program ends before the copy");
             dm_send(&finding);
@@ -106,10 +137,12 @@ static void open_region(int device, const struct dm_clauses *clauses, size_t fir
         }
     }
     expected.clause = (unsigned)first;
-    expected.alignment =
-        alignment_of(clauses, first) > sizeof(void *) ? alignment_of(clauses, first) : sizeof(void *);
+    expected.alignment = alignment_of(clauses, first) > sizeof(void *)
+                             ? alignment_of(clauses, first)
+                             : sizeof(void *);
     dm_expect(&expected);
-    DM_NEXT(GOMP_target_data_ext)(device, count, clauses->hosts + first, clauses->sizes + first, kinds);
+    DM_NEXT(GOMP_target_data_ext)
+    (device, count, clauses->hosts + first, clauses->sizes + first, kinds);
     dm_expect(NULL);
 }
 
@@ -128,7 +161,8 @@ static bool separate_struct(int device, const struct dm_clauses *clauses, size_t
 {
     const size_t end = first + 1 + clauses->sizes[first];
     unsigned char *start = end > first + 1 ? clauses->hosts[first + 1] : NULL;
-    struct dm_members members = {.offset = (size_t)(start - (unsigned char *)clauses->hosts[first])};
+    struct dm_members members = {.offset =
+                                     (size_t)(start - (unsigned char *)clauses->hosts[first])};
     size_t bytes = 0;
     for (size_t i = first + 1; i < end; i++) {
         const size_t offset = (size_t)((unsigned char *)clauses->hosts[i] - start);
@@ -156,12 +190,24 @@ size_t dm_clauses_separate(int device, const struct dm_clauses *clauses)
             i += clauses->sizes[i];
         } else if (is_data(clauses, i) &&
                    stands_alone(clauses, i, i + 1, clauses->hosts[i], clauses->sizes[i])) {
-            open_region(device, clauses, i, 1,
-                        (struct dm_expected){.host = clauses->hosts[i], .bytes = clauses->sizes[i]});
+            open_region(
+                device, clauses, i, 1,
+                (struct dm_expected){.host = clauses->hosts[i], .bytes = clauses->sizes[i]});
             opened++;
         }
     }
     return opened;
+}
+
+size_t dm_clauses_structs(const struct dm_clauses *clauses, const void **out)
+{
+    size_t count = 0;
+    for (size_t i = 1; i < clauses->count; i++) {
+        if (is_struct(clauses, i - 1)) {
+            out[count++] = clauses->hosts[i];
+        }
+    }
+    return count;
 }
 
 void dm_close_regions(size_t count)

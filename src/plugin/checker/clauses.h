@@ -26,6 +26,9 @@ void dm_clauses_check_extents(const struct dm_clauses *clauses);
 size_t dm_clauses_separate(int device, const struct dm_clauses *clauses);
 void dm_close_regions(size_t count);
 
+/* Puts the first mapped member of each struct in `out`, which has room for all clauses. */
+size_t dm_clauses_structs(const struct dm_clauses *clauses, const void **out);
+
 /* Gives a pointer that a kernel uses and whose data is not mapped, or NULL. */
 const void *dm_clauses_clear_unmapped(int device, const struct dm_clauses *clauses);
 

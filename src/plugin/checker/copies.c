@@ -14,7 +14,8 @@ static bool begin(struct dm_finding *finding, enum dm_kind kind, const struct dm
     if (!dm_is_new(kind, site, NULL)) {
         return false;
     }
-    dm_say(finding, "the %s of %zu bytes at ", copy->from ? "copy" : "fill", copy->bytes);
+    dm_say(finding, "the %s of %zu bytes at ", copy->from || !copy->to ? "copy" : "fill",
+           copy->bytes);
     dm_say_place(finding, "the copy", site);
     return true;
 }
@@ -29,7 +30,8 @@ static void report_outside(const struct dm_device_copy *copy, const unsigned cha
     dm_say(&finding, " begins at byte %td of ", address - block->start);
     dm_say_block(&finding, block);
     if (block->is_live) {
-        dm_say(&finding, " and reaches outside it, so it is skipped; correct its offset or its size");
+        dm_say(&finding,
+               " and reaches outside it, so it is skipped; correct its offset or its size");
     } else {
         dm_say(&finding, ", which ended at ");
         dm_say_place(&finding, "ended here", block->end_site);
@@ -111,9 +113,10 @@ static bool check_host_end(const struct dm_device_copy *copy, const unsigned cha
 static void check_overwrite(const struct dm_device_copy *copy, const struct dm_checked *block)
 {
     const struct dm_change change =
-        dm_mirror_host_change(block, (size_t)(copy->from - block->start), copy->bytes);
+        dm_mirror_lost_change(block, (size_t)(copy->from - block->start), copy->bytes);
     const void *site = change.is_found ? dm_call_site() : NULL;
-    if (!change.is_found || !dm_is_new(DM_HOST_OVERWRITTEN, site, (const char *)block->site + block->clause)) {
+    if (!change.is_found ||
+        !dm_is_new(DM_HOST_OVERWRITTEN, site, (const char *)block->site + block->clause)) {
         return;
     }
     struct dm_finding finding = {.kind = DM_HOST_OVERWRITTEN};
@@ -143,6 +146,12 @@ static bool is_mirror(const struct dm_checked *block, const unsigned char *addre
     return block && block->host && block->host + (address - block->start) == host;
 }
 
+static bool note_rival(struct dm_checked *block, const void *downloaded)
+{
+    block->has_rival |= block != downloaded;
+    return false;
+}
+
 static bool run(const struct dm_device_copy *copy)
 {
     struct dm_checked *to = NULL;
@@ -164,7 +173,8 @@ static bool run(const struct dm_device_copy *copy)
     struct dm_finding finding = {0};
     if (!dm_try(move, (void *)copy)) {
         begin(&finding, DM_BAD_COPY, copy);
-        dm_say(&finding, ", from %p to %p, runs into host memory that is not there; correct its size",
+        dm_say(&finding,
+               ", from %p to %p, runs into host memory that is not there; correct its size",
                (const void *)copy->from, (void *)copy->to);
         dm_send(&finding);
         dm_stop();
@@ -175,14 +185,26 @@ static bool run(const struct dm_device_copy *copy)
     if (from) {
         from->is_unsaved = false;
     }
-    /* libgomp and devmem may upload a mapping's bytes, or a pointer for it, from a buffer of theirs. */
+    /* libgomp and devmem may upload a mapping's bytes, or a pointer for it, from a buffer of
+     * theirs. */
     if (uploads && to && to->host) {
         dm_mirror_sync(to, (size_t)(copy->to - to->start), copy->bytes);
     } else if (downloads_mirror) {
         dm_mirror_sync(from, (size_t)(copy->from - from->start), copy->bytes);
+        dm_mirror_find(copy->to, copy->bytes, note_rival, from);
     }
     dm_exact_after_copy(copy, to, from);
     return true;
+}
+
+void dm_check_null_copy(size_t bytes, bool is_destination)
+{
+    struct dm_finding finding = {0};
+    if (begin(&finding, DM_BAD_COPY, &(struct dm_device_copy){.bytes = bytes})) {
+        dm_say(&finding, " is skipped: its %s is NULL; allocate that first",
+               is_destination ? "destination" : "source");
+        dm_send(&finding);
+    }
 }
 
 bool dm_check_copy(const struct dm_device_copy *copy)

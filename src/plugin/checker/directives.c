@@ -4,6 +4,7 @@
  * That is what OpenMP says that it means, and it lets each directive be checked in one way.
  */
 #include "base/compiler.h"
+#include "plugin/checker/blocks.h"
 #include "plugin/checker/clauses.h"
 #include "plugin/checker/findings.h"
 #include "plugin/checker/tasks.h"
@@ -47,6 +48,9 @@ struct region {
     size_t unrecorded; /* regions inside it that have no record */
     size_t added;
     const void *site;
+    int device;
+    size_t struct_count;
+    const void *structs[];
 };
 
 static DM_THREAD_LOCAL struct region *innermost;
@@ -63,7 +67,8 @@ static bool is_checked(int *device, const void *caller)
         return false;
     }
     *device = number;
-    dm_set_call_site(dm_owner_of(caller) == DM_PROGRAM_CODE ? (const char *)caller - 1 : dm_call_site());
+    dm_set_call_site(dm_owner_of(caller) == DM_PROGRAM_CODE ? (const char *)caller - 1
+                                                            : dm_call_site());
     return true;
 }
 
@@ -77,9 +82,17 @@ static void launch(const struct directive *directive)
                          (void *)(DM_THREAD_LIMIT | VALUE_FOLLOWS), (void *)directive->thread_limit,
                          NULL};
     dm_note_unmapped_pointer(dm_clauses_clear_unmapped(directive->device, clauses));
-    DM_NEXT(GOMP_target_ext)(directive->device, directive->kernel, clauses->count, clauses->hosts,
-                             clauses->sizes, clauses->kinds, directive->flags, NULL, arguments);
+    DM_NEXT(GOMP_target_ext)
+    (directive->device, directive->kernel, clauses->count, clauses->hosts, clauses->sizes,
+     clauses->kinds, directive->flags, NULL, arguments);
     dm_note_unmapped_pointer(NULL);
+}
+
+static void end_unmapped(int device, const void *const *hosts, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        dm_block_end_if_unmapped(device, hosts[index]);
+    }
 }
 
 static void perform(const struct directive *directive)
@@ -95,11 +108,18 @@ static void perform(const struct directive *directive)
     if (directive->kind == KERNEL) {
         launch(directive);
     } else {
-        (directive->kind == UPDATE ? DM_NEXT(GOMP_target_update_ext) : DM_NEXT(GOMP_target_enter_exit_data))(
+        (directive->kind == UPDATE ? DM_NEXT(GOMP_target_update_ext)
+                                   : DM_NEXT(GOMP_target_enter_exit_data))(
             directive->device, clauses->count, clauses->hosts, clauses->sizes, clauses->kinds,
             directive->flags, NULL);
     }
     dm_close_regions(opened);
+    if (directive->kind == KERNEL) {
+        const void *structs[clauses->count + 1];
+        end_unmapped(directive->device, structs, dm_clauses_structs(clauses, structs));
+    } else if (directive->flags & FLAG_EXIT_DATA) { /* which names members as it does variables */
+        end_unmapped(directive->device, (const void *const *)clauses->hosts, clauses->count);
+    }
     dm_set_call_site(outer_site);
 }
 
@@ -113,7 +133,8 @@ static void perform_as_task(void *argument)
 static void submit(struct directive directive, void **depend)
 {
     directive.site = dm_set_call_site(NULL);
-    struct dm_clauses *copy = directive.flags & FLAG_NOWAIT ? dm_clauses_copy(directive.clauses) : NULL;
+    struct dm_clauses *copy =
+        directive.flags & FLAG_NOWAIT ? dm_clauses_copy(directive.clauses) : NULL;
     directive.flags &= ~(unsigned)FLAG_NOWAIT;
     if (copy) {
         directive.clauses = copy;
@@ -137,7 +158,8 @@ void GOMP_target_ext(int device, void (*kernel)(void *), size_t count, void **ho
                depend);
     } else {
         dm_order_unchecked_construct(depend);
-        DM_NEXT(GOMP_target_ext)(device, kernel, count, hosts, sizes, kinds, flags, depend, arguments);
+        DM_NEXT(GOMP_target_ext)
+        (device, kernel, count, hosts, sizes, kinds, flags, depend, arguments);
     }
 }
 
@@ -146,7 +168,10 @@ void GOMP_target_enter_exit_data(int device, size_t count, void **hosts, size_t 
 {
     struct dm_clauses clauses = {count, hosts, sizes, kinds};
     if (is_checked(&device, __builtin_return_address(0))) {
-        submit((struct directive){.kind = ENTER_OR_EXIT, .device = device, .clauses = &clauses, .flags = flags}, depend);
+        submit(
+            (struct directive){
+                .kind = ENTER_OR_EXIT, .device = device, .clauses = &clauses, .flags = flags},
+            depend);
     } else {
         dm_order_unchecked_construct(depend);
         DM_NEXT(GOMP_target_enter_exit_data)(device, count, hosts, sizes, kinds, flags, depend);
@@ -158,7 +183,10 @@ void GOMP_target_update_ext(int device, size_t count, void **hosts, size_t *size
 {
     struct dm_clauses clauses = {count, hosts, sizes, kinds};
     if (is_checked(&device, __builtin_return_address(0))) {
-        submit((struct directive){.kind = UPDATE, .device = device, .clauses = &clauses, .flags = flags}, depend);
+        submit(
+            (struct directive){
+                .kind = UPDATE, .device = device, .clauses = &clauses, .flags = flags},
+            depend);
     } else {
         dm_order_unchecked_construct(depend);
         DM_NEXT(GOMP_target_update_ext)(device, count, hosts, sizes, kinds, flags, depend);
@@ -170,10 +198,12 @@ void GOMP_target_data_ext(int device, size_t count, void **hosts, size_t *sizes,
 {
     const struct dm_clauses clauses = {count, hosts, sizes, kinds};
     const bool checks = is_checked(&device, __builtin_return_address(0));
-    struct region *region = checks ? malloc(sizeof *region) : NULL;
+    struct region *region = checks ? malloc(sizeof *region + count * sizeof(void *)) : NULL;
     if (region) {
         dm_clauses_check_extents(&clauses);
-        *region = (struct region){innermost, 0, dm_clauses_separate(device, &clauses), dm_call_site()};
+        *region = (struct region){innermost,      0,      dm_clauses_separate(device, &clauses),
+                                  dm_call_site(), device, 0};
+        region->struct_count = dm_clauses_structs(&clauses, region->structs);
         innermost = region;
     } else if (innermost) {
         innermost->unrecorded++;
@@ -198,6 +228,7 @@ void GOMP_target_end_data(void)
     innermost = region->outer;
     const void *outer_site = dm_set_call_site(region->site);
     dm_close_regions(1 + region->added);
+    end_unmapped(region->device, region->structs, region->struct_count);
     dm_set_call_site(outer_site);
     free(region);
 }

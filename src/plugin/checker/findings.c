@@ -164,8 +164,9 @@ void dm_send(const struct dm_finding *finding)
     }
     const char *severity = finding->kind < DM_MISSING_UPDATE ? DM_RECORD_ERROR : DM_RECORD_WARNING;
     const char *rank = dm_mpi_rank();
-    const size_t rule = dm_suppression_find(getenv(DM_RUN_SUPPRESSIONS_VARIABLE),
-                                            names[finding->kind], finding->places, finding->place_count);
+    const size_t rule =
+        dm_suppression_find(getenv(DM_RUN_SUPPRESSIONS_VARIABLE), names[finding->kind],
+                            finding->places, finding->place_count);
     if (rule == 0) {
         dm_print("devmem: %s: %s: %s%s%s%s\n", severity, names[finding->kind], rank ? "[rank " : "",
                  rank ? rank : "", rank ? "] " : "", finding->text);

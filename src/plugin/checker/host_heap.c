@@ -171,7 +171,8 @@ static void *record(void *address, size_t bytes, const void *caller)
     const void *site = site_of(caller, bytes);
     struct large *block = bytes >= DM_PAGE ? DM_NEXT(malloc)(sizeof *block) : NULL;
     if (block) {
-        *block = (struct large){{.start = (uintptr_t)address, .end = (uintptr_t)address + bytes}, site};
+        *block =
+            (struct large){{.start = (uintptr_t)address, .end = (uintptr_t)address + bytes}, site};
         lock_tree();
         dm_intervals_add(&large, &block->range);
         unlock_tree();

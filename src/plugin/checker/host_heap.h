@@ -16,7 +16,8 @@ void dm_heap_record(bool records);
 /* Whether the program's calls of malloc come here. */
 bool dm_heap_is_known(void);
 
-/* The block that holds the address. `bytes` is how many the caller uses: a few get a short search. */
+/* The block that holds the address. `bytes` is how many the caller uses: a few get a short search.
+ */
 struct dm_allocation dm_heap_find(const void *address, size_t bytes);
 
 /* For bytes that were once in a block. False if that is in any doubt. */

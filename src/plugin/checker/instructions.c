@@ -27,7 +27,8 @@ static bool is_among(unsigned char byte, const char *bytes, size_t count)
  */
 static bool also_reads(const unsigned char *code, bool *is_atomic)
 {
-    for (; IS_AMONG(*code, "\xF0\xF2\xF3\x66\x67\x2E\x3E\x26\x36\x64\x65") || *code >> 4 == 4; code++) {
+    for (; IS_AMONG(*code, "\xF0\xF2\xF3\x66\x67\x2E\x3E\x26\x36\x64\x65") || *code >> 4 == 4;
+         code++) {
         *is_atomic |= *code == LOCK_PREFIX;
     }
     if (*code == TWO_BYTE_OPCODE) { /* double shifts, bit changes, cmpxchg and xadd */
@@ -40,6 +41,39 @@ static bool also_reads(const unsigned char *code, bool *is_atomic)
     /* Arithmetic with a register, shifts, not, neg, inc and dec. */
     return IS_AMONG(*code, "\x00\x01\x08\x09\x10\x11\x18\x19\x20\x21\x28\x29\x30\x31"
                            "\xC0\xC1\xD0\xD1\xD2\xD3\xF6\xF7\xFE\xFF");
+}
+
+/*
+ * To store a bit-field the compiler loads its word, masks that with a constant, and stores it in
+ * the same way. This looks for those bytes in what follows a load, without decoding all that lies
+ * between.
+ */
+bool dm_begins_bit_field_store(const unsigned char *code)
+{
+    enum {
+        WINDOW = 32,
+        REGISTER = 0x38,
+        AND = 0xE0,
+        OR = 0xC8
+    };
+    code += *code == 0x66;
+    code += *code >> 4 == 4;
+    const bool extends = code[0] == TWO_BYTE_OPCODE && (code[1] == 0xB6 || code[1] == 0xB7);
+    if (!extends && code[0] != 0x8B) {
+        return false;
+    }
+    const unsigned char operands = code[1 + extends];
+    const int loaded = (operands & REGISTER) >> 3;
+    bool is_masked = false;
+    for (const unsigned char *next = code + 2 + extends; next < code + WINDOW; next++) {
+        is_masked |= (IS_AMONG(next[0], "\x80\x81\x83") &&
+                      (next[1] == (AND | loaded) || next[1] == (OR | loaded))) ||
+                     (loaded == 0 && (next[0] == 0x25 || next[0] == 0x0D));
+        if (is_masked && (next[0] == 0x88 || next[0] == 0x89) && next[1] == operands) {
+            return true;
+        }
+    }
+    return false;
 }
 
 struct dm_fault dm_decode_fault(const siginfo_t *info, ucontext_t *context)
@@ -64,6 +98,12 @@ void dm_set_stepping(ucontext_t *context, bool steps)
 #else
 
 const bool dm_processor_is_supported = false;
+
+bool dm_begins_bit_field_store(const unsigned char *code)
+{
+    (void)code;
+    return false;
+}
 
 struct dm_fault dm_decode_fault(const siginfo_t *info, ucontext_t *context)
 {

@@ -37,8 +37,8 @@ void dm_isolation_retire_heap(void)
 }
 
 /*
- * The system puts a new mapping in the highest gap that it fits. So the program's will be in the gaps
- * that it has now, or just below its lowest, and this takes all of those.
+ * The system puts a new mapping in the highest gap that it fits. So the program's will be in the
+ * gaps that it has now, or just below its lowest, and this takes all of those.
  */
 void dm_isolation_reserve_addresses(void)
 {

@@ -155,7 +155,8 @@ static void check_filled(const struct dm_checked *block, const struct dm_fault *
     if (*flags) {
         return;
     }
-    const bool is_mistake = fault->reads && !running()->is_exact;
+    const bool is_mistake =
+        fault->reads && !running()->is_exact && !dm_begins_bit_field_store(fault->code);
     if (is_mistake) {
         see(DM_SAW_UNWRITTEN, fault, false);
     }
@@ -244,9 +245,9 @@ static bool resolve(const struct dm_fault *fault)
 {
     struct dm_checked *block = fault->has_no_address ? NULL : dm_block_near(fault->address);
     if (block) {
-        const bool is_usable = block->is_live && fault->address >= block->pages &&
-                               fault->address < block->pages_end &&
-                               (block->kind == DM_UNIFIED || block->device == running()->launch.device);
+        const bool is_usable =
+            block->is_live && fault->address >= block->pages && fault->address < block->pages_end &&
+            (block->kind == DM_UNIFIED || block->device == running()->launch.device);
         return is_usable ? admit(block, fault) || see(DM_SAW_STRAY, fault, true)
                          : see(DM_SAW_OUTSIDE, fault, true);
     }

@@ -28,19 +28,26 @@ static bool uses_processes;
 
 void dm_check_prepare(void)
 {
-    if (!dm_processor_is_supported || uses_processes || !dm_arena_create()) {
+    uses_processes = dm_processor_is_supported && dm_arena_create();
+    if (uses_processes) {
+        dm_exact_start();
+    }
+}
+
+void dm_check_begin_program(void)
+{
+    if (!uses_processes) {
         return;
     }
-    uses_processes = true;
-    dm_places_start();
-    dm_exact_start();
     bool has_kernels = false;
     for (const struct dm_object *object = dm_objects; object; object = object->next) {
         has_kernels |= object->has_kernels;
     }
+    dm_places_start();
     dm_heap_record(true);
     if (has_kernels) {
-        dm_process_start(dm_arena.shared->block_count == 0);
+        dm_processes_disconnect(); /* a library's constructor may have needed one already */
+        dm_process_start(true);
     }
 }
 
@@ -55,8 +62,9 @@ bool dm_check_start(void)
     }
     if (!dm_arena_create()) {
         struct dm_finding finding = {.kind = DM_NOT_CHECKED};
-        dm_say(&finding, "nothing is checked: the system refuses the checker's shared memory (%s); "
-                         "raise `ulimit -v`, and do not run it under Valgrind",
+        dm_say(&finding,
+               "nothing is checked: the system refuses the checker's shared memory (%s); "
+               "raise `ulimit -v`, and do not run it under Valgrind",
                strerror(errno));
         dm_send(&finding);
         return false;
@@ -91,8 +99,8 @@ static bool deserves_care(const struct dm_launch *launch)
     } kernels[KERNELS];
     const uintptr_t kernel = (uintptr_t)launch->kernel + (uintptr_t)launch->device;
     size_t index = kernel / 16 % KERNELS;
-    for (size_t tries = 1; kernels[index].kernel && kernels[index].kernel != kernel && tries < KERNELS;
-         tries++) {
+    for (size_t tries = 1;
+         kernels[index].kernel && kernels[index].kernel != kernel && tries < KERNELS; tries++) {
         index = (index + 1) % KERNELS;
     }
     kernels[index].kernel = kernel;
@@ -100,7 +108,8 @@ static bool deserves_care(const struct dm_launch *launch)
     if ((count & (count - 1)) == 0) {
         return true;
     }
-    const bool is_extra = kernels[index].extras < EXTRA_CAREFUL_LAUNCHES && has_changed_variable(launch);
+    const bool is_extra =
+        kernels[index].extras < EXTRA_CAREFUL_LAUNCHES && has_changed_variable(launch);
     kernels[index].extras += is_extra;
     return is_extra;
 }
@@ -109,7 +118,8 @@ static void describe(const struct dm_launch *launch, struct dm_running *running)
 {
     const void *kernel = (const void *)(uintptr_t)launch->kernel;
     const struct dm_object *object = dm_object_at(kernel);
-    dm_kernel_site = kernel;
+    const void *site = dm_call_site();
+    dm_kernel_site = site ? site : kernel;
     running->launch = *launch;
     running->launch.bindings = dm_arena.shared->bindings;
     if (running->launch.binding_count > DM_MOST_BINDINGS) {
@@ -125,7 +135,8 @@ static void describe(const struct dm_launch *launch, struct dm_running *running)
 }
 
 /* Finds writes that missed the block and fell short of its guards. */
-static void check_canary(const struct dm_checked *block, unsigned char *from, const unsigned char *to)
+static void check_canary(const struct dm_checked *block, unsigned char *from,
+                         const unsigned char *to)
 {
     unsigned char *bytes = dm_open_address(from);
     const size_t count = (size_t)(to - from);
@@ -155,7 +166,8 @@ static void check_staleness(struct dm_checked *block)
         return;
     }
     const struct dm_change change = dm_mirror_host_change(block, 0, block->bytes);
-    const void *mapping = block->site ? (const char *)block->site + block->clause : (void *)block->host;
+    const void *mapping =
+        block->site ? (const char *)block->site + block->clause : (void *)block->host;
     if (!change.is_found || !dm_is_new(DM_MISSING_UPDATE, dm_kernel_site, mapping)) {
         return;
     }
@@ -172,7 +184,9 @@ static void check_staleness(struct dm_checked *block)
 /* A link variable is written back whether or not a fault has shown that the kernel wrote to it. */
 static void note_links(const struct dm_running *running)
 {
-    for (size_t index = 0; !running->is_careful && !running->is_exact && index < running->launch.binding_count; index++) {
+    for (size_t index = 0;
+         !running->is_careful && !running->is_exact && index < running->launch.binding_count;
+         index++) {
         const struct dm_binding *binding = &running->launch.bindings[index];
         if (binding->is_link && dm_block_near(binding->address)) {
             dm_block_mark_filled(binding->address, binding->bytes);
@@ -228,8 +242,9 @@ static void say_host_pointers_are_unseen(void)
     if (dm_is_new(DM_NOT_CHECKED, NULL, NULL)) {
         struct dm_finding finding = {.kind = DM_NOT_CHECKED};
         dm_say_kernel(&finding, NULL);
-        dm_say(&finding, " cannot be given a process of its own, so its use of host pointers is not "
-                         "checked; raise the limits on processes and open files");
+        dm_say(&finding,
+               " cannot be given a process of its own, so its use of host pointers is not "
+               "checked; raise the limits on processes and open files");
         dm_send(&finding);
     }
 }
@@ -249,7 +264,7 @@ void dm_check_launch(const struct dm_launch *launch)
     if (outcome == DM_PROCESS_ENDED) {
         const int status = explain_end(running);
         running->first_touched = 0;
-        dm_processes_after_fork();
+        dm_processes_disconnect();
         dm_kernel_unlock();
         exit(status); /* the kernel called exit, so this is the program's own wish */
     }

@@ -35,9 +35,11 @@ static void report(const struct dm_checked *const *left, size_t count, size_t al
         dm_say_block(&finding, left[first]);
         dm_say(&finding, " is still mapped at exit");
         if (end - first > 1) {
-            dm_say(&finding, ", as one of %zu made there, with %zu bytes together", end - first, bytes);
+            dm_say(&finding, ", as one of %zu made there, with %zu bytes together", end - first,
+                   bytes);
         }
-        dm_say(&finding, "; end it with %s", left[first]->name ? "devmem_exit" : "`target exit data`");
+        dm_say(&finding, "; end it with %s",
+               left[first]->name ? "devmem_exit" : "`target exit data`");
         if (end == count && first > 0) {
             dm_say(&finding, ". In total, %zu mappings of %zu bytes are left on device %d", count,
                    all_bytes, left[first]->device);

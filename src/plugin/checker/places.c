@@ -2,6 +2,7 @@
 #include "base/compiler.h"
 #include "plugin/checker/findings.h"
 
+#include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -24,10 +25,10 @@ static struct {
     enum dm_code_owner owner;
     struct dm_extent extent;
 } libraries[] = {
-    {"libc.so", DM_RUNTIME_CODE, {0, 0}},       {"libstdc++", DM_CXX_LIBRARY_CODE, {0, 0}},
-    {"libgomp.so", DM_RUNTIME_CODE, {0, 0}},    {"libgfortran", DM_RUNTIME_CODE, {0, 0}},
-    {"ld-linux", DM_RUNTIME_CODE, {0, 0}},      {"emulator.so", DM_DEVMEM_CODE, {0, 0}},
-    {"libdevmem.so", DM_DEVMEM_CODE, {0, 0}},   {"libdevmem_mpi.so", DM_DEVMEM_CODE, {0, 0}},
+    {"libc.so", DM_RUNTIME_CODE, {0, 0}},     {"libstdc++", DM_CXX_LIBRARY_CODE, {0, 0}},
+    {"libgomp.so", DM_RUNTIME_CODE, {0, 0}},  {"libgfortran", DM_RUNTIME_CODE, {0, 0}},
+    {"ld-linux", DM_RUNTIME_CODE, {0, 0}},    {"emulator.so", DM_DEVMEM_CODE, {0, 0}},
+    {"libdevmem.so", DM_DEVMEM_CODE, {0, 0}}, {"libdevmem_mpi.so", DM_DEVMEM_CODE, {0, 0}},
 };
 
 /* A pointer to one of these can stand wherever the address of code does. */
@@ -218,7 +219,8 @@ static struct dm_source_line look_up(const void *code)
         file = NULL;
     }
     free(location);
-    return (struct dm_source_line){function ? function : "", file ? file : "", file ? line.line : 0};
+    return (struct dm_source_line){function ? function : "", file ? file : "",
+                                   file ? line.line : 0};
 }
 
 struct known_line {

@@ -42,7 +42,7 @@ static void disconnect(size_t index)
     }
 }
 
-void dm_processes_after_fork(void)
+void dm_processes_disconnect(void)
 {
     while (count > 0) {
         disconnect(count - 1);

@@ -24,7 +24,8 @@ enum dm_outcome {
 /* Runs the kernel that the arena describes. The caller holds the kernel lock. */
 enum dm_outcome dm_process_run(void);
 
-void dm_processes_after_fork(void);
+/* Each process ends when it loses its last connection. */
+void dm_processes_disconnect(void);
 
 /* ---- server.c and isolation.c: the kernels' side ---- */
 

@@ -58,7 +58,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
             return;
         }
     } else {
-        const void *caller = dm_owner_of(fault.code) == DM_PROGRAM_CODE ? fault.code : dm_call_site();
+        const void *caller =
+            dm_owner_of(fault.code) == DM_PROGRAM_CODE ? fault.code : dm_call_site();
         dm_sightings_lock();
         dm_add_sighting((struct dm_sighting){.kind = DM_SAW_CRASH,
                                              .code = caller,
@@ -129,7 +130,8 @@ static size_t select_bindings(const struct dm_launch *launch, struct dm_binding 
         out[count++] = *binding;
         if (!binding->is_link && binding->bytes >= DM_LARGE_VARIABLE &&
             map_in_place(variable, binding)) {
-            const size_t tail = (size_t)(dm_page_start(binding->host + binding->bytes) - binding->host);
+            const size_t tail =
+                (size_t)(dm_page_start(binding->host + binding->bytes) - binding->host);
             out[count - 1].bytes = (size_t)(dm_page_end(binding->host) - binding->host);
             out[count++] = (struct dm_binding){.host = binding->host + tail,
                                                .bytes = binding->bytes - tail,

@@ -1,6 +1,6 @@
 /*
- * A program that installs a handler is given the checker's as the old one, and may call it or put it
- * back. So the checker has several handlers, each of which remembers what it took the place of.
+ * A program that installs a handler is given the checker's as the old one, and may call it or put
+ * it back. So the checker has several handlers, each of which remembers what it took the place of.
  */
 #include "plugin/checker/signals.h"
 
@@ -8,6 +8,7 @@
 #include "plugin/checker/findings.h"
 #include "plugin/checker/verdicts.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -54,8 +55,9 @@ static bool resolve_host_fault(const struct dm_fault *fault)
                fault->address - block->start);
         dm_say_block(&finding, block);
         dm_say(&finding, "%s",
-               !is_managed ? ", through a device pointer; use it only in a kernel, or copy the bytes "
-                             "to the host"
+               !is_managed
+                   ? ", through a device pointer; use it only in a kernel, or copy the bytes "
+                     "to the host"
                : block->is_live ? ", which is outside it; correct the index or the size"
                                 : ", whose buffer has ended; destroy it later");
         dm_send(&finding);
@@ -117,7 +119,7 @@ static void handle(size_t handler, int number, siginfo_t *info, void *context)
 {
     /* A handler that chains may know only the form with one argument. */
     struct sigaction current;
-    sigaction(number, NULL, &current);
+    DM_NEXT(sigaction)(number, NULL, &current);
     const bool is_fault = (current.sa_flags & SA_SIGINFO) && info && info->si_code > 0;
     if (escape && is_fault) {
         pthread_sigmask(SIG_SETMASK, &((ucontext_t *)context)->uc_sigmask, NULL);
@@ -133,8 +135,8 @@ static void handle(size_t handler, int number, siginfo_t *info, void *context)
     errno = saved;
     if (!is_resolved) {
         siginfo_t unknown = {.si_signo = number};
-        pass_on(&replaced[handler], number, (current.sa_flags & SA_SIGINFO) && info ? info : &unknown,
-                context);
+        pass_on(&replaced[handler], number,
+                (current.sa_flags & SA_SIGINFO) && info ? info : &unknown, context);
     }
 }
 
@@ -174,7 +176,7 @@ void dm_signals_take(void)
     if (atomic_flag_test_and_set(&is_busy)) {
         return;
     }
-    sigaction(SIGSEGV, NULL, &current);
+    DM_NEXT(sigaction)(SIGSEGV, NULL, &current);
     size_t index = 0;
     while (index < HANDLERS && current.sa_sigaction != handlers[index]) {
         index++;
@@ -192,3 +194,31 @@ void dm_signals_take(void)
     }
     atomic_flag_clear(&is_busy);
 }
+
+/*
+ * Where the emulator is preloaded, a program that asks for the old handler is told of its own. The
+ * handler that it installs is the system's until the next copy or kernel.
+ */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    const int result = DM_NEXT(sigaction)(number, action, old);
+    for (size_t index = 0; result == 0 && number == SIGSEGV && old && index < HANDLERS; index++) {
+        if (old->sa_sigaction == handlers[index]) {
+            *old = replaced[index];
+        }
+    }
+    return result;
+}
+
+sighandler_t signal(int number, sighandler_t handler)
+{
+    const struct sigaction old = {.sa_handler = DM_NEXT(signal)(number, handler)};
+    for (size_t index = 0; number == SIGSEGV && index < HANDLERS; index++) {
+        if (old.sa_sigaction == handlers[index]) {
+            return replaced[index].sa_handler;
+        }
+    }
+    return old.sa_handler;
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

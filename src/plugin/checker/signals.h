@@ -26,6 +26,9 @@ extern const bool dm_processor_is_supported;
 
 struct dm_fault dm_decode_fault(const siginfo_t *info, ucontext_t *context);
 
+/* Whether a load seems to be made only to keep the bits round a bit-field that is being set. */
+bool dm_begins_bit_field_store(const unsigned char *code);
+
 /* While this is set, SIGTRAP follows each instruction. */
 void dm_set_stepping(ucontext_t *context, bool steps);
 

@@ -8,7 +8,7 @@
 
 enum {
     LEAST_GUARD = 60 << 10,
-    MOST_WAITING = 16,      /* small slots of each size */
+    MOST_WAITING = 16,       /* small slots of each size */
     WAITING_BYTES = 2 << 20, /* larger ones wait in smaller numbers, but at least one does */
     MOST_KEPT_BYTES = 512 << 20,
     CELL_HEADER = 16,

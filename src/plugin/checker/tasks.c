@@ -34,9 +34,11 @@ void dm_start_target_task(void (*run)(void *), void *data, size_t bytes, void **
     if (runs_now && depend) { /* others' tasks may run in this wait, and are no part of this one */
         DM_NEXT(GOMP_taskwait_depend)(depend);
     }
-    const struct dm_strand outer = runs_now ? dm_races_begin_task(depend, site) : (struct dm_strand){0};
-    DM_NEXT(GOMP_task)(run, data, NULL, (long)bytes, sizeof(void *), !runs_now,
-                       depend ? TASK_HAS_DEPEND : 0, depend, 0, NULL);
+    const struct dm_strand outer =
+        runs_now ? dm_races_begin_task(depend, site) : (struct dm_strand){0};
+    DM_NEXT(GOMP_task)
+    (run, data, NULL, (long)bytes, sizeof(void *), !runs_now, depend ? TASK_HAS_DEPEND : 0, depend,
+     0, NULL);
     if (runs_now) {
         dm_races_end_task(outer);
     }
@@ -56,7 +58,8 @@ void GOMP_task(void (*run)(void *), void *data, void (*copy)(void *, void *), lo
 {
     const bool has_depend = flags & TASK_HAS_DEPEND;
     if (!is_watching()) {
-        DM_NEXT(GOMP_task)(run, data, copy, bytes, alignment, may_defer, flags, depend, priority, detach);
+        DM_NEXT(GOMP_task)
+        (run, data, copy, bytes, alignment, may_defer, flags, depend, priority, detach);
         return;
     }
     if ((flags & TASK_HAS_DETACH) && !atomic_exchange(&has_detached, true)) {
@@ -66,9 +69,11 @@ void GOMP_task(void (*run)(void *), void *data, void (*copy)(void *, void *), lo
     if (has_depend && !is_followed) {
         dm_races_await_dependences(depend);
     }
-    const struct dm_strand outer = is_followed ? dm_races_begin_task(depend, NULL) : (struct dm_strand){0};
+    const struct dm_strand outer =
+        is_followed ? dm_races_begin_task(depend, NULL) : (struct dm_strand){0};
     const bool runs_now = !has_detached && dm_races_is_in_task();
-    DM_NEXT(GOMP_task)(run, data, copy, bytes, alignment, may_defer && !runs_now, flags, depend, priority, detach);
+    DM_NEXT(GOMP_task)
+    (run, data, copy, bytes, alignment, may_defer && !runs_now, flags, depend, priority, detach);
     if (is_followed) {
         dm_races_end_task(outer);
     }
@@ -89,13 +94,14 @@ void GOMP_taskwait_depend(void **depend)
     long name(WORDS)                                                                               \
     {                                                                                              \
         const bool watches = is_watching();                                                        \
-        unsigned long mark = 0; \
-        if (watches) { \
-            before; \
-        } \
+        unsigned long mark = 0;                                                                    \
+        if (watches) {                                                                             \
+            before;                                                                                \
+        }                                                                                          \
         const long result = DM_NEXT(name)(a, b, c, d, e, f, g, h, i, j, k);                        \
         if (watches) {                                                                             \
-            after; (void)mark;                                                                         \
+            after;                                                                                 \
+            (void)mark;                                                                            \
         }                                                                                          \
         return result;                                                                             \
     }

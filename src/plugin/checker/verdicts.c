@@ -63,8 +63,9 @@ static void explain_outside(struct dm_finding *finding, const struct dm_checked 
 {
     const ptrdiff_t offset = sighting->address - block->start;
     if (finding->kind == DM_UNMAPPED_MEMBER) {
-        dm_say(finding, "at byte %td from the start of a struct, but only part of the struct is "
-                        "mapped, by ",
+        dm_say(finding,
+               "at byte %td from the start of a struct, but only part of the struct is "
+               "mapped, by ",
                offset + (ptrdiff_t)block->members.offset);
     } else {
         dm_say(finding, "byte %td of ", offset);
@@ -94,8 +95,9 @@ static bool is_host_memory(const void *address)
 static void explain_unmapped(struct dm_finding *finding, const struct dm_sighting *sighting)
 {
     if (sighting->has_no_address) {
-        dm_say(finding, " uses an address that no memory can have, or one that is misaligned; check "
-                        "that each pointer that it reads was mapped, and set");
+        dm_say(finding,
+               " uses an address that no memory can have, or one that is misaligned; check "
+               "that each pointer that it reads was mapped, and set");
         return;
     }
     dm_say(finding, "address %#zx, which is in no mapping", (size_t)sighting->address);
@@ -105,7 +107,8 @@ static void explain_unmapped(struct dm_finding *finding, const struct dm_sightin
         dm_say(finding, ", since that is not on device %d; map it",
                dm_arena.shared->running.launch.device);
     } else {
-        dm_say(finding, "; check that the pointer is set on the device, and that its data is mapped");
+        dm_say(finding,
+               "; check that the pointer is set on the device, and that its data is mapped");
     }
 }
 
@@ -127,8 +130,8 @@ static void judge_stray(struct dm_finding *finding, const struct dm_sighting *si
            is_link ? ", which is declared `link` and is not mapped there; map it before the kernel"
            : dm_static_at(sighting->address)
                ? ", which only the host has; map it, or name it in `declare target`"
-               : ", through a host pointer, which a GPU cannot follow; map the data that the pointer "
-                 "points to, as in map(s.v[0:n])");
+               : ", through a host pointer, which a GPU cannot follow; map the data that it points "
+                 "to as well");
 }
 
 static void judge(const struct dm_sighting *sighting)
@@ -167,9 +170,8 @@ void dm_judge_sightings(void)
     dm_sightings_lock();
     for (unsigned index = 0; index < running->sighting_count; index++) {
         const struct dm_sighting *sighting = &running->sightings[index];
-        const bool is_wild =
-            sighting->kind == DM_SAW_STRAY &&
-            (sighting->has_no_address || (intptr_t)sighting->address < 0);
+        const bool is_wild = sighting->kind == DM_SAW_STRAY &&
+                             (sighting->has_no_address || (intptr_t)sighting->address < 0);
         if (!is_wild || !has_explanation) {
             judge(sighting);
         }

@@ -57,8 +57,8 @@ static bool resolve(int device, const unsigned char **address, size_t bytes)
 
 static bool move(struct dm_device_copy copy)
 {
-    const bool has_variable = dm_variable_in(copy.to, copy.bytes) ||
-                              (copy.from && dm_variable_in(copy.from, copy.bytes));
+    const bool has_variable =
+        dm_variable_in(copy.to, copy.bytes) || (copy.from && dm_variable_in(copy.from, copy.bytes));
     if ((copy.to_device && !resolve(copy.device, (const unsigned char **)&copy.to, copy.bytes)) ||
         (copy.from_device && !resolve(copy.device, &copy.from, copy.bytes))) {
         return false;
@@ -98,6 +98,10 @@ static bool move_slowly(struct dm_device_copy copy, size_t bandwidth, size_t lat
 
 static inline bool cross_link(int device, void *to, const void *from, size_t bytes, bool uploads)
 {
+    if ((!to || !from) && dm_checking) {
+        dm_check_null_copy(bytes, !to);
+        return false;
+    }
     if (!to || !from) {
         dm_print("devmem: error: a copy of %zu bytes %s NULL is refused\n", bytes,
                  to ? "from" : "to");
@@ -117,7 +121,8 @@ static inline bool cross_link(int device, void *to, const void *from, size_t byt
 
 bool GOMP_OFFLOAD_host2dev(int device, void *to, const void *from, size_t bytes)
 {
-    return bytes == 0 || (dm_state->intercepts_upload && dm_state->intercepts_upload(from, bytes)) ||
+    return bytes == 0 ||
+           (dm_state->intercepts_upload && dm_state->intercepts_upload(from, bytes)) ||
            cross_link(device, to, from, bytes, true);
 }
 

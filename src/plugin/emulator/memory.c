@@ -9,7 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* It stands before its bytes. ASan and Valgrind get the exact block, and so it is apart from that. */
+/* It stands before its bytes. ASan and Valgrind get the exact block, and so it is apart from that.
+ */
 struct allocation {
     struct dm_interval range;
 };
@@ -53,7 +54,8 @@ static size_t release(void *address)
 {
     pthread_mutex_lock(&lock);
     struct dm_interval *range = dm_intervals_first_from(&allocations, (uintptr_t)address);
-    const size_t bytes = range && range->start == (uintptr_t)address ? range->end - range->start : 0;
+    const size_t bytes =
+        range && range->start == (uintptr_t)address ? range->end - range->start : 0;
     if (bytes > 0) {
         dm_intervals_remove(&allocations, range);
     }
@@ -102,8 +104,8 @@ void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
     if (bytes == 0 || used > capacity || bytes > capacity - used || bytes > PTRDIFF_MAX / 2) {
         return NULL;
     }
-    void *address =
-        dm_checking ? dm_check_allocate(device, bytes, __builtin_return_address(0)) : allocate(bytes);
+    void *address = dm_checking ? dm_check_allocate(device, bytes, __builtin_return_address(0))
+                                : allocate(bytes);
     if (!address) {
         return NULL;
     }

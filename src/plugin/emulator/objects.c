@@ -214,6 +214,24 @@ void dm_objects_scan(bool may_have_run)
     pthread_mutex_unlock(&lock);
 }
 
+/* A library that is closed and opened again looks the same to a scan, but begins a second time. */
+void dm_objects_scan_for_start(const void *code)
+{
+    struct dm_object *object = (struct dm_object *)dm_object_at(code);
+    if (object && object->has_begun) {
+        pthread_mutex_lock(&lock);
+        object->is_loaded = false;
+        dm_variables_remove(object);
+        changes_seen = 0;
+        pthread_mutex_unlock(&lock);
+    }
+    dm_objects_scan(false);
+    object = (struct dm_object *)dm_object_at(code);
+    if (object) {
+        object->has_begun = true;
+    }
+}
+
 const struct dm_object *dm_object_at(const void *address)
 {
     const struct dm_object *object = dm_objects;

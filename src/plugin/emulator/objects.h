@@ -19,6 +19,7 @@ struct dm_object {
     struct dm_object *next;
     unsigned number; /* counts from 1, in the order in which they were found */
     atomic_bool is_loaded;
+    bool has_begun; /* its constructors have */
     uintptr_t bias, start, end;
     unsigned char *data, *data_end; /* the pages of its writable variables */
     bool has_kernels, has_openacc, starts_threads;
@@ -36,6 +37,9 @@ extern struct dm_object *_Atomic dm_objects;
  * have mapped their variables. It must not be called under libgomp's lock.
  */
 void dm_objects_scan(bool may_have_run);
+
+/* The same, as the object with that code is about to run its constructors. */
+void dm_objects_scan_for_start(const void *code);
 
 const struct dm_object *dm_object_at(const void *address);
 const struct dm_static *dm_static_at(const void *address);

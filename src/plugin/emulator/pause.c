@@ -1,6 +1,7 @@
 /*
- * Keeping the program's other threads from seeing a device's `declare target` variables, which stand
- * in the host's place during a kernel. Each thread is sent a signal, and waits in its handler.
+ * Keeping the program's other threads from seeing a device's `declare target` variables, which
+ * stand in the host's place during a kernel. Each thread is sent a signal, and waits in its
+ * handler.
  */
 #include "base/compiler.h"
 #include "plugin/emulator/plugin.h"
@@ -86,10 +87,12 @@ static long long busy_nanoseconds(void)
     return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
-/* If the whole process stands still, the kernel may be waiting for a lock that this thread holds. */
+/* If the whole process stands still, the kernel may be waiting for a lock that this thread holds.
+ */
 static void wait_out(int number)
 {
-    for (long long before = busy_nanoseconds(); !sleep_while(&pause_number, number, STALL_SECONDS);) {
+    for (long long before = busy_nanoseconds();
+         !sleep_while(&pause_number, number, STALL_SECONDS);) {
         const long long now = busy_nanoseconds();
         if (now - before < STALL_BUSY_NANOSECONDS) {
             return;
@@ -103,7 +106,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     const int saved = errno;
     const int number = pause_number;
     if (info->si_code == SI_TKILL && number % 2 == 1 && asked_thread == gettid()) {
-        const int reply = paused_for == number     ? WAS_PAUSED
+        const int reply = paused_for == number    ? WAS_PAUSED
                           : can_pause_at(context) ? IS_PAUSED
                                                   : ASK_AGAIN;
         paused_count += reply == IS_PAUSED;
@@ -205,13 +208,15 @@ void dm_pause_other_threads(void)
     closedir(threads);
 }
 
-/* It waits for them to go on, since one pause after another would otherwise pile up on their stacks. */
+/* It waits for them to go on, since one pause after another would otherwise pile up on their
+ * stacks. */
 void dm_resume_other_threads(void)
 {
     if (pause_number % 2 == 1) {
         pause_number++;
         wake(&pause_number);
     }
-    for (int count = 0; (count = paused_count) > 0 && sleep_while(&paused_count, count, ANSWER_SECONDS);) {
+    for (int count = 0;
+         (count = paused_count) > 0 && sleep_while(&paused_count, count, ANSWER_SECONDS);) {
     }
 }

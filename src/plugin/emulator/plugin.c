@@ -35,6 +35,9 @@ static void start(void)
         if (dm_is_preloaded) {
             dm_read_settings(&unattached);
         }
+        if (dm_is_preloaded && unattached.requested > 0 && unattached.check) {
+            dm_check_prepare();
+        }
     }
 }
 
@@ -48,16 +51,17 @@ void __gmon_start__(void)
 {
     start();
     if (dm_state->requested > 0) {
-        dm_objects_scan(false);
+        dm_objects_scan_for_start(__builtin_return_address(0));
     }
 }
 
 /* A preloaded library's constructor runs after those of the others, and before the program's. */
 __attribute__((constructor)) static void start_if_preloaded(void)
 {
-    __gmon_start__();
-    if (dm_is_preloaded && dm_state->requested > 0 && dm_state->check) {
-        dm_check_prepare();
+    start();
+    if (dm_state->requested > 0) {
+        dm_objects_scan(false);
+        dm_check_begin_program();
     }
 }
 

@@ -23,7 +23,8 @@ static void move_pages(unsigned char *to, unsigned char *from, size_t bytes)
     memcpy(to + head + whole, from + head + whole, bytes - head - whole);
 }
 
-/* The host's bytes are saved, and for a link variable also the device's as the kernel found them. */
+/* The host's bytes are saved, and for a link variable also the device's as the kernel found them.
+ */
 static size_t saved_bytes(const struct dm_binding *binding)
 {
     return !binding->copy || binding->parked ? 0 : binding->bytes * (binding->is_link ? 2 : 1);
@@ -53,7 +54,8 @@ void *dm_swap_in(const struct dm_binding *bindings, size_t count)
     return all_saved;
 }
 
-/* A kernel can also reach a link variable's mapping through a pointer, and those writes must stay. */
+/* A kernel can also reach a link variable's mapping through a pointer, and those writes must stay.
+ */
 static void copy_changes(const struct dm_binding *binding, const unsigned char *before)
 {
     for (size_t at = 0; at < binding->bytes; at += DM_PAGE) {

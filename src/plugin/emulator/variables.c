@@ -296,7 +296,8 @@ static void find_mapped_part(int device, struct dm_binding *binding)
     if (offset < binding->bytes) {
         unsigned char *found = binding->host + offset;
         const size_t before = measure_mapping(device, found, offset, -1);
-        binding->bytes = before + 1 + measure_mapping(device, found, binding->bytes - offset - 1, 1);
+        binding->bytes =
+            before + 1 + measure_mapping(device, found, binding->bytes - offset - 1, 1);
         binding->host = found - before;
         binding->address = mapped_address(device, binding->host);
     }

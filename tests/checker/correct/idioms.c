@@ -133,7 +133,7 @@ static bool scratch(void)
     return check_and_free(u, USED, 8 * USED);
 }
 
-/* case scratch_in_kernel: correct */
+/* case scratch_in_kernel: correct warned */
 /* One kernel writes a scratch array and reads it back, as a tridiagonal solver does. */
 static bool scratch_in_kernel(void)
 {

@@ -97,7 +97,7 @@ static bool output_task(bool fixed)
     return sum == N;
 }
 
-/* case other_thread: race exact */
+/* case other_thread: race unseen */
 /* One thread launches a kernel and another waits, but taskwait covers only a task's own children.
  */
 static bool other_thread(bool fixed)

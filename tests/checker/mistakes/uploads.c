@@ -63,8 +63,8 @@ static bool plate_edges(bool fixed)
             for (int y = 1; y < SIDE - 1; y++) {
                 for (int x = 1; x < SIDE - 1; x++) {
                     const int i = y * SIDE + x;
-                    next[i] = (u[i - 1] + u[i + 1] + u[i - SIDE] + u[i + SIDE]) /
-                              4; /* here: plate_edges */
+                    const double across = u[i - 1] + u[i + 1];          /* here: plate_edges */
+                    next[i] = (across + u[i - SIDE] + u[i + SIDE]) / 4; /* here: plate_edges */
                 }
             }
         }

@@ -7,6 +7,8 @@
 #include "plugin/checker/kernel.h"
 #include "plugin/checker/process.h"
 
+#include <errno.h>
+
 struct dm_exact_view DM_EXACT_VIEW;
 bool dm_is_exact;
 
@@ -16,7 +18,8 @@ static void see(enum dm_sighting_kind kind, const unsigned char *address, bool w
                 const void *code)
 {
     dm_sightings_lock();
-    dm_add_sighting((struct dm_sighting){kind, code, address, false, writes}, kind == DM_SAW_STATIC);
+    dm_add_sighting((struct dm_sighting){kind, code, address, false, writes},
+                    kind == DM_SAW_STATIC);
     dm_sightings_unlock();
 }
 
@@ -99,7 +102,9 @@ static void check(const void *address, size_t bytes, bool writes, const void *co
         return;
     }
     if (dm_kernel_device() < 0) {
+        const int saved = errno;
         dm_check_host_access(address, bytes, writes, call);
+        errno = saved;
     } else if (dm_arena_holds(address)) {
         check_device_access(address, bytes, writes, call, true);
     } else if (dm_is_kernel_process) {

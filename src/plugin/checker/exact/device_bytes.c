@@ -42,7 +42,8 @@ void dm_exact_block_end(const struct dm_checked *block)
         return;
     }
     if (!dm_is_in_library()) {
-        dm_races_check(&(struct dm_use){DM_BY_UNMAPPING, block->start, block->bytes, true, block->end_site});
+        dm_races_check(
+            &(struct dm_use){DM_BY_UNMAPPING, block->start, block->bytes, true, block->end_site});
     }
     dm_races_forget(block->start, block->bytes);
     if (block->host) {
@@ -95,7 +96,8 @@ static void note_written(struct bytes bytes, unsigned char written_bit)
         const unsigned char is_written = bytes.states[i] & written_bit ? UINT8_MAX : 0;
         const unsigned char value = bytes.host[i];
         const unsigned char stale = value != bytes.device[i] ? DM_HOST_STALE : 0;
-        bytes.host_states[i] = (bytes.host_states[i] & (~is_written | IN_USE)) | (stale & is_written);
+        bytes.host_states[i] =
+            (bytes.host_states[i] & (~is_written | IN_USE)) | (stale & is_written);
         bytes.host_values[i] = (bytes.host_values[i] & ~is_written) | (value & is_written);
         bytes.synced[i] = (bytes.synced[i] & ~is_written) | (value & is_written);
     }
@@ -152,8 +154,10 @@ static bool check_runs(struct dm_use use, const unsigned char *states, unsigned 
 
 static void report_stale(const struct dm_checked *block, struct dm_change stale)
 {
-    const void *mapping = block->site ? (const char *)block->site + block->clause : (void *)block->host;
-    if (dm_block_has_lost_host(block) || !dm_is_new(DM_STALE_KERNEL_READ, dm_kernel_site, mapping)) {
+    const void *mapping =
+        block->site ? (const char *)block->site + block->clause : (void *)block->host;
+    if (dm_block_has_lost_host(block) ||
+        !dm_is_new(DM_STALE_KERNEL_READ, dm_kernel_site, mapping)) {
         return;
     }
     struct dm_finding finding = {.kind = DM_STALE_KERNEL_READ};
@@ -178,7 +182,8 @@ static bool examine_page(struct examination *page)
     page->uses = uses;
     bool has_race = false;
     if (dm_races_are_possible()) {
-        struct dm_use use = {DM_BY_KERNEL, page->block->start + page->offset, count, false, dm_kernel_site};
+        struct dm_use use = {DM_BY_KERNEL, page->block->start + page->offset, count, false,
+                             dm_kernel_site};
         has_race = check_runs(use, states, DM_BYTE_READ);
         use.writes = true;
         has_race |= check_runs(use, states, DM_BYTE_WRITTEN);
@@ -196,7 +201,8 @@ bool dm_exact_after_kernel(struct dm_checked *block)
 {
     struct examination examination = {.block = block};
     bool has_race = false;
-    for (const unsigned char *page = block->pages; block->kind != DM_UNIFIED && page < block->pages_end; page += DM_PAGE) {
+    for (const unsigned char *page = block->pages;
+         block->kind != DM_UNIFIED && page < block->pages_end; page += DM_PAGE) {
         unsigned char *is_touched = &dm_arena.touched_pages[dm_arena_offset(page) / DM_PAGE];
         const size_t end = (size_t)(page + DM_PAGE - block->start);
         if (*is_touched) {
@@ -291,7 +297,8 @@ void dm_exact_after_copy(const struct dm_device_copy *copy, struct dm_checked *t
                          const struct dm_checked *from)
 {
     if (dm_is_exact && !copy->to_device) {
-        dm_host_states_clear(copy->to, copy->bytes, DM_HOST_STALE | DM_HOST_GARBAGE | DM_HOST_NEWER);
+        dm_host_states_clear(copy->to, copy->bytes,
+                             DM_HOST_STALE | DM_HOST_GARBAGE | DM_HOST_NEWER);
         if (from && from->is_exact && from->kind != DM_UNIFIED) {
             note_download(copy, from);
         }
@@ -305,6 +312,7 @@ void dm_exact_after_copy(const struct dm_device_copy *copy, struct dm_checked *t
         dm_host_states_clear(to->host + offset, copy->bytes, DM_HOST_STALE | DM_HOST_NEWER);
     } else if (to->host) {
         to->writer = dm_call_site();
-        dm_try(note_write_on_device, &(struct examination){.block = to, .offset = offset, .end = offset + copy->bytes});
+        dm_try(note_write_on_device,
+               &(struct examination){.block = to, .offset = offset, .end = offset + copy->bytes});
     }
 }

@@ -53,7 +53,8 @@ static void note_if_on_stack(const unsigned char *address)
     }
 }
 
-/* A leaf takes only addresses until it is written. A page lies between its states and its values. */
+/* A leaf takes only addresses until it is written. A page lies between its states and its values.
+ */
 struct dm_host_states dm_host_states(const void *address, size_t bytes)
 {
     const size_t size = 2 * (size_t)LEAF + DM_PAGE;
@@ -72,7 +73,8 @@ struct dm_host_states dm_host_states(const void *address, size_t bytes)
 void dm_host_states_set(const void *address, size_t bytes, unsigned char bits)
 {
     for (size_t done = 0; done < bytes;) {
-        const struct dm_host_states part = dm_host_states((const char *)address + done, bytes - done);
+        const struct dm_host_states part =
+            dm_host_states((const char *)address + done, bytes - done);
         for (size_t index = 0; part.states && index < part.count; index++) {
             part.states[index] |= bits;
         }
@@ -100,7 +102,8 @@ static void clear_part(unsigned char *states, size_t count, unsigned char bits)
 void dm_host_states_clear(const void *address, size_t bytes, unsigned char bits)
 {
     for (size_t done = 0; done < bytes;) {
-        const struct dm_host_states part = existing_states((const char *)address + done, bytes - done);
+        const struct dm_host_states part =
+            existing_states((const char *)address + done, bytes - done);
         if (part.states && bits == UINT8_MAX && part.count >= WORTH_DISCARDING) {
             const size_t head = (size_t)(dm_page_end(part.states) - part.states);
             const size_t whole = (part.count - head) / DM_PAGE * DM_PAGE;
@@ -140,26 +143,33 @@ void dm_remember_mapping(const struct dm_checked *block)
     entry->is_live = false;
 }
 
-static bool explains(const struct dm_checked *block, const unsigned char *address, bool needs_writer)
+static bool explains(const struct dm_checked *block, const unsigned char *address,
+                     bool needs_writer)
 {
     return block->host && (size_t)(address - block->host) < block->bytes &&
            (block->writer || !needs_writer);
 }
 
+static bool is_newer(struct dm_checked *block, const void *address)
+{
+    const unsigned char *state =
+        dm_states_at(block->start + ((const unsigned char *)address - block->host));
+    return block->writer && (*state & DM_BYTE_NEWER);
+}
+
+static bool is_any(struct dm_checked *block, const void *address)
+{
+    (void)block, (void)address;
+    return true;
+}
+
 /* The live mapping of a host byte, or else the last that ended. */
 static const struct dm_checked *find_mapping(const unsigned char *address, bool is_stale)
 {
-    for (uint32_t index = 0; is_stale && index < dm_arena.shared->block_count; index++) {
-        const struct dm_checked *block = &dm_arena.blocks[index];
-        if (block->is_live && explains(block, address, true) &&
-            (*dm_states_at(block->start + (address - block->host)) & DM_BYTE_NEWER)) {
-            return block;
-        }
-    }
-    for (uint32_t index = 0; !is_stale && index < dm_arena.shared->block_count; index++) {
-        if (dm_arena.blocks[index].is_live && explains(&dm_arena.blocks[index], address, false)) {
-            return &dm_arena.blocks[index];
-        }
+    const struct dm_checked *live =
+        dm_mirror_find(address, 1, is_stale ? is_newer : is_any, address);
+    if (live) {
+        return live;
     }
     for (size_t back = 1; back <= REMEMBERED && back <= ended_count; back++) {
         if (explains(&ended[(ended_count - back) % REMEMBERED], address, is_stale)) {
@@ -180,8 +190,9 @@ static void explain_stale(struct dm_finding *finding, const struct dm_checked *b
     if (block->is_live) {
         dm_say(finding, "; use `target update from` first");
     } else {
-        dm_say(finding, " and was not copied back when the mapping ended; use `from` for all that the "
-                        "host needs");
+        dm_say(finding,
+               " and was not copied back when the mapping ended; use `from` for all that the "
+               "host needs");
     }
 }
 
@@ -205,11 +216,21 @@ static void report_read(const unsigned char *address, bool is_stale, const void 
     if (is_stale) {
         explain_stale(&finding, block);
     } else {
-        dm_say(&finding, ", which was downloaded from device memory that nothing had written; map it "
-                         "`tofrom`, or write all of it on the device");
+        dm_say(&finding,
+               ", which was downloaded from device memory that nothing had written; map it "
+               "`tofrom`, or write all of it on the device");
     }
     dm_blocks_unlock();
     dm_send(&finding);
+}
+
+/* A kernel that sets up a table of pointers writes values that the host must never have. */
+static bool is_host_pointer(const unsigned char *address)
+{
+    const void *pointer = NULL;
+    unsigned char is_resident = 0;
+    memcpy(&pointer, address - (uintptr_t)address % sizeof pointer, sizeof pointer);
+    return (uintptr_t)pointer > UINT16_MAX && mincore(dm_page_start(pointer), 1, &is_resident) == 0;
 }
 
 /* A struct's padding may be garbage, so a read counts as one of garbage only if all of it is. */
@@ -225,7 +246,10 @@ static void check_read(const unsigned char *address, struct dm_host_states part,
             clear_part(part.states, part.count, DM_HOST_STALE | DM_HOST_GARBAGE);
             return;
         }
-        stale = stale == part.count && (part.states[index] & DM_HOST_STALE) ? index : stale;
+        if (stale == part.count && (part.states[index] & DM_HOST_STALE)) {
+            stale = is_host_pointer(address + index) ? stale : index;
+            part.states[index] &= stale == index ? UINT8_MAX : (unsigned char)~DM_HOST_STALE;
+        }
         garbage += (part.states[index] & DM_HOST_GARBAGE) != 0;
     }
     if (stale < part.count || garbage == part.count) {

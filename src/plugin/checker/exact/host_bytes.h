@@ -25,7 +25,8 @@ void dm_host_states_clear(const void *address, size_t bytes, unsigned char bits)
 /* Keeps a mapping that is ending, to explain later reads of its host bytes. */
 void dm_remember_mapping(const struct dm_checked *block);
 
-void dm_check_host_access(const unsigned char *address, size_t bytes, bool writes, const void *code);
+void dm_check_host_access(const unsigned char *address, size_t bytes, bool writes,
+                          const void *code);
 void dm_forget_stack_below(const void *frame);
 
 #endif

@@ -53,7 +53,8 @@ static void retire(const entries set)
         }
         dm_work_unwatch(work);
         if (work->host_hull.start) {
-            hull.start = hull.start && hull.start < work->host_hull.start ? hull.start : work->host_hull.start;
+            hull.start = hull.start && hull.start < work->host_hull.start ? hull.start
+                                                                          : work->host_hull.start;
             hull.end = hull.end > work->host_hull.end ? hull.end : work->host_hull.end;
         }
         work->range_count = 0;
@@ -119,7 +120,8 @@ static struct dm_work *begin(const void *site)
     dm_pending_count++;
     dm_pending_changes++;
     for (const struct dm_work *outer = dm_pending; outer < dm_pending + DM_MOST_PENDING; outer++) {
-        const bool is_outer = dm_current_work ? outer == dm_current_work : outer->is_running && !outer->site;
+        const bool is_outer =
+            dm_current_work ? outer == dm_current_work : outer->is_running && !outer->site;
         for (size_t index = 0; is_outer && index < DM_MOST_PENDING; index++) {
             work->follows[index] |= outer->follows[index];
         }
@@ -180,7 +182,8 @@ struct dm_strand dm_races_begin_task(void **depend, const void *site)
     dm_pending_lock();
     struct dm_work *work = dependences ? begin(site) : NULL;
     if (work) {
-        for (const struct dm_work *other = dm_pending; other < dm_pending + DM_MOST_PENDING; other++) {
+        for (const struct dm_work *other = dm_pending; other < dm_pending + DM_MOST_PENDING;
+             other++) {
             if (other->serial && is_depended_on(other, depend)) {
                 add_with_predecessors(work->follows, other);
             }
@@ -259,7 +262,8 @@ void dm_races_end_group(void)
     dm_races_await_since(group_marks[group_depth < MOST_GROUPS ? group_depth : MOST_GROUPS - 1]);
 }
 
-/* A fast thread may start new work before a slow one has left, so work notes the barriers passed. */
+/* A fast thread may start new work before a slow one has left, so work notes the barriers passed.
+ */
 unsigned long dm_races_enter_barrier(void)
 {
     return barriers;
@@ -290,8 +294,10 @@ static bool uses_buffer(const struct dm_work *work, const void *buffer)
 
 static bool precedes_job(const struct dm_work *work, const struct dm_queued_copy *job)
 {
-    bool precedes = work->job.queue == job->queue || (job->awaited && work->job.job == job->awaited);
-    for (size_t index = 0; job->follows_buffers && index < sizeof job->buffers / sizeof(void *); index++) {
+    bool precedes =
+        work->job.queue == job->queue || (job->awaited && work->job.job == job->awaited);
+    for (size_t index = 0; job->follows_buffers && index < sizeof job->buffers / sizeof(void *);
+         index++) {
         precedes |= uses_buffer(work, job->buffers[index]);
     }
     return precedes;
@@ -302,7 +308,8 @@ static void submitted(const struct dm_queued_copy *job)
     const void *site = job->bytes ? dm_call_site() : NULL;
     dm_pending_lock();
     struct dm_work *work = begin(site);
-    for (struct dm_work *other = dm_pending; work && other < dm_pending + DM_MOST_PENDING; other++) {
+    for (struct dm_work *other = dm_pending; work && other < dm_pending + DM_MOST_PENDING;
+         other++) {
         if (other->job.queue && precedes_job(other, job)) {
             add_with_predecessors(work->follows, other);
         }

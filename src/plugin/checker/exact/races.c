@@ -33,7 +33,8 @@ void dm_work_watch(const struct dm_work *work)
 
 void dm_work_unwatch(const struct dm_work *work)
 {
-    for (const struct dm_used_range *range = work->ranges; range < work->ranges + work->range_count; range++) {
+    for (const struct dm_used_range *range = work->ranges; range < work->ranges + work->range_count;
+         range++) {
         if (!dm_arena_holds(range->start)) {
             dm_host_states_clear(range->start, (size_t)(range->end - range->start),
                                  DM_HOST_BEING_USED | DM_HOST_BEING_WRITTEN);
@@ -111,7 +112,8 @@ static struct race find_race(const struct dm_use *use)
             is_ordered_after(index)) {
             continue;
         }
-        for (const struct dm_used_range *range = work->ranges; range < work->ranges + work->range_count; range++) {
+        for (const struct dm_used_range *range = work->ranges;
+             range < work->ranges + work->range_count; range++) {
             if ((use->writes || range->writes) && overlaps(range, use->start, use->bytes)) {
                 return (struct race){true, work->job.queue != NULL, range->writes, work->site,
                                      range->start > use->start ? range->start : use->start};
@@ -131,7 +133,10 @@ static void report(const struct dm_use *use, const struct race *race)
     const struct dm_checked *block = dm_block_near(race->address);
     dm_say(&finding, "%s at ", subjects[use->by]);
     dm_say_place(&finding, "the access", use->site);
-    dm_say(&finding, " %s ", use->by == DM_BY_UNMAPPING ? "frees" : use->writes ? "writes" : "reads");
+    dm_say(&finding, " %s ",
+           use->by == DM_BY_UNMAPPING ? "frees"
+           : use->writes              ? "writes"
+                                      : "reads");
     if (block) {
         dm_say(&finding, "byte %td of ", race->address - block->start);
         dm_say_block(&finding, block);
@@ -163,7 +168,8 @@ bool dm_races_check(const struct dm_use *use)
     return race.is_found;
 }
 
-/* A task that comes after the work may use all its bytes, so a page that is free of races is kept. */
+/* A task that comes after the work may use all its bytes, so a page that is free of races is kept.
+ */
 bool dm_races_check_host(const unsigned char *start, size_t bytes, bool writes, const void *code)
 {
     enum {
@@ -183,7 +189,8 @@ bool dm_races_check_host(const unsigned char *start, size_t bytes, bool writes, 
     const struct dm_use use = {DM_BY_HOST_CODE, start, bytes, writes, code};
     dm_pending_lock();
     const struct race race = find_race(&use);
-    if (!race.is_found && !find_race(&(struct dm_use){DM_BY_HOST_CODE, page, DM_PAGE, writes, code}).is_found) {
+    if (!race.is_found &&
+        !find_race(&(struct dm_use){DM_BY_HOST_CODE, page, DM_PAGE, writes, code}).is_found) {
         safe[writes] = (uintptr_t)page;
     }
     dm_pending_unlock();

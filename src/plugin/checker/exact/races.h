@@ -1,9 +1,9 @@
 /*
  * Work that the program has started and not yet waited for, and the accesses that race with it.
  *
- * Such work is a `nowait` construct, a job on a devmem queue, or a host task through which others are
- * ordered. Each piece knows the bytes that it uses and the pieces that it comes after. Whether it has
- * in fact finished plays no part, so a verdict does not depend on timing.
+ * Such work is a `nowait` construct, a job on a devmem queue, or a host task through which others
+ * are ordered. Each piece knows the bytes that it uses and the pieces that it comes after. Whether
+ * it has in fact finished plays no part, so a verdict does not depend on timing.
  */
 #ifndef DM_CHECKER_EXACT_RACES_H
 #define DM_CHECKER_EXACT_RACES_H
@@ -48,7 +48,8 @@ struct dm_strand {
     struct dm_work *work;
 };
 
-/* `site` is that of a `nowait` construct, or NULL for a host task. It gives the strand to end with. */
+/* `site` is that of a `nowait` construct, or NULL for a host task. It gives the strand to end with.
+ */
 struct dm_strand dm_races_begin_task(void **depend, const void *site);
 void dm_races_end_task(struct dm_strand outer);
 bool dm_races_is_in_task(void);

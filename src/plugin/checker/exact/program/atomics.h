@@ -4,6 +4,18 @@
 
 #include "plugin/checker/exact/program/report.h"
 
+/*
+ * GCC makes an `omp atomic` update of a floating-point number, as a reduction ends with, from a
+ * load that it reports and an exchange that it does not. So on a device a load counts as a write
+ * too.
+ */
+static inline bool dm_is_on_device(const volatile void *address)
+{
+    return &DM_EXACT_VIEW &&
+           (DM_EXACT_VIEW.statics_size ||
+            (uintptr_t)address - DM_EXACT_VIEW.device_start < DM_EXACT_VIEW.device_size);
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type */
 #define DM_ATOMIC(result, name, parameters, reads, writes, action)                                 \
     result name parameters;                                                                        \
@@ -25,7 +37,7 @@
                                                  __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
 
 #define DM_ATOMICS(bits, type)                                                                     \
-    DM_ATOMIC(type, __tsan_atomic##bits##_load, (type * address), true, false,                     \
+    DM_ATOMIC(type, __tsan_atomic##bits##_load, (type * address), true, dm_is_on_device(address),  \
               return __atomic_load_n(address, __ATOMIC_SEQ_CST))                                   \
     DM_ATOMIC(void, __tsan_atomic##bits##_store, (type * address, type value), false, true,        \
               __atomic_store_n(address, value, __ATOMIC_SEQ_CST))                                  \

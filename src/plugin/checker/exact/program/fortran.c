@@ -1,4 +1,4 @@
-/* Fortran's `print` and `write` hand libgfortran an address, and it does not report its reads. */
+/* Fortran's input and output hand libgfortran an address, and it does not report its accesses. */
 #include "plugin/checker/exact/program/report.h"
 
 enum {
@@ -18,47 +18,44 @@ struct descriptor {
     } dimensions[MOST_RANK];
 };
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define WRAP_SCALAR(type, parts)                                                                   \
-    void __real__gfortran_transfer_##type##_write(void *state, const void *value, int kind);       \
-    void __wrap__gfortran_transfer_##type##_write(void *state, const void *value, int kind);       \
-    void __wrap__gfortran_transfer_##type##_write(void *state, const void *value, int kind)        \
-    {                                                                                              \
-        dm_report(value, parts * (size_t)kind, false, DM_CALLER);                                  \
-        __real__gfortran_transfer_##type##_write(state, value, kind);                              \
+/* NOLINTNEXTLINE(misc-no-recursion): once for each dimension */
+static void report_elements(const struct descriptor *array, int rank, const char *start,
+                            bool writes, const void *code)
+{
+    if (rank == 0) {
+        dm_report(start, start ? array->element_bytes : 0, writes, code);
+        return;
     }
-/* NOLINTEND(bugprone-macro-parentheses) */
+    const ptrdiff_t step = array->dimensions[rank - 1].stride * (ptrdiff_t)array->element_bytes;
+    const ptrdiff_t last = array->dimensions[rank - 1].upper - array->dimensions[rank - 1].lower;
+    for (ptrdiff_t index = 0; start && index <= last; index++) {
+        report_elements(array, rank - 1, start + index * step, writes, code);
+    }
+}
+
+#define WRAP(name, report)                                                                         \
+    void __real__gfortran_transfer_##name(void *state, const void *item, int kind, size_t length); \
+    void __wrap__gfortran_transfer_##name(void *state, const void *item, int kind, size_t length); \
+    void __wrap__gfortran_transfer_##name(void *state, const void *item, int kind, size_t length)  \
+    {                                                                                              \
+        report;                                                                                    \
+        __real__gfortran_transfer_##name(state, item, kind, length);                               \
+    }
+
+/* A statement that writes to a file reads its items, and one that reads writes them. */
+#define WRAP_SCALAR(type, parts)                                                                   \
+    WRAP(type##_write, dm_report(item, (size_t)kind *(parts), false, DM_CALLER))                   \
+    WRAP(type, dm_report(item, (size_t)kind *(parts), true, DM_CALLER))
 
 WRAP_SCALAR(integer, 1)
 WRAP_SCALAR(logical, 1)
 WRAP_SCALAR(real, 1)
 WRAP_SCALAR(complex, 2)
 
-/* NOLINTNEXTLINE(misc-no-recursion): once for each dimension */
-static void report_elements(const struct descriptor *array, int rank, const char *start,
-                            const void *code)
+static void report_array(const struct descriptor *array, bool writes, const void *code)
 {
-    if (rank == 0) {
-        dm_report(start, array->element_bytes, false, code);
-        return;
-    }
-    const ptrdiff_t step = array->dimensions[rank - 1].stride * (ptrdiff_t)array->element_bytes;
-    const ptrdiff_t last = array->dimensions[rank - 1].upper - array->dimensions[rank - 1].lower;
-    for (ptrdiff_t index = 0; index <= last; index++) {
-        report_elements(array, rank - 1, start + index * step, code);
-    }
+    report_elements(array, array->rank, array->base, writes, code);
 }
 
-void __real__gfortran_transfer_array_write(void *state, const struct descriptor *array, int kind,
-                                           size_t length);
-void __wrap__gfortran_transfer_array_write(void *state, const struct descriptor *array, int kind,
-                                           size_t length);
-
-void __wrap__gfortran_transfer_array_write(void *state, const struct descriptor *array, int kind,
-                                           size_t length)
-{
-    if (array->base) {
-        report_elements(array, array->rank, array->base, DM_CALLER);
-    }
-    __real__gfortran_transfer_array_write(state, array, kind, length);
-}
+WRAP(array_write, report_array(item, false, DM_CALLER))
+WRAP(array, report_array(item, true, DM_CALLER))

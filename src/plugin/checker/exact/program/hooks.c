@@ -108,9 +108,10 @@ void __tsan_init(void)
 {
     static bool has_said;
     if (!has_said && !(&DM_EXACT_VIEW && DM_EXACT_VIEW.check)) {
-        fputs("devmem: warning: nothing is checked: this program was built for the exact mode, which "
-              "needs `devmem run --check`\n",
-              stderr);
+        fputs(
+            "devmem: warning: nothing is checked: this program was built for the exact mode, which "
+            "needs `devmem run --check`\n",
+            stderr);
     }
     has_said = true;
 }

@@ -2,6 +2,7 @@
 #include "plugin/checker/exact/program/report.h"
 
 #include <stdio.h>
+#include <sys/types.h>
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the parameters are lists */
 #define WRAP(result, name, parameters, arguments, read_bytes, written_bytes)                       \
@@ -28,3 +29,22 @@ WRAP(int, memcmp, (const void *left, const void *right, size_t bytes), (left, ri
      RANGE(left, bytes), NOTHING)
 WRAP(size_t, fwrite, (const void *from, size_t size, size_t count, FILE *file),
      (from, size, count, file), RANGE(from, (size * count)), NOTHING)
+
+size_t __real_fread(void *to, size_t size, size_t count, FILE *file);
+size_t __wrap_fread(void *to, size_t size, size_t count, FILE *file);
+ssize_t __real_read(int file, void *to, size_t bytes);
+ssize_t __wrap_read(int file, void *to, size_t bytes);
+
+size_t __wrap_fread(void *to, size_t size, size_t count, FILE *file)
+{
+    const size_t got = __real_fread(to, size, count, file);
+    dm_report(to, got * size, true, DM_CALLER);
+    return got;
+}
+
+ssize_t __wrap_read(int file, void *to, size_t bytes)
+{
+    const ssize_t got = __real_read(file, to, bytes);
+    dm_report(to, got > 0 ? (size_t)got : 0, true, DM_CALLER);
+    return got;
+}

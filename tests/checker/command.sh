@@ -1,5 +1,5 @@
 #!/bin/sh
-# usage: test.sh DEVMEM MISTAKES [CORRECT_PROGRAM...]
+# usage: command.sh DEVMEM MISTAKES [CORRECT_PROGRAM...]
 devmem=$1 mistakes=$2
 shift 2
 failed=0
@@ -18,15 +18,15 @@ expect() {
 }
 
 for kind in out-of-bounds out-of-bounds.write unmapped-pointer uninitialised-read host-access map-overrun; do
-    expect 1 "devmem: error: ${kind%.*}: *mistakes*" --check -- "$mistakes" $kind
+    expect 1 "devmem: error: ${kind%.*}: *kinds.c:*" --check -- "$mistakes" $kind
     expect 0 '' --check -- "$mistakes" $kind fixed
 done
 for kind in missing-update results-dropped host-overwritten left-mapped; do
-    expect 0 "devmem: warning: $kind: *4000 bytes*mistakes*" --check -- "$mistakes" $kind
+    expect 0 "devmem: warning: $kind: *4000 bytes*kinds.c:*" --check -- "$mistakes" $kind
     expect 0 '' --check -- "$mistakes" $kind fixed
 done
 expect 0 '' --devices 2 -- "$mistakes" identity fixed
-expect 7 '' --check -- sh -c 'exit 7'
+expect 7 '*no kernel ran*' --check -- sh -c 'exit 7'
 expect 143 '*' --check -- sh -c 'kill $$'
 expect 2 '*--devices takes*' --devices 0 -- true
 expect 127 '*cannot run*' -- "$mistakes.absent"

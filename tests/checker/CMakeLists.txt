@@ -1,0 +1,54 @@
+# A sanitizer's runtime has to be loaded first, so its builds cannot preload the emulator.
+add_executable(checker_mistakes kinds.c)
+_devmem_own_code(checker_mistakes)
+target_link_libraries(checker_mistakes PRIVATE OpenMP::OpenMP_C)
+target_compile_options(checker_mistakes PRIVATE $<$<C_COMPILER_ID:GNU>:-foffload=disable>)
+target_link_options(checker_mistakes PRIVATE $<$<C_COMPILER_ID:GNU>:-foffload=disable>)
+
+set(correct "")
+if(DEVMEM_BUILD_EXAMPLES)
+    foreach(example map_compute_update alloc_only partial_update two_devices double_buffering)
+        list(APPEND correct $<TARGET_FILE:example_${example}>)
+    endforeach()
+endif()
+add_test(NAME checker
+         COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh ${CMAKE_CURRENT_SOURCE_DIR}/command.sh
+                 $<TARGET_FILE:devmem_cli> $<TARGET_FILE:checker_mistakes> ${correct})
+set_tests_properties(checker PROPERTIES LABELS consumer)
+set(tests checker)
+
+# Each program of mistakes and of correct cases, in both modes. Two of the six builds are enough to
+# show most faults, and the others are among the slow tests.
+string(REGEX MATCH "^[0-9]+" major ${CMAKE_C_COMPILER_VERSION})
+set(compiler.c ${CMAKE_C_COMPILER})
+find_program(DEVMEM_TEST_COMPILER_cxx NAMES g++-${major})
+find_program(DEVMEM_TEST_COMPILER_fortran NAMES gfortran-${major})
+set(compiler.cpp ${DEVMEM_TEST_COMPILER_cxx})
+set(compiler.f90 ${DEVMEM_TEST_COMPILER_fortran})
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} mistakes/* correct/*)
+list(FILTER sources EXCLUDE REGEX "_library")
+foreach(source IN LISTS sources)
+    get_filename_component(language ${source} LAST_EXT)
+    string(REPLACE / . name ${source})
+    foreach(build plain-O1 exact-O2 plain-O0 plain-O2 exact-O0 exact-O1)
+        string(REPLACE "-" ";-" arguments ${build})
+        set(test checker.${name}.${build})
+        add_test(NAME ${test}
+                 COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh
+                         ${CMAKE_CURRENT_SOURCE_DIR}/cases.sh $<TARGET_FILE:devmem_cli>
+                         ${compiler${language}} ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${arguments})
+        if(build MATCHES "plain-O1|exact-O2")
+            set_tests_properties(${test} PROPERTIES LABELS checker)
+        else()
+            set_tests_properties(${test} PROPERTIES LABELS "checker;slow")
+        endif()
+        if(NOT compiler${language} OR (build MATCHES exact AND CMAKE_C_FLAGS MATCHES "coverage"))
+            set_tests_properties(${test} PROPERTIES DISABLED ON)
+        endif()
+        list(APPEND tests ${test})
+    endforeach()
+endforeach()
+
+if(CMAKE_C_FLAGS MATCHES "-fsanitize")
+    set_tests_properties(${tests} PROPERTIES DISABLED ON)
+endif()
