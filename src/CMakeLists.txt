@@ -1,7 +1,11 @@
+# The library and the emulator both write traces.
+set(trace_sources base/trace_file.c base/trace_format.c base/trace_measures.c base/trace_sites.c
+    plugin/imports.c plugin/trace_clauses.c plugin/trace_events.c plugin/trace_hooks.c)
+
 add_library(devmem SHARED
     base/call.c base/error.c base/fence.c base/handles.c base/intervals.c base/lock.c base/log.c
     base/parse.c base/ranges.c base/settings.c base/text.c base/threads.c base/trace.c
-    base/output.c base/trace_file.c base/version.c base/watch.c
+    base/output.c base/version.c base/watch.c
     devices/attachments.c
     devices/builtin.c devices/detection.c devices/diagnosis.c devices/directives.c
     devices/emulated.c devices/emulation.c devices/fast_path.c devices/host.c devices/host_cpus.c
@@ -25,8 +29,8 @@ add_library(devmem SHARED
     pipeline/callbacks.c pipeline/chunks.c pipeline/memory.c pipeline/pipeline.c pipeline/pull.c
     pipeline/run.c
     interop/dlpack_devices.c interop/dlpack_export.c interop/dlpack_import.c interop/dlpack_layout.c
-    plugin/trace_events.c
-    plugin/gpu/copies.c plugin/gpu/devices.c plugin/gpu/imports.c plugin/gpu/launches.c
+    ${trace_sources}
+    plugin/gpu/copies.c plugin/gpu/devices.c plugin/gpu/launches.c
     plugin/gpu/loading.c plugin/gpu/memory.c plugin/gpu/rectangles.c
     plugin/gpu/traced_memory.c)
 add_library(devmem::devmem ALIAS devmem)
@@ -54,8 +58,8 @@ endif()
 add_library(devmem_emulator MODULE plugin/emulator/launch.c plugin/emulator/link.c plugin/emulator/memory.c
             plugin/emulator/plugin.c plugin/emulator/identity.c plugin/emulator/settings.c base/parse.c
             plugin/emulator/blocks.c plugin/emulator/copies.c plugin/emulator/directives.c plugin/emulator/faults.c
-            plugin/emulator/findings.c plugin/emulator/host_heap.c plugin/emulator/trace.c base/trace_file.c
-            base/output.c base/watch.c plugin/trace_events.c)
+            plugin/emulator/findings.c plugin/emulator/host_heap.c plugin/emulator/trace.c
+            base/output.c base/watch.c ${trace_sources})
 target_include_directories(devmem_emulator PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(devmem_emulator PROPERTIES
     PREFIX ""

@@ -28,12 +28,38 @@ static bool is_in_library(void)
     return dm_this_call.depth > 0;
 }
 
+typedef __typeof__(&devmem_emulator_share_trace) share_function;
+
+static _Atomic(share_function) share_with_emulator;
+static void (*watch_directives)(void);
+
+/* The emulator watches the directives itself, as it is the one that records their work. */
+static void announce_start(void)
+{
+    const share_function share = share_with_emulator;
+    dm_trace_prepare_sites();
+    if (share) {
+        share(dm_trace_file, is_in_library);
+    } else if (watch_directives) {
+        watch_directives();
+    }
+}
+
+void dm_trace_set_watcher(void (*watch)(void))
+{
+    watch_directives = watch;
+    if (dm_tracing()) {
+        announce_start();
+    }
+}
+
 void dm_trace_share(void *library)
 {
     void *symbol = dlsym(library, "devmem_emulator_share_trace");
-    __typeof__(&devmem_emulator_share_trace) share = NULL;
+    share_function share = NULL;
     memcpy(&share, &symbol, sizeof symbol);
     if (share) {
+        share_with_emulator = share;
         dm_trace_file = share(dm_trace_file, is_in_library);
     } else {
         dlerror();
@@ -61,6 +87,7 @@ devmem_status devmem_trace_start(const char *path)
         return dm_call_end(dm_fail(status, "cannot trace to %s: %s", dm_quote(path).text,
                                    dm_trace_file_explain(error)));
     }
+    announce_start();
     return dm_call_end(DEVMEM_OK);
 }
 

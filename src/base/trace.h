@@ -3,6 +3,7 @@
 #define DM_BASE_TRACE_H
 
 #include "base/trace_file.h"
+#include "base/trace_sites.h"
 
 static inline bool dm_tracing(void)
 {
@@ -20,5 +21,11 @@ void dm_trace_slab(const char *name, int device, size_t bytes);
 
 /* Has the emulator, if dlsym() finds it in `library`, write to the same trace. */
 void dm_trace_share(void *library);
+
+/*
+ * Has `watch` called whenever a trace starts with no emulator loaded, and now if one has started.
+ * It may be NULL. Call this once, as the library loads.
+ */
+void dm_trace_set_watcher(void (*watch)(void));
 
 #endif

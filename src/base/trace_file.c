@@ -2,150 +2,22 @@
 #include "base/trace_file.h"
 
 #include "base/output.h"
-#include "base/unicode.h"
-
-#include <devmem/trace.h>
+#include "base/trace_format.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 static const char closing[] = "\n]}\n";
 
 static struct dm_trace_file own = {.lock = PTHREAD_MUTEX_INITIALIZER};
 struct dm_trace_file *_Atomic dm_trace_file = &own;
-
-/* Room for every member, and a label whose bytes all need an escape. */
-struct line {
-    size_t length;
-    char text[1024 + 6 * DM_TRACE_LABEL_MAX];
-};
-
-uint64_t dm_trace_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-static uint64_t mix(uint64_t state, uint64_t word)
-{
-    state = (state ^ word) * UINT64_C(0x9E3779B97F4A7C15);
-    state = (state ^ state >> 32) * UINT64_C(0xD6E8FEB86659FD93);
-    return state ^ state >> 29;
-}
-
-uint64_t dm_trace_hash(const void *bytes, size_t count)
-{
-    uint64_t states[4] = {1, 2, 3, 4};
-    for (size_t done = 0; done < count; done += sizeof states) {
-        uint64_t words[4] = {0};
-        if (count - done >= sizeof words) {
-            memcpy(words, (const char *)bytes + done, sizeof words);
-        } else {
-            memcpy(words, (const char *)bytes + done, count - done);
-        }
-        for (int word = 0; word < 4; word++) {
-            states[word] = mix(states[word], words[word]);
-        }
-    }
-    return mix(mix(mix(mix(count, states[0]), states[1]), states[2]), states[3]) | 1;
-}
-
-/* ---- Text ---- */
-
-__attribute__((format(printf, 2, 3))) static void add(struct line *line, const char *format, ...)
-{
-    const size_t room = sizeof line->text - line->length;
-    va_list arguments;
-    va_start(arguments, format);
-    const size_t length = (size_t)vsnprintf(line->text + line->length, room, format, arguments);
-    va_end(arguments);
-    line->length += length < room ? length : room - 1;
-}
-
-static void add_text(struct line *line, const char *key, const char *text)
-{
-    if (!text || !text[0]) {
-        return;
-    }
-    add(line, ",\"%s\":\"", key);
-    const unsigned char *bytes = (const unsigned char *)text;
-    for (size_t at = 0, length = 0; at < DM_TRACE_LABEL_MAX && bytes[at]; at += length) {
-        length = dm_utf8_length(bytes + at);
-        if (length == 0 || bytes[at] < ' ' || bytes[at] == '"' || bytes[at] == '\\') {
-            add(line, "\\u%04x", length ? bytes[at] : 0xFFFDU);
-            length = 1;
-        } else {
-            memcpy(line->text + line->length, bytes + at, length);
-            line->length += length;
-        }
-    }
-    add(line, "\"");
-}
-
-/* As a string, since many readers of JSON keep only 53 bits of a number. */
-static void add_identity(struct line *line, const char *key, uint64_t value)
-{
-    if (value) {
-        add(line, ",\"%s\":\"0x%" PRIx64 "\"", key, value);
-    }
-}
-
-static void add_count(struct line *line, const char *key, uint64_t value)
-{
-    if (value) {
-        add(line, ",\"%s\":%" PRIu64, key, value);
-    }
-}
-
-/* Not with %f, which follows the locale. */
-static void add_time(struct line *line, const char *key, uint64_t nanoseconds)
-{
-    add(line, ",\"%s\":%" PRIu64 ".%03u", key, nanoseconds / 1000, (unsigned)(nanoseconds % 1000));
-}
-
-static void format_event(struct line *line, const struct dm_trace_event *event, uint64_t origin)
-{
-    const uint64_t end = event->start ? event->end : dm_trace_now();
-    const uint64_t began = event->start ? event->start : end;
-    const uint64_t start = began > origin ? began : origin;
-    add(line, ",\n{\"name\":\"%s\",\"ph\":\"%s\",\"pid\":%d,\"tid\":%d", event->name,
-        event->start ? "X" : "i", (int)getpid(), (int)gettid());
-    add_time(line, "ts", start - origin);
-    if (event->start) {
-        add_time(line, "dur", end > start ? end - start : 0);
-    }
-    add(line, ",\"args\":{\"bytes\":%" PRIu64, event->bytes);
-    if (event->device != DM_TRACE_NO_DEVICE) {
-        add(line, ",\"device\":%d", event->device);
-    }
-    add_identity(line, "buffer", event->buffer);
-    add_text(line, "label", event->label);
-    add_count(line, "offset", event->offset);
-    add_count(line, "span", event->span);
-    add_identity(line, "address", event->address);
-    add_identity(line, "hash", event->hash);
-    add_identity(line, "source", event->source);
-    if (event->source_device_plus_1) {
-        add(line, ",\"source_device\":%" PRIu64, event->source_device_plus_1 - 1);
-    }
-    add_text(line, "call", event->call);
-    add_count(line, "queued", event->queued);
-    add_count(line, "directive", event->directive);
-    add_count(line, "borrowed", event->borrowed);
-    add_count(line, "kept", event->kept);
-    add(line, "}}");
-}
 
 /* ---- The file. The caller holds its lock, and has called dm_output_begin(). ---- */
 
@@ -191,13 +63,13 @@ static void undo_append(const struct dm_trace_file *file)
     }
 }
 
-static int append(struct dm_trace_file *file, struct line *line)
+static int append(struct dm_trace_file *file, struct dm_trace_line *line)
 {
     if (!is_still_ours(file)) {
         return EBADF;
     }
     const off_t end = file->end + (off_t)line->length;
-    add(line, "%s", closing);
+    dm_trace_format_text(line, closing);
     const int error = write_at(file->descriptor, file->end, line->text, line->length);
     if (error) {
         undo_append(file);
@@ -207,11 +79,36 @@ static int append(struct dm_trace_file *file, struct line *line)
     return error;
 }
 
+/* Whether this file may still lack the site's description. One that is given twice does no harm. */
+static bool is_new_site(const struct dm_trace_file *file, uint64_t site)
+{
+    static struct {
+        uint64_t site, origin;
+        pid_t process;
+    } described[1021];
+    const size_t slot = site % (sizeof described / sizeof *described);
+    const pid_t process = getpid();
+    const bool is_new = described[slot].site != site || described[slot].origin != file->origin ||
+                        described[slot].process != process;
+    described[slot].site = site;
+    described[slot].origin = file->origin;
+    described[slot].process = process;
+    return is_new;
+}
+
 static int append_event(struct dm_trace_file *file, const struct dm_trace_event *event)
 {
-    struct line line;
+    struct dm_trace_line line;
     line.length = 0;
-    format_event(&line, event, file->origin);
+    dm_trace_format_event(&line, event, file->origin);
+    return append(file, &line);
+}
+
+static int append_site(struct dm_trace_file *file, const struct dm_trace_site *site)
+{
+    struct dm_trace_line line;
+    line.length = 0;
+    dm_trace_format_site(&line, site);
     return append(file, &line);
 }
 
@@ -264,13 +161,8 @@ static int create(struct dm_trace_file *file, const char *path)
         file->inode = status.st_ino;
         file->end = 0;
         file->has_said_so = false;
-        struct line line = {0};
-        add(&line,
-            "{\"devmem_trace_version\":%d,\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-            "{\"name\":\"process_name\",\"ph\":\"M\",\"pid\":%d,\"args\":{\"bytes\":0",
-            DEVMEM_TRACE_VERSION, (int)getpid());
-        add_text(&line, "name", program_invocation_short_name);
-        add(&line, "}}");
+        struct dm_trace_line line = {0};
+        dm_trace_format_header(&line);
         error = append(file, &line);
     }
     if (error) {
@@ -374,10 +266,20 @@ void dm_trace_file_write(const struct dm_trace_event *event)
     struct dm_trace_file *file = dm_trace_file;
     struct dm_output_guard guard;
     lock_file(file, &guard);
+    struct dm_trace_site site;
+    bool describes_site = event->site && is_new_site(file, event->site);
+    if (describes_site) { /* without the lock, as that takes one of the loader's */
+        pthread_mutex_unlock(&file->lock);
+        describes_site = dm_trace_describe_site(event->site, &site);
+        pthread_mutex_lock(&file->lock);
+    }
     int error = file->state == DM_TRACE_ARMED ? create(file, file->path) : 0;
     if (file->state == DM_TRACE_OPEN && file->sees_kernels && !file->has_said_so) {
         file->has_said_so = true;
         error = append_mark(file, "kernels are recorded");
+    }
+    if (file->state == DM_TRACE_OPEN && !error && describes_site) {
+        error = append_site(file, &site);
     }
     if (file->state == DM_TRACE_OPEN && !error) {
         error = append_event(file, event);

@@ -47,7 +47,9 @@ struct dm_trace_event {
     const char *label;
     uint64_t buffer, source, address, hash;
     uint64_t offset, bytes, span, source_device_plus_1;
-    bool queued, directive, borrowed, kept;
+    uint64_t site;   /* an address in the program's call */
+    uint64_t clause; /* which of a directive's arrays, from 1 */
+    bool queued, directive, borrowed, kept, packed;
 };
 
 extern struct dm_trace_file *_Atomic dm_trace_file;
@@ -77,7 +79,8 @@ void dm_trace_complain(const char *message);
 
 /*
  * The emulator's. Gives the file that both are to use: its own if that is open, else `offered`.
- * What the library does while `is_in_library()`, it records itself.
+ * What the library does while `is_in_library()`, it records itself. The library calls this again
+ * whenever it starts a trace.
  */
 struct dm_trace_file *devmem_emulator_share_trace(struct dm_trace_file *offered,
                                                   bool (*is_in_library)(void));

@@ -12,6 +12,7 @@ static void record(struct dm_trace_event event, const struct dm_buffer *buffer)
     event.buffer = buffer->slot.handle;
     event.call = dm_this_call.function;
     event.queued = dm_this_call.is_background;
+    event.site = event.queued ? 0 : dm_trace_caller();
     dm_trace_file_write(&event);
 }
 

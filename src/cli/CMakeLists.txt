@@ -2,7 +2,8 @@ add_executable(devmem_cli
     run.c run_gpu.c run_process.c
     main.c elf_file.c installation.c json.c openmp_runtime.c info.c flags.c flags_probe.c
     doctor.c doctor_libraries.c doctor_machine.c doctor_program.c doctor_toolchain.c
-    report.c report_print.c report_read.c report_tally.c
+    report.c report_advice.c report_arrays.c report_lines.c report_memory.c report_merge.c
+    report_plot.c report_print.c report_read.c report_tally.c report_words.c
 )
 _devmem_own_code(devmem_cli)
 target_include_directories(devmem_cli PRIVATE ..) # for two headers, which .ci/layers names

@@ -1,5 +1,5 @@
 /* Reads a trace as a stream of JSON, in any layout. */
-#include "report.h"
+#include "report_tally.h"
 
 #include "base/unicode.h"
 
@@ -17,7 +17,7 @@ struct reader {
     unsigned long line;
     uint64_t bytes;
     unsigned long high;    /* the first half of a surrogate pair, until the next escape */
-    char text[LABEL_SIZE]; /* the last string or number, cut short */
+    char text[PATH_SIZE]; /* the last string or number, cut short */
 };
 
 static void advance(struct reader *in)
@@ -109,6 +109,15 @@ static bool read_time(struct reader *in, double *out)
     return end > in->text && !*end && *out >= 0 && *out < 1e18;
 }
 
+static bool read_text(struct reader *in, char *out, size_t size)
+{
+    const bool ok = read_scalar(in);
+    const size_t length = strnlen(in->text, size - 1);
+    memcpy(out, in->text, length);
+    out[length] = '\0';
+    return ok;
+}
+
 static bool read_argument(struct reader *in, struct event *event)
 {
 #define MEMBER(name)                                                                               \
@@ -120,7 +129,7 @@ static bool read_argument(struct reader *in, struct event *event)
         size_t offset;
     } members[] = {MEMBER(bytes),     MEMBER(device),   MEMBER(buffer), MEMBER(hash),
                    MEMBER(offset),    MEMBER(address),  MEMBER(span),   MEMBER(source_device),
-                   MEMBER(directive), MEMBER(borrowed), MEMBER(kept)};
+                   MEMBER(directive), MEMBER(borrowed), MEMBER(kept), MEMBER(site), MEMBER(clause), MEMBER(packed), MEMBER(rank)};
     for (size_t index = 0; index < sizeof members / sizeof *members; index++) {
         if (strcmp(in->text, members[index].key) == 0) {
             char *end = NULL;
@@ -133,13 +142,15 @@ static bool read_argument(struct reader *in, struct event *event)
             return ok && isdigit((unsigned char)in->text[0]) && !*end && errno == 0;
         }
     }
-    if (strcmp(in->text, "label") != 0) {
-        return skip_value(in);
+    if (strcmp(in->text, "label") == 0) {
+        const bool ok = read_text(in, event->label, sizeof event->label);
+        dm_make_printable(event->label);
+        return ok;
     }
-    const bool ok = read_scalar(in);
-    dm_make_printable(in->text);
-    memcpy(event->label, in->text, sizeof event->label);
-    return ok;
+    return strcmp(in->text, "call") == 0       ? read_text(in, event->call, sizeof event->call)
+           : strcmp(in->text, "object") == 0   ? read_text(in, event->object, sizeof event->object)
+           : strcmp(in->text, "build_id") == 0 ? read_text(in, event->build_id, sizeof event->build_id)
+                                               : skip_value(in);
 }
 
 static bool read_object(struct reader *in, struct event *event,
@@ -162,9 +173,7 @@ static bool read_object(struct reader *in, struct event *event,
 static bool read_member(struct reader *in, struct event *event)
 {
     if (strcmp(in->text, "name") == 0) {
-        const bool ok = read_scalar(in);
-        memcpy(event->name, in->text, sizeof event->name - 1);
-        return ok;
+        return read_text(in, event->name, sizeof event->name);
     }
     return strcmp(in->text, "ts") == 0     ? read_time(in, &event->start)
            : strcmp(in->text, "dur") == 0  ? read_time(in, &event->duration)
@@ -179,7 +188,7 @@ static bool can_be_totalled(struct reader *in, const struct event *event)
            !__builtin_add_overflow(in->bytes, event->bytes, &in->bytes);
 }
 
-static bool read_events(struct reader *in, struct report *report)
+static bool read_events(struct reader *in, struct tally *tally)
 {
     if (!take(in, '[')) {
         return false;
@@ -188,16 +197,16 @@ static bool read_events(struct reader *in, struct report *report)
         return true;
     }
     do {
-        struct event event = {.device = DEVICES_MAX, .source_device = DEVICES_MAX};
+        struct event event = {.device = DEVICES_MAX, .source_device = DEVICES_MAX, .rank = NO_RANK};
         if (!read_object(in, &event, read_member) || !can_be_totalled(in, &event)) {
             return false;
         }
-        report_add(report, &event);
+        tally_add(tally, &event);
     } while (take(in, ','));
     return take(in, ']');
 }
 
-const char *report_read(FILE *file, struct report *report)
+static const char *read_trace(FILE *file, struct tally *tally)
 {
     static char message[200];
     struct reader in = {.file = file, .next = ' ', .line = 1};
@@ -222,7 +231,7 @@ const char *report_read(FILE *file, struct report *report)
                 return message;
             }
         } else if (ok) {
-            ok = strcmp(in.text, "traceEvents") == 0 ? read_events(&in, report) : skip_value(&in);
+            ok = strcmp(in.text, "traceEvents") == 0 ? read_events(&in, tally) : skip_value(&in);
         }
     }
     ok = ok && take(&in, '}');
@@ -234,6 +243,15 @@ const char *report_read(FILE *file, struct report *report)
         snprintf(message, sizeof message, "the trace is damaged at line %lu", in.line);
         return message;
     }
-    report->truncated = !ok;
+    tally->trace->truncated = !ok;
     return NULL;
+}
+
+const char *report_read(FILE *file, const char *path, struct report *report)
+{
+    struct tally *tally = tally_begin(report, path);
+    const char *problem = read_trace(file, tally);
+    const int error = errno;
+    tally_end(tally);
+    return ferror(file) ? strerror(error) : problem;
 }

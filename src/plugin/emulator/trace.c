@@ -2,6 +2,10 @@
 
 #include "base/output.h"
 #include "plugin/trace_events.h"
+#include "plugin/trace_hooks.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 static bool (*_Atomic in_library)(void);
 
@@ -10,11 +14,30 @@ void dm_trace_complain(const char *message)
     dm_print("devmem: error: %s\n", message);
 }
 
-static void arm(void)
+static void read_environment(void)
 {
-    if (!in_library) {
+    static bool has_read;
+    if (!in_library && !has_read && getenv("DEVMEM_TRACE")) {
+        has_read = true;
         dm_trace_file_arm();
     }
+}
+
+/* The program's first directive must be watched too, and that is what brings libgomp here. */
+__attribute__((constructor)) static void watch_if_preloaded(void)
+{
+    const char *preloaded = getenv("LD_PRELOAD");
+    if (preloaded && strstr(preloaded, "emulator.so")) {
+        read_environment();
+    }
+    if (dm_trace_file_is_active()) {
+        dm_trace_watch_directives();
+    }
+}
+
+static void arm(void)
+{
+    read_environment();
     dm_trace_file->sees_kernels = true;
 }
 
@@ -26,6 +49,9 @@ struct dm_trace_file *devmem_emulator_share_trace(struct dm_trace_file *offered,
         dm_trace_file = offered;
     }
     in_library = is_in_library;
+    if (dm_trace_file_is_active()) {
+        dm_trace_watch_directives();
+    }
     return dm_trace_file;
 }
 

@@ -7,8 +7,8 @@
 #include <stddef.h>
 
 /*
- * The start of something that takes time, or 0 if there is no trace. The first call, which an
- * allocation makes too, reads DEVMEM_TRACE; after it dm_trace_file_is_active() is enough.
+ * The start of something that takes time, or 0 if there is no trace. By the first call, which an
+ * allocation makes too, DEVMEM_TRACE is read; after it dm_trace_file_is_active() is enough.
  */
 uint64_t dm_emulator_trace_begin(void);
 

@@ -15,7 +15,8 @@
 #include "devices/runtime.h"
 #include "devices/symbols.h"
 #include "plugin/gpu/gpu.h"
-#include "plugin/gpu/imports.h"
+#include "plugin/imports.h"
+#include "plugin/trace_hooks.h"
 
 #include <stdlib.h>
 
@@ -177,6 +178,7 @@ __attribute__((constructor)) static void start_from_environment(void)
     } else if (!is_on) {
         dm_count(&dm_run_counts->left_out, 1);
     }
+    dm_trace_set_watcher(is_installed ? dm_trace_watch_directives : NULL);
     dlerror(); /* the program must not find one of ours */
     dm_call_end(DEVMEM_OK);
 }
