@@ -174,6 +174,7 @@ set_tests_properties(traces PROPERTIES LABELS api)
 
 add_subdirectory(support/standin/programs standin_programs)
 add_subdirectory(plugin)
+add_subdirectory(report)
 add_subdirectory(api/checker checker)
 add_subdirectory(api/dlpack dlpack)
 add_subdirectory(api/core core)

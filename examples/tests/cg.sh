@@ -116,7 +116,8 @@ test_checked() {
     iterations=$(sed -n 's/.*: \([0-9]*\) iterations.*/\1/p' out)
     exits 0 "$devmem" report trace.json
     has out "launches: $((3 * iterations + 1))$"
-    has out " $((3 * iterations + 2)) +1\.[0-9] KiB .*\(directives"
+    scalars=$(awk '/ solver\.c:[0-9]+ .*8 B\)$/ { sum += $6 } END { print sum }' out)
+    [ "$scalars" = $((3 * iterations + 2)) ] || fail "the directives brought back $scalars scalars"
     has out '^No advice'
 }
 

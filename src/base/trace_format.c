@@ -89,13 +89,13 @@ void dm_trace_format_event(struct dm_trace_line *line, const struct dm_trace_eve
         add(line, ",\"source_device\":%" PRIu64, event->source_device_plus_1 - 1);
     }
     add_text(line, "call", event->call, DM_TRACE_LABEL_MAX);
-    add_identity(line, "site", event->site);
-    add_count(line, "clause", event->clause);
-    add_count(line, "packed", event->packed);
     add_count(line, "queued", event->queued);
     add_count(line, "directive", event->directive);
     add_count(line, "borrowed", event->borrowed);
     add_count(line, "kept", event->kept);
+    add_identity(line, "site", event->site);
+    add_count(line, "clause", event->clause);
+    add_count(line, "packed", event->packed);
     add(line, "}}");
 }
 

@@ -124,7 +124,7 @@ function(relocate name previous text out)
     if(previous STREQUAL "_BACKTRACE_TRIPLES")
         set(text "")
     elseif(previous STREQUAL "LABELS"
-           AND text MATCHES "(^|;)(consumer|perl|kit|bench|slow|fuzz|tools|memcheck|mpi)(;|$)")
+           AND text MATCHES "(^|;)(consumer|perl|kit|bench|slow|fuzz|tools|memcheck|mpi|report)(;|$)")
         set(obstacle "is labelled ${CMAKE_MATCH_2}")
     elseif(text STREQUAL CMAKE_COMMAND)
         set(text cmake)

@@ -3,50 +3,41 @@
 
 #include "cli/report.h"
 
-#include <stddef.h>
-
 static struct report report;
-
-/* Clears only what was used, since the tables are tens of megabytes. */
-static void forget(void)
-{
-    for (struct device *device = report.devices; device < report.devices + DEVICES_MAX; device++) {
-        if (device->seen) {
-            memset(device, 0, sizeof *device);
-        }
-        device->uses = 0;
-    }
-    if (report.row_count > 0) {
-        memset(report.rows, 0, (report.row_count + 1) * sizeof *report.rows);
-        memset(report.slots, 0, sizeof report.slots);
-    }
-    report.row_count = 0;
-    memset(&report, 0, offsetof(struct report, devices));
-}
 
 static const char *read_trace(const uint8_t *data, size_t size)
 {
-    forget();
     FILE *file = fmemopen((void *)data, size, "r");
     REQUIRE(file);
-    const char *problem = report_read(file, &report);
+    const char *problem = report_read(file, "trace", &report);
     fclose(file);
     return problem;
 }
 
+static const struct trace *first_trace(void)
+{
+    return report.traces.items[0];
+}
+
 static void check_totals(void)
 {
-    for (const struct row *row = report.rows; row < report.rows + report.row_count; row++) {
-        const struct device *device = &report.devices[row->device];
-        REQUIRE(device->seen && row->held <= device->peak);
+    for (size_t index = 0; index < report.row_count; index++) {
+        const struct row *row = report.rows.items[index];
+        const struct device *device = first_trace()->devices[row->device];
+        REQUIRE(device && row->merged == row);
         for (int activity = 0; activity < KERNELS; activity++) {
-            REQUIRE(row->moved[activity].count <= device->moved[activity].count);
-            REQUIRE(row->moved[activity].bytes <= device->moved[activity].bytes);
+            REQUIRE(row->moved[activity].count <= device->moved[activity].count * row->processes);
+            REQUIRE(row->moved[activity].bytes / row->processes <= device->moved[activity].bytes);
         }
-        REQUIRE(row->advice[UNUSED_UPLOAD].count <= row->moved[UPLOADS].count);
-        REQUIRE(row->advice[UNUSED_UPLOAD].bytes <= row->moved[UPLOADS].bytes);
-        REQUIRE(row->advice[SAME_UPLOAD].count <= row->moved[UPLOADS].count);
-        REQUIRE(row->advice[SAME_UPLOAD].bytes <= row->moved[UPLOADS].bytes);
+    }
+    for (size_t index = 0; index < report.finding_count; index++) {
+        const struct finding *finding = report.findings.items[index];
+        const struct total *uploads = &finding->row->merged->moved[UPLOADS];
+        if (finding->kind == UNUSED_UPLOAD || finding->kind == SAME_UPLOAD ||
+            finding->kind == EQUAL_UPLOAD) {
+            REQUIRE(finding->total.count <= uploads->count);
+            REQUIRE(finding->total.bytes <= uploads->bytes);
+        }
     }
 }
 
@@ -56,7 +47,7 @@ static char *print(bool html)
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
     REQUIRE(out);
-    report_print(out, &report, "trace", html);
+    report_print(out, &report, html);
     REQUIRE(fclose(out) == 0 && is_plain_text(text, size));
     return text;
 }
@@ -66,8 +57,14 @@ static void check_printing(void)
 {
     char *text = print(false);
     char *page = print(true);
-    for (size_t index = 0; index < report.row_count; index++) {
-        memcpy(report.rows[index].label, "x", 2);
+    for (size_t index = 0; index < report.rows.count; index++) {
+        memcpy(((struct row *)report.rows.items[index])->label, "x", 2);
+    }
+    for (size_t index = 0; index < report.sites.count; index++) {
+        char *name = ((struct site *)report.sites.items[index])->text;
+        for (; *name; name++) {
+            *name = (char)(strchr("<\n", *name) ? '~' : *name);
+        }
     }
     char *bare_text = print(false);
     char *bare_page = print(true);
@@ -80,24 +77,35 @@ static void check_printing(void)
     free(bare_page);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+/* The lines are left out, since finding them would open whatever files an input names. */
+static void check_trace(const uint8_t *data, size_t size)
 {
     const char *problem = read_trace(data, size);
     if (problem) {
         REQUIRE(*problem && is_plain_text(problem, strlen(problem)));
-        return 0;
+        return;
+    }
+    if (size % 2) { /* as if from a second process */
+        REQUIRE(!read_trace(data, size));
     }
     report_finish(&report);
     check_totals();
     check_printing();
 
     /* Cut short, a good trace is neither called damaged nor passed off as whole. */
-    const uint64_t events = report.events;
-    const uint8_t *end = report.truncated ? NULL : memrchr(data, '}', size);
+    const uint64_t events = first_trace()->events;
+    const uint8_t *end = first_trace()->truncated ? NULL : memrchr(data, '}', size);
     if (end) {
+        report_free(&report);
         problem = read_trace(data, (size_t)(end - data) * (data[size / 2] % 16 + 1U) / 16);
         REQUIRE(problem ? !strstr(problem, "damaged")
-                        : report.truncated && report.events <= events);
+                        : first_trace()->truncated && first_trace()->events <= events);
     }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    check_trace(data, size);
+    report_free(&report);
     return 0;
 }
