@@ -83,7 +83,8 @@ struct finding {
 };
 
 struct bin {
-    bool busy[ACTIVITIES], has_memory;
+    bool is_busy[ACTIVITIES], has_memory;
+    double busy_time[ACTIVITIES];
     uint64_t peak, last;
 };
 

@@ -8,7 +8,8 @@ enum {
     SMALL_RUN = 16,
     MANY_MAPPINGS = 3,
     /* Smaller variables are often equal by chance, as two counters that start at 0 are. */
-    EQUAL_UPLOAD_MIN = 1024
+    EQUAL_UPLOAD_MIN = 1024,
+    SCALAR_MAX = 8
 };
 
 static int by_subject(const void *first, const void *second)
@@ -182,6 +183,10 @@ void judge_copy(struct tally *tally, struct array *array, const struct event *ev
                          .time = event->duration};
     array->may_be_unused = false;
     struct range *place = replace_ranges(tally, array, event, &copy);
+    /* Packed with a kernel's arguments, a scalar costs no more than it would as one of them. */
+    if (copy.verdict == SAME_UPLOAD && event->packed && event->bytes <= SCALAR_MAX) {
+        copy.verdict = ADVICE_KINDS;
+    }
     if (copy.uploaded && copy.hash && copy.bytes >= EQUAL_UPLOAD_MIN) {
         compare_with_other_arrays(tally, array, &copy);
     }

@@ -4,8 +4,17 @@
 enum {
     LEFT = 110,
     WIDTH = 860,
-    PLOT = 70
+    PLOT = 70,
+    BAR = 18,
+    LEAST_BAR = 4
 };
+
+/* A bar is as tall as the share of its time that was busy, and the shortest work still shows. */
+static double bar_height(const struct trace *trace, const struct bin *bin, int activity)
+{
+    const double share = bin->busy_time[activity] / trace->bin_width;
+    return LEAST_BAR + (BAR - LEAST_BAR) * (share < 1 ? share : 1);
+}
 
 void put_plot(FILE *out, const struct trace *trace, const struct device *device)
 {
@@ -20,14 +29,15 @@ void put_plot(FILE *out, const struct trace *trace, const struct device *device)
             LEFT + WIDTH, base + 22);
     for (int activity = 0; activity < (trace->sees_kernels ? ACTIVITIES : KERNELS); activity++) {
         fprintf(out,
-                "<text y='%d'>%s</text><rect x='%d' y='%d' width='%d' height='18' "
+                "<text y='%d'>%s</text><rect x='%d' y='%d' width='%d' height='%d' "
                 "fill='#8882'/><path fill='%s' d='",
-                22 * activity + 14, activities[activity][0], LEFT, 22 * activity, WIDTH,
+                22 * activity + 14, activities[activity][0], LEFT, 22 * activity, WIDTH, BAR,
                 activities[activity][1]);
         for (int bin = 0; bin < bins; bin++) {
-            if (device->bins[bin].busy[activity]) {
-                fprintf(out, "M%.2f %dh%.2fv18h-%.2fz", LEFT + bin * step, 22 * activity, step,
-                        step);
+            if (device->bins[bin].is_busy[activity]) {
+                const double height = bar_height(trace, &device->bins[bin], activity);
+                fprintf(out, "M%.2f %dh%.2fv-%.1fh-%.2fz", LEFT + bin * step, 22 * activity + BAR,
+                        step, height, step);
             }
         }
         fputs("'/>\n", out);

@@ -44,6 +44,7 @@ static const char page_start[] =
     "h1{font-size:1.5em;margin:.3em 0}h2{font-size:1.25em;margin:.9em 0 .3em}\n"
     "h3{font-size:1em;margin:.8em 0 0}p,ul,summary{margin:.25em 0}summary{cursor:pointer}\n"
     "code{font-size:.92em;background:#8882;padding:0 .2em;border-radius:3px}\n"
+    ".note{margin:.8em 0;font-style:italic}\n"
     ".wide{overflow-x:auto}svg{min-width:700px;display:block}\n"
     "text{font-size:12px;fill:currentColor}table{border-collapse:collapse;width:100%}\n"
     "td,th{text-align:right;padding:3px 8px;border-bottom:1px solid #8884;white-space:nowrap}\n"
@@ -52,7 +53,7 @@ static const char page_start[] =
 
 static void print_paragraph(FILE *out, const char *text, bool html)
 {
-    fputs(html ? "<p>" : "\n", out);
+    fputs(html ? "<p class='note'>" : "\n", out);
     put_text(out, text, html);
     fputs("\n", out);
 }

@@ -19,7 +19,8 @@ static void halve_bins(struct device *device)
         device->bins[index] = (struct bin){0};
         struct bin *to = &device->bins[index / 2];
         for (int activity = 0; activity < ACTIVITIES; activity++) {
-            to->busy[activity] |= from.busy[activity];
+            to->is_busy[activity] |= from.is_busy[activity];
+            to->busy_time[activity] += from.busy_time[activity];
         }
         to->has_memory |= from.has_memory;
         to->peak = larger(to->peak, from.peak);
@@ -38,6 +39,21 @@ static void reach(struct trace *trace, double time)
                 halve_bins(trace->devices[id]);
             }
         }
+    }
+}
+
+static void add_busy_time(const struct trace *trace, const struct event *event,
+                          enum activity activity)
+{
+    const double end = event->start + event->duration;
+    const size_t last = (size_t)(end / trace->bin_width);
+    for (size_t index = (size_t)(event->start / trace->bin_width); index <= last; index++) {
+        struct bin *bin = &trace->devices[event->device]->bins[index];
+        const double left = (double)index * trace->bin_width;
+        const double right = left + trace->bin_width;
+        bin->is_busy[activity] = true;
+        bin->busy_time[activity] +=
+            (end < right ? end : right) - (event->start > left ? event->start : left);
     }
 }
 
@@ -61,10 +77,7 @@ static void add_work(struct tally *tally, struct event event, enum activity acti
     struct device *device = trace->devices[event.device];
     struct device_state *state = &tally->devices[event.device];
     const struct total work = {1, event.bytes, event.duration};
-    const size_t last = (size_t)((event.start + event.duration) / trace->bin_width);
-    for (size_t index = (size_t)(event.start / trace->bin_width); index <= last; index++) {
-        device->bins[index].busy[activity] = true;
-    }
+    add_busy_time(trace, &event, activity);
     add_total(&device->moved[activity], work);
     state->launches += activity == KERNELS;
     state->uses += activity == KERNELS || activity == DOWNLOADS;

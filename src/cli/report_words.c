@@ -19,9 +19,10 @@ struct words size_words(uint64_t bytes)
 
 struct words time_words(double microseconds)
 {
-    struct words words = {"under 0.01 ms"};
-    if (microseconds >= 10) {
-        snprintf(words.text, sizeof words.text, "%.2f ms", microseconds / 1000);
+    struct words words = {"under 0.001 ms"};
+    if (microseconds >= 1) {
+        snprintf(words.text, sizeof words.text, "%.*f ms", microseconds < 100 ? 3 : 2,
+                 microseconds / 1000);
     }
     return words;
 }

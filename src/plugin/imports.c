@@ -125,19 +125,6 @@ bool dm_object_needs(const struct dl_phdr_info *object, const char *soname)
     return false;
 }
 
-/* The loader enters a file in this index only after it has relocated it. */
-bool dm_object_is_relocated(const struct dl_phdr_info *object)
-{
-#if __GLIBC_PREREQ(2, 35)
-    struct dl_find_object found;
-    return !find_segment(object, PT_DYNAMIC) ||
-           _dl_find_object((void *)dynamic_entries(object), &found) == 0;
-#else
-    /* With no such index, only the program itself is sure to be. */
-    return !object->dlpi_name[0];
-#endif
-}
-
 struct request {
     const struct link_map *library;
     struct dm_redirection redirection;

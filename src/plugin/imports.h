@@ -18,14 +18,11 @@ struct dm_redirection {
  */
 bool dm_redirect_import(const char *soname, const char *function, void (*replacement)(void));
 
-/* The rest take a file from dl_iterate_phdr(), and are to be called from its callback. */
-
-/* False while another thread's dlopen may still be writing to that file's imports. */
-bool dm_object_is_relocated(const struct dl_phdr_info *object);
+/* These two take a file from dl_iterate_phdr(), and are to be called from its callback. */
 
 bool dm_object_needs(const struct dl_phdr_info *object, const char *soname);
 
-/* Gives the number of imports that it has redirected. */
+/* Gives the number of imports that it has redirected. The loader must have relocated the file. */
 int dm_object_redirect(const struct dl_phdr_info *object, const struct dm_redirection *redirections,
                        size_t count);
 

@@ -221,6 +221,22 @@ static const struct dm_redirection of_free = {"free", (void (*)(void))free_memor
 static atomic_bool is_watching;
 static atomic_ullong files_seen; /* how many the loader had ever added, at the last full look */
 
+/* glibc's, from 2.35. It knows a file only once the loader has relocated it. */
+static int (*find_object)(const void *address, void *result);
+
+/* False while another thread's dlopen may still be writing to that file's imports. */
+static bool is_relocated(const struct dl_phdr_info *object)
+{
+    uint64_t result[32]; /* more than struct dl_find_object needs */
+    for (int number = 0; find_object && number < object->dlpi_phnum; number++) {
+        if (object->dlpi_phdr[number].p_type == PT_DYNAMIC) {
+            const uintptr_t inside = object->dlpi_addr + object->dlpi_phdr[number].p_vaddr;
+            return find_object((const void *)inside, result) == 0;
+        }
+    }
+    return true;
+}
+
 struct look {
     unsigned long long files;
     bool is_partial;
@@ -240,7 +256,7 @@ static int watch_file(struct dl_phdr_info *object, size_t size, void *context)
         !(is_cxx_library || dm_object_needs(object, "libgomp.so.1"))) {
         return 0;
     }
-    if (!dm_object_is_relocated(object)) {
+    if (!is_relocated(object)) {
         look->is_partial = true;
         return 0;
     }
@@ -249,14 +265,19 @@ static int watch_file(struct dl_phdr_info *object, size_t size, void *context)
     return 0;
 }
 
+static void watch_files(void)
+{
+    struct look look = {0};
+    dl_iterate_phdr(watch_file, &look);
+    if (!look.is_partial) {
+        files_seen = look.files;
+    }
+}
+
 void dm_trace_watch_new_files(void)
 {
-    if (is_watching) {
-        struct look look = {0};
-        dl_iterate_phdr(watch_file, &look);
-        if (!look.is_partial) {
-            files_seen = look.files;
-        }
+    if (is_watching && find_object) {
+        watch_files();
     }
 }
 
@@ -270,6 +291,7 @@ static bool find(const char *name, void *function)
 static void find_real_functions(void)
 {
 #define FIND(name, function) find(name, &real.function) &&
+    find("_dl_find_object", &find_object);
     is_watching = HOOKS(FIND) find("free", &real.free);
     dm_trace_prepare_sites();
     dlerror(); /* the program must not find one of ours */
@@ -279,5 +301,7 @@ void dm_trace_watch_directives(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_real_functions);
-    dm_trace_watch_new_files();
+    if (is_watching) {
+        watch_files();
+    }
 }

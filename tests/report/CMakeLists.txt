@@ -26,6 +26,8 @@ function(add_report_test name case)
     set_tests_properties(report.${name} PROPERTIES LABELS report)
     if(NOT image MATCHES "nvptx")
         set_tests_properties(report.${name} PROPERTIES DISABLED TRUE)
+    elseif(name MATCHES "^(c_O2|fortran_O2|linked)$")
+        run_on_newer_libgomps(report.${name} ${command})
     endif()
 endfunction()
 

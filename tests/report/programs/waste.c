@@ -25,20 +25,25 @@ static double *numbers(int count, int seed)
     return values;
 }
 
-/* libgomp packs all three arrays into one upload. Only the one that stays the same is wasted. */
+/*
+ * libgomp packs all three arrays into one upload. Only the one that stays the same is wasted.
+ * The scalar stays the same too, and costs nothing.
+ */
 static double packed(void)
 {
     double *fixed = numbers(SMALL, 1);
     double *changing = numbers(SMALL, 2);
     double *few = numbers(TINY, 3);
+    double scale = 2;
     double sum = 0;
     for (int step = 0; step < 5; step++) {
         double result = 0;
         changing[step]++;
         few[step]++;
         /* expect: twice 4 */
-#pragma omp target map(to : changing [0:SMALL], fixed [0:SMALL], few [0:TINY]) map(from : result)
-        result = fixed[step] + changing[step] + few[step];
+#pragma omp target map(to : changing [0:SMALL], fixed [0:SMALL], few [0:TINY], scale) \
+    map(from : result)
+        result = scale * fixed[step] + changing[step] + few[step];
         sum += result;
     }
     free(fixed);
