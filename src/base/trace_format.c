@@ -12,7 +12,8 @@
 #include <string.h>
 #include <unistd.h>
 
-__attribute__((format(printf, 2, 3))) static void add(struct dm_trace_line *line, const char *format, ...)
+__attribute__((format(printf, 2, 3))) static void add(struct dm_trace_line *line,
+                                                      const char *format, ...)
 {
     const size_t room = sizeof line->text - line->length;
     va_list arguments;
@@ -63,7 +64,8 @@ static void add_time(struct dm_trace_line *line, const char *key, uint64_t nanos
     add(line, ",\"%s\":%" PRIu64 ".%03u", key, nanoseconds / 1000, (unsigned)(nanoseconds % 1000));
 }
 
-void dm_trace_format_event(struct dm_trace_line *line, const struct dm_trace_event *event, uint64_t origin)
+void dm_trace_format_event(struct dm_trace_line *line, const struct dm_trace_event *event,
+                           uint64_t origin)
 {
     const uint64_t end = event->start ? event->end : dm_trace_now();
     const uint64_t began = event->start ? event->start : end;

@@ -18,7 +18,7 @@ static const struct command {
     {"doctor", command_doctor, "Say why there is no GPU, or why a program would not use it"},
     {"flags", command_flags, "Print compile and link flags that work"},
     {"run", command_run, "Run a program faster on a GPU, or check it on emulated devices"},
-    {"report", command_report, "Total a trace by buffer, and say which copies could be saved"},
+    {"report", command_report, "Total traces by source line, and say which copies could be saved"},
     {"help", command_help, "Show this text, or a command's options"},
 };
 

@@ -10,7 +10,8 @@
 static const char usage[] =
     "Usage: devmem report FILE... [--html OUT]\n\n"
     "Total traces by source line and by buffer, and say which copies could be saved.\n"
-    "Make a trace with DEVMEM_TRACE=FILE, or with devmem run --trace FILE. Build with -g for lines.\n"
+    "Make a trace with DEVMEM_TRACE=FILE, or with devmem run --trace FILE. Build with -g for "
+    "lines.\n"
     "Several files, such as those of a program's MPI ranks, are reported together.\n\n"
     "  --html OUT  Also write one page with a timeline and a plot of memory";
 

@@ -1,4 +1,5 @@
-/* `devmem report`: each trace is read once, into totals whose size does not depend on its length. */
+/* `devmem report`: each trace is read once, into totals whose size does not depend on its length.
+ */
 #ifndef DEVMEM_CLI_REPORT_H
 #define DEVMEM_CLI_REPORT_H
 
@@ -112,7 +113,7 @@ struct list {
 /* All zero is an empty report. */
 struct report {
     struct list traces, sites, rows, findings;
-    struct list notes; /* sentences on lines that could not be found */
+    struct list notes;               /* sentences on lines that could not be found */
     size_t row_count, finding_count; /* after merging: those at the front of their lists */
 };
 

@@ -55,7 +55,9 @@ static void settle(struct tally *tally, struct array *array, struct range *range
     if (range->bytes && range->verdict != ADVICE_KINDS) {
         count_range(tally, range, range->verdict);
         if (range->carries_over) {
-            add_total(&array->carried, (struct total){1, range->bytes, range->time});
+            add_total(&array->carried.total, (struct total){1, range->bytes, range->time});
+            array->carried.row = range->row;
+            array->carried.site = range->site;
         }
     }
     range->verdict = ADVICE_KINDS;
@@ -183,8 +185,9 @@ void judge_copy(struct tally *tally, struct array *array, const struct event *ev
                          .time = event->duration};
     array->may_be_unused = false;
     struct range *place = replace_ranges(tally, array, event, &copy);
-    /* Packed with a kernel's arguments, a scalar costs no more than it would as one of them. */
-    if (copy.verdict == SAME_UPLOAD && event->packed && event->bytes <= SCALAR_MAX) {
+    /* A scalar that a directive maps costs no more than it would as a kernel's argument. */
+    if (copy.verdict == SAME_UPLOAD && array->is_indexed && array->size <= SCALAR_MAX &&
+        copy.site == array->mapping_site) {
         copy.verdict = ADVICE_KINDS;
     }
     if (copy.uploaded && copy.hash && copy.bytes >= EQUAL_UPLOAD_MIN) {
@@ -233,11 +236,9 @@ void judge_end_of_mapping(struct tally *tally, struct array *array, bool kept)
 void judge_end_of_array(struct tally *tally, struct array *array)
 {
     end_run(tally, array);
-    if (array->mappings >= MANY_MAPPINGS && array->carried.count > 0) {
-        add_finding(tally, (struct finding){
-                               .kind = REMAPPING,
-                               .row = array->row,
-                               .site = array->mapping_site,
-                               .total = {array->mappings, array->carried.bytes, array->carried.time}});
+    if (array->mappings >= MANY_MAPPINGS && array->carried.total.count > 0) {
+        array->carried.kind = REMAPPING;
+        array->carried.total.count = array->mappings;
+        add_finding(tally, array->carried);
     }
 }

@@ -48,8 +48,8 @@ static const char *check_file(const struct site *site)
     struct elf_file file;
     const char *problem = elf_file_open(&file, site->object);
     if (!problem) {
-        problem = has_build_id(&file, site->build_id) ? NULL
-                                                      : "it has been rebuilt since it was traced";
+        problem =
+            has_build_id(&file, site->build_id) ? NULL : "it has been rebuilt since it was traced";
         elf_file_close(&file);
     }
     return problem;

@@ -93,7 +93,10 @@ static void print_trace(FILE *out, const struct trace *trace, size_t traces, boo
     if (trace->rank != NO_RANK) {
         fprintf(out, ", rank %" PRIu64, trace->rank);
     }
-    fputs(!folds ? "\n" : trace->truncated || !trace->ended ? ", cut short</summary>\n" : "</summary>\n", out);
+    fputs(!folds                              ? "\n"
+          : trace->truncated || !trace->ended ? ", cut short</summary>\n"
+                                              : "</summary>\n",
+          out);
     if (trace->truncated) {
         print_paragraph(out, "The file is truncated. This covers the events before the cut.", html);
     } else if (!trace->ended) {

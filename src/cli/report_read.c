@@ -16,7 +16,7 @@ struct reader {
     int next;
     unsigned long line;
     uint64_t bytes;
-    unsigned long high;    /* the first half of a surrogate pair, until the next escape */
+    unsigned long high;   /* the first half of a surrogate pair, until the next escape */
     char text[PATH_SIZE]; /* the last string or number, cut short */
 };
 
@@ -129,7 +129,8 @@ static bool read_argument(struct reader *in, struct event *event)
         size_t offset;
     } members[] = {MEMBER(bytes),     MEMBER(device),   MEMBER(buffer), MEMBER(hash),
                    MEMBER(offset),    MEMBER(address),  MEMBER(span),   MEMBER(source_device),
-                   MEMBER(directive), MEMBER(borrowed), MEMBER(kept), MEMBER(site), MEMBER(clause), MEMBER(packed), MEMBER(rank)};
+                   MEMBER(directive), MEMBER(borrowed), MEMBER(kept),   MEMBER(site),
+                   MEMBER(clause),    MEMBER(packed),   MEMBER(rank)};
     for (size_t index = 0; index < sizeof members / sizeof *members; index++) {
         if (strcmp(in->text, members[index].key) == 0) {
             char *end = NULL;
@@ -147,10 +148,11 @@ static bool read_argument(struct reader *in, struct event *event)
         dm_make_printable(event->label);
         return ok;
     }
-    return strcmp(in->text, "call") == 0       ? read_text(in, event->call, sizeof event->call)
-           : strcmp(in->text, "object") == 0   ? read_text(in, event->object, sizeof event->object)
-           : strcmp(in->text, "build_id") == 0 ? read_text(in, event->build_id, sizeof event->build_id)
-                                               : skip_value(in);
+    return strcmp(in->text, "call") == 0     ? read_text(in, event->call, sizeof event->call)
+           : strcmp(in->text, "object") == 0 ? read_text(in, event->object, sizeof event->object)
+           : strcmp(in->text, "build_id") == 0
+               ? read_text(in, event->build_id, sizeof event->build_id)
+               : skip_value(in);
 }
 
 static bool read_object(struct reader *in, struct event *event,

@@ -43,7 +43,7 @@ struct array {
     bool may_be_unused; /* its mapping takes memory, and nothing has been copied to or from it */
     uint64_t mapped_bytes, reaches; /* the device's `reaches`, when it was mapped */
     const struct site *mapping_site;
-    struct total carried;
+    struct finding carried; /* the uploads that carry over, at the place of the latest */
 
     struct range ranges[RANGES];
     unsigned next_range;
@@ -63,8 +63,8 @@ struct region {
 
 struct device_state {
     uint64_t launches;
-    uint64_t uses;    /* events that may have read uploaded bytes */
-    uint64_t reaches; /* events that may have touched any mapping */
+    uint64_t uses;                   /* events that may have read uploaded bytes */
+    uint64_t reaches;                /* events that may have touched any mapping */
     uint64_t allocations, allocated; /* by directives: how many so far, and the bytes now */
     struct region regions[REGIONS];
 };

@@ -1,4 +1,5 @@
-/* Redirecting a loaded file's calls to a function of another, by writing to its table of imports. */
+/* Redirecting a loaded file's calls to a function of another, by writing to its table of imports.
+ */
 #ifndef DM_PLUGIN_IMPORTS_H
 #define DM_PLUGIN_IMPORTS_H
 

@@ -9,12 +9,16 @@ enum {
     KIND_MASK = 0xFF,
     KIND_TO = 0x01,
     KIND_TO_FROM = 0x03,
+    KIND_POINTER = 0x04,
     KIND_DELETE = 0x07,
     KIND_FIRSTPRIVATE = 0x0C,
     KIND_EMPTY_SECTION = 0x0F,
     KIND_ALWAYS = 0x10,
     KIND_RELEASE = 0x17,
+    KIND_ALWAYS_POINTER = 0x1D,
     KIND_DELETE_EMPTY_SECTION = 0x1F,
+    KIND_ATTACH = 0x50,
+    KIND_ATTACH_EMPTY_SECTION = 0x52,
     KIND_IMPLICIT = 0x60,
     KIND_ALWAYS_PRESENT = 0x94,
     DEFAULT_DEVICE = -1,
@@ -67,9 +71,28 @@ static void add_clause(struct dm_traced_directive *directive, const char *host, 
     directive->clauses[directive->count++] = (struct dm_traced_clause){
         .host = host,
         .bytes = bytes,
+        .plain_bytes = bytes,
         .uploads = (kind & KIND_TO) != 0,
         .was_present = is_present,
         .is_new = !is_present && !earlier && construct != DM_CONSTRUCT_EXIT && can_map(kind)};
+}
+
+static bool replaces_pointer(int kind)
+{
+    return kind == KIND_POINTER || kind == KIND_ALWAYS_POINTER || kind == KIND_ATTACH ||
+           kind == KIND_ATTACH_EMPTY_SECTION;
+}
+
+/* If the pointer is in the plain part of a clause, the longer side of it remains. */
+static void exclude_pointer(struct dm_traced_clause *clause, const char *pointer)
+{
+    const size_t before = (uintptr_t)pointer - (uintptr_t)clause->host - clause->plain_offset;
+    if (before >= clause->plain_bytes || clause->plain_bytes - before < sizeof(void *)) {
+        return;
+    }
+    const size_t after = clause->plain_bytes - before - sizeof(void *);
+    clause->plain_offset += after > before ? before + sizeof(void *) : 0;
+    clause->plain_bytes = after > before ? after : before;
 }
 
 struct dm_traced_directive *dm_directive_describe(enum dm_construct construct, uint64_t site,
@@ -90,6 +113,14 @@ struct dm_traced_directive *dm_directive_describe(enum dm_construct construct, u
         const int kind = list.kinds[index] & KIND_MASK;
         if (list.hosts[index] && names_data(construct, kind, list.sizes[index])) {
             add_clause(directive, list.hosts[index], list.sizes[index], kind);
+        }
+    }
+    for (size_t index = 0; index < list.count; index++) {
+        struct dm_traced_clause *clause = replaces_pointer(list.kinds[index] & KIND_MASK)
+                                              ? clause_at(directive, list.hosts[index])
+                                              : NULL;
+        if (clause) {
+            exclude_pointer(clause, list.hosts[index]);
         }
     }
     return directive;

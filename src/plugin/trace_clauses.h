@@ -37,6 +37,8 @@ struct dm_clause_list {
 struct dm_traced_clause {
     const char *host;
     size_t bytes;
+    /* A part with no pointer that libgomp replaces, by which to know it in a packed upload. */
+    size_t plain_offset, plain_bytes;
     bool uploads;     /* if it makes a new mapping */
     bool was_present; /* before the directive */
     bool is_new;      /* it is to make a mapping, for which libgomp has not yet allocated */

@@ -6,6 +6,13 @@
 
 #include <string.h>
 
+#if __has_include(<valgrind/valgrind.h>)
+#include <valgrind/valgrind.h>
+#else
+#define VALGRIND_DISABLE_ERROR_REPORTING (void)0
+#define VALGRIND_ENABLE_ERROR_REPORTING (void)0
+#endif
+
 /* In the place of an array's address, for copies that belong to no known array. */
 enum {
     UNKNOWN_SMALL_COPIES = 1,
@@ -31,7 +38,8 @@ static struct dm_trace_event new_event(const char *name, int device, const void 
 
 /* ---- Memory ---- */
 
-/* libgomp makes one allocation for all of a directive's new arrays, and the checker one for each. */
+/* libgomp makes one allocation for all of a directive's new arrays, and the checker one for each.
+ */
 static void record_maps(struct dm_traced_directive *directive, int device, size_t room)
 {
     for (size_t index = 0; index < directive->count; index++) {
@@ -79,6 +87,20 @@ static void record_part(struct dm_trace_event *rest, struct dm_trace_event part)
     rest->bytes -= part.bytes;
 }
 
+/* Where the clause's bytes are between `next` and `end`, or NULL. */
+static const char *find_clause(const struct dm_traced_clause *clause, const char *next,
+                               const char *end)
+{
+    const size_t room = (size_t)(end - next);
+    if (clause->bytes > room) {
+        return NULL;
+    }
+    const char *found =
+        memmem(next + clause->plain_offset, room - clause->bytes + clause->plain_bytes,
+               clause->host + clause->plain_offset, clause->plain_bytes);
+    return found ? found - clause->plain_offset : NULL;
+}
+
 /*
  * An upload from libgomp's own memory. It holds, in the order of their clauses, any small arrays
  * that the directive has newly mapped. The rest is a kernel's arguments, pointers and padding.
@@ -95,7 +117,7 @@ static void record_packed_upload(struct dm_traced_directive *directive, struct d
             clause->bytes > DM_PACKED_MAX) {
             continue;
         }
-        const char *found = memmem(next, (size_t)(end - next), clause->host, clause->bytes);
+        const char *found = find_clause(clause, next, end);
         if (found) {
             clause->is_copied = true;
             next = found + clause->bytes;
@@ -103,7 +125,7 @@ static void record_packed_upload(struct dm_traced_directive *directive, struct d
             part.address += (uint64_t)(found - block);
             part.bytes = clause->bytes;
             part.buffer = (uintptr_t)clause->host;
-            part.hash = dm_trace_hash(found, clause->bytes);
+            part.hash = dm_trace_hash(clause->host, clause->bytes);
             record_part(&rest, part);
         }
     }
@@ -114,29 +136,37 @@ static void record_packed_upload(struct dm_traced_directive *directive, struct d
     }
 }
 
-void dm_trace_directive_copy(const char *name, uint64_t start, int device, const void *address,
-                             const void *host, size_t bytes, size_t span)
+static void record_copy(struct dm_trace_event event, const void *host)
 {
-    const uint64_t end = dm_trace_now();
     struct dm_traced_directive *directive = dm_this_directive;
-    struct dm_trace_event event = new_event(name, device, address, bytes);
-    event.start = start;
-    event.end = end;
-    event.span = span;
     const bool is_known = event.call || (host && dm_directive_claim_copy(host, &event.site));
     if (!host) {
-        event.source_device_plus_1 = (uint64_t)device + 1;
-    } else if (!is_known && directive && strcmp(name, "upload") == 0) {
+        event.source_device_plus_1 = (uint64_t)event.device + 1;
+    } else if (!is_known && directive && strcmp(event.name, "upload") == 0) {
         record_packed_upload(directive, event, host);
         return;
-    } else if (!is_known && !directive && bytes <= DM_PACKED_MAX) {
+    } else if (!is_known && !directive && event.bytes <= DM_PACKED_MAX) {
         event.buffer = UNKNOWN_SMALL_COPIES;
         event.label = "(directives, up to 32 KiB each)";
     } else {
         event.buffer = (uintptr_t)host;
-        event.hash = span ? 0 : dm_trace_hash(host, bytes);
+        event.hash = event.span ? 0 : dm_trace_hash(host, event.bytes);
     }
     dm_trace_file_write(&event);
+}
+
+void dm_trace_directive_copy(const char *name, uint64_t start, int device, const void *address,
+                             const void *host, size_t bytes, size_t span)
+{
+    const uint64_t end = dm_trace_now();
+    struct dm_trace_event event = new_event(name, device, address, bytes);
+    event.start = start;
+    event.end = end;
+    event.span = span;
+    /* Looking at bytes that were never written, such as padding, is no mistake of the program's. */
+    VALGRIND_DISABLE_ERROR_REPORTING;
+    record_copy(event, host);
+    VALGRIND_ENABLE_ERROR_REPORTING;
 }
 
 void dm_trace_kernel(uint64_t start, int device, const void *kernel)

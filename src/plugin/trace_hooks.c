@@ -1,4 +1,5 @@
-/* Each replacement passes its arguments on unchanged, to the function that the program would call. */
+/* Each replacement passes its arguments on unchanged, to the function that the program would call.
+ */
 #include "plugin/trace_hooks.h"
 
 #include "base/trace_file.h"
@@ -72,8 +73,9 @@ static void finish(struct dm_traced_directive *directive, struct dm_traced_direc
 static void target(int device, void (*kernel)(void *), size_t count, void **hosts, size_t *sizes,
                    unsigned short *kinds, unsigned flags, void **depend, void **arguments)
 {
-    struct dm_traced_directive *directive = describe(
-        DM_CONSTRUCT_KERNEL, CALL_SITE, device, (struct dm_clause_list){count, hosts, sizes, kinds});
+    struct dm_traced_directive *directive =
+        describe(DM_CONSTRUCT_KERNEL, CALL_SITE, device,
+                 (struct dm_clause_list){count, hosts, sizes, kinds});
     struct dm_traced_directive *outer = enter(directive);
     real.target(device, kernel, count, hosts, sizes, kinds, flags, depend, arguments);
     finish(directive, outer);
@@ -82,8 +84,9 @@ static void target(int device, void (*kernel)(void *), size_t count, void **host
 static void begin_region(int device, size_t count, void **hosts, size_t *sizes,
                          unsigned short *kinds)
 {
-    struct dm_traced_directive *directive = describe(
-        DM_CONSTRUCT_REGION, CALL_SITE, device, (struct dm_clause_list){count, hosts, sizes, kinds});
+    struct dm_traced_directive *directive =
+        describe(DM_CONSTRUCT_REGION, CALL_SITE, device,
+                 (struct dm_clause_list){count, hosts, sizes, kinds});
     struct dm_traced_directive *outer = enter(directive);
     real.begin_region(device, count, hosts, sizes, kinds);
     dm_this_directive = outer;

@@ -41,8 +41,9 @@ static double packed(void)
         changing[step]++;
         few[step]++;
         /* expect: twice 4 */
-#pragma omp target map(to : changing [0:SMALL], fixed [0:SMALL], few [0:TINY], scale) \
-    map(from : result)
+#pragma omp target map(to                                                                          \
+                       : changing [0:SMALL], fixed [0:SMALL], few [0:TINY], scale) map(from        \
+                                                                                       : result)
         result = scale * fixed[step] + changing[step] + few[step];
         sum += result;
     }
@@ -71,6 +72,27 @@ static double present(void)
     return sum;
 }
 
+/* On its way up, the struct gets a device address in the place of its pointer. */
+static double attached(void)
+{
+    struct {
+        double scale;
+        double *values;
+        double shifts[2];
+    } view = {2, numbers(TINY, 15), {3, 4}};
+    double sum = 0;
+    for (int step = 0; step < 3; step++) {
+        double result = 0;
+        view.values[0]++;
+        /* expect: twice 2 */
+#pragma omp target map(to : view, view.values [0:TINY]) map(from : result)
+        result = view.scale * view.values[0] + view.shifts[1];
+        sum += result;
+    }
+    free(view.values);
+    return sum;
+}
+
 static double input_brought_back(int count)
 {
     double *input = numbers(count, 5);
@@ -86,10 +108,13 @@ static double mapped_in_loop(void)
 {
     double *state = numbers(SMALL, 6);
     for (int step = 0; step < 4; step++) {
-        /* expect: trips 3, remapping 4 */
+        /* expect: trips 3, remapping 5 */
 #pragma omp target map(tofrom : state [0:SMALL])
         state[0]++;
     }
+#pragma omp target data map(alloc : state [0:SMALL])
+#pragma omp target
+    state[1] = 0;
     const double result = state[0];
     free(state);
     return result;
@@ -216,6 +241,7 @@ int main(void)
 {
     printf("%.0f ", packed());
     printf("%.0f ", present());
+    printf("%.0f ", attached());
     printf("%.0f ", input_brought_back(TINY));
     printf("%.0f ", input_brought_back(TINY) + mapped_in_loop());
     printf("%.0f ", updates());
