@@ -242,6 +242,14 @@ struct array *array_of_copy(struct tally *tally, struct event *event)
             event->offset = address - mapped->buffer;
             return mapped;
         }
+        /* A routine's copy of a mapped array may or may not go to its mapping. */
+        mapped = event->buffer ? find_mapped(tally, event->device, event->buffer, 1) : NULL;
+        if (mapped) {
+            event->offset = event->buffer - mapped->buffer;
+            event->span = larger(event->span, event->bytes);
+            event->hash = 0;
+            return mapped;
+        }
     }
     struct array *array = event->buffer ? array_for(tally, event) : NULL;
     if (array && event->directive && event->hash && !event->call[0]) {
