@@ -1,13 +1,11 @@
 /* The plot on the HTML page. */
 #include "report_print.h"
 
-enum {
-    LEFT = 110,
-    WIDTH = 860,
-    PLOT = 70,
-    BAR = 18,
-    LEAST_BAR = 4
-};
+static const int LEFT = 110;
+static const int WIDTH = 860;
+static const int PLOT = 70;
+static const int BAR = 18;
+static const int LEAST_BAR = 4;
 
 /* A bar is as tall as the share of its time that was busy, and the shortest work still shows. */
 static double bar_height(const struct trace *trace, const struct bin *bin, int activity)
