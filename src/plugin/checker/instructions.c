@@ -53,6 +53,7 @@ bool dm_begins_bit_field_store(const unsigned char *code)
     enum {
         WINDOW = 32,
         REGISTER = 0x38,
+        DIRECT = 0xC0, /* from here on, the other operand is a register too */
         AND = 0xE0,
         OR = 0xC8
     };
@@ -69,7 +70,8 @@ bool dm_begins_bit_field_store(const unsigned char *code)
         is_masked |= (IS_AMONG(next[0], "\x80\x81\x83") &&
                       (next[1] == (AND | loaded) || next[1] == (OR | loaded))) ||
                      (loaded == 0 && (next[0] == 0x25 || next[0] == 0x0D));
-        if (is_masked && (next[0] == 0x88 || next[0] == 0x89) && next[1] == operands) {
+        if (is_masked && (next[0] == 0x88 || next[0] == 0x89) && next[1] < DIRECT &&
+            (next[1] & REGISTER) == (operands & REGISTER)) {
             return true;
         }
     }

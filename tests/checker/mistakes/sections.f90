@@ -146,7 +146,7 @@ contains
     real(8), allocatable :: totals(:)
     integer :: species
     allocate(totals(merge(4, 3, fixed)), source=0d0)
-    !$omp target map(tofrom: totals)
+    !$omp target map(tofrom: totals) ! here: last_species
     do species = 1, 4
       totals(species) = species ! here: last_species
     end do

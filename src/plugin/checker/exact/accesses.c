@@ -60,7 +60,7 @@ static void check_device_access(const unsigned char *address, size_t bytes, bool
     for (size_t index = 0; index < mapped; index++) {
         if (writes) {
             states[index] |= DM_BYTE_FILLED | DM_BYTE_SEEN | DM_BYTE_WRITTEN;
-        } else if ((states[index] & (DM_BYTE_FILLED | DM_BYTE_SEEN)) == DM_BYTE_FILLED) {
+        } else if (!(states[index] & DM_BYTE_SEEN)) {
             states[index] |= DM_BYTE_SEEN | DM_BYTE_READ;
         }
     }

@@ -85,7 +85,8 @@ static inline unsigned char was_stale_read(const struct bytes *bytes, size_t i)
         (bytes->host[i] != bytes->synced[i]) | ((bytes->host_states[i] & DM_HOST_NEWER) != 0);
     const unsigned char may_differ =
         ((bytes->states[i] & DM_BYTE_WRITTEN) != 0) | (bytes->host[i] != bytes->device[i]);
-    return ((bytes->states[i] & DM_BYTE_READ) != 0) & is_newer_on_host & may_differ;
+    const unsigned char has_old_value = DM_BYTE_READ | DM_BYTE_FILLED;
+    return ((bytes->states[i] & has_old_value) == has_old_value) & is_newer_on_host & may_differ;
 }
 
 /* The device's write supersedes whatever the host had done to those bytes. */
@@ -283,13 +284,15 @@ static void note_filled(const struct dm_device_copy *copy, const struct dm_check
         const unsigned char *source = dm_states_at(copy->from);
 #pragma omp simd
         for (size_t i = 0; i < copy->bytes; i++) {
-            states[i] = states[i] ? DM_BYTE_MAPPED | newer | (source[i] & DM_BYTE_FILLED) : 0;
+            states[i] = states[i]
+                            ? (states[i] & ~DM_BYTE_FILLED) | newer | (source[i] & DM_BYTE_FILLED)
+                            : 0;
         }
         return;
     }
 #pragma omp simd
     for (size_t i = 0; i < copy->bytes; i++) {
-        states[i] = states[i] ? DM_BYTE_MAPPED | DM_BYTE_FILLED | newer : 0;
+        states[i] = states[i] ? (states[i] & ~DM_BYTE_NEWER) | DM_BYTE_FILLED | newer : 0;
     }
 }
 
