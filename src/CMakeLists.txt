@@ -70,7 +70,8 @@ add_library(devmem_emulator MODULE
     plugin/checker/server.c plugin/checker/signals.c plugin/checker/slots.c
     plugin/checker/suppressions.c plugin/checker/tasks.c plugin/checker/verdicts.c
     plugin/checker/exact/accesses.c plugin/checker/exact/device_bytes.c
-    plugin/checker/exact/host_bytes.c plugin/checker/exact/ordering.c plugin/checker/exact/races.c)
+    plugin/checker/exact/host_bytes.c plugin/checker/exact/lost_depend.c
+    plugin/checker/exact/ordering.c plugin/checker/exact/races.c)
 _devmem_own_directives(devmem_emulator)
 target_include_directories(devmem_emulator PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(devmem_emulator PROPERTIES

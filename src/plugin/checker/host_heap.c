@@ -213,6 +213,9 @@ static struct dm_allocation forget(void *address)
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 void *malloc(size_t bytes)
 {
+    if (!is_recording) { /* as a last call, so that a leak checker sees who made it */
+        return DM_NEXT(malloc)(bytes);
+    }
     return record(DM_NEXT(malloc)(bytes), bytes, __builtin_return_address(0));
 }
 
@@ -228,6 +231,9 @@ void *calloc(size_t count, size_t size)
     void *address = DM_NEXT(calloc)(count, size);
     inside = false;
 #else
+    if (!is_recording) {
+        return DM_NEXT(calloc)(count, size);
+    }
     void *address = DM_NEXT(calloc)(count, size);
 #endif
     return record(address, count * size, __builtin_return_address(0));

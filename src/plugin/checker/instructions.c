@@ -44,9 +44,8 @@ static bool also_reads(const unsigned char *code, bool *is_atomic)
 }
 
 /*
- * To store a bit-field the compiler loads its word, masks that with a constant, and stores it in
- * the same way. This looks for those bytes in what follows a load, without decoding all that lies
- * between.
+ * To store a bit-field the compiler loads its word, masks that with a constant, and stores it
+ * again. This looks for those bytes in what follows a load, without decoding all that lies between.
  */
 bool dm_begins_bit_field_store(const unsigned char *code)
 {

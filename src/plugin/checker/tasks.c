@@ -34,8 +34,10 @@ void dm_start_target_task(void (*run)(void *), void *data, size_t bytes, void **
     if (runs_now && depend) { /* others' tasks may run in this wait, and are no part of this one */
         DM_NEXT(GOMP_taskwait_depend)(depend);
     }
+    void *on_everything[] = {(void *)1, (void *)1, NULL}; /* as with omp_all_memory */
+    void **order = runs_now && !depend && dm_has_lost_depend(site) ? on_everything : depend;
     const struct dm_strand outer =
-        runs_now ? dm_races_begin_task(depend, site) : (struct dm_strand){0};
+        runs_now ? dm_races_begin_task(order, site) : (struct dm_strand){0};
     DM_NEXT(GOMP_task)
     (run, data, NULL, (long)bytes, sizeof(void *), !runs_now, depend ? TASK_HAS_DEPEND : 0, depend,
      0, NULL);

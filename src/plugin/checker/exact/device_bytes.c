@@ -137,6 +137,22 @@ static void compare_with_host(void *argument)
     }
 }
 
+/* Where the run of bytes that have the state, or that lack it, ends. */
+static size_t end_of_run(const unsigned char *states, size_t first, size_t count, unsigned char bit)
+{
+    const uint64_t each = UINT64_MAX / UINT8_MAX;
+    size_t end = first;
+    for (uint64_t word = 0; end + sizeof word <= count; end += sizeof word) {
+        memcpy(&word, states + end, sizeof word);
+        if ((word & each * bit) != each * (states[first] & bit)) {
+            break;
+        }
+    }
+    for (; end < count && (states[end] & bit) == (states[first] & bit); end++) {
+    }
+    return end;
+}
+
 /* Tells of each run of bytes that have the state. `use` begins as all the bytes to look at. */
 static bool check_runs(struct dm_use use, const unsigned char *states, unsigned char bit)
 {
@@ -144,8 +160,7 @@ static bool check_runs(struct dm_use use, const unsigned char *states, unsigned 
     const size_t count = use.bytes;
     bool has_race = false;
     for (size_t first = 0, end = 0; first < count; first = end) {
-        for (; end < count && (states[end] & bit) == (states[first] & bit); end++) {
-        }
+        end = end_of_run(states, first, count, bit);
         use.start = start + first;
         use.bytes = end - first;
         has_race |= (states[first] & bit) && dm_races_check(&use);
@@ -185,9 +200,9 @@ static bool examine_page(struct examination *page)
     if (dm_races_are_possible()) {
         struct dm_use use = {DM_BY_KERNEL, page->block->start + page->offset, count, false,
                              dm_kernel_site};
-        has_race = check_runs(use, states, DM_BYTE_READ);
+        has_race = (uses & DM_BYTE_READ) && check_runs(use, states, DM_BYTE_READ);
         use.writes = true;
-        has_race |= check_runs(use, states, DM_BYTE_WRITTEN);
+        has_race |= (uses & DM_BYTE_WRITTEN) && check_runs(use, states, DM_BYTE_WRITTEN);
     }
     dm_try(compare_with_host, page);
 #pragma omp simd
@@ -284,15 +299,16 @@ static void note_filled(const struct dm_device_copy *copy, const struct dm_check
         const unsigned char *source = dm_states_at(copy->from);
 #pragma omp simd
         for (size_t i = 0; i < copy->bytes; i++) {
-            states[i] = states[i]
-                            ? (states[i] & ~DM_BYTE_FILLED) | newer | (source[i] & DM_BYTE_FILLED)
-                            : 0;
+            states[i] = states[i] ? (states[i] & (UINT8_MAX ^ DM_BYTE_FILLED)) | newer |
+                                        (source[i] & DM_BYTE_FILLED)
+                                  : 0;
         }
         return;
     }
 #pragma omp simd
     for (size_t i = 0; i < copy->bytes; i++) {
-        states[i] = states[i] ? (states[i] & ~DM_BYTE_NEWER) | DM_BYTE_FILLED | newer : 0;
+        states[i] =
+            states[i] ? (states[i] & (UINT8_MAX ^ DM_BYTE_NEWER)) | DM_BYTE_FILLED | newer : 0;
     }
 }
 

@@ -130,6 +130,7 @@ void dm_forget_stack_below(const void *frame)
     const unsigned char *end = frame;
     if (lowest_with_state && lowest_with_state < end && end < stack_end) {
         dm_host_states_clear(lowest_with_state, (size_t)(end - lowest_with_state), UINT8_MAX);
+        dm_races_forget(lowest_with_state, (size_t)(end - lowest_with_state));
         lowest_with_state = end;
     }
 }

@@ -4,6 +4,7 @@
 #include "plugin/checker/findings.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A kernel that strides has a range for each element, and only its first ones are kept. */
 enum {
@@ -123,10 +124,25 @@ static struct race find_race(const struct dm_use *use)
     return (struct race){0};
 }
 
+/*
+ * The compiler maps a loop's variable through a temporary of its own, which it then reads at once,
+ * and uses again the next time. Both have the construct's own line.
+ */
+static bool is_compilers_own(const struct dm_use *use, const struct race *race)
+{
+    if (race->is_queued || dm_arena_holds(use->start) ||
+        use->bytes > (use->by == DM_BY_HOST_CODE ? sizeof(long) : sizeof(int))) {
+        return false;
+    }
+    const struct dm_source_line here = dm_source_of(use->site);
+    const struct dm_source_line there = dm_source_of(race->other_site);
+    return here.line && here.line == there.line && strcmp(here.file, there.file) == 0;
+}
+
 static void report(const struct dm_use *use, const struct race *race)
 {
     static const char *const subjects[] = {"host code", "the kernel", "the copy", "the unmapping"};
-    if (!dm_is_new(DM_RACE, use->site, race->other_site)) {
+    if (!dm_is_new(DM_RACE, use->site, race->other_site) || is_compilers_own(use, race)) {
         return;
     }
     struct dm_finding finding = {.kind = DM_RACE};
@@ -207,6 +223,10 @@ void dm_races_forget(const unsigned char *start, size_t bytes)
     }
     dm_pending_lock();
     for (struct dm_work *work = dm_pending; work < dm_pending + DM_MOST_PENDING; work++) {
+        if (!overlaps(dm_arena_holds(start) ? &work->device_hull : &work->host_hull, start,
+                      bytes)) {
+            continue;
+        }
         size_t kept = 0;
         for (size_t index = 0; index < work->range_count; index++) {
             if (!overlaps(&work->ranges[index], start, bytes)) {

@@ -38,8 +38,13 @@ bool dm_races_check(const struct dm_use *use);
 /* The same for the host's own access. */
 bool dm_races_check_host(const unsigned char *start, size_t bytes, bool writes, const void *code);
 
-/* Device memory has been freed, and its addresses may be given out again. */
+/* Device memory or a part of the stack has ended, and its addresses will be used again. */
 void dm_races_forget(const unsigned char *start, size_t bytes);
+
+/* ---- lost_depend.c ---- */
+
+/* For a construct that came with no dependences. */
+bool dm_has_lost_depend(const void *site);
 
 /* ---- ordering.c ---- */
 

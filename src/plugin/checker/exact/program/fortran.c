@@ -34,8 +34,10 @@ static void report_elements(const struct descriptor *array, int rank, const char
 }
 
 #define WRAP(name, report)                                                                         \
-    void __real__gfortran_transfer_##name(void *state, const void *item, int kind, size_t length); \
-    void __wrap__gfortran_transfer_##name(void *state, const void *item, int kind, size_t length); \
+    DM_WRAPPED void __real__gfortran_transfer_##name(void *state, const void *item, int kind,      \
+                                                     size_t length);                               \
+    DM_WRAPPER void __wrap__gfortran_transfer_##name(void *state, const void *item, int kind,      \
+                                                     size_t length);                               \
     void __wrap__gfortran_transfer_##name(void *state, const void *item, int kind, size_t length)  \
     {                                                                                              \
         report;                                                                                    \

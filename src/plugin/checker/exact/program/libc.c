@@ -31,9 +31,9 @@ WRAP(size_t, fwrite, (const void *from, size_t size, size_t count, FILE *file),
      (from, size, count, file), RANGE(from, (size * count)), NOTHING)
 
 size_t __real_fread(void *to, size_t size, size_t count, FILE *file);
-size_t __wrap_fread(void *to, size_t size, size_t count, FILE *file);
+DM_WRAPPER size_t __wrap_fread(void *to, size_t size, size_t count, FILE *file);
 ssize_t __real_read(int file, void *to, size_t bytes);
-ssize_t __wrap_read(int file, void *to, size_t bytes);
+DM_WRAPPER ssize_t __wrap_read(int file, void *to, size_t bytes);
 
 size_t __wrap_fread(void *to, size_t size, size_t count, FILE *file)
 {

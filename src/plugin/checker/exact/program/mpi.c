@@ -4,8 +4,8 @@
  */
 #include "plugin/checker/exact/program/report.h"
 
-int MPI_Type_size(intptr_t type, int *size);
-int MPI_Type_get_true_extent(intptr_t type, intptr_t *lower, intptr_t *extent);
+DM_WRAPPED int MPI_Type_size(intptr_t type, int *size);
+DM_WRAPPED int MPI_Type_get_true_extent(intptr_t type, intptr_t *lower, intptr_t *extent);
 
 /* A type with gaps is left alone. MPI_IN_PLACE and its kin are small numbers, or near -1. */
 static void report_message(const char *buffer, intptr_t count, intptr_t type, bool writes,
@@ -25,8 +25,8 @@ static void report_message(const char *buffer, intptr_t count, intptr_t type, bo
         intptr_t h, intptr_t i, intptr_t j, intptr_t k, intptr_t l
 
 #define WRAP(name, reports)                                                                        \
-    int __real_##name(WORDS);                                                                      \
-    int __wrap_##name(WORDS);                                                                      \
+    DM_WRAPPED int __real_##name(WORDS);                                                           \
+    DM_WRAPPER int __wrap_##name(WORDS);                                                           \
     int __wrap_##name(WORDS)                                                                       \
     {                                                                                              \
         reports;                                                                                   \

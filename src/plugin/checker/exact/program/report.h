@@ -11,6 +11,13 @@
 /* Its address is NULL unless the emulator is loaded. */
 extern struct dm_exact_view DM_EXACT_VIEW __attribute__((weak, visibility("default")));
 
+/*
+ * The linker also counts a shared library's calls as uses of a wrapper. So a wrapper must not be
+ * hidden, and may be linked into a program that does not itself have the function that it wraps.
+ */
+#define DM_WRAPPER __attribute__((visibility("default")))
+#define DM_WRAPPED __attribute__((weak))
+
 #define DM_CALLER __builtin_return_address(0)
 
 /* For an access of any size. */
