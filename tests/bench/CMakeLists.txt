@@ -75,3 +75,20 @@ foreach(case IN ITEMS refusals programs failing_way others)
     set_tests_properties(bench.standin.${case} PROPERTIES LABELS bench)
 endforeach()
 set_property(TEST bench.standin.failing_way bench.standin.others APPEND PROPERTY LABELS slow)
+
+# Two examples, built for the checker's exact mode.
+if(DEVMEM_BUILD_EXAMPLES AND _devmem_runtime STREQUAL "libgomp" AND
+   NOT CMAKE_C_FLAGS MATCHES "-fsanitize|coverage")
+    set(examples ${PROJECT_SOURCE_DIR}/examples)
+    add_executable(exact_heat ${examples}/heat.c)
+    add_executable(exact_cg ${examples}/cg/main.c ${examples}/cg/market.c ${examples}/cg/matrix.c
+                   ${examples}/cg/solver.c)
+    foreach(program exact_heat exact_cg)
+        _devmem_own_code(${program})
+        target_link_libraries(${program} PRIVATE devmem::devmem m)
+        devmem_enable_offload(${program} CHECK)
+        set_target_properties(${program} PROPERTIES
+            EXPORT_COMPILE_COMMANDS OFF
+            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    endforeach()
+endif()

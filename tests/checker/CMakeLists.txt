@@ -49,6 +49,26 @@ foreach(source IN LISTS sources)
     endforeach()
 endforeach()
 
+set_tests_properties(checker.correct.limits.c.plain-O1 checker.correct.limits.c.exact-O2
+                     PROPERTIES LABELS "checker;proof")
+
+# Entering a `declare target` variable works under libgomp's real plugin too.
+add_executable(api_globals correct/api_globals.c)
+_devmem_own_code(api_globals)
+target_link_libraries(api_globals PRIVATE devmem::devmem)
+devmem_enable_offload(api_globals)
+get_target_property(image api_globals DEVMEM_OFFLOAD_TARGET)
+foreach(case entered entered_link not_brought_back queued)
+    foreach(device emulated standin_cuda standin_cuda_unpooled)
+        if(device STREQUAL "emulated" OR image MATCHES "nvptx")
+            add_test(NAME api_globals.${case}.${device}
+                     COMMAND ${CMAKE_COMMAND} -E env ${user_settings} ${on_${device}}
+                             $<TARGET_FILE:api_globals> ${case})
+            set_tests_properties(api_globals.${case}.${device} PROPERTIES LABELS api)
+        endif()
+    endforeach()
+endforeach()
+
 if(CMAKE_C_FLAGS MATCHES "-fsanitize")
     set_tests_properties(${tests} PROPERTIES DISABLED ON)
 endif()

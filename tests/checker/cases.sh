@@ -52,6 +52,13 @@ must_be_right() {
     fi
 }
 
+# The emulator as libdevmem loads it, where the program's calls do not pass through it.
+must_be_right_with_library() {
+    LD_PRELOAD=$prefix/lib/libdevmem.so.0 DEVMEM_EMULATE=2 ./program "$name" >output 2>said
+    status=$?
+    [ $status -eq 0 ] || fail "it must succeed with DEVMEM_EMULATE"
+}
+
 must_be_named() {
     run --check "$name"
     lines=$(grep -n "here: $name\\>" "$source" | cut -d: -f1 | paste -sd'|')
@@ -71,6 +78,9 @@ while read -r name kinds needs; do
     [ "$needs" != warned ] || allowed=.
     if [ "$kinds" = correct ]; then
         [ "$mode" = exact ] || must_be_right -- "$name"
+        case $mode,$source in
+        plain,*globals*) must_be_right_with_library ;;
+        esac
         [ "$needs" = unchecked ] || must_be_right --check "$name"
     else
         [ "$mode" = exact ] || must_be_right -- "$name" fixed
