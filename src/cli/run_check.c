@@ -123,6 +123,8 @@ int run_checked(char **command, const struct run_check_options *options)
         return refusal;
     }
 
+    /* Kernels print from another process, so Fortran must not hold lines back in either. */
+    setenv("GFORTRAN_UNBUFFERED_PRECONNECTED", "y", 0);
     const struct run_ending ending = run_supervise(command, NULL);
 
     struct run_findings findings;

@@ -54,6 +54,22 @@ add_test(NAME bench.queues_standin
          COMMAND ${CMAKE_COMMAND} -E env ${user_settings} $<TARGET_FILE:bench_queues_standin>)
 set_tests_properties(bench.queues_standin PROPERTIES LABELS bench)
 
+# Two examples, built for the checker's exact mode.
+if(DEVMEM_BUILD_EXAMPLES AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize|coverage")
+    set(examples ${PROJECT_SOURCE_DIR}/examples)
+    add_executable(exact_heat ${examples}/heat.c)
+    add_executable(exact_cg ${examples}/cg/main.c ${examples}/cg/market.c ${examples}/cg/matrix.c
+                   ${examples}/cg/solver.c)
+    foreach(program exact_heat exact_cg)
+        _devmem_own_code(${program})
+        target_link_libraries(${program} PRIVATE devmem::devmem m)
+        devmem_enable_offload(${program} CHECK)
+        set_target_properties(${program} PROPERTIES
+            EXPORT_COMPILE_COMMANDS OFF
+            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    endforeach()
+endif()
+
 # The rest launch kernels through NVIDIA's driver, or its stand-in.
 get_target_property(image bench_queues DEVMEM_OFFLOAD_TARGET)
 if(NOT image MATCHES "nvptx|custom")
@@ -75,20 +91,3 @@ foreach(case IN ITEMS refusals programs failing_way others)
     set_tests_properties(bench.standin.${case} PROPERTIES LABELS bench)
 endforeach()
 set_property(TEST bench.standin.failing_way bench.standin.others APPEND PROPERTY LABELS slow)
-
-# Two examples, built for the checker's exact mode.
-if(DEVMEM_BUILD_EXAMPLES AND _devmem_runtime STREQUAL "libgomp" AND
-   NOT CMAKE_C_FLAGS MATCHES "-fsanitize|coverage")
-    set(examples ${PROJECT_SOURCE_DIR}/examples)
-    add_executable(exact_heat ${examples}/heat.c)
-    add_executable(exact_cg ${examples}/cg/main.c ${examples}/cg/market.c ${examples}/cg/matrix.c
-                   ${examples}/cg/solver.c)
-    foreach(program exact_heat exact_cg)
-        _devmem_own_code(${program})
-        target_link_libraries(${program} PRIVATE devmem::devmem m)
-        devmem_enable_offload(${program} CHECK)
-        set_target_properties(${program} PROPERTIES
-            EXPORT_COMPILE_COMMANDS OFF
-            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-    endforeach()
-endif()

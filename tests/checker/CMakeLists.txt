@@ -49,6 +49,14 @@ foreach(source IN LISTS sources)
     endforeach()
 endforeach()
 
+if(TARGET devmem_mpi)
+    add_test(NAME checker.halo
+             COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh ${CMAKE_CURRENT_SOURCE_DIR}/halo.sh
+                     $<TARGET_FILE:devmem_cli>)
+    set_tests_properties(checker.halo PROPERTIES LABELS checker SKIP_RETURN_CODE 77)
+    list(APPEND tests checker.halo)
+endif()
+
 set_tests_properties(checker.correct.limits.c.plain-O1 checker.correct.limits.c.exact-O2
                      PROPERTIES LABELS "checker;proof")
 

@@ -26,6 +26,9 @@ for kind in missing-update results-dropped host-overwritten left-mapped; do
     expect 0 '' --check -- "$mistakes" $kind fixed
 done
 expect 0 '' --devices 2 -- "$mistakes" identity fixed
+if command -v valgrind >/dev/null; then
+    expect 0 '' --devices 2 -- valgrind -q "$mistakes" identity fixed
+fi
 expect 7 '*no kernel ran*' --check -- sh -c 'exit 7'
 expect 143 '*' --check -- sh -c 'kill $$'
 expect 2 '*--devices takes*' --devices 0 -- true

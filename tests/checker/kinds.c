@@ -59,9 +59,13 @@ int main(int argc, char **argv)
         {
             a[1] = 7;
 #pragma omp target update to(a[:n]) if (!wrong)
+#pragma omp target
+            a[2] = 7;
         }
     } else if (!strcmp(kind, "left-mapped")) {
 #pragma omp target enter data map(to : a[:n])
+#pragma omp target map(sum)
+        sum = a[1];
 #pragma omp target exit data map(delete : a[:n]) if (!wrong)
     } else {
 #pragma omp target parallel num_threads(2) device(1) reduction(+ : sum) map(sum)

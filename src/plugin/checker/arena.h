@@ -199,6 +199,12 @@ static inline struct dm_checked *dm_block_near(const void *address)
                : NULL;
 }
 
+/* Stands for the clause or the variable that a block is of, the same each time that it is made. */
+static inline const void *dm_block_origin(const struct dm_checked *block)
+{
+    return block->site ? (const char *)block->site + block->clause : (const char *)block->host;
+}
+
 static inline bool dm_block_holds(const struct dm_checked *block, const void *address)
 {
     return (uintptr_t)address - (uintptr_t)block->start < block->bytes;

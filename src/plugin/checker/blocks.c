@@ -19,8 +19,8 @@ enum {
     SCALAR_BYTES = 8,
 };
 
-static pthread_mutex_t blocks_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_mutex_t kernel_lock = PTHREAD_MUTEX_INITIALIZER;
+DM_MUTEX(blocks_lock)
+DM_MUTEX(kernel_lock)
 static DM_THREAD_LOCAL struct dm_expected expected;
 
 void dm_blocks_lock(void)
@@ -52,7 +52,6 @@ static void open_to_host(struct dm_checked *block)
 /* What the child has inherited is its parent's to unmap, and so has no site to report. */
 void dm_blocks_after_fork(void)
 {
-    blocks_lock = kernel_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (uint32_t index = 0; index < dm_arena.shared->block_count; index++) {
         struct dm_checked *block = &dm_arena.blocks[index];
         block->site = NULL;
@@ -118,23 +117,16 @@ static size_t slack_for(size_t bytes, size_t alignment)
     return (alignment - bytes % alignment) % alignment;
 }
 
-static bool is_target_alloc(const void *caller)
-{
-    static struct dm_extent function;
-    Dl_info info;
-    ElfW(Sym) *symbol = NULL;
-    if (!caller) { /* it is asked once in this way, with no lock held */
-        void *start = dlsym(RTLD_NEXT, "omp_target_alloc");
-        if (start && dladdr1(start, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol) {
-            function = (struct dm_extent){(uintptr_t)start, (uintptr_t)start + symbol->st_size};
-        }
-    }
-    return dm_extent_holds(function, caller);
-}
+static struct dm_extent target_alloc; /* the code of omp_target_alloc */
 
 __attribute__((constructor)) static void find_target_alloc(void)
 {
-    is_target_alloc(NULL);
+    void *start = dlsym(RTLD_NEXT, "omp_target_alloc");
+    Dl_info info;
+    ElfW(Sym) *symbol = NULL;
+    if (start && dladdr1(start, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol) {
+        target_alloc = (struct dm_extent){(uintptr_t)start, (uintptr_t)start + symbol->st_size};
+    }
 }
 
 /*
@@ -181,7 +173,7 @@ static void describe(struct dm_checked *block, bool is_expected, const void *sit
 
 void *dm_check_allocate(int device, size_t bytes, const void *caller)
 {
-    const bool is_raw = is_target_alloc(caller);
+    const bool is_raw = dm_extent_holds(target_alloc, caller);
     const bool is_mapping = !is_raw && is_the_expected_mapping(bytes);
     const void *site = is_raw || is_mapping ? dm_call_site() : NULL;
     struct dm_checked *block = NULL;
@@ -262,7 +254,7 @@ static void check_results(const struct dm_checked *block)
 {
     if (!block->host || !block->is_unsaved || (block->bytes <= SCALAR_BYTES && !block->has_sum) ||
         !dm_mirror_device_has_changed(block) ||
-        !dm_is_new(DM_RESULTS_DROPPED, block->writer, (const char *)block->site + block->clause)) {
+        !dm_is_new(DM_RESULTS_DROPPED, block->writer, dm_block_origin(block))) {
         return;
     }
     struct dm_finding finding = {.kind = DM_RESULTS_DROPPED};

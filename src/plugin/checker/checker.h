@@ -15,6 +15,9 @@
 void dm_check_prepare(void);
 void dm_check_begin_program(void);
 
+/* Before the constructors of an object with offload code. */
+void dm_check_begin_library(const struct dm_object *library);
+
 /* When libgomp takes the devices. If it gives false, it has said why. */
 bool dm_check_start(void);
 

@@ -19,6 +19,8 @@ enum {
     KIND_FIRSTPRIVATE = 0x0C,
     KIND_EMPTY_SECTION = 0x0F, /* as which a kernel takes a pointer that has no clause */
     KIND_ALWAYS = 0x10,
+    KIND_TO = 0x01,
+    KIND_RELEASE = 0x17,
     KIND_STRUCT = 0x1C, /* its size counts the members that follow */
     KIND_STRUCT_UNORDERED = 0x1F,
     KIND_IMPLICIT = 0x60,
@@ -126,7 +128,7 @@ static bool stands_alone(const struct dm_clauses *clauses, size_t first, size_t 
 }
 
 static void open_region(int device, const struct dm_clauses *clauses, size_t first, size_t count,
-                        struct dm_expected expected)
+                        struct dm_expected expected, bool enters)
 {
     unsigned short kinds[count];
     for (size_t i = 0; i < count; i++) {
@@ -141,8 +143,14 @@ static void open_region(int device, const struct dm_clauses *clauses, size_t fir
                              ? alignment_of(clauses, first)
                              : sizeof(void *);
     dm_expect(&expected);
-    DM_NEXT(GOMP_target_data_ext)
-    (device, count, clauses->hosts + first, clauses->sizes + first, kinds);
+    if (enters) {
+        kinds[0] &= (unsigned short)~(KIND_MASK ^ KIND_TO);
+        DM_NEXT(GOMP_target_enter_exit_data)
+        (device, 1, clauses->hosts + first, clauses->sizes + first, kinds, 0, NULL);
+    } else {
+        DM_NEXT(GOMP_target_data_ext)
+        (device, count, clauses->hosts + first, clauses->sizes + first, kinds);
+    }
     dm_expect(NULL);
 }
 
@@ -176,27 +184,44 @@ static bool separate_struct(int device, const struct dm_clauses *clauses, size_t
         return false;
     }
     open_region(device, clauses, first, end - first,
-                (struct dm_expected){.host = start, .bytes = bytes, .members = &members});
+                (struct dm_expected){.host = start, .bytes = bytes, .members = &members}, false);
     return true;
 }
 
-size_t dm_clauses_separate(int device, const struct dm_clauses *clauses)
+static bool can_separate(const struct dm_clauses *clauses, size_t i)
+{
+    return is_data(clauses, i) &&
+           stands_alone(clauses, i, i + 1, clauses->hosts[i], clauses->sizes[i]);
+}
+
+size_t dm_clauses_separate(int device, const struct dm_clauses *clauses, bool enters)
 {
     size_t opened = 0;
-    /* In a cancelled construct libgomp skips the directive, but not the regions round it. */
-    for (size_t i = 0; i < clauses->count && !omp_get_cancellation(); i++) {
+    for (size_t i = 0; i < clauses->count; i++) {
         if (is_struct(clauses, i)) {
             opened += separate_struct(device, clauses, i);
             i += clauses->sizes[i];
-        } else if (is_data(clauses, i) &&
-                   stands_alone(clauses, i, i + 1, clauses->hosts[i], clauses->sizes[i])) {
-            open_region(
-                device, clauses, i, 1,
-                (struct dm_expected){.host = clauses->hosts[i], .bytes = clauses->sizes[i]});
-            opened++;
+        } else if (can_separate(clauses, i)) {
+            open_region(device, clauses, i, 1,
+                        (struct dm_expected){.host = clauses->hosts[i], .bytes = clauses->sizes[i]},
+                        enters);
+            opened += !enters;
         }
     }
     return opened;
+}
+
+void dm_clauses_release(int device, const struct dm_clauses *clauses)
+{
+    for (size_t i = 0; i < clauses->count; i++) {
+        unsigned short kind = KIND_RELEASE;
+        if (is_struct(clauses, i)) {
+            i += clauses->sizes[i];
+        } else if (can_separate(clauses, i)) {
+            DM_NEXT(GOMP_target_enter_exit_data)
+            (device, 1, clauses->hosts + i, clauses->sizes + i, &kind, DM_FLAG_EXIT_DATA, NULL);
+        }
+    }
 }
 
 size_t dm_clauses_structs(const struct dm_clauses *clauses, const void **out)

@@ -115,8 +115,7 @@ static void check_overwrite(const struct dm_device_copy *copy, const struct dm_c
     const struct dm_change change =
         dm_mirror_lost_change(block, (size_t)(copy->from - block->start), copy->bytes);
     const void *site = change.is_found ? dm_call_site() : NULL;
-    if (!change.is_found ||
-        !dm_is_new(DM_HOST_OVERWRITTEN, site, (const char *)block->site + block->clause)) {
+    if (!change.is_found || !dm_is_new(DM_HOST_OVERWRITTEN, site, dm_block_origin(block))) {
         return;
     }
     struct dm_finding finding = {.kind = DM_HOST_OVERWRITTEN};
@@ -166,7 +165,7 @@ static bool run(const struct dm_device_copy *copy)
         (!copy->to_device && !check_host_end(copy, copy->to, from, downloads_mirror))) {
         return false;
     }
-    const bool has_race = dm_exact_before_copy(copy, from);
+    const bool has_race = dm_exact_before_copy(copy, to, from);
     if (downloads_mirror && !has_race) {
         check_overwrite(copy, from);
     }

@@ -14,17 +14,15 @@
 #include <dlfcn.h>
 #include <omp.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
-    FLAG_NOWAIT = 1,
-    FLAG_EXIT_DATA = 2,
     DEFAULT_DEVICE = -1,
 };
 
 void GOMP_target_ext(int device, void (*kernel)(void *), size_t count, void **hosts, size_t *sizes,
                      unsigned short *kinds, unsigned flags, void **depend, void **arguments);
-void GOMP_target_enter_exit_data(int device, size_t count, void **hosts, size_t *sizes,
-                                 unsigned short *kinds, unsigned flags, void **depend);
+
 void GOMP_target_update_ext(int device, size_t count, void **hosts, size_t *sizes,
                             unsigned short *kinds, unsigned flags, void **depend);
 
@@ -98,13 +96,13 @@ static void end_unmapped(int device, const void *const *hosts, size_t count)
 static void perform(const struct directive *directive)
 {
     const struct dm_clauses *clauses = directive->clauses;
-    const bool maps = directive->kind != UPDATE && !(directive->flags & FLAG_EXIT_DATA);
+    const bool maps = directive->kind != UPDATE && !(directive->flags & DM_FLAG_EXIT_DATA);
     const void *outer_site = dm_set_call_site(directive->site);
     if (maps) {
         dm_clauses_check_extents(clauses);
     }
     /* An enter's own reference keeps each mapping when its region closes. */
-    const size_t opened = maps ? dm_clauses_separate(directive->device, clauses) : 0;
+    const size_t opened = maps ? dm_clauses_separate(directive->device, clauses, false) : 0;
     if (directive->kind == KERNEL) {
         launch(directive);
     } else {
@@ -117,7 +115,8 @@ static void perform(const struct directive *directive)
     if (directive->kind == KERNEL) {
         const void *structs[clauses->count + 1];
         end_unmapped(directive->device, structs, dm_clauses_structs(clauses, structs));
-    } else if (directive->flags & FLAG_EXIT_DATA) { /* which names members as it does variables */
+    } else if (directive->flags &
+               DM_FLAG_EXIT_DATA) { /* which names members as it does variables */
         end_unmapped(directive->device, (const void *const *)clauses->hosts, clauses->count);
     }
     dm_set_call_site(outer_site);
@@ -134,8 +133,8 @@ static void submit(struct directive directive, void **depend)
 {
     directive.site = dm_set_call_site(NULL);
     struct dm_clauses *copy =
-        directive.flags & FLAG_NOWAIT ? dm_clauses_copy(directive.clauses) : NULL;
-    directive.flags &= ~(unsigned)FLAG_NOWAIT;
+        directive.flags & DM_FLAG_NOWAIT ? dm_clauses_copy(directive.clauses) : NULL;
+    directive.flags &= ~(unsigned)DM_FLAG_NOWAIT;
     if (copy) {
         directive.clauses = copy;
         dm_start_target_task(perform_as_task, &directive, sizeof directive, depend, directive.site);
@@ -193,22 +192,39 @@ void GOMP_target_update_ext(int device, size_t count, void **hosts, size_t *size
     }
 }
 
+/* libgomp changes the list of addresses, to hand back those that the region is to use. */
+static void begin_region(int device, const struct dm_clauses *clauses, struct region *region)
+{
+    void *hosts[clauses->count + 1];
+    struct dm_clauses before = *clauses;
+    before.hosts = memcpy(hosts, clauses->hosts, clauses->count * sizeof *hosts);
+    dm_clauses_check_extents(clauses);
+    /* In a cancelled construct libgomp would skip an enter, but not the release that follows. */
+    const bool enters = !omp_get_cancellation();
+    *region = (struct region){innermost,      0,      dm_clauses_separate(device, clauses, enters),
+                              dm_call_site(), device, 0};
+    region->struct_count = dm_clauses_structs(clauses, region->structs);
+    innermost = region;
+    DM_NEXT(GOMP_target_data_ext)
+    (device, clauses->count, clauses->hosts, clauses->sizes, clauses->kinds);
+    if (enters) {
+        dm_clauses_release(device, &before);
+    }
+}
+
 void GOMP_target_data_ext(int device, size_t count, void **hosts, size_t *sizes,
                           unsigned short *kinds)
 {
-    const struct dm_clauses clauses = {count, hosts, sizes, kinds};
     const bool checks = is_checked(&device, __builtin_return_address(0));
     struct region *region = checks ? malloc(sizeof *region + count * sizeof(void *)) : NULL;
     if (region) {
-        dm_clauses_check_extents(&clauses);
-        *region = (struct region){innermost,      0,      dm_clauses_separate(device, &clauses),
-                                  dm_call_site(), device, 0};
-        region->struct_count = dm_clauses_structs(&clauses, region->structs);
-        innermost = region;
-    } else if (innermost) {
-        innermost->unrecorded++;
+        begin_region(device, &(struct dm_clauses){count, hosts, sizes, kinds}, region);
+    } else {
+        if (innermost) {
+            innermost->unrecorded++;
+        }
+        DM_NEXT(GOMP_target_data_ext)(device, count, hosts, sizes, kinds);
     }
-    DM_NEXT(GOMP_target_data_ext)(device, count, hosts, sizes, kinds);
     if (checks) {
         dm_set_call_site(NULL);
     }

@@ -36,6 +36,8 @@ static const char *const names[] = {
     [DM_NOT_CHECKED] = "not-checked",
 };
 
+DM_MUTEX(lock)
+
 static int compare_keys(const void *left, const void *right)
 {
     return memcmp(left, right, 3 * sizeof(uintptr_t));
@@ -43,7 +45,6 @@ static int compare_keys(const void *left, const void *right)
 
 bool dm_is_new(enum dm_kind kind, const void *place, const void *other)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static void *seen;
     const uintptr_t key[3] = {kind, (uintptr_t)place, (uintptr_t)other};
     pthread_mutex_lock(&lock);

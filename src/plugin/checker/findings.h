@@ -75,6 +75,9 @@ char *dm_quote_symbol(const char *symbol);
 /* The strings last for good. If the line is unknown, `file` names the object and an offset. */
 struct dm_source_line dm_source_of(const void *code);
 
+/* A kernel keeps the name of the function that it is written in, even if that has been inlined. */
+void dm_note_kernel_of(const void *site, const void *kernel);
+
 /* The program's call that this thread is working for. */
 const void *dm_call_site(void);
 

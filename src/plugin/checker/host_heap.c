@@ -192,6 +192,7 @@ static struct dm_allocation forget(void *address)
         return known;
     }
     const size_t usable = malloc_usable_size(address);
+    dm_exact_host_freed(address, usable);
     if (find_small(address, 0, &known)) {
         atomic_store_explicit(&small[(uintptr_t)address / STEP % ENTRIES].block,
                               (uintptr_t)address << ADDRESS_SHIFT | FREED, memory_order_relaxed);
@@ -206,7 +207,6 @@ static struct dm_allocation forget(void *address)
         }
         unlock_tree();
     }
-    dm_exact_host_freed(address, usable);
     return known;
 }
 

@@ -22,7 +22,7 @@ enum {
     SCALAR_BYTES = 16,
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+DM_MUTEX(lock)
 static DM_THREAD_LOCAL unsigned char *stepped[MOST_STEPPED_PAGES];
 
 static struct dm_running *running(void)

@@ -24,7 +24,8 @@ enum {
     SMALL_VARIABLE = 256,
 };
 
-static bool uses_processes;
+static bool uses_processes, has_program_begun;
+static unsigned objects_at_start;
 
 void dm_check_prepare(void)
 {
@@ -45,9 +46,22 @@ void dm_check_begin_program(void)
     }
     dm_places_start();
     dm_heap_record(true);
+    has_program_begun = true;
+    objects_at_start = dm_objects ? dm_objects->number : 0;
     if (has_kernels) {
         dm_processes_disconnect(); /* a library's constructor may have needed one already */
-        dm_process_start(true);
+        dm_process_start(NULL);
+    }
+}
+
+/* By its first launch, the library's own threads and locks could be in any state. */
+void dm_check_begin_library(const struct dm_object *library)
+{
+    if (has_program_begun && library->has_kernels && library->number > objects_at_start &&
+        !dm_is_kernel_process) {
+        dm_kernel_lock();
+        dm_process_start(library);
+        dm_kernel_unlock();
     }
 }
 
@@ -120,6 +134,7 @@ static void describe(const struct dm_launch *launch, struct dm_running *running)
     const struct dm_object *object = dm_object_at(kernel);
     const void *site = dm_call_site();
     dm_kernel_site = site ? site : kernel;
+    dm_note_kernel_of(dm_kernel_site, kernel);
     running->launch = *launch;
     running->launch.bindings = dm_arena.shared->bindings;
     if (running->launch.binding_count > DM_MOST_BINDINGS) {
@@ -166,9 +181,8 @@ static void check_staleness(struct dm_checked *block)
         return;
     }
     const struct dm_change change = dm_mirror_host_change(block, 0, block->bytes);
-    const void *mapping =
-        block->site ? (const char *)block->site + block->clause : (void *)block->host;
-    if (!change.is_found || !dm_is_new(DM_MISSING_UPDATE, dm_kernel_site, mapping)) {
+
+    if (!change.is_found || !dm_is_new(DM_MISSING_UPDATE, dm_kernel_site, dm_block_origin(block))) {
         return;
     }
     struct dm_finding finding = {.kind = DM_MISSING_UPDATE};
@@ -184,9 +198,7 @@ static void check_staleness(struct dm_checked *block)
 /* A link variable is written back whether or not a fault has shown that the kernel wrote to it. */
 static void note_links(const struct dm_running *running)
 {
-    for (size_t index = 0;
-         !running->is_careful && !running->is_exact && index < running->launch.binding_count;
-         index++) {
+    for (size_t index = 0; !running->is_exact && index < running->launch.binding_count; index++) {
         const struct dm_binding *binding = &running->launch.bindings[index];
         if (binding->is_link && dm_block_near(binding->address)) {
             dm_block_mark_filled(binding->address, binding->bytes);

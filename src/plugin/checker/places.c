@@ -18,6 +18,7 @@ enum {
     FRAMES = 24,
     KEPT_FRAMES = 8,
     STACKS = 4096,
+    KERNELS = 4093,
 };
 
 static struct {
@@ -223,6 +224,8 @@ static struct dm_source_line look_up(const void *code)
                                    file ? line.line : 0};
 }
 
+DM_MUTEX(lock)
+
 struct known_line {
     const void *code;
     struct dm_source_line line;
@@ -235,7 +238,6 @@ static int by_code(const void *left, const void *right)
 
 static struct dm_source_line line_of(const void *code)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static void *known;
     int cancellation = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
@@ -254,10 +256,23 @@ static struct dm_source_line line_of(const void *code)
     return line;
 }
 
+/* Each entry is the site of a construct, and its kernel. */
+static const void *_Atomic kernels[KERNELS][2];
+
+void dm_note_kernel_of(const void *site, const void *kernel)
+{
+    const void *_Atomic *entry = kernels[(uintptr_t)site % KERNELS];
+    entry[1] = kernel;
+    entry[0] = site;
+}
+
 struct dm_source_line dm_source_of(const void *code)
 {
     if ((uintptr_t)code - (uintptr_t)stacks >= sizeof stacks) {
-        return line_of(code);
+        const void *_Atomic *entry = kernels[(uintptr_t)code % KERNELS];
+        struct dm_source_line line = line_of(code);
+        line.function = code && entry[0] == code ? line_of(entry[1]).function : line.function;
+        return line;
     }
     const struct stack *stack = code;
     for (size_t index = 0; index < KEPT_FRAMES && stack->frames[index]; index++) {

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdio_ext.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -19,7 +20,7 @@ enum {
 static struct process {
     int socket;
     ino_t inode;
-    unsigned newest_object; /* it has the code of this one, and of those found before it */
+    unsigned first_object, last_object; /* the numbers of those whose kernels it runs */
 } processes[MOST_PROCESSES];
 
 static size_t count;
@@ -50,8 +51,9 @@ void dm_processes_disconnect(void)
 }
 
 /* It is a grandchild, so that the program's wait() neither sees it nor waits for it. */
-void dm_process_start(bool is_early)
+void dm_process_start(const struct dm_object *library)
 {
+    const bool is_early = !library;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         return;
@@ -82,18 +84,19 @@ void dm_process_start(bool is_early)
             close(ends[0]);
         }
         processes[count++] = (struct process){moved >= 0 ? moved : ends[0], status.st_ino,
-                                              dm_objects ? dm_objects->number : 0};
+                                              library ? library->number : 0,
+                                              (library ? library : dm_objects)->number};
     }
     if (child > 0) {
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     }
 }
 
-/* The oldest that has the kernel's code hides the most. */
 static const struct process *find_process(const struct dm_object *object)
 {
     for (size_t index = 0; index < count; index++) {
-        if (processes[index].newest_object >= object->number) {
+        if (processes[index].first_object <= object->number &&
+            object->number <= processes[index].last_object) {
             if (is_connected(&processes[index])) {
                 return &processes[index];
             }
@@ -103,13 +106,27 @@ static const struct process *find_process(const struct dm_object *object)
     return NULL;
 }
 
+/* The descriptors cannot be sent if one is closed. */
+static bool send_request(int socket)
+{
+    static const int files[] = {STDOUT_FILENO, STDERR_FILENO};
+    struct dm_request_message request;
+    dm_request_message_prepare(&request);
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&request.header);
+    *rights = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof files), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), files, sizeof files);
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &request.header, MSG_NOSIGNAL)) == 1 ||
+           TEMP_FAILURE_RETRY(send(socket, &request.byte, 1, MSG_NOSIGNAL)) == 1;
+}
+
 enum dm_outcome dm_process_run(void)
 {
     struct dm_running *running = &dm_arena.shared->running;
     const struct dm_object *object = dm_object_at((const void *)(uintptr_t)running->launch.kernel);
     const struct process *process = object ? find_process(object) : NULL;
     if (object && !process) {
-        dm_process_start(false);
+        dm_process_start(object);
         process = find_process(object);
     }
     if (!process) {
@@ -119,7 +136,7 @@ enum dm_outcome dm_process_run(void)
         fflush(stdout);
     }
     char byte = 0;
-    return TEMP_FAILURE_RETRY(send(process->socket, &byte, 1, MSG_NOSIGNAL)) == 1 &&
+    return send_request(process->socket) &&
                    TEMP_FAILURE_RETRY(recv(process->socket, &byte, 1, 0)) == 1
                ? DM_KERNEL_FINISHED
                : DM_PROCESS_ENDED;

@@ -7,13 +7,33 @@
 #define DM_CHECKER_PROCESS_H
 
 #include <stdbool.h>
+#include <sys/socket.h>
 
 extern bool dm_is_kernel_process;
 
+/* What asks for a kernel to be run: one byte, with room for two descriptors. */
+struct dm_request_message {
+    struct msghdr header;
+    struct iovec data;
+    _Alignas(struct cmsghdr) char rights[CMSG_SPACE(2 * sizeof(int))];
+    char byte;
+};
+
+static inline void dm_request_message_prepare(struct dm_request_message *message)
+{
+    *message = (struct dm_request_message){.data = {&message->byte, 1}};
+    message->header = (struct msghdr){.msg_iov = &message->data,
+                                      .msg_iovlen = 1,
+                                      .msg_control = message->rights,
+                                      .msg_controllen = sizeof message->rights};
+}
+
 /* ---- process.c: the program's side ---- */
 
-/* `is_early` says that the program's own code has not begun. */
-void dm_process_start(bool is_early);
+/* For the kernels of one library; or with NULL, before the program begins, for all that are loaded.
+ */
+struct dm_object;
+void dm_process_start(const struct dm_object *library);
 
 enum dm_outcome {
     DM_KERNEL_NOT_RUN, /* there is no process for it, and none can be started */

@@ -6,7 +6,6 @@
 #include "plugin/checker/process.h"
 #include "plugin/checker/signals.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
@@ -16,6 +15,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -25,10 +25,12 @@ enum {
     CONNECTION = 3, /* the descriptor */
 };
 
+void GOMP_critical_end(void);
+void GOMP_atomic_end(void);
+
 bool dm_is_kernel_process;
 
 static bool was_started_early, can_close_statics;
-static void (*flush_fortran)(int *unit);
 
 static void flush_output(void)
 {
@@ -108,13 +110,13 @@ static bool map_in_place(struct dm_variable *variable, const struct dm_binding *
 {
     unsigned char *start = dm_page_end(binding->host);
     const size_t bytes = (size_t)(dm_page_start(binding->host + binding->bytes) - start);
-    /* This process has no other use for the member, and keeps in it which device's are there. */
-    if (variable->parked != binding->copy &&
+
+    if (variable->mapped_in_place != binding->copy &&
         mremap(binding->copy + (start - binding->host), 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
                start) != MAP_FAILED) {
-        variable->parked = binding->copy;
+        variable->mapped_in_place = binding->copy;
     }
-    return variable->parked == binding->copy;
+    return variable->mapped_in_place == binding->copy;
 }
 
 /* Gives the bindings whose bytes must be copied. It leaves out variables that were loaded later. */
@@ -162,15 +164,34 @@ static void run_kernel(void)
     free(bindings);
     dm_close_touched_blocks();
     flush_output();
-    if (flush_fortran) {
-        flush_fortran(NULL);
+}
+
+/* A request brings the program's standard output and error, which it may have redirected. */
+static bool receive_request(void)
+{
+    struct dm_request_message request;
+    dm_request_message_prepare(&request);
+    if (recvmsg(CONNECTION, &request.header, 0) != 1) {
+        return false;
     }
+    const struct cmsghdr *rights = CMSG_FIRSTHDR(&request.header);
+    int files[2];
+    if (rights && rights->cmsg_len == CMSG_LEN(sizeof files)) {
+        memcpy(files, CMSG_DATA(rights), sizeof files);
+        for (int index = 0; index < 2; index++) {
+            if (files[index] != STDOUT_FILENO + index) {
+                dup2(files[index], STDOUT_FILENO + index);
+                close(files[index]);
+            }
+        }
+    }
+    return true;
 }
 
 static void *run_kernels(void *unused)
 {
     char byte = 0;
-    while (write(CONNECTION, &byte, 1) == 1 && read(CONNECTION, &byte, 1) == 1) {
+    while (write(CONNECTION, &byte, 1) == 1 && receive_request()) {
         run_kernel();
     }
     _exit(0);
@@ -198,13 +219,13 @@ void dm_serve(int socket, bool is_early)
     dm_heap_record(false);
     dm_set_call_site(NULL);
     dm_exact_enter_kernel_process();
+    /* A thread of the program's may have held libgomp's two global locks. */
+    GOMP_critical_end();
+    GOMP_atomic_end();
     dm_isolation_reserve_addresses();
     prctl(PR_SET_NAME, "devmem kernels");
     take_signals();
     __fpurge(stdout);
-    /* A late child has inherited Fortran's buffers, and must not write them a second time. */
-    void *flush = is_early ? dlsym(RTLD_DEFAULT, "_gfortran_flush_i4") : NULL;
-    memcpy(&flush_fortran, &flush, sizeof flush);
     dup2(socket, CONNECTION);
     syscall(SYS_close_range, CONNECTION + 1, ~0U, 0);
     mprotect(dm_arena.start + dm_arena.cell_zone, dm_arena.size - dm_arena.cell_zone, PROT_NONE);

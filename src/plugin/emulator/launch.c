@@ -13,12 +13,15 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 /* libgomp's only entry point that sets this thread's limit and nothing else. */
 void GOMP_teams(unsigned teams, unsigned thread_limit);
 
 enum {
-    MOST_ARGUMENTS = 512
+    MOST_ARGUMENTS = 512,
+    UNLIMITED_STACK =
+        32 << 20, /* glibc would give a thread 2 MiB, which is less than the usual limit */
 };
 
 static void *run_thread(void *argument)
@@ -38,10 +41,23 @@ static void *run_thread(void *argument)
     return NULL;
 }
 
+static pthread_attr_t attributes;
+
+static void choose_stack(void)
+{
+    struct rlimit limit;
+    pthread_attr_init(&attributes);
+    if (getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY) {
+        pthread_attr_setstacksize(&attributes, UNLIMITED_STACK);
+    }
+}
+
 void dm_run_kernel(const struct dm_launch *launch)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_stack);
     pthread_t thread;
-    const int error = pthread_create(&thread, NULL, run_thread, (void *)launch);
+    const int error = pthread_create(&thread, &attributes, run_thread, (void *)launch);
     if (error == 0) {
         pthread_join(thread, NULL);
         return;
@@ -105,7 +121,7 @@ void GOMP_OFFLOAD_run(int device, void *kernel, void *arguments, void **clauses)
                                .arguments = arguments,
                                .thread_limit = dm_launch_argument(clauses, DM_THREAD_LIMIT)};
     memcpy(&launch.kernel, &kernel, sizeof kernel);
-    dm_objects_scan(true);
+    dm_objects_scan_for_kernel(kernel);
     dm_kernel_has_run();
     launch.bindings = dm_variables_bind(device, &launch.binding_count);
     point_arguments_at_links(&launch);

@@ -9,24 +9,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* It stands before its bytes. ASan and Valgrind get the exact block, and so it is apart from that.
- */
+/* It is just before its bytes, but under ASan or Valgrind, which must get a block of the exact
+ * size. */
 struct allocation {
     struct dm_interval range;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+DM_MUTEX(lock)
 static struct dm_intervals allocations;
-
-static void unlock_in_child(void)
-{
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-}
-
-__attribute__((constructor)) static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, unlock_in_child);
-}
 
 /* Aligned as a GPU aligns. */
 static void *allocate(size_t bytes)

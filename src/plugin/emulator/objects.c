@@ -1,16 +1,20 @@
 #include "plugin/emulator/objects.h"
 
+#include "plugin/checker/checker.h"
 #include "plugin/checker/exact/view.h"
 #include "plugin/emulator/plugin.h"
 #include "plugin/emulator/variables.h"
+#include "plugin/imports.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct dm_object *_Atomic dm_objects;
+atomic_bool dm_program_starts_threads;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+DM_MUTEX(lock)
 static _Atomic(unsigned long long) changes_seen;
 
 static struct dm_extent extent_of(const struct dl_phdr_info *info)
@@ -49,8 +53,22 @@ static bool begins_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* The threads that these start never run the program's own code. */
+static bool is_runtime(const char *path)
+{
+    static const char *const prefixes[] = {"libgomp",     "libdevmem", "emulator.so", "libstdc++",
+                                           "libgfortran", "libmpi",    "libopen",     "libpmix",
+                                           "libuc",       "libfabric", "mca_"};
+    bool is = false;
+    for (size_t index = 0; index < sizeof prefixes / sizeof *prefixes; index++) {
+        is |= begins_with(basename(path), prefixes[index]);
+    }
+    return is;
+}
+
 static void read_imports(const struct dm_object_file *file, struct dm_object *object)
 {
+    bool starts_threads = false;
     const struct dm_symbols symbols = dm_object_file_symbols(file, SHT_DYNSYM);
     for (size_t index = 0; index < symbols.count; index++) {
         const char *name = dm_symbol_name(&symbols, index);
@@ -58,11 +76,12 @@ static void read_imports(const struct dm_object_file *file, struct dm_object *ob
             object->has_kernels |= strcmp(name, "GOMP_target_ext") == 0;
             object->has_openacc |= begins_with(name, "GOACC_");
             object->is_exact |= strcmp(name, DM_EXACT_VIEW_NAME) == 0;
-            object->starts_threads |= strcmp(name, "pthread_create") == 0 ||
-                                      strcmp(name, "thrd_create") == 0 ||
-                                      begins_with(name, "_ZNSt6thread15_M_start_thread");
+            starts_threads |= strcmp(name, "pthread_create") == 0 ||
+                              strcmp(name, "thrd_create") == 0 ||
+                              begins_with(name, "_ZNSt6thread15_M_start_thread");
         }
     }
+    dm_program_starts_threads |= starts_threads && !is_runtime(file->path);
 }
 
 /*
@@ -182,8 +201,41 @@ static void forget_unloaded(const struct found *list)
     }
 }
 
-void dm_objects_scan(bool may_have_run)
+static int is_object(struct dl_phdr_info *info, size_t size, void *object)
 {
+    (void)size;
+    return extent_of(info).start == ((const struct dm_object *)object)->start;
+}
+
+/* The addresses of a closed library's variables may be malloc's at once, and then be mapped. */
+static int close_library(void *handle)
+{
+    const int result = dlclose(handle);
+    pthread_mutex_lock(&lock);
+    for (struct dm_object *object = dm_objects; object; object = object->next) {
+        if (object->is_loaded && !dl_iterate_phdr(is_object, object)) {
+            object->is_loaded = false;
+            dm_variables_remove(object);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+static int watch_closing(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    const struct dm_redirection redirection = {"dlclose", (void (*)(void))close_library, false};
+    if (!dm_object_holds(info, &lock)) {
+        dm_object_redirect(info, &redirection, 1);
+    }
+    return 0;
+}
+
+/* `late_code` is in the object, if any, that may already have mapped its variables. */
+static void scan(const void *late_code)
+{
+    static bool has_scanned, has_late_library;
     unsigned long long changes = 0;
     dl_iterate_phdr(count_changes, &changes);
     if (changes == changes_seen) {
@@ -205,13 +257,30 @@ void dm_objects_scan(bool may_have_run)
         next = list->next;
         if (list->is_new) {
             dm_variables_add(list->object, list->declarations, list->declaration_count,
-                             may_have_run);
+                             list->object == dm_object_at(late_code));
+            has_late_library |= has_scanned;
             dm_object_has_come(list->object);
         }
         free(list);
     }
+    if (has_late_library) {
+        dl_iterate_phdr(watch_closing, NULL);
+    }
+    has_scanned = true;
     changes_seen = changes;
     pthread_mutex_unlock(&lock);
+}
+
+void dm_objects_scan(void)
+{
+    scan(NULL);
+}
+
+void dm_objects_scan_for_kernel(const void *kernel)
+{
+    if (!dm_object_at(kernel)) {
+        scan(kernel);
+    }
 }
 
 /* A library that is closed and opened again looks the same to a scan, but begins a second time. */
@@ -225,10 +294,11 @@ void dm_objects_scan_for_start(const void *code)
         changes_seen = 0;
         pthread_mutex_unlock(&lock);
     }
-    dm_objects_scan(false);
+    dm_objects_scan();
     object = (struct dm_object *)dm_object_at(code);
     if (object) {
         object->has_begun = true;
+        dm_check_begin_library(object);
     }
 }
 

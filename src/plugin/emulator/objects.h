@@ -22,7 +22,7 @@ struct dm_object {
     bool has_begun; /* its constructors have */
     uintptr_t bias, start, end;
     unsigned char *data, *data_end; /* the pages of its writable variables */
-    bool has_kernels, has_openacc, starts_threads;
+    bool has_kernels, has_openacc;
     bool is_exact;             /* it was built with `devmem flags --check` */
     struct dm_static *statics; /* in the order of their addresses; only for the checker */
     size_t static_count;
@@ -32,11 +32,15 @@ struct dm_object {
 /* The newest comes first. */
 extern struct dm_object *_Atomic dm_objects;
 
+/* Whether any loaded object, other than a runtime library, can start a thread. */
+extern atomic_bool dm_program_starts_threads;
+
 /*
- * Takes note of objects that have come or gone. `may_have_run` says that their code may already
- * have mapped their variables. It must not be called under libgomp's lock.
- */
-void dm_objects_scan(bool may_have_run);
+ * Takes note of objects that have come or gone. It must not be called under libgomp's lock. */
+void dm_objects_scan(void);
+
+/* For a kernel of an object that has begun unnoticed, and may already have mapped its variables. */
+void dm_objects_scan_for_kernel(const void *kernel);
 
 /* The same, as the object with that code is about to run its constructors. */
 void dm_objects_scan_for_start(const void *code);

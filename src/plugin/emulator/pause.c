@@ -4,6 +4,7 @@
  * handler.
  */
 #include "base/compiler.h"
+#include "base/output.h"
 #include "plugin/emulator/plugin.h"
 #include "plugin/emulator/variables.h"
 
@@ -23,11 +24,14 @@
 
 enum {
     PAUSE_SIGNAL = SIGURG, /* few programs use it, and debuggers pass it on in silence */
-    MOST_TRIES = 1000,
+    MOST_TRIES = 20,
     ANSWER_SECONDS = 1,
     STALL_SECONDS = 2,
     STALL_BUSY_NANOSECONDS = 20000000,
 };
+
+void GOMP_atomic_start(void);
+void GOMP_atomic_end(void);
 
 enum answer {
     NO_ANSWER,
@@ -40,6 +44,7 @@ static atomic_int pause_number; /* odd during a pause */
 static atomic_int asked_thread;
 static atomic_int answer;
 static atomic_int paused_count;
+static atomic_bool is_last_try, has_let_one_run;
 static DM_THREAD_LOCAL int paused_for; /* the last pause that this thread joined */
 static struct sigaction programs_action;
 static struct dm_extent libc, loader;
@@ -69,10 +74,10 @@ static bool can_pause_at(const ucontext_t *context)
     const unsigned char *code = (const void *)context->uc_mcontext.gregs[REG_RIP];
     const greg_t call = context->uc_mcontext.gregs[REG_RAX];
     if (dm_extent_holds(libc, code) || dm_extent_holds(loader, code)) {
-        const bool will_repeat_call = code[0] == 0x0F && code[1] == 0x05;
-        return call == -EINTR ||
-               (will_repeat_call && (call == SYS_futex || call == SYS_read || call == SYS_wait4 ||
-                                     call == SYS_recvfrom || call == SYS_accept));
+        const bool is_at_call = code[0] == 0x0F && code[1] == 0x05;
+        const bool may_hold_lock = call == SYS_mmap || call == SYS_munmap || call == SYS_mprotect ||
+                                   call == SYS_madvise || call == SYS_brk || call == SYS_write;
+        return call == -EINTR || (is_at_call && !may_hold_lock);
     }
 #else
     (void)context;
@@ -95,6 +100,7 @@ static void wait_out(int number)
          !sleep_while(&pause_number, number, STALL_SECONDS);) {
         const long long now = busy_nanoseconds();
         if (now - before < STALL_BUSY_NANOSECONDS) {
+            has_let_one_run = true;
             return;
         }
         before = now;
@@ -106,9 +112,9 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     const int saved = errno;
     const int number = pause_number;
     if (info->si_code == SI_TKILL && number % 2 == 1 && asked_thread == gettid()) {
-        const int reply = paused_for == number    ? WAS_PAUSED
-                          : can_pause_at(context) ? IS_PAUSED
-                                                  : ASK_AGAIN;
+        const int reply = paused_for == number                   ? WAS_PAUSED
+                          : is_last_try || can_pause_at(context) ? IS_PAUSED
+                                                                 : ASK_AGAIN;
         paused_count += reply == IS_PAUSED;
         answer = reply;
         wake(&answer);
@@ -150,6 +156,7 @@ static bool ask(pid_t thread)
     asked_thread = thread;
     answer = ASK_AGAIN;
     for (int tries = 0; answer == ASK_AGAIN && tries < MOST_TRIES; tries++) {
+        is_last_try = tries == MOST_TRIES - 1;
         answer = NO_ANSWER;
         if (tgkill(getpid(), thread, PAUSE_SIGNAL) == 0) {
             sleep_while(&answer, NO_ANSWER, ANSWER_SECONDS);
@@ -168,11 +175,7 @@ bool dm_may_have_other_threads(void)
     static DM_THREAD_LOCAL bool has_launched;
     launchers += !has_launched;
     has_launched = true;
-    bool may = launchers > 1 || omp_in_parallel();
-    for (const struct dm_object *object = dm_objects; object && !may; object = object->next) {
-        may = object->starts_threads;
-    }
-    return may;
+    return launchers > 1 || dm_program_starts_threads || omp_in_parallel();
 }
 
 static void take_signal(void)
@@ -194,6 +197,7 @@ void dm_pause_other_threads(void)
         return;
     }
     take_signal();
+    GOMP_atomic_start(); /* so that none is paused with the lock that a reduction needs */
     pause_number++;
     /* A thread may have started another before it paused. */
     for (bool has_paused_one = true; has_paused_one; rewinddir(threads)) {
@@ -205,6 +209,7 @@ void dm_pause_other_threads(void)
             }
         }
     }
+    GOMP_atomic_end();
     closedir(threads);
 }
 
@@ -218,5 +223,12 @@ void dm_resume_other_threads(void)
     }
     for (int count = 0;
          (count = paused_count) > 0 && sleep_while(&paused_count, count, ANSWER_SECONDS);) {
+    }
+    static bool has_said;
+    if (has_let_one_run && !has_said) {
+        has_said = true;
+        dm_print("devmem: warning: a kernel stood still, perhaps for a `critical` region of the "
+                 "host's, so other threads were let run, and may have seen the device's `declare "
+                 "target` variables; `devmem run --check` keeps them apart\n");
     }
 }

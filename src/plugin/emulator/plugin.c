@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     CAPABILITY_NATIVE_EXEC = 1 << 1,
@@ -26,7 +27,7 @@ static bool has_started;
 
 static void start(void)
 {
-    if (!has_started) {
+    if (!has_started && environ) { /* a library that does not need libc may begin before it */
         has_started = true;
         const char *preloaded = getenv("LD_PRELOAD");
         dm_is_preloaded = preloaded && strstr(preloaded, "emulator.so") &&
@@ -60,14 +61,9 @@ __attribute__((constructor)) static void start_if_preloaded(void)
 {
     start();
     if (dm_state->requested > 0) {
-        dm_objects_scan(false);
+        dm_objects_scan();
         dm_check_begin_program();
     }
-}
-
-static void note_objects(void)
-{
-    dm_objects_scan(false);
 }
 
 bool devmem_emulator_attach(int interface, struct dm_emulator_state *state)
@@ -83,7 +79,7 @@ bool devmem_emulator_attach(int interface, struct dm_emulator_state *state)
             state->used[device] = dm_state->used[device];
         }
     }
-    state->note_objects = note_objects;
+    state->note_objects = dm_objects_scan;
     state->allocate_unified = dm_allocate_unified;
     state->free_unified = dm_free_unified;
     state->expect = dm_check_expect_buffer;

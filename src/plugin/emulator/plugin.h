@@ -9,6 +9,7 @@
 
 #include "devices/emulator_state.h"
 
+#include <pthread.h>
 #include <stdint.h>
 
 enum {
@@ -74,6 +75,18 @@ void dm_run_kernel_with_variables(const struct dm_launch *launch);
 
 void dm_become_kernel(int device);
 int dm_kernel_device(void); /* -1 on a thread of the host's */
+
+/* Defines a mutex that a forked child finds unlocked, whatever its parent's threads were doing. */
+#define DM_MUTEX(name)                                                                             \
+    static pthread_mutex_t name = PTHREAD_MUTEX_INITIALIZER;                                       \
+    static void reset_##name(void)                                                                 \
+    {                                                                                              \
+        (name) = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;                                       \
+    }                                                                                              \
+    __attribute__((constructor)) static void reset_##name##_after_forks(void)                      \
+    {                                                                                              \
+        pthread_atfork(NULL, NULL, reset_##name);                                                  \
+    }
 
 /* The function that this object's own of that name stands in front of. */
 #define DM_NEXT(name)                                                                              \

@@ -33,16 +33,22 @@ struct list {
 };
 
 static const struct list *_Atomic all;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+DM_MUTEX(lock)
 
+/* A kernel's thread comes here only from a handler at exit, and its launcher has the lock for good.
+ */
 void dm_variables_lock(void)
 {
-    pthread_mutex_lock(&lock);
+    if (dm_kernel_device() < 0) {
+        pthread_mutex_lock(&lock);
+    }
 }
 
 void dm_variables_unlock(void)
 {
-    pthread_mutex_unlock(&lock);
+    if (dm_kernel_device() < 0) {
+        pthread_mutex_unlock(&lock);
+    }
 }
 
 /* The index of the first variable that ends after the address. */

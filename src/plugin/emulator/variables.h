@@ -16,8 +16,9 @@ struct dm_variable {
     const struct dm_object *object; /* that declares it */
     bool is_link;                   /* it is on a device only while the program maps it */
     bool is_constant;
-    unsigned char *initial;                    /* its value as it was loaded */
-    unsigned char *parked;                     /* room for the host's bytes during a kernel */
+    unsigned char *initial;         /* its value as it was loaded */
+    unsigned char *parked;          /* room for the host's bytes during a kernel */
+    unsigned char *mapped_in_place; /* which of the copies, in the checker's kernel process */
     unsigned char *copies[DEVMEM_EMULATE_MAX]; /* made when libgomp starts each device */
 };
 

@@ -1,7 +1,9 @@
 /* A program that opens globals_library.c's library, whose path is in GLOBALS_LIBRARY. */
+#define _GNU_SOURCE
 #include "../cases.h"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 /* NOLINTBEGIN: the code is written as applications write it */
 #pragma omp declare target
@@ -71,12 +73,35 @@ static bool opened_again(void)
     return right && double_own_total() == 28;
 }
 
+/* case closed: correct */
+/* The addresses that a closed library's variables had are used for an array, which is mapped. */
+static bool closed(void)
+{
+    void *library = open_library();
+    Dl_info info;
+    const bool right = use_library(library) && dladdr(dlsym(library, "library_advance"), &info);
+    dlclose(library);
+    enum {
+        BYTES = 5 * 4096
+    };
+    char *bytes = right ? mmap(info.dli_fbase, BYTES, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                        : MAP_FAILED;
+    if (bytes == MAP_FAILED) {
+        return false;
+    }
+#pragma omp target map(bytes[:BYTES])
+    bytes[BYTES - 1] = 7;
+    return bytes[BYTES - 1] == 7;
+}
+
 int main(int argc, char **argv)
 {
     static const struct correct cases[] = {
         CASE(opened_first),
         CASE(opened_later),
         CASE(opened_again),
+        CASE(closed),
     };
     return run_correct(argc, argv, cases, COUNT(cases));
 }

@@ -1,4 +1,4 @@
-/* Large counts, forks, and calls that a GPU's plugin refuses. */
+/* Large counts, forks, rare idioms, and calls that a GPU's plugin refuses. */
 #include "../cases.h"
 
 #include <omp.h>
@@ -75,6 +75,53 @@ static bool closed_descriptors(void)
     return check_and_free(values, 100, 2);
 }
 
+/* case exit_in_region: correct */
+/* An exit inside a data region ends the mapping, and so copies back. */
+static bool exit_in_region(void)
+{
+    double *values = filled(100, 0);
+#pragma omp target data map(to : values[:100])
+    {
+        add_one(values);
+#pragma omp target exit data map(from : values[:100])
+    }
+    return check_and_free(values, 100, 1);
+}
+
+/* case shared_counter: correct */
+/* Two kernels that are not ordered count in one variable, atomically. */
+static bool shared_counter(void)
+{
+    int count = 0;
+#pragma omp target data map(count)
+    {
+        for (int kernel = 0; kernel < 2; kernel++) {
+#pragma omp target map(count) nowait
+#pragma omp atomic
+            count++;
+        }
+#pragma omp taskwait
+    }
+    return count == 2;
+}
+
+/* case redirected: correct */
+/* What a kernel prints follows the program's standard output to a file. */
+static bool redirected(void)
+{
+    char line[16] = "";
+    const int original = dup(STDOUT_FILENO);
+    FILE *file = tmpfile();
+    dup2(fileno(file), STDOUT_FILENO);
+    printf("host ");
+#pragma omp target
+    printf("kernel\n");
+    fflush(stdout);
+    dup2(original, STDOUT_FILENO);
+    rewind(file);
+    return fgets(line, sizeof line, file) && strcmp(line, "host kernel\n") == 0;
+}
+
 /* case refused: correct unchecked */
 /* An empty allocation, a copy past an allocation's end, and a host address given as the device's.
  */
@@ -95,9 +142,8 @@ static bool refused(void)
 int main(int argc, char **argv)
 {
     static const struct correct cases[] = {
-        CASE(many_rows),
-        CASE(forked),
-        CASE(closed_descriptors),
+        CASE(many_rows),      CASE(forked),         CASE(closed_descriptors),
+        CASE(exit_in_region), CASE(shared_counter), CASE(redirected),
         CASE(refused),
     };
     return run_correct(argc, argv, cases, COUNT(cases));

@@ -164,11 +164,26 @@ static bool long_chunk(bool fixed)
     return check_and_free(u, N, N);
 }
 
+/* case freed_early: race exact */
+/* An input is freed while its upload may still be reading it. */
+static bool freed_early(bool fixed)
+{
+    double *x = filled(N, 1), first = 0;
+#pragma omp target map(to : x[:N]) map(from : first) nowait
+    first = x[0];
+    if (fixed) {
+#pragma omp taskwait
+    }
+    free(x); /* here: freed_early */
+#pragma omp taskwait
+    return first == 1;
+}
+
 int main(int argc, char **argv)
 {
     static const struct mistake cases[] = {
-        CASE(early_norm),   CASE(refilled),  CASE(two_kernels), CASE(output_task),
-        CASE(other_thread), CASE(overtaken), CASE(long_chunk),
+        CASE(early_norm),  CASE(freed_early),  CASE(refilled),  CASE(two_kernels),
+        CASE(output_task), CASE(other_thread), CASE(overtaken), CASE(long_chunk),
     };
     return run_mistake(argc, argv, cases, COUNT(cases));
 }

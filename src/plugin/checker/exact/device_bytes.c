@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    OF_THE_KERNEL = DM_BYTE_SEEN | DM_BYTE_READ | DM_BYTE_WRITTEN,
+    OF_THE_KERNEL = DM_BYTE_SEEN | DM_BYTE_READ | DM_BYTE_WRITTEN | DM_BYTE_ATOMIC,
     IN_USE = DM_HOST_BEING_WRITTEN | DM_HOST_BEING_USED,
 };
 
@@ -42,8 +42,8 @@ void dm_exact_block_end(const struct dm_checked *block)
         return;
     }
     if (!dm_is_in_library()) {
-        dm_races_check(
-            &(struct dm_use){DM_BY_UNMAPPING, block->start, block->bytes, true, block->end_site});
+        dm_races_check(&(struct dm_use){DM_BY_UNMAPPING, block->start, block->bytes, true,
+                                        block->end_site, false});
     }
     dm_races_forget(block->start, block->bytes);
     if (block->host) {
@@ -163,6 +163,7 @@ static bool check_runs(struct dm_use use, const unsigned char *states, unsigned 
         end = end_of_run(states, first, count, bit);
         use.start = start + first;
         use.bytes = end - first;
+        use.is_atomic = use.by == DM_BY_KERNEL && (states[first] & DM_BYTE_ATOMIC);
         has_race |= (states[first] & bit) && dm_races_check(&use);
     }
     return has_race;
@@ -170,10 +171,9 @@ static bool check_runs(struct dm_use use, const unsigned char *states, unsigned 
 
 static void report_stale(const struct dm_checked *block, struct dm_change stale)
 {
-    const void *mapping =
-        block->site ? (const char *)block->site + block->clause : (void *)block->host;
+
     if (dm_block_has_lost_host(block) ||
-        !dm_is_new(DM_STALE_KERNEL_READ, dm_kernel_site, mapping)) {
+        !dm_is_new(DM_STALE_KERNEL_READ, dm_kernel_site, dm_block_origin(block))) {
         return;
     }
     struct dm_finding finding = {.kind = DM_STALE_KERNEL_READ};
@@ -198,8 +198,8 @@ static bool examine_page(struct examination *page)
     page->uses = uses;
     bool has_race = false;
     if (dm_races_are_possible()) {
-        struct dm_use use = {DM_BY_KERNEL, page->block->start + page->offset, count, false,
-                             dm_kernel_site};
+        struct dm_use use = {
+            DM_BY_KERNEL, page->block->start + page->offset, count, false, dm_kernel_site, false};
         has_race = (uses & DM_BYTE_READ) && check_runs(use, states, DM_BYTE_READ);
         use.writes = true;
         has_race |= (uses & DM_BYTE_WRITTEN) && check_runs(use, states, DM_BYTE_WRITTEN);
@@ -234,21 +234,30 @@ bool dm_exact_after_kernel(struct dm_checked *block)
     return has_race;
 }
 
+/* Any other host bytes in a copy to or from a mapping are libgomp's own, and soon reused. */
+static bool is_programs(const struct dm_checked *block, const unsigned char *address,
+                        const unsigned char *host)
+{
+    return block && (block->kind == DM_RAW ||
+                     (block->host && block->host + (address - block->start) == host));
+}
+
 /* libdevmem orders its own copies. A download that changes nothing cannot spoil a read. */
-bool dm_exact_before_copy(const struct dm_device_copy *copy, const struct dm_checked *from)
+bool dm_exact_before_copy(const struct dm_device_copy *copy, const struct dm_checked *to,
+                          const struct dm_checked *from)
 {
     if (!dm_is_exact || dm_is_in_library() || !dm_races_are_possible()) {
         return false;
     }
-    const void *site = dm_call_site();
-    struct dm_use use = {DM_BY_COPY, copy->from, copy->bytes, false, site};
-    const bool is_programs = dm_block_near(copy->from) || dm_block_near(copy->to);
-    if (!is_programs) {
-        return false;
+    struct dm_use use = {
+        .by = DM_BY_COPY, .start = copy->from, .bytes = copy->bytes, .site = dm_call_site()};
+    bool has_race =
+        (from || (copy->from && is_programs(to, copy->to, copy->from))) && dm_races_check(&use);
+    if (!to && !is_programs(from, copy->from, copy->to)) {
+        return has_race;
     }
-    bool has_race = copy->from && dm_races_check(&use);
     use.start = copy->to;
-    use.writes = !from || !from->is_exact || copy->to_device || !from->host;
+    use.writes = to || !from->is_exact || !from->host;
     has_race |= dm_races_check(&use);
     if (!use.writes) {
         use.writes = true;

@@ -21,7 +21,8 @@ void dm_exact_block_end(const struct dm_checked *block);
 
 /* These two give true if they have reported a race. */
 bool dm_exact_after_kernel(struct dm_checked *block);
-bool dm_exact_before_copy(const struct dm_device_copy *copy, const struct dm_checked *from);
+bool dm_exact_before_copy(const struct dm_device_copy *copy, const struct dm_checked *to,
+                          const struct dm_checked *from);
 
 void dm_exact_after_copy(const struct dm_device_copy *copy, struct dm_checked *to,
                          const struct dm_checked *from);

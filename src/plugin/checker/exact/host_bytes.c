@@ -120,9 +120,21 @@ void dm_host_states_clear(const void *address, size_t bytes, unsigned char bits)
 
 void dm_exact_host_freed(const void *address, size_t bytes)
 {
-    if (dm_is_exact) {
-        dm_host_states_clear(address, bytes, UINT8_MAX);
+    if (!dm_is_exact) {
+        return;
     }
+    /* The checker's own blocks, some of which it frees under its locks, are never in use so. */
+    const struct dm_host_states first =
+        existing_states(address, dm_races_are_possible() ? bytes : 0);
+    unsigned char found = 0;
+    for (size_t index = 0; first.states && index < first.count; index++) {
+        found |= first.states[index];
+    }
+    if (found & DM_HOST_BEING_USED) {
+        dm_races_check(&(struct dm_use){DM_BY_FREE, address, bytes, true, dm_call_site(), false});
+        dm_races_forget(address, bytes);
+    }
+    dm_host_states_clear(address, bytes, UINT8_MAX);
 }
 
 void dm_forget_stack_below(const void *frame)

@@ -16,7 +16,7 @@ atomic_size_t dm_pending_count;
 atomic_ulong dm_pending_changes;
 DM_THREAD_LOCAL struct dm_work *dm_current_work;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+DM_MUTEX(lock)
 static atomic_ulong last_serial, barriers;
 static DM_THREAD_LOCAL unsigned long group_marks[MOST_GROUPS];
 static DM_THREAD_LOCAL unsigned group_depth;
@@ -324,10 +324,10 @@ static void submitted(const struct dm_queued_copy *job)
     }
     dm_pending_unlock();
     if (work && site && job->from) {
-        dm_races_check(&(struct dm_use){DM_BY_COPY, job->from, job->bytes, false, site});
+        dm_races_check(&(struct dm_use){DM_BY_COPY, job->from, job->bytes, false, site, false});
     }
     if (work && site) {
-        dm_races_check(&(struct dm_use){DM_BY_COPY, job->to, job->bytes, true, site});
+        dm_races_check(&(struct dm_use){DM_BY_COPY, job->to, job->bytes, true, site, false});
     }
     dm_races_end_task((struct dm_strand){outer});
 }

@@ -47,7 +47,8 @@ static bool append(struct dm_work *work, struct dm_used_range range)
 {
     for (size_t back = 1; back <= MERGE_SEARCH && back <= work->range_count; back++) {
         struct dm_used_range *last = &work->ranges[work->range_count - back];
-        if (last->end == range.start && last->writes == range.writes) {
+        if (last->end == range.start && last->writes == range.writes &&
+            last->is_atomic == range.is_atomic) {
             last->end = range.end;
             return true;
         }
@@ -65,11 +66,13 @@ static bool append(struct dm_work *work, struct dm_used_range range)
     return true;
 }
 
-void dm_work_add_range(struct dm_work *work, const unsigned char *start, size_t bytes, bool writes)
+static void add_range(struct dm_work *work, const struct dm_use *use)
 {
-    const struct dm_used_range range = {start, start + bytes, writes};
-    struct dm_used_range *hull = dm_arena_holds(start) ? &work->device_hull : &work->host_hull;
-    if (start && bytes > 0 && append(work, range)) {
+    const struct dm_used_range range = {use->start, use->start + use->bytes, use->writes,
+                                        use->is_atomic};
+    struct dm_used_range *hull =
+        dm_arena_holds(range.start) ? &work->device_hull : &work->host_hull;
+    if (range.start && use->bytes > 0 && append(work, range)) {
         hull->start = hull->start && hull->start < range.start ? hull->start : range.start;
         hull->end = hull->end > range.end ? hull->end : range.end;
         watch(&range);
@@ -115,7 +118,8 @@ static struct race find_race(const struct dm_use *use)
         }
         for (const struct dm_used_range *range = work->ranges;
              range < work->ranges + work->range_count; range++) {
-            if ((use->writes || range->writes) && overlaps(range, use->start, use->bytes)) {
+            if ((use->writes || range->writes) && !(use->is_atomic && range->is_atomic) &&
+                overlaps(range, use->start, use->bytes)) {
                 return (struct race){true, work->job.queue != NULL, range->writes, work->site,
                                      range->start > use->start ? range->start : use->start};
             }
@@ -141,7 +145,8 @@ static bool is_compilers_own(const struct dm_use *use, const struct race *race)
 
 static void report(const struct dm_use *use, const struct race *race)
 {
-    static const char *const subjects[] = {"host code", "the kernel", "the copy", "the unmapping"};
+    static const char *const subjects[] = {"host code", "the kernel", "the copy", "the unmapping",
+                                           "host code"};
     if (!dm_is_new(DM_RACE, use->site, race->other_site) || is_compilers_own(use, race)) {
         return;
     }
@@ -150,7 +155,7 @@ static void report(const struct dm_use *use, const struct race *race)
     dm_say(&finding, "%s at ", subjects[use->by]);
     dm_say_place(&finding, "the access", use->site);
     dm_say(&finding, " %s ",
-           use->by == DM_BY_UNMAPPING ? "frees"
+           use->by >= DM_BY_UNMAPPING ? "frees"
            : use->writes              ? "writes"
                                       : "reads");
     if (block) {
@@ -174,8 +179,8 @@ bool dm_races_check(const struct dm_use *use)
     }
     dm_pending_lock();
     const struct race race = find_race(use);
-    if (dm_current_work && dm_current_work->site && use->by != DM_BY_UNMAPPING) {
-        dm_work_add_range(dm_current_work, use->start, use->bytes, use->writes);
+    if (dm_current_work && dm_current_work->site && use->by < DM_BY_UNMAPPING) {
+        add_range(dm_current_work, use);
     }
     dm_pending_unlock();
     if (race.is_found) {
@@ -202,11 +207,12 @@ bool dm_races_check_host(const unsigned char *start, size_t bytes, bool writes, 
     if (is_in_page && safe[writes] == (uintptr_t)page) {
         return false;
     }
-    const struct dm_use use = {DM_BY_HOST_CODE, start, bytes, writes, code};
+    const struct dm_use use = {DM_BY_HOST_CODE, start, bytes, writes, code, false};
     dm_pending_lock();
     const struct race race = find_race(&use);
     if (!race.is_found &&
-        !find_race(&(struct dm_use){DM_BY_HOST_CODE, page, DM_PAGE, writes, code}).is_found) {
+        !find_race(&(struct dm_use){DM_BY_HOST_CODE, page, DM_PAGE, writes, code, false})
+             .is_found) {
         safe[writes] = (uintptr_t)page;
     }
     dm_pending_unlock();

@@ -20,11 +20,13 @@ struct dm_use {
         DM_BY_KERNEL,
         DM_BY_COPY,
         DM_BY_UNMAPPING,
+        DM_BY_FREE,
     } by;
     const unsigned char *start; /* an address of the host's or of a device's */
     size_t bytes;
     bool writes;
     const void *site;
+    bool is_atomic;
 };
 
 bool dm_races_are_possible(void);

@@ -23,6 +23,7 @@ enum {
     DM_BYTE_SEEN = 8,  /* it has one of the next two */
     DM_BYTE_READ = 16, /* before any write */
     DM_BYTE_WRITTEN = 32,
+    DM_BYTE_ATOMIC = 64, /* an atomic operation has used it */
 };
 
 /* The state of a byte of the host's. Most have none. */

@@ -14,7 +14,7 @@ enum {
 
 struct dm_used_range {
     const unsigned char *start, *end;
-    bool writes;
+    bool writes, is_atomic;
 };
 
 struct dm_dependence {
@@ -51,10 +51,7 @@ extern DM_THREAD_LOCAL struct dm_work *dm_current_work;
 void dm_pending_lock(void);
 void dm_pending_unlock(void);
 
-/* These are in races.c, and need that lock. */
-void dm_work_add_range(struct dm_work *work, const unsigned char *start, size_t bytes, bool writes);
-
-/* Makes the states of the host's bytes agree with the table, after entries have been freed. */
+/* These clear and set the states of the host's bytes that the work uses. They need that lock. */
 void dm_work_unwatch(const struct dm_work *work);
 void dm_work_watch(const struct dm_work *work);
 

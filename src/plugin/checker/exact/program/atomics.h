@@ -16,6 +16,16 @@ static inline bool dm_is_on_device(const volatile void *address)
             (uintptr_t)address - DM_EXACT_VIEW.device_start < DM_EXACT_VIEW.device_size);
 }
 
+/* Atomic operations in two kernels do not race with each other. */
+static inline void dm_note_atomic(const volatile void *address)
+{
+    const size_t offset = &DM_EXACT_VIEW ? (uintptr_t)address - DM_EXACT_VIEW.device_start : 0;
+    if (&DM_EXACT_VIEW && offset < DM_EXACT_VIEW.device_size &&
+        (DM_EXACT_VIEW.device_states[offset] & DM_BYTE_MAPPED)) {
+        __atomic_fetch_or(&DM_EXACT_VIEW.device_states[offset], DM_BYTE_ATOMIC, __ATOMIC_RELAXED);
+    }
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type */
 #define DM_ATOMIC(result, name, parameters, reads, writes, action)                                 \
     result name parameters;                                                                        \
@@ -23,6 +33,7 @@ static inline bool dm_is_on_device(const volatile void *address)
     {                                                                                              \
         dm_report(address, (reads) ? sizeof *address : 0, false, DM_CALLER);                       \
         dm_report(address, (writes) ? sizeof *address : 0, true, DM_CALLER);                       \
+        dm_note_atomic(address);                                                                   \
         action;                                                                                    \
     }
 

@@ -25,8 +25,7 @@ WRAP(void *, memmove, (void *to, const void *from, size_t bytes), (to, from, byt
      RANGE(from, bytes), RANGE(to, bytes))
 WRAP(void *, memset, (void *to, int value, size_t bytes), (to, value, bytes), NOTHING,
      RANGE(to, bytes))
-WRAP(int, memcmp, (const void *left, const void *right, size_t bytes), (left, right, bytes),
-     RANGE(left, bytes), NOTHING)
+WRAP(int, munmap, (void *start, size_t bytes), (start, bytes), NOTHING, RANGE(start, bytes))
 WRAP(size_t, fwrite, (const void *from, size_t size, size_t count, FILE *file),
      (from, size, count, file), RANGE(from, (size * count)), NOTHING)
 
