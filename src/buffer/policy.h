@@ -40,7 +40,7 @@ struct dm_policy {
 };
 
 /* Call it at load time. */
-void dm_buffer_offer_policy(const struct dm_policy *policy);
+void dm_buffer_offer_policy(const struct dm_policy *offered);
 
 #define dm_fail_has_policy(buffer)                                                                 \
     dm_fail(DEVMEM_ERR_UNSUPPORTED, "it is %s, so devmem maps and moves it; use %s instead",       \

@@ -176,7 +176,7 @@ devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char
     if (status == DEVMEM_OK) {
         *out = list;
     } else {
-        dm_attached_drop(list);
+        dm_free(list);
     }
     return status;
 }

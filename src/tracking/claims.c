@@ -137,7 +137,7 @@ void dm_claim_end(void *claim, devmem_status outcome, struct dm_fence *job)
     struct dm_access *access = claim;
     struct dm_tracker *tracker = access->replica->tracker;
     dm_lock(&tracker->lock);
-    if (set_of(access)) {
+    if (access->range.start < access->range.end) {
         dm_intervals_remove(set_of(access), &access->range);
     }
     tracker->host_writes -= access->is_prepared && is_copy_to_host(access);

@@ -47,7 +47,7 @@ static void stop(struct dm_buffer *buffer)
         dm_replica_forget(replica);
         dm_ranges_move(&replica->current, NULL, &tracker->spares);
         dm_ranges_move(&replica->arriving, NULL, &tracker->spares);
-        dm_free(replica->device ? replica : NULL);
+        dm_free(replica == &tracker->host ? NULL : replica);
     }
     dm_spare_nodes_free(&tracker->spares);
     dm_free(tracker);

@@ -125,8 +125,9 @@ static devmem_status submit(struct dm_queue *queue, const struct dm_copy *copy,
 
 static struct dm_position position_in(const struct dm_replica *replica, size_t offset)
 {
-    return (struct dm_position){dm_address_plus(replica->address, offset), replica->tracker->buffer,
-                                offset};
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every replica has its tracker */
+    const struct dm_buffer *buffer = replica->tracker->buffer;
+    return (struct dm_position){dm_address_plus(replica->address, offset), buffer, offset};
 }
 
 /* Describes the copy of a piece between the host and a device. */

@@ -50,6 +50,10 @@ foreach(source IN LISTS sources)
 endforeach()
 
 if(TARGET devmem_mpi)
+    # The script builds it. This gives the compiler's warnings and the linter their look at it.
+    add_library(checker_halo OBJECT halo.c)
+    _devmem_own_code(checker_halo)
+    target_link_libraries(checker_halo PRIVATE devmem::mpi OpenMP::OpenMP_C)
     add_test(NAME checker.halo
              COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh ${CMAKE_CURRENT_SOURCE_DIR}/halo.sh
                      $<TARGET_FILE:devmem_cli>)

@@ -25,7 +25,7 @@ struct dm_expected {
 };
 
 /* It applies to this thread until it is replaced, or ended by NULL. */
-void dm_expect(const struct dm_expected *expected);
+void dm_expect(const struct dm_expected *next);
 
 /* The byte with which new device memory is filled. */
 unsigned char dm_fresh_byte(void);

@@ -127,7 +127,9 @@ static int locate(struct dl_phdr_info *object, size_t size, void *argument)
     }
     if (dm_object_file_open(object, &file)) {
         dm_object_file_close(&file);
-        location->path[0] = realpath(file.path, location->path) ? location->path[0] : '\0';
+        if (!realpath(file.path, location->path)) {
+            location->path[0] = '\0';
+        }
     }
     location->offset = (uintptr_t)location->code - object->dlpi_addr;
     return true;
@@ -244,6 +246,7 @@ static struct dm_source_line line_of(const void *code)
     pthread_mutex_lock(&lock);
     struct known_line **found = tfind(&code, &known, by_code);
     const struct dm_source_line line = found ? (*found)->line : look_up(code);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the strings are kept for good */
     struct known_line *entry = found ? NULL : malloc(sizeof *entry);
     if (entry) {
         *entry = (struct known_line){code, line};

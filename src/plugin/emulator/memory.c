@@ -117,6 +117,7 @@ bool GOMP_OFFLOAD_free(int device, void *address)
     }
     const size_t used = dm_state->used[device];
     set_used(device, used > bytes ? used - bytes : 0);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it only records the address */
     dm_emulator_trace_memory("free", device, address, bytes);
     return true;
 }
