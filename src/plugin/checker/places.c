@@ -245,8 +245,8 @@ static struct dm_source_line line_of(const void *code)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_mutex_lock(&lock);
     struct known_line **found = tfind(&code, &known, by_code);
-    const struct dm_source_line line = found ? (*found)->line : look_up(code);
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the strings are kept for good */
+    const struct dm_source_line line = found ? (*found)->line : look_up(code);
     struct known_line *entry = found ? NULL : malloc(sizeof *entry);
     if (entry) {
         *entry = (struct known_line){code, line};
