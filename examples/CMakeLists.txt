@@ -1,5 +1,6 @@
 # Each example is one file, or one folder, that can be copied out of this tree.
-set(self_checking map_compute_update alloc_only partial_update two_devices double_buffering heat)
+set(self_checking map_compute_update alloc_only partial_update two_devices double_buffering heat
+    tasks)
 if(TARGET devmem::mpi)
     set(with_mpi heat_mpi)
 endif()

@@ -6,7 +6,7 @@ add_library(devmem SHARED
     base/call.c base/error.c base/fence.c base/handles.c base/intervals.c base/lock.c base/log.c
     base/object_file.c base/output.c base/parse.c base/ranges.c base/settings.c base/text.c
     base/threads.c base/trace.c base/version.c base/watch.c
-    devices/attachments.c
+    devices/attachments.c devices/counted.c devices/counted_libgomp.c devices/counted_libomptarget.c
     devices/builtin.c devices/detection.c devices/diagnosis.c devices/directives.c
     devices/emulated.c devices/emulation.c devices/fast_path.c devices/host.c devices/host_cpus.c
     devices/loss.c devices/modules.c devices/plugin_link.c devices/queries.c
@@ -15,14 +15,16 @@ add_library(devmem SHARED
     devices/nvidia/context.c devices/nvidia/copies.c devices/nvidia/driver.c
     devices/nvidia/memory.c devices/nvidia/module.c devices/nvidia/primary.c
     devices/nvidia/startup.c devices/nvidia/streams.c
-    memory/device_provider.c memory/heap.c memory/host_bytes.c memory/pinned.c memory/pool.c
+    memory/device_provider.c memory/heap.c memory/host_bytes.c memory/loans.c
+    memory/pinned.c memory/pool.c
     memory/pool_control.c memory/program_blocks.c memory/room.c memory/slabs.c memory/victims.c
-    buffer/creation.c buffer/index.c buffer/lifetime.c buffer/mapping.c buffer/matrix.c
+    buffer/borrowing.c buffer/creation.c buffer/index.c buffer/lifetime.c buffer/mapping.c buffer/matrix.c
     buffer/names.c buffer/overlaps.c buffer/pending.c buffer/properties.c buffer/trace.c
     buffer/whereabouts.c buffer/windows.c
     transfer/callbacks.c transfer/copy.c transfer/copy_calls.c transfer/endpoint.c transfer/fill.c
     transfer/job_list.c transfer/jobs.c transfer/new_buffers.c transfer/queue.c transfer/resize.c
     transfer/rows.c transfer/shape.c transfer/staging.c transfer/staging_choice.c
+    transfer/by_address.c transfer/notifications.c transfer/pointers.c transfer/structs.c
     transfer/updates.c transfer/waits.c
     tracking/access.c tracking/claims.c tracking/eviction.c tracking/prefetch.c tracking/tracker.c
     tracking/validity.c

@@ -107,7 +107,8 @@ add_subdirectory(unit)
 
 add_test_program(api api/suite.c api/buffers.c api/devices.c api/log.c api/matrix.c api/overlap.c
                  api/pool.c api/copies.c api/device_only.c api/rectangles.c api/slices.c
-                 api/fast_path.c api/queues.c api/access.c api/access_model.c api/amd_copies.c)
+                 api/fast_path.c api/queues.c api/access.c api/access_model.c api/amd_copies.c
+                 api/map/borrowing.c api/map/ranges.c api/map/structs.c)
 target_compile_definitions(api PRIVATE PROJECT_VERSION="${PROJECT_VERSION}")
 run_on_devices(api api emulated emulated_unpooled emulated_cancellable
                emulated_cancellable_unpooled host standin_cuda standin_cuda_unpooled generic

@@ -37,6 +37,8 @@
 
 #include <devmem/copy.h>
 
+#include <stdint.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -141,6 +143,30 @@ DEVMEM_API bool devmem_event_is_done(const devmem_event *event);
 
 /** Destroys the event, without waiting. Queues that wait for it still do. NULL is fine. */
 DEVMEM_API devmem_status devmem_event_destroy(devmem_event *event);
+
+/* ---- Callbacks and OpenMP tasks -------------------------------------------------------------- */
+
+/** `status` is DEVMEM_OK, or the failure of the work before it, which devmem_last_error() explains.
+ */
+typedef void (*devmem_queue_fn)(void *context, devmem_status status);
+
+/**
+ * Calls the function once, when the work submitted so far has finished, well or not. It runs as a
+ * release callback does: on the queue's second thread, in order, holding up no later work. If this
+ * call fails, the function is not called.
+ */
+DEVMEM_API devmem_status devmem_queue_call(devmem_queue *queue, devmem_queue_fn function,
+                                           void *context);
+
+/**
+ * Fulfils the `omp_event_handle_t` of a task's `detach` clause when the work submitted so far has
+ * finished. Tasks and kernels that `depend` on that task then follow the work, with no thread
+ * waiting.
+ *
+ * So that no task waits for ever, the event is also fulfilled if that work fails, which the next
+ * wait on the queue reports; and at once if this call fails.
+ */
+DEVMEM_API devmem_status devmem_queue_fulfill(devmem_queue *queue, uintptr_t event);
 
 /* ---- CUDA interop ---------------------------------------------------------------------------- */
 

@@ -25,11 +25,12 @@ struct dm_call {
     const char *function;
     struct dm_deferred *deferred; /* newest first */
     unsigned depth;
-    int cancellation;    /* the thread's state before the call */
-    bool is_counted;     /* a pause waits for this call */
-    bool is_alone;       /* see dm_call_be_alone() */
-    bool is_background;  /* this is a queue's thread */
-    bool is_in_callback; /* the program makes this call from one of its callbacks */
+    int cancellation;       /* the thread's state before the call */
+    bool is_counted;        /* a pause waits for this call */
+    bool is_alone;          /* see dm_call_be_alone() */
+    bool acts_as_directive; /* so the checker is to treat its work as the program's own */
+    bool is_background;     /* this is a queue's thread */
+    bool is_in_callback;    /* the program makes this call from one of its callbacks */
 };
 
 extern DM_THREAD_LOCAL struct dm_call dm_this_call;

@@ -25,6 +25,7 @@ enum dm_storage {
     DM_ASSOCIATED, /* a block or another buffer's memory, which the runtime knows as the window's */
     DM_UNIFIED,    /* unified memory, which is associated with itself */
     DM_DIRECTIVES, /* allocated and freed by the directives, if the pool is off or cannot serve */
+    DM_BORROWED,   /* a mapping that the program has made, with directives or by address */
     DM_DEVICE_ONLY, /* a block or adopted memory, with no host bytes; the window starts at 0 */
 };
 
@@ -35,8 +36,9 @@ struct dm_mapping {
     struct dm_mapping *next;
     struct dm_lock lock;
     enum dm_storage storage;
-    atomic_uint exports;       /* tensors that another library has been given */
-    bool is_declared;          /* the window is in a `declare target` variable */
+    atomic_uint exports; /* tensors that another library has been given */
+    bool borrows;     /* it has a window for good, and storage while the program has that mapped */
+    bool is_declared; /* the window is in a `declare target` variable */
     bool has_queued_exit;      /* which its queue may not have reached */
     struct dm_interval window; /* host addresses; written under the device's lock too */
     unsigned char *address;    /* of the window on the device */

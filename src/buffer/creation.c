@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "buffer/index.h"
 #include "buffer/mapping.h"
+#include "buffer/overlaps.h"
 #include "buffer/policy.h"
 #include "buffer/trace.h"
 #include "memory/pool.h"
@@ -211,6 +212,9 @@ devmem_status dm_buffer_wrap(const struct dm_foreign_memory *memory, size_t coun
             buffer->imported = memory->deleter != NULL;
             buffer->release = memory->deleter;
             buffer->context = memory->context;
+            if (memory->mapped_on) {
+                dm_window_borrow(dm_mapping_add(buffer, memory->mapped_on));
+            }
             *out = dm_buffer_publish(buffer);
         } else {
             dm_buffer_let_go(buffer, DM_USE_PLAIN);

@@ -31,6 +31,7 @@ devmem_buffer *dm_buffer_publish(struct dm_buffer *buffer);
 struct dm_foreign_memory {
     int place;
     const void *address;
+    struct dm_device *mapped_on; /* whose mapping of the host bytes it borrows, or NULL */
     bool read_only;
     bool is_private;           /* the handle stays inside devmem */
     devmem_release_fn deleter; /* a release callback for good, or NULL; not called on failure */

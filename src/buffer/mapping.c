@@ -9,6 +9,7 @@
 #include "base/host_memory.h"
 #include "base/log.h"
 #include "base/object_file.h"
+#include "buffer/borrowing.h"
 #include "buffer/overlaps.h"
 #include "buffer/trace.h"
 #include "devices/emulation.h"
@@ -250,8 +251,10 @@ static bool is_in_place(const struct dm_mapping *mapping, size_t offset)
 
 void dm_mapping_reconcile(struct dm_mapping *mapping)
 {
-    if (mapping->storage == DM_DIRECTIVES &&
-        !(is_in_place(mapping, 0) && is_in_place(mapping, dm_mapping_bytes(mapping) - 1))) {
+    if (mapping->borrows) {
+        dm_borrowed_refresh(mapping);
+    } else if (mapping->storage == DM_DIRECTIVES &&
+               !(is_in_place(mapping, 0) && is_in_place(mapping, dm_mapping_bytes(mapping) - 1))) {
         dm_log(DEVMEM_LOG_WARNING,
                "the program's own `target exit data` has unmapped %s from device %d; use "
                "devmem_exit instead",
@@ -274,7 +277,10 @@ void dm_mappings_destroy(struct dm_buffer *buffer)
 {
     for (struct dm_mapping *mapping = &buffer->first_mapping, *next = NULL; mapping;
          mapping = next) {
-        if (dm_registry_is_running()) {
+        if (mapping->borrows) {
+            dm_window_remove(mapping);
+            mapping->storage = DM_UNMAPPED;
+        } else if (dm_registry_is_running()) {
             dm_mapping_reconcile(mapping);
         }
         if (dm_mapping_is_mapped(mapping)) {

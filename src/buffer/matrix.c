@@ -104,6 +104,12 @@ devmem_status dm_check_request(const struct dm_locked_mapping *locked, struct dm
     if (view->buffer->device_only) {
         return dm_fail_device_only();
     }
+    if (mapping && mapping->borrows && request->action != DM_UPDATE) {
+        return dm_fail(DEVMEM_ERR_UNSUPPORTED,
+                       "it borrows its mapping on device %d, so it cannot be entered or exited "
+                       "there; use devmem_map, devmem_unmap or a directive",
+                       mapping->device->id);
+    }
     if (request->action == DM_ENTER) {
         return check_enter(mapping, view, request);
     }

@@ -2,7 +2,8 @@
 
 #include "devices/registry.h"
 
-static struct dm_intervals windows[DM_DEVICES_MAX]; /* each is guarded by its device's lock */
+/* Each is guarded by its device's lock. Borrowed windows may overlap anything. */
+static struct dm_intervals windows[DM_DEVICES_MAX], borrowed[DM_DEVICES_MAX];
 
 devmem_status dm_window_add(struct dm_mapping *mapping, uintptr_t start, size_t bytes, bool checks)
 {
@@ -36,7 +37,7 @@ void dm_window_remove(struct dm_mapping *mapping)
     struct dm_device *device = mapping->device;
     dm_lock(&device->lock);
     if (mapping->window.start < mapping->window.end) {
-        dm_intervals_remove(&windows[device->id], &mapping->window);
+        dm_intervals_remove(&(mapping->borrows ? borrowed : windows)[device->id], &mapping->window);
     }
     device->mappings--;
     dm_unlock(&device->lock);
@@ -48,4 +49,59 @@ bool dm_is_in_window(struct dm_device *device, uintptr_t address)
     const bool is_inside = dm_intervals_at(&windows[device->id], address);
     dm_unlock(&device->lock);
     return is_inside;
+}
+
+void dm_window_borrow(struct dm_mapping *mapping)
+{
+    struct dm_device *device = mapping->device;
+    mapping->borrows = true;
+    mapping->window.start = (uintptr_t)mapping->buffer->host;
+    mapping->window.end = mapping->window.start + mapping->buffer->size;
+    dm_lock(&device->lock);
+    if (mapping->buffer->size > 0) {
+        dm_intervals_add(&borrowed[device->id], &mapping->window);
+    }
+    device->mappings++;
+    dm_unlock(&device->lock);
+}
+
+bool dm_crosses_window_edge(struct dm_device *device, uintptr_t start, size_t bytes)
+{
+    dm_lock(&device->lock);
+    const struct dm_interval *window = dm_intervals_first_from(&windows[device->id], start);
+    const bool crosses = window && window->start < start + bytes &&
+                         (window->start > start || window->end < start + bytes);
+    dm_unlock(&device->lock);
+    return crosses;
+}
+
+struct search {
+    const struct dm_buffer *after;
+    struct dm_buffer **next;
+};
+
+static bool note_if_next(const struct dm_interval *window, const void *argument)
+{
+    const struct search *search = argument;
+    struct dm_buffer *buffer = DM_CONTAINER(window, struct dm_mapping, window)->buffer;
+    if (buffer->may_have_work && !buffer->policy && (uintptr_t)buffer > (uintptr_t)search->after &&
+        (!*search->next || (uintptr_t)buffer < (uintptr_t)*search->next)) {
+        *search->next = buffer;
+    }
+    return false;
+}
+
+struct dm_buffer *dm_next_buffer_with_work(struct dm_device *device, uintptr_t start, size_t bytes,
+                                           const struct dm_buffer *after)
+{
+    struct dm_buffer *next = NULL;
+    dm_lock(&device->lock);
+    do { /* one that is ending has no work */
+        const struct search search = {next ? next : after, &next};
+        next = NULL;
+        dm_intervals_find(&windows[device->id], start, start + bytes, note_if_next, &search);
+        dm_intervals_find(&borrowed[device->id], start, start + bytes, note_if_next, &search);
+    } while (next && !dm_buffer_try_use(next));
+    dm_unlock(&device->lock);
+    return next;
 }

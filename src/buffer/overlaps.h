@@ -11,6 +11,18 @@
 devmem_status dm_window_add(struct dm_mapping *mapping, uintptr_t start, size_t bytes, bool checks);
 void dm_window_remove(struct dm_mapping *mapping);
 
+/* Gives a new mapping all of its buffer as a window that it borrows. */
+void dm_window_borrow(struct dm_mapping *mapping);
+
+/* These two do not count borrowed windows. */
 bool dm_is_in_window(struct dm_device *device, uintptr_t address);
+bool dm_crosses_window_edge(struct dm_device *device, uintptr_t start, size_t bytes);
+
+/*
+ * Of the buffers that have a window in the range and may have queued work, the one whose record
+ * comes next after `after`, with a plain use added. NULL if there is none.
+ */
+struct dm_buffer *dm_next_buffer_with_work(struct dm_device *device, uintptr_t start, size_t bytes,
+                                           const struct dm_buffer *after);
 
 #endif

@@ -47,7 +47,11 @@ void dm_report_not_mapped(const struct dm_view *view, const struct dm_device *de
                      buffer->first_mapping.device->id, device->id);
     } else {
         dm_error_set(DEVMEM_ERR_NOT_MAPPED, "it is not mapped on device %d; call %s first",
-                     device->id, buffer->policy ? buffer->policy->mapping_call : "devmem_enter");
+                     device->id,
+                     buffer->policy ? buffer->policy->mapping_call
+                     : buffer->first_mapping.borrows && buffer->first_mapping.device == device
+                         ? "devmem_map"
+                         : "devmem_enter");
     }
 }
 

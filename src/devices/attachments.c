@@ -38,6 +38,7 @@ void dm_attached_drop(struct dm_attached *attached)
 
 /* Attaching and detaching upload one word. Until there is such an upload, nothing changes. */
 static _Atomic(uint64_t) pointer_uploads;
+static atomic_bool has_attached_any; /* through devmem */
 
 struct question {
     uintptr_t reached;           /* the end of the last upload */
@@ -72,7 +73,7 @@ static uintptr_t pretend_to_update(struct dm_device *device, unsigned char *host
     question = &asked;
     dm_run_directive(device, DM_UPDATE, DEVMEM_TO, host, bytes);
     question = NULL;
-    note_skipped(&asked, (uintptr_t)host + bytes);
+    note_skipped(&asked, (uintptr_t)host + (bytes + WORD - 1) / WORD * WORD);
     return asked.reached;
 }
 
@@ -92,18 +93,39 @@ bool dm_can_ask_for_attached(const struct dm_device *device, void *probe)
     return asked.reached != 0;
 }
 
+void dm_attachments_note_change(void)
+{
+    pointer_uploads++;
+    has_attached_any = true;
+}
+
+/* Asked for one byte, libgomp uploads just that only if the mapping never had attachments. */
+bool dm_may_have_attached(struct dm_device *device, unsigned char *host)
+{
+    return pretend_to_update(device, host, 1, NULL) != (uintptr_t)host + 1;
+}
+
+devmem_status dm_list_attached(struct dm_device *device, unsigned char *host, size_t bytes,
+                               struct dm_attached **out)
+{
+    *out = make_list(bytes);
+    if (!*out) {
+        return dm_fail_bookkeeping();
+    }
+    pretend_to_update(device, host, bytes, *out);
+    return DEVMEM_OK;
+}
+
 devmem_status dm_ask_for_attached(struct dm_attachments *known, struct dm_device *device,
                                   unsigned char *host, size_t bytes, struct dm_attached **out)
 {
     const uint64_t uploads = pointer_uploads;
-    /* Asked for one byte, libgomp uploads just that only if the mapping never had attachments. */
-    if (uploads != known->pointer_uploads &&
-        pretend_to_update(device, host, 1, NULL) != (uintptr_t)host + 1) {
-        struct dm_attached *list = make_list(bytes);
-        if (!list) {
-            return dm_fail_bookkeeping();
+    if (uploads != known->pointer_uploads && dm_may_have_attached(device, host)) {
+        struct dm_attached *list = NULL;
+        const devmem_status status = dm_list_attached(device, host, bytes, &list);
+        if (status != DEVMEM_OK) {
+            return status;
         }
-        pretend_to_update(device, host, bytes, list);
         dm_attached_drop(known->attached);
         known->attached = list;
     }
@@ -153,7 +175,8 @@ devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char
 {
     /* Reading all of a large array of numbers would take longer than its copy does. */
     static const size_t END_BYTES = 64 << 10;
-    const size_t front = are_structs || bytes <= 2 * END_BYTES ? bytes : END_BYTES;
+    const size_t front =
+        are_structs || has_attached_any || bytes <= 2 * END_BYTES ? bytes : END_BYTES;
     *out = NULL;
     if (!has_mapped_pointer(copy.device, host, front) &&
         (front == bytes || !has_mapped_pointer(copy.device, host + bytes - END_BYTES, END_BYTES))) {

@@ -30,13 +30,23 @@ void dm_attachments_reset(struct dm_attachments *known);
 /* Whether devmem hears of the device's uploads, and so can ask. It may write a word at `probe`. */
 bool dm_can_ask_for_attached(const struct dm_device *device, void *probe);
 
+/* devmem has attached or detached a pointer. */
+void dm_attachments_note_change(void);
+
+/* Asks whether the mapping that holds the byte has ever had an attached pointer. */
+bool dm_may_have_attached(struct dm_device *device, unsigned char *host);
+
+/* Asks about bytes that begin with a mapping. `*out` is a new reference. */
+devmem_status dm_list_attached(struct dm_device *device, unsigned char *host, size_t bytes,
+                               struct dm_attached **out);
+
 /* Asks about a whole mapping. `*out` is a new reference, or NULL if nothing was ever attached. */
 devmem_status dm_ask_for_attached(struct dm_attachments *known, struct dm_device *device,
                                   unsigned char *host, size_t bytes, struct dm_attached **out);
 
 /*
  * Otherwise this searches the bytes of a range, whose device copy is at `copy`. Unless they
- * `are_structs`, it gives up if there is no pointer near either end.
+ * `are_structs`, or devmem has attached pointers, it gives up if there is none near either end.
  */
 devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char *host,
                                      size_t bytes, bool are_structs, struct dm_attached **out);

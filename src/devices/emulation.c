@@ -26,7 +26,7 @@ enum {
 
 static bool is_in_call(void)
 {
-    return dm_this_call.depth > 0;
+    return dm_this_call.depth > 0 && !dm_this_call.acts_as_directive;
 }
 
 struct dm_emulator_state dm_emulator = {.intercepts_upload = dm_attachments_intercept,

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 enum {
-    DM_EMULATOR_INTERFACE = 5, /* raise it with any change to this file */
+    DM_EMULATOR_INTERFACE = 6, /* raise it with any change to this file */
     DM_EMULATOR_ALIGNMENT = 256,
     DM_EMULATOR_POISON = 0xFF,
 };
@@ -39,6 +39,8 @@ struct dm_emulator_state {
     atomic_bool check;
     bool (*intercepts_upload)(const void *host, size_t bytes); /* then skip it */
     bool (*is_in_call)(void);
+    void *(*take_loan)(size_t bytes); /* see memory/loans.h */
+    bool (*give_back_loan)(void *address);
     /* Written by the emulator. */
     void (*note_objects)(void); /* finds the `declare target` variables of what is loaded */
     void *(*allocate_unified)(size_t bytes);

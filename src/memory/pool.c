@@ -340,7 +340,7 @@ devmem_status dm_pool_allocate(struct dm_device *device, size_t bytes, struct dm
     return status;
 }
 
-void dm_pool_free(struct dm_pool *pool, struct dm_block *block)
+bool dm_pool_take_back(struct dm_pool *pool, struct dm_block *block)
 {
     if (pool->is_watched) {
         dm_watch_end((void *)block->address, block->size);
@@ -349,9 +349,24 @@ void dm_pool_free(struct dm_pool *pool, struct dm_block *block)
     assert(pool->buffers.in_use >= block->size && pool->buffers.in_use <= pool->buffers.reserved);
     pool->buffers.in_use -= block->size;
     dm_slabs_give_back(&pool->slabs, block);
-    const bool shed = dm_pool_has_too_much_idle(pool);
+    const bool has_excess = dm_pool_has_too_much_idle(pool);
     dm_unlock(&pool->slabs.lock);
-    if (shed) {
+    return has_excess;
+}
+
+void dm_pool_free(struct dm_pool *pool, struct dm_block *block)
+{
+    if (dm_pool_take_back(pool, block)) {
+        dm_pool_shed(pool, SIZE_MAX);
+    }
+}
+
+void dm_pool_shed_excess(struct dm_pool *pool)
+{
+    dm_lock(&pool->slabs.lock);
+    const bool has_excess = dm_pool_has_too_much_idle(pool);
+    dm_unlock(&pool->slabs.lock);
+    if (has_excess) {
         dm_pool_shed(pool, SIZE_MAX);
     }
 }

@@ -127,6 +127,11 @@ void dm_pool_shrink(struct dm_pool *pool, struct dm_block *block, size_t bytes);
 /* Allocates nothing. */
 void dm_pool_free(struct dm_pool *pool, struct dm_block *block);
 
+/* The two halves of that. The first calls no device, and tells whether the second has work to do.
+ */
+bool dm_pool_take_back(struct dm_pool *pool, struct dm_block *block);
+void dm_pool_shed_excess(struct dm_pool *pool);
+
 /*
  * For storage that a directive is about to allocate, which ends the process if it cannot. Succeeds
  * only if the device has the room, counts it as in use, and keeps other threads from taking it

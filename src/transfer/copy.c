@@ -2,6 +2,7 @@
 
 #include "base/host_memory.h"
 #include "buffer/trace.h"
+#include "devices/counted.h"
 #include "devices/fast_path.h"
 #include "devices/runtime.h"
 #include "memory/pinned.h"
@@ -234,6 +235,11 @@ devmem_status dm_copy_make_update(struct dm_copy *copy, struct dm_mapping *mappi
     copy->may_use_directive = may_use_directive;
     if (!there.device || copy->bytes == 0) {
         return DEVMEM_OK;
+    }
+    if (mapping->borrows) { /* its window need not begin where the mapping does */
+        copy->may_use_directive = false;
+        return dm_counted_find_attached(there, host_end(copy)->address.pointer, span_of(copy),
+                                        &copy->attached);
     }
     if (there.device->can_ask_for_attached) {
         return dm_ask_for_attached(&mapping->attachments, there.device,

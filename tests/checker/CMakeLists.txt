@@ -7,7 +7,7 @@ target_link_options(checker_mistakes PRIVATE $<$<C_COMPILER_ID:GNU>:-foffload=di
 
 set(correct "")
 if(DEVMEM_BUILD_EXAMPLES)
-    foreach(example map_compute_update alloc_only partial_update two_devices double_buffering)
+    foreach(example map_compute_update alloc_only partial_update two_devices double_buffering tasks)
         list(APPEND correct $<TARGET_FILE:example_${example}>)
     endforeach()
 endif()

@@ -144,7 +144,7 @@ static void open_region(int device, const struct dm_clauses *clauses, size_t fir
                              : sizeof(void *);
     dm_expect(&expected);
     if (enters) {
-        kinds[0] &= (unsigned short)~(KIND_MASK ^ KIND_TO);
+        kinds[0] &= (unsigned short)~(KIND_TO_FROM ^ KIND_TO);
         DM_NEXT(GOMP_target_enter_exit_data)
         (device, 1, clauses->hosts + first, clauses->sizes + first, kinds, 0, NULL);
     } else {

@@ -238,6 +238,7 @@ static int by_code(const void *left, const void *right)
     return memcmp(left, right, sizeof(const void *));
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the strings are kept for good */
 static struct dm_source_line line_of(const void *code)
 {
     static void *known;
@@ -245,7 +246,6 @@ static struct dm_source_line line_of(const void *code)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_mutex_lock(&lock);
     struct known_line **found = tfind(&code, &known, by_code);
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the strings are kept for good */
     const struct dm_source_line line = found ? (*found)->line : look_up(code);
     struct known_line *entry = found ? NULL : malloc(sizeof *entry);
     if (entry) {
@@ -286,3 +286,4 @@ struct dm_source_line dm_source_of(const void *code)
     }
     return line_of(stack->frames[0]);
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

@@ -89,6 +89,10 @@ static void set_used(int device, size_t bytes)
 
 void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
 {
+    void *lent = dm_state->take_loan ? dm_state->take_loan(bytes) : NULL;
+    if (lent) {
+        return dm_state->poison ? memset(lent, DM_EMULATOR_POISON, bytes) : lent;
+    }
     const size_t used = dm_state->used[device];
     const size_t capacity = dm_state->capacity;
     if (bytes == 0 || used > capacity || bytes > capacity - used || bytes > PTRDIFF_MAX / 2) {
@@ -109,6 +113,9 @@ void *GOMP_OFFLOAD_alloc(int device, size_t bytes)
 
 bool GOMP_OFFLOAD_free(int device, void *address)
 {
+    if (dm_state->give_back_loan && dm_state->give_back_loan(address)) {
+        return true;
+    }
     const size_t bytes = dm_checking ? dm_check_free(address) : release(address);
     if (bytes == 0) {
         dm_print("devmem: error: %p cannot be freed: no allocation of device %d starts there\n",

@@ -1,6 +1,7 @@
 /* The program's allocations, and the memory under the pool. */
 #include "base/log.h"
 #include "devices/nvidia/context.h"
+#include "memory/loans.h"
 #include "memory/program_blocks.h"
 #include "plugin/gpu/gpu.h"
 
@@ -108,6 +109,10 @@ static void *allocate_for_program(struct dm_gpu *gpu, struct dm_pool *pool, size
 void *dm_gpu_alloc(struct dm_plugin *plugin, int ordinal, size_t bytes)
 {
     struct dm_gpu *gpu = dm_gpu_at(plugin, ordinal);
+    void *lent = dm_loan_take(bytes);
+    if (lent) {
+        return lent;
+    }
     if (!dm_is_for_program()) { /* devmem's probe, or its own directive with the pool off */
         return gpu && dm_gpu_examine(gpu) ? allocate_on_device(gpu, bytes)
                                           : plugin->real.alloc(ordinal, bytes);
@@ -143,6 +148,9 @@ static enum dm_location free_in_any_pool(struct dm_plugin *plugin, int ordinal, 
 bool dm_gpu_free(struct dm_plugin *plugin, int ordinal, void *address)
 {
     struct dm_gpu *gpu = dm_gpu_at(plugin, ordinal);
+    if (dm_loan_give_back(address)) {
+        return true;
+    }
     if (dm_gpu_is_traced(gpu)) {
         dm_gpu_trace_free(gpu, address);
     }

@@ -1,0 +1,155 @@
+/* Counted mappings under libgomp. Its entry points are called for kinds that have no pragma in
+ * GCC 12. */
+#include "devices/counted.h"
+#include "devices/runtime.h"
+
+#include <omp.h>
+
+#if !DM_LIBOMPTARGET
+
+void GOMP_target_data_ext(int device, size_t count, const void **hosts, size_t *sizes,
+                          unsigned short *kinds);
+void GOMP_target_end_data(void);
+void GOMP_target_enter_exit_data(int device, size_t count, const void **hosts, size_t *sizes,
+                                 unsigned short *kinds, unsigned flags, void **depend);
+
+enum {
+    KIND_ALLOC = 0x00,
+    KIND_TO = 0x01,
+    KIND_FROM = 0x02,
+    KIND_DELETE = 0x07,
+    KIND_COUNT_IF_PRESENT = 0x0F,
+    KIND_TRANSLATE_IF_PRESENT = 0x10,
+    KIND_RELEASE = 0x17,
+    KIND_ATTACH = 0x50,
+    KIND_DETACH = 0x51,
+    KIND_IMPLICIT = 0x60, /* joins a mapping that lies within the range, where libgomp would exit */
+    FLAG_EXIT = 2,
+};
+
+static void enter_or_exit(const struct dm_device *device, const void *host, size_t bytes,
+                          unsigned short kind, unsigned flags)
+{
+    GOMP_target_enter_exit_data(device->id, 1, &host, &bytes, &kind, flags, NULL);
+}
+
+/* libgomp also translates the byte just after a mapping, and leaves any other unmapped one as it
+ * is. */
+unsigned char *dm_counted_translate(const struct dm_device *device, const unsigned char *host)
+{
+    const void *address = host;
+    GOMP_target_data_ext(device->id, 1, &address, &(size_t){0},
+                         &(unsigned short){KIND_TRANSLATE_IF_PRESENT});
+    GOMP_target_end_data();
+    return dm_runtime_is_present(device, host) ? (unsigned char *)address : NULL;
+}
+
+/*
+ * Opens a data region, which holds the byte's mapping if it has one. It gives the byte's device
+ * address only if that proves that it had: the next byte's must follow it, and neither may be the
+ * host's own.
+ */
+static unsigned char *hold(const struct dm_device *device, const unsigned char *host)
+{
+    const void *hosts[] = {host, host + 1, host};
+    size_t sizes[] = {0, 0, 0};
+    unsigned short kinds[] = {KIND_TRANSLATE_IF_PRESENT, KIND_TRANSLATE_IF_PRESENT,
+                              KIND_COUNT_IF_PRESENT};
+    GOMP_target_data_ext(device->id, 3, hosts, sizes, kinds);
+    unsigned char *address = (unsigned char *)hosts[0];
+    return address != host && hosts[1] == address + 1 ? address : NULL;
+}
+
+/* Where something is mapped, an association changes nothing, and succeeds only if it is that very
+ * one. */
+bool dm_counted_begins_at(const struct dm_device *device, const unsigned char *start,
+                          const unsigned char *host, size_t bytes)
+{
+    return omp_target_associate_ptr(start, dm_counted_translate(device, start),
+                                    (size_t)(host - start) + bytes, 0, device->id) == 0;
+}
+
+/* The first byte's mapping is held. If the range begins where that does, libgomp can tell for sure.
+ */
+static bool is_in_held_mapping(const struct dm_device *device, const unsigned char *host,
+                               size_t bytes, const unsigned char *address)
+{
+    return omp_target_associate_ptr(host, address, bytes, 0, device->id) == 0 ||
+           (omp_target_associate_ptr(host, address, 1, 0, device->id) != 0 &&
+            dm_counted_translate(device, host + bytes - 1) == address + bytes - 1);
+}
+
+/*
+ * An end that is mapped is held while the other is looked at, so another thread's maps and unmaps
+ * of the same range cannot make it seem partly present. Where no hold can be proved, as for memory
+ * that is mapped onto itself, the same answer must come many times.
+ */
+enum dm_presence dm_counted_look_up(const struct dm_device *device, const unsigned char *host,
+                                    size_t bytes, unsigned char **address)
+{
+    enum {
+        TRIES = 8
+    };
+    const unsigned char *last = host + bytes - 1;
+    for (int tries = 0; tries < TRIES; tries++) {
+        const bool has_first = dm_runtime_is_present(device, host);
+        if (!has_first && !dm_runtime_is_present(device, last)) {
+            return DM_ABSENT;
+        }
+        *address = hold(device, has_first ? host : last);
+        const bool is_inside =
+            *address && has_first && is_in_held_mapping(device, host, bytes, *address);
+        const bool is_settled = *address && (has_first || !dm_runtime_is_present(device, host));
+        GOMP_target_end_data();
+        if (is_settled) {
+            return is_inside ? DM_INSIDE : DM_PARTLY_PRESENT;
+        }
+    }
+    *address = dm_counted_translate(device, host);
+    return *address && dm_counted_translate(device, last) == *address + bytes - 1
+               ? DM_INSIDE
+               : DM_PARTLY_PRESENT;
+}
+
+/* The region makes or joins the mapping in one step, and gives up just what it took if that was
+ * wrong. */
+bool dm_counted_enter(const struct dm_device *device, const unsigned char *host, size_t bytes,
+                      bool uploads)
+{
+    const void *start = host;
+    unsigned short kind = KIND_IMPLICIT | (uploads ? KIND_TO : KIND_ALLOC);
+    GOMP_target_data_ext(device->id, 1, &start, &(size_t){bytes}, &kind);
+    const bool is_whole =
+        dm_runtime_is_present(device, host) && dm_runtime_is_present(device, host + bytes - 1);
+    if (is_whole) {
+        enter_or_exit(device, host, bytes, KIND_ALLOC, 0);
+    }
+    GOMP_target_end_data();
+    return is_whole;
+}
+
+void dm_counted_exit(const struct dm_device *device, unsigned char *host, size_t bytes,
+                     devmem_direction direction)
+{
+    enter_or_exit(device, host, bytes,
+                  direction == DEVMEM_DELETE    ? KIND_DELETE
+                  : direction == DEVMEM_RELEASE ? KIND_RELEASE
+                                                : KIND_FROM,
+                  FLAG_EXIT);
+}
+
+devmem_status dm_counted_attach(struct dm_device *device, void *pointer_address)
+{
+    enter_or_exit(device, pointer_address, 0, KIND_ATTACH, 0);
+    dm_attachments_note_change();
+    return DEVMEM_OK;
+}
+
+devmem_status dm_counted_detach(struct dm_device *device, void *pointer_address)
+{
+    enter_or_exit(device, pointer_address, 0, KIND_DETACH, FLAG_EXIT);
+    dm_attachments_note_change();
+    return DEVMEM_OK;
+}
+
+#endif
