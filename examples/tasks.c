@@ -39,24 +39,23 @@ static void square_all(double *values, devmem_buffer *buffer, devmem_queue *in, 
 {
 #pragma omp parallel num_threads(2)
 #pragma omp single
-    {
-        for (size_t first = 0; first < COUNT; first += CHUNK) {
-            double *chunk = values + first;
-            omp_event_handle_t uploaded = 0;
-            omp_event_handle_t downloaded = 0;
+    for (size_t first = 0; first < COUNT; first += CHUNK) {
+        double *chunk = values + first;
+        omp_event_handle_t uploaded = 0;
+        omp_event_handle_t downloaded = 0;
 
 #pragma omp task depend(out : chunk[0]) detach(uploaded)
-            copy_chunk(in, buffer, DEVMEM_TO, first, uploaded);
+        copy_chunk(in, buffer, DEVMEM_TO, first, uploaded);
 
-#pragma omp target teams distribute parallel for simd device(0) depend(inout : chunk[0]) nowait
-            for (int index = 0; index < CHUNK; index++) {
-                chunk[index] *= chunk[index];
-            }
+/* GCC would hold this thread up at a `target nowait`, so the kernel gets a task of its own. */
+#pragma omp task depend(inout : chunk[0])
+#pragma omp target teams distribute parallel for simd device(0)
+        for (int index = 0; index < CHUNK; index++) {
+            chunk[index] *= chunk[index];
+        }
 
 #pragma omp task depend(inout : chunk[0]) detach(downloaded)
-            copy_chunk(out, buffer, DEVMEM_FROM, first, downloaded);
-        }
-#pragma omp taskwait
+        copy_chunk(out, buffer, DEVMEM_FROM, first, downloaded);
     }
 }
 

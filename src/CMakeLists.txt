@@ -10,7 +10,8 @@ add_library(devmem SHARED
     devices/builtin.c devices/detection.c devices/diagnosis.c devices/directives.c
     devices/emulated.c devices/emulation.c devices/fast_path.c devices/host.c devices/host_cpus.c
     devices/loss.c devices/modules.c devices/plugin_link.c devices/queries.c
-    devices/registration.c devices/registry.c devices/runtime.c devices/trial.c
+    devices/registration.c devices/registry.c devices/runtime.c devices/task_events.c
+    devices/trial.c
     devices/amd/hsa.c devices/amd/module.c devices/amd/streams.c
     devices/nvidia/context.c devices/nvidia/copies.c devices/nvidia/driver.c
     devices/nvidia/memory.c devices/nvidia/module.c devices/nvidia/primary.c

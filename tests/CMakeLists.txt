@@ -122,6 +122,10 @@ devmem_enable_offload(kernels)
 run_on_devices(kernels api emulated emulated_unpooled standin_h100 standin_cuda
                standin_cuda_unpooled standin_cuda_no_plugin gpu gpu_unpooled gpu_no_plugin)
 
+add_test_program(tasks api/tasks.c)
+devmem_enable_offload(tasks)
+run_on_devices(tasks api emulated standin_cuda gpu)
+
 add_test_program(pipelines api/pipelines/main.c api/pipelines/job.c api/pipelines/overlap.c
                  api/pipelines/results.c api/pipelines/stopping.c)
 devmem_enable_offload(pipelines)

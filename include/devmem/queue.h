@@ -163,6 +163,10 @@ DEVMEM_API devmem_status devmem_queue_call(devmem_queue *queue, devmem_queue_fn 
  * finished. Tasks and kernels that `depend` on that task then follow the work, with no thread
  * waiting.
  *
+ * Call it inside that task, which may then return. Under GCC a kernel with `depend` holds its
+ * thread until its dependences are met, even with `nowait`, and if that thread runs the task then
+ * this call waits too.
+ *
  * So that no task waits for ever, the event is also fulfilled if that work fails, which the next
  * wait on the queue reports; and at once if this call fails.
  */

@@ -118,11 +118,6 @@ bool dm_runtime_is_present(const struct dm_device *device, const void *host)
     return omp_target_is_present(host, number_of(device));
 }
 
-void dm_runtime_fulfill_event(uintptr_t event)
-{
-    omp_fulfill_event((omp_event_handle_t)event);
-}
-
 /* libgomp 12 has no omp_get_mapped_ptr. */
 void *dm_runtime_translate(const struct dm_device *device, void *host)
 {

@@ -42,9 +42,6 @@ bool dm_runtime_is_present(const struct dm_device *device, const void *host);
 /* The device copy of a host byte, which must be present. */
 void *dm_runtime_translate(const struct dm_device *device, void *host);
 
-/* Completes a detached task. Any thread may. */
-void dm_runtime_fulfill_event(uintptr_t event);
-
 /* Copies between ranges that do not overlap, waits for that, and counts it. */
 devmem_status dm_runtime_copy(struct dm_device *device, enum dm_way way, void *to, const void *from,
                               size_t bytes);
