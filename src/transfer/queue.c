@@ -70,8 +70,11 @@ static void free_queue(struct dm_queue *queue)
     dm_staging_release(&queue->staging, dm_registry_is_running() ? queue->device : NULL);
     dm_fence_drop(queue->last);
     dm_failure_drop(queue->failure);
-    memset(&queue->device, 0, sizeof *queue - offsetof(struct dm_queue, device));
-    dm_handle_free(&dm_queues, &queue->slot);
+    /* A stream that could not be destroyed stays in its slot, where a leak checker finds it. */
+    if (dm_registry_is_running()) {
+        memset(&queue->device, 0, sizeof *queue - offsetof(struct dm_queue, device));
+        dm_handle_free(&dm_queues, &queue->slot);
+    }
 }
 
 static devmem_status create(int id, devmem_queue **out)

@@ -5,6 +5,7 @@
  * needs that lock too, so as on a GPU with no fast path it waits for the copy in progress.
  */
 #include "base/output.h"
+#include "base/watch.h"
 #include "plugin/checker/checker.h"
 #include "plugin/emulator/trace.h"
 #include "plugin/emulator/variables.h"
@@ -31,6 +32,7 @@ static unsigned char *locate(int device, const unsigned char *address, size_t *r
 /*
  * Makes `*address` the device's own, and refuses a range that the real plugin would. libdevmem can
  * be told that any memory is an emulated device's, so its copies need not begin in an allocation.
+ * Nor do the blocks of its pools under ASan or Valgrind, which check the copy themselves.
  */
 static bool resolve(int device, const unsigned char **address, size_t bytes)
 {
@@ -41,7 +43,8 @@ static bool resolve(int device, const unsigned char **address, size_t bytes)
         return true;
     }
     room = in_variable ? room : dm_allocated_from(*address);
-    if (bytes <= room || (room == 0 && dm_is_in_library())) {
+    const bool may_be_pooled = dm_is_watched && dm_state->is_in_call;
+    if (bytes <= room || (room == 0 && (may_be_pooled || dm_is_in_library()))) {
         return true;
     }
     if (room == 0) {

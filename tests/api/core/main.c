@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum {
-    WATCHDOG_SECONDS = 10,
+    WATCHDOG_SECONDS = 30,
     SKIPPED = 77,
     TESTS_MAX = 512
 };
