@@ -1,4 +1,5 @@
 /* Programs with known waste, for traces.sh. The argument chooses one. */
+#include <devmem/map.h>
 #include <devmem/queue.h>
 #include <devmem/trace.h>
 
@@ -76,6 +77,16 @@ static void thrift(void)
     must(devmem_buffer_destroy(field));
 }
 
+/* The round trips of the bare program, with devmem_map in place of its clause. */
+static void by_address(unsigned char *bytes)
+{
+    for (int step = 0; step < 3; step++) {
+        must(devmem_map(bytes, SIZE, 0, DEVMEM_TO));
+        increment(bytes);
+        must(devmem_unmap(bytes, SIZE, 0, DEVMEM_FROM));
+    }
+}
+
 static void crash(const char *path)
 {
     must(devmem_trace_start(path));
@@ -105,6 +116,8 @@ int main(int argc, char **argv)
         waste();
     } else if (argc == 2 && strcmp(argv[1], "thrift") == 0) {
         thrift();
+    } else if (argc == 2 && strcmp(argv[1], "by_address") == 0) {
+        by_address(bare);
     } else {
         for (int step = 0; step < 3; step++) {
             increment(bare);

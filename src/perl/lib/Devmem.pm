@@ -144,7 +144,7 @@ Tracked buffers, whose bytes move as they are needed and are evicted when a devi
 
 =item L<Devmem::Device>
 
-Devices, their pools and their statistics.
+Devices, their pools and their statistics; mapping by address, beside C code's own directives.
 
 =item L<Devmem::Queue>, L<Devmem::Event>
 

@@ -36,7 +36,7 @@ my @CALLS = (
     [ 'Devmem', 'configure' ],
     [ 'Devmem', 'import' ],
     ( map { [ 'Devmem::Buffer', $_, 1 ] } qw(find from_bytes new) ),
-    ( map { [ 'Devmem::Buffer', $_, 1, 1 ] } qw(adopt wrap_address) ),
+    ( map { [ 'Devmem::Buffer', $_, 1, 1 ] } qw(adopt borrow wrap_address) ),
     [ 'Devmem::Buffer', 'wrap',        \'bytes' ],
     [ 'Devmem::Buffer', 'from_dlpack', Devmem::Buffer->new(8)->to_dlpack ],
     ( map { [ $buffer, $_ ] } qw(address clone device_pointer dlpack_device evict is_mapped mapped_range) ),

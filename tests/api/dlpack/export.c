@@ -2,6 +2,8 @@
 #include "driver.h"
 #include "tensors.h"
 
+#include <devmem/map.h>
+
 enum {
     SIZE = 960
 };
@@ -45,6 +47,24 @@ static void the_tensor_is_the_bytes_at_each_place(void **state)
         assert_ok(devmem_buffer_destroy(slice));
         assert_ok(devmem_buffer_destroy(buffer));
     }
+}
+
+static void a_borrowed_handle_exports_the_mappings_copy(void **state)
+{
+    (void)state;
+    need_own_memory();
+    static unsigned char host[SIZE];
+    devmem_buffer *buffer = NULL;
+    DLManagedTensorVersioned *managed = NULL;
+    assert_ok(devmem_map(host, SIZE, 0, DEVMEM_ALLOC));
+    assert_ok(devmem_buffer_borrow(host + 8, SIZE - 8, 1, 0, 0, &buffer));
+    managed = exported(buffer, 0, DEVMEM_READ_WRITE);
+    assert_ptr_equal(managed->dl_tensor.data, runtime_address(host + 8, 0));
+    assert_int_equal(managed->dl_tensor.device.device_type, type_at(0));
+    delete_tensor(managed);
+    assert_ok(devmem_unmap(host, SIZE, 0, DEVMEM_RELEASE));
+    assert_int_equal(export_bytes(buffer, 0, DEVMEM_READ, 8, &managed), DEVMEM_ERR_NOT_MAPPED);
+    assert_ok(devmem_buffer_destroy(buffer));
 }
 
 static void pinned_memory_is_the_hosts_and_managed_memory_says_so(void **state)
@@ -212,6 +232,7 @@ int test_export(void)
 {
     const struct CMUnitTest dlpack_export[] = {
         DEVICE_TEST(the_tensor_is_the_bytes_at_each_place),
+        DEVICE_TEST(a_borrowed_handle_exports_the_mappings_copy),
         DEVICE_TEST(pinned_memory_is_the_hosts_and_managed_memory_says_so),
         DEVICE_TEST(both_forms_have_their_own_shape_and_strides),
         DEVICE_TEST(a_bad_layout_is_refused),

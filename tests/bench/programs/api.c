@@ -3,6 +3,7 @@
 
 #include "../harness.h"
 
+#include <devmem/map.h>
 #include <devmem/queue.h>
 
 static devmem_queue *queue;
@@ -29,6 +30,13 @@ void way_enter(struct array *array)
 void way_exit(struct array *array)
 {
     MUST(devmem_exit(array->buffer, 0, DEVMEM_FROM));
+}
+
+void way_map_and_unmap(struct array *array)
+{
+    const size_t bytes = array->count * sizeof *array->host;
+    MUST(devmem_map(array->host, bytes, 0, DEVMEM_TO));
+    MUST(devmem_unmap(array->host, bytes, 0, DEVMEM_FROM));
 }
 
 void way_upload(struct array *array)

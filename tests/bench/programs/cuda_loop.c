@@ -59,6 +59,12 @@ void way_exit(struct array *array)
     CUDA(cuMemFree_v2(array->device));
 }
 
+void way_map_and_unmap(struct array *array)
+{
+    way_enter(array);
+    way_exit(array);
+}
+
 void way_start_upload(struct array *array)
 {
     CUDA(cuMemcpyHtoDAsync_v2(array->device, array->host, bytes_of(array), NULL));

@@ -17,6 +17,12 @@ void way_exit(struct array *array)
 #pragma omp target exit data map(from : host [0:array->count])
 }
 
+void way_map_and_unmap(struct array *array)
+{
+    way_enter(array);
+    way_exit(array);
+}
+
 void way_upload(struct array *array)
 {
     double *host = array->host;

@@ -46,11 +46,14 @@ enum counter {
     WAITS_BEFORE_LAUNCH
 };
 
+/* A target: the count of the directives under `devmem run --gpu`. */
+#define AS_UNDER_DEVMEM (-2)
+
 static const struct counted_row {
     const char *name;
     struct workload workload;
     enum counter counter;
-    double at_most; /* negative for no target */
+    double at_most; /* or -1 for no target */
 } counted_rows[] = {
     {"allocations in a step of two kernels", {STEP, 512 * KIB, false}, ALLOCATIONS, 0},
     {"  frees", {STEP, 512 * KIB, false}, FREES, 0},
@@ -58,6 +61,8 @@ static const struct counted_row {
     {"allocations in a step with enter and exit", {MAPPING_STEP, 512 * KIB, false}, ALLOCATIONS, 0},
     {"  frees", {MAPPING_STEP, 512 * KIB, false}, FREES, 0},
     {"  calls", {MAPPING_STEP, 512 * KIB, false}, CALLS, -1},
+    {"allocations in a map and an unmap", {MAP_AND_UNMAP, 512 * KIB, false}, ALLOCATIONS, 0},
+    {"  calls", {MAP_AND_UNMAP, 512 * KIB, false}, CALLS, AS_UNDER_DEVMEM},
     {"calls for a launch", {ADD, sizeof(double), false}, CALLS, -1},
     {"calls for a queued pinned update, and its wait", {QUEUED_UPLOAD, 512 * KIB, true}, CALLS, 6},
     {"calls that may wait for it before a kernel starts",

@@ -27,6 +27,9 @@ void way_destroy(struct array *array);
 void way_enter(struct array *array);
 void way_exit(struct array *array);
 
+/* The same two in a row, for an array that has not been entered. The API maps it by address. */
+void way_map_and_unmap(struct array *array);
+
 void way_upload(struct array *array);
 void way_download(struct array *array);
 

@@ -40,7 +40,12 @@ static void create_and_enter(struct array *array, struct workload workload, doub
 
 static bool runs_kernels(void)
 {
-    return operation != UPLOAD && operation != DOWNLOAD && operation != QUEUED_UPLOAD;
+    return operation != UPLOAD && operation != DOWNLOAD && operation != QUEUED_UPLOAD && operation != MAP_AND_UNMAP;
+}
+
+static bool maps_each_time(void)
+{
+    return operation == MAPPING_STEP || operation == MAP_AND_UNMAP;
 }
 
 /* Host and device start out different, so skipped or misplaced work gives a wrong answer. */
@@ -49,7 +54,7 @@ void workload_begin(struct workload workload)
     operation = workload.operation;
     multiple = 1;
     create_and_enter(&y, workload, multiple);
-    if (operation == MAPPING_STEP) {
+    if (maps_each_time()) {
         way_exit(&y);
     } else if (operation == UPLOAD || operation == QUEUED_UPLOAD) {
         fill(&y, multiple = 2);
@@ -101,6 +106,9 @@ void workload_run(size_t repeats)
             step();
             way_exit(&y);
             break;
+        case MAP_AND_UNMAP:
+            way_map_and_unmap(&y);
+            break;
         case UPLOAD:
             way_upload(&y);
             break;
@@ -130,10 +138,10 @@ static void exit_and_check(struct array *array, double times)
 
 void workload_end(void)
 {
-    if (operation == MAPPING_STEP || operation == DOWNLOAD) {
+    if (maps_each_time() || operation == DOWNLOAD) {
         require_multiple(&y, multiple);
     }
-    if (operation == MAPPING_STEP) {
+    if (maps_each_time()) {
         way_destroy(&y);
     } else {
         exit_and_check(&y, multiple);

@@ -9,6 +9,7 @@ enum operation {
     ADD_IN_ONE_TEAM,
     STEP,           /* y += x, and a second kernel that sums y */
     MAPPING_STEP,   /* that, between an enter and an exit of y */
+    MAP_AND_UNMAP,  /* y goes up and comes back */
     UPLOAD,         /* of y */
     DOWNLOAD,       /* of y */
     QUEUED_UPLOAD,  /* started, and waited for */

@@ -2,6 +2,7 @@
 #include "../cases.h"
 
 #include <devmem.h>
+#include <devmem/map.h>
 #include <devmem/queue.h>
 
 /* NOLINTBEGIN: the faults are deliberate */
@@ -149,11 +150,51 @@ static bool after_exit(bool fixed)
     return sum == N;
 }
 
+/* case member_left_out: host-pointer plain */
+/* The list for devmem_map_struct lacks one of the pointers. */
+static bool member_left_out(bool fixed)
+{
+    struct {
+        double *u, *v;
+    } pair = {filled(N, 1), filled(N, 2)}, *both = &pair;
+    const devmem_member members[] = {DEVMEM_MEMBER(pair.u, N), DEVMEM_MEMBER(pair.v, N)};
+    double sum = 0;
+    check(devmem_map_struct(both, sizeof pair, members, fixed ? 2 : 1, 0, DEVMEM_TO));
+#pragma omp target teams distribute parallel for reduction(+ : sum)
+    for (int i = 0; i < N; i++) {
+        sum += both->u[i] * both->v[i]; /* here: member_left_out */
+    }
+    check(devmem_unmap_struct(both, sizeof pair, members, fixed ? 2 : 1, 0, DEVMEM_RELEASE));
+    free(pair.u);
+    free(pair.v);
+    return sum == 2 * N;
+}
+
+/* case sync_left_out: missing-update plain */
+/* The host changes an array that devmem_map has mapped. */
+static bool sync_left_out(bool fixed)
+{
+    double *u = filled(N, 1);
+    double sum = 0;
+    check(devmem_map(u, N * sizeof *u, 0, DEVMEM_TO));
+    fill(u, N, 2);
+    if (fixed) {
+        check(devmem_sync(u, N * sizeof *u, 0, DEVMEM_TO));
+    }
+#pragma omp target teams distribute parallel for reduction(+ : sum) /* here: sync_left_out */
+    for (int i = 0; i < N; i++) {
+        sum += u[i]; /* here: sync_left_out */
+    }
+    check(devmem_unmap(u, N * sizeof *u, 0, DEVMEM_RELEASE));
+    free(u);
+    return sum == 2 * N;
+}
+
 int main(int argc, char **argv)
 {
     static const struct mistake cases[] = {
         CASE(early_launch),      CASE(early_read), CASE(early_event),
-        CASE(range_in_elements), CASE(after_exit),
+        CASE(range_in_elements), CASE(after_exit), CASE(member_left_out), CASE(sync_left_out),
     };
     return run_mistake(argc, argv, cases, COUNT(cases));
 }

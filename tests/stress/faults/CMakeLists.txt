@@ -18,7 +18,8 @@ function(add_fault_program name map)
         COMPILE_DEFINITIONS "PUBLIC_FUNCTIONS=\"${functions}\"")
 endfunction()
 
-add_fault_program(faults libdevmem.map main.c buffers.c first_use.c pipelines.c queues.c tracked.c)
+add_fault_program(faults libdevmem.map main.c buffers.c by_address.c first_use.c pipelines.c
+                  queues.c tracked.c)
 # With cancellation on, the matrix copies with a call that can fail, in place of a directive.
 run_on_devices(faults "api;proof" emulated emulated_unpooled emulated_cancellable standin_cuda
                standin_cuda_unpooled standin_cuda_no_plugin)

@@ -36,6 +36,11 @@ void eviction(void);
 void queued_tracked(void);
 void tensors(void);
 
+/* by_address.c */
+void ranges_by_address(void);
+void structs_by_address(void);
+void notifications(void);
+
 /* pipelines.c */
 void pipeline_on_one_device(void);
 void pipeline_on_two_devices(void);

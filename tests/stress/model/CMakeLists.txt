@@ -4,9 +4,10 @@ if(NOT DEVMEM_DLPACK_INCLUDE_DIR)
     return()
 endif()
 
-add_library(model_parts OBJECT accesses.c buffers.c bytes.c copies.c draw.c matrix.c pipelines.c
-            pools.c queries.c queues.c races.c rules.c state.c tensors.c verdict.c watchdog.c)
+add_library(model_parts OBJECT accesses.c buffers.c by_address.c bytes.c copies.c draw.c matrix.c
+            pipelines.c pools.c queries.c queues.c races.c rules.c state.c tensors.c verdict.c watchdog.c)
 _devmem_own_code(model_parts)
+_devmem_own_directives(model_parts)
 target_include_directories(model_parts SYSTEM PRIVATE ${DEVMEM_DLPACK_INCLUDE_DIR})
 target_link_libraries(model_parts PRIVATE test_support)
 

@@ -233,7 +233,7 @@ void check_body(struct body *body);
 
 extern const struct operation buffer_operations[], query_operations[], matrix_operations[],
     copy_operations[], access_operations[], queue_operations[], pipeline_operations[],
-    dlpack_operations[], pool_operations[], race_operations[];
+    dlpack_operations[], pool_operations[], race_operations[], address_operations[];
 
 bool destroy_view(struct view *view);
 /* Memory for a borrowed body, which is freed when that ends. */

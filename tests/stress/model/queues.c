@@ -136,6 +136,25 @@ static void cuda_stream(int variant)
     expect(has_stream == (stream != NULL));
 }
 
+static void count_call(void *calls, devmem_status status)
+{
+    *(int *)calls += status == DEVMEM_OK ? 1 : 100;
+}
+
+static void call_back(int variant)
+{
+    (void)variant;
+    const struct queue *queue = draw_queue();
+    int calls = 0;
+    const bool has_function = or_null(&calls) != NULL;
+    if (judge(devmem_queue_call(queue->handle, has_function ? count_call : NULL, &calls))) {
+        judge(devmem_queue_wait(queue->handle));
+        expect(calls-- == 1);
+        work_finished(queue, my.step);
+    }
+    expect(calls == 0);
+}
+
 #define WAITS (SUCCEEDS | IS(HANDLE))
 
 const struct operation queue_operations[] = {
@@ -148,5 +167,6 @@ const struct operation queue_operations[] = {
     {"event_wait", wait_for_event, false, 4, WAITS},
     {"event_wait_for", wait_for_event, true, 4, WAITS | IS(ARGUMENT)},
     {"queue_wait_event", hold_back, 0, 4, WAITS},
+    {"queue_call", call_back, 0, 3, WAITS | IS(ARGUMENT)},
     {"queue_cuda_stream", cuda_stream, 0, 3, IS(HANDLE)},
     {0}};

@@ -204,11 +204,12 @@ buffer or its mapped range are C<RANGE>.
 
 =head2 Pinned and managed memory
 
-C<new>, C<from_bytes>, C<wrap> and C<wrap_address> take C<< pinned => 1 >>, which page-locks the host
-bytes so that copies run at the link's speed and can overlap kernels (C<DEVMEM_PINNED>). Where that
-cannot be done the buffer is an ordinary one, and C<is_pinned> is false. Pinning counts as a device
-call. In a program that forks, pin only what C<new> and C<from_bytes> make: a child must not use
-pinned bytes, and Perl itself may touch a string or an ndarray.
+C<new>, C<from_bytes>, C<wrap>, C<wrap_address> and C<borrow> take C<< pinned => 1 >>, which
+page-locks the host bytes so that copies run at the link's speed and can overlap kernels
+(C<DEVMEM_PINNED>). Where that cannot be done the buffer is an ordinary one, and C<is_pinned> is
+false. Pinning counts as a device call. In a program that forks, pin only what C<new> and
+C<from_bytes> make: a child must not use pinned bytes, and Perl itself may touch a string or an
+ndarray.
 
 C<new> and C<from_bytes> take C<< managed => 1 >>, for one address that the host shares with the device
 that C<on> names, or with OpenMP's default device (C<DEVMEM_MANAGED>). Its own place is the host. It
@@ -254,6 +255,18 @@ with the address once the buffer and its slices have ended and it is unmapped.
 A device-only buffer on device memory from elsewhere (C<devmem_buffer_adopt>). C<on> is required, and
 nothing can check the address or the size. C<on_release> is called with the address once the buffer,
 its slices and any mapping onto it have ended. Without it, keep the memory that long yourself.
+
+=item borrow($address, $count, $element_size = 1, on => 0, on_release => sub { ... })
+
+A buffer on host bytes that a directive, or L<Devmem::Device/MAPPING BY ADDRESS>, has mapped on a device
+(C<devmem_buffer_borrow>). Updates, copies, fills, queues and tensors can then use the device's copy.
+Its own place is the host, so name the device: C<< read(on => 0) >>. It is C<NOT_MAPPED> if the bytes
+are not mapped, and C<RANGE> if they are not all in one mapping.
+
+It holds no reference to the mapping, which outlasts it or ends without it. In the second case its
+calls on that device are C<NOT_MAPPED> until the bytes are mapped again. C<enter> and C<exit> there are
+C<UNSUPPORTED>. Wait for its queued work before a directive ends the mapping, and end its tensors before
+anything does. C<on_release> is called with the address once the buffer and its slices have ended.
 
 =back
 

@@ -5,7 +5,7 @@ use warnings;
 
 use overload '0+' => \&id, q{""} => \&id, bool => sub { 1 }, fallback => 1;
 
-use Devmem::Check qw(byte_limit byte_size device_id refuse whole);
+use Devmem::Check qw(byte_limit byte_size device_id direction_of refuse whole);
 use Devmem::FFI   qw(:all);
 use Devmem::Namespace;
 use FFI::Platypus::Buffer qw(scalar_to_pointer);
@@ -92,6 +92,30 @@ sub set_headroom     { return _set( 'set_headroom',     \&devmem_pool_set_headro
 sub set_pool_enabled { return _set( 'set_pool_enabled', \&devmem_pool_set_enabled,    \&_switch,    @_ ) }
 sub trim             { return _set( 'trim', \&devmem_pool_trim, \&byte_size, @_, @_ == 1 ? 0 : () ) }
 
+# ---- Mapping by address ----
+
+sub _on_range {
+    my ( $what, $call, $self, @given ) = @_;
+    refuse("$what takes an address, a length in bytes and a direction") if @given != 3;
+    my @range = ( whole( $given[0], 'the address' ), whole( $given[1], 'the length' ) );
+    $call->( @range, $self->id, direction_of( $given[2] ) ) and fail();
+    return $self;
+}
+
+sub map   { return _on_range( 'map',   \&devmem_map,   @_ ) }
+sub sync  { return _on_range( 'sync',  \&devmem_sync,  @_ ) }
+sub unmap { return _on_range( 'unmap', \&devmem_unmap, @_ ) }
+
+sub _on_pointer {
+    my ( $what, $call, $self, @given ) = @_;
+    refuse("$what takes the address of one pointer") if @given != 1;
+    $call->( whole( $given[0], "the pointer's address" ), $self->id ) and fail();
+    return $self;
+}
+
+sub attach { return _on_pointer( 'attach', \&devmem_attach, @_ ) }
+sub detach { return _on_pointer( 'detach', \&devmem_detach, @_ ) }
+
 Devmem::Namespace::hide_helpers(__PACKAGE__);
 
 1;
@@ -100,7 +124,7 @@ __END__
 
 =head1 NAME
 
-Devmem::Device - one device, and its pool
+Devmem::Device - one device, its pool, and mappings by address
 
 =head1 SYNOPSIS
 
@@ -128,7 +152,7 @@ are copies (C<devmem_device_name>, C<devmem_device_module>, C<devmem_device_has_
 
 =item is_present($address)
 
-Whether the host byte at that address is mapped here, by a buffer or by OpenMP directives
+Whether the host byte at that address is mapped here, by a buffer, by C<map> or by OpenMP directives
 (C<devmem_is_present>).
 
 =item available
@@ -176,6 +200,60 @@ Turns the pool on or off (C<devmem_pool_set_enabled>).
 =item trim($size_to_keep = 0)
 
 Gives idle memory back to the device (C<devmem_pool_trim>).
+
+=back
+
+=head1 MAPPING BY ADDRESS
+
+For memory that belongs to C code. C<map>, C<sync> and C<unmap> are C<target enter data>,
+C<target update> and C<target exit data>. They share OpenMP's reference counts with the directives of
+kernels and libraries, so either may make a mapping and either may end it.
+
+    $device->map( $address, 8 * $n, 'to' );
+    $solve->( $address, $n ) for 1 .. 100;    # its map(tofrom: x[0:n]) now copies nothing
+    $device->unmap( $address, 8 * $n, 'from' );
+
+Only the first map and the last unmap copy, and a range inside a mapping counts for all of it. What a
+buffer has entered is not counted, so there they copy nothing. An empty range does nothing, nor does
+any range on a device with no memory of its own. F<devmem/map.h> has the full rules.
+
+Nothing can check an address, and a mapping neither keeps its memory alive nor ends by itself: unmap
+before the memory is freed or moved. Perl moves strings and ndarrays, so C<wrap> and C<enter> those.
+L<Devmem::Buffer> can C<borrow> mapped bytes, for copies, fills and queues.
+
+=over
+
+=item map($address, $bytes, $direction)
+
+Adds a reference to the mapping that holds the bytes, or else maps them (C<devmem_map>). C<to> and
+C<tofrom> upload a new mapping; C<alloc> does not. It is C<OVERLAP> if some of the bytes are mapped
+but they are not all in one mapping.
+
+=item sync($address, $bytes, $direction)
+
+Copies mapped bytes C<to> or C<from> the device, after any queued work on them (C<devmem_sync>). It is
+C<NOT_MAPPED> if they are not mapped, and C<RANGE> if they are not all in one mapping.
+
+=item unmap($address, $bytes, $direction)
+
+Takes a reference away, and ends the mapping with its last (C<devmem_unmap>). C<from> and C<tofrom>
+then download these bytes, and C<release> does not. C<delete> ends it at once, and copies nothing.
+
+It fails like C<sync>. It is C<UNSUPPORTED> to C<delete> what a buffer has entered or a
+C<declare target> variable. So is a download that crosses the edge of pinned memory, or begins in the
+middle of a mapping with attached pointers: C<sync> the bytes, and then C<release> them.
+
+=item attach($pointer_address), detach($pointer_address)
+
+C<attach> makes the device's copy of a pointer point to the device's copy of its data, and C<detach>
+undoes one attachment (C<devmem_attach>, C<devmem_detach>). Give the pointer's own address: that of
+its struct, plus its offset. No C<sync> or C<unmap> changes an attached pointer, on either side.
+
+    # struct vector { size_t n; double *v; }, where v is $data
+    $device->map( $vector, 16, 'to' )->map( $data, 8 * $n, 'to' )->attach( $vector + 8 );
+
+It is C<NOT_MAPPED> unless both the pointer and its data are mapped, or to detach what is not attached,
+and C<BUSY> if the pointer is still attached to other data. A NULL pointer is left as it is.
 
 =back
 

@@ -48,6 +48,13 @@ BEGIN {
         mapped_range   => 'status handle int size_t* size_t*',
         device_pointer => 'status handle int size_t address*',
 
+        map           => 'status opaque size_t int int',
+        sync          => 'status opaque size_t int int',
+        unmap         => 'status opaque size_t int int',
+        attach        => 'status opaque int',
+        detach        => 'status opaque int',
+        buffer_borrow => 'status opaque size_t size_t int uint handle*',
+
         buffer_create_on   => 'status int size_t size_t uint handle*',
         buffer_create_from => 'status int opaque size_t size_t uint handle*',
         buffer_clone       => 'status int handle int uint handle*',

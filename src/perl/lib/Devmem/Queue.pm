@@ -200,6 +200,9 @@ Kernels, addresses, existing views, and a wrapped string or ndarray itself do no
 use bytes that pending work writes, or change bytes that it reads. Above all, do not let
 C<utf8::upgrade> move a wrapped string while it has work pending: only later calls can refuse it.
 
+There is no method for C<devmem_queue_call>, because Perl code cannot run on a queue's threads;
+C<record> an event, and poll it or wait for it.
+
 =head2 Failures
 
 A bad argument dies at submission, and queues nothing. After a later failure the queue skips the

@@ -6,7 +6,7 @@ use 5.020;
 use warnings;
 
 use Devmem::Buffer::Common qw(HANDLE RECORD flags_in place_in range_in range_then_options);
-use Devmem::Check          qw(PLACE_HOST bytes_of options place_id refuse shown whole);
+use Devmem::Check          qw(PLACE_HOST bytes_of device_id options place_id refuse shown whole);
 use Devmem::FFI            qw(:all);
 use Devmem::Namespace;
 use FFI::Platypus::Buffer  qw(scalar_to_buffer);
@@ -114,6 +114,18 @@ sub adopt {
     my $release = _release_of( $option{on_release}, $address );
     my $handle  = 0;
     devmem_buffer_adopt( place_id( $option{on} ), $address, @elements, 0, \$handle ) and fail();
+    return $class->_own( $handle, name => $option{name}, release => $release );
+}
+
+sub borrow {
+    my ( $class, $address, @rest ) = @_;
+    $address = whole( $address, 'the address' );
+    my @elements = _take_elements( \@rest );
+    my %option   = ( on => 0, options( 'borrow', \@rest, qw(name on on_release pinned) ) );
+    my $release  = _release_of( $option{on_release}, $address );
+    my $handle   = 0;
+    devmem_buffer_borrow( $address, @elements, device_id( $option{on} ), flags_in( \%option ), \$handle )
+        and fail();
     return $class->_own( $handle, name => $option{name}, release => $release );
 }
 
