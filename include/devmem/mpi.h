@@ -19,6 +19,9 @@
  *   `MPI_THREAD_MULTIPLE`, messages that go the same way at the same time must differ in
  *   communicator, rank or tag.
  *
+ * An exchange that repeats, overlaps other work or has rectangles is a devmem_mpi_plan, and has
+ * rules of its own.
+ *
  * The rules at the top of devmem.h hold here too.
  */
 #ifndef DEVMEM_MPI_H
@@ -97,6 +100,99 @@ typedef struct devmem_mpi_message {
 DEVMEM_API devmem_status devmem_mpi_exchange(const devmem_mpi_message *sends, size_t send_count,
                                              const devmem_mpi_message *receives,
                                              size_t receive_count, MPI_Comm comm);
+
+/* ---- Plans ----------------------------------------------------------------------------------- */
+
+/**
+ * An exchange that is set up once, and then made in any number of *rounds*, each from a begin to a
+ * finish.
+ *
+ * - **Matching.** A round matches the same round of the same plan on each *peer*, which is a rank
+ *   that the plan sends to or receives from. It matches no other call. Rounds of different plans
+ *   may be begun and finished in any order, and by different threads if MPI allows that.
+ * - **Buffers.** The begin reads all that is sent, and the finish writes all that is received, each
+ *   as a call of devmem/copy.h would. In between the program may use the buffers freely. A plan
+ *   keeps only their handles, so they may be exited, entered or resized between its calls.
+ * - **One call at a time.** While a thread is in a call on a plan, another gets DEVMEM_ERR_BUSY.
+ * - `MPI_Finalize` destroys the plans that are left.
+ */
+typedef struct devmem_mpi_plan devmem_mpi_plan;
+
+/**
+ * A message of a plan: a rectangle as devmem_copy_rect() describes it, or with one dimension a
+ * range. Its bytes travel row after row, so the two ranks need the same number of them, but not the
+ * same shape. This struct will not grow.
+ */
+typedef struct devmem_mpi_rect {
+    devmem_buffer *buffer;          /**< Whose bytes are sent, or replaced. */
+    int place;                      /**< Where they are. */
+    size_t offset;                  /**< Of the first byte. */
+    size_t dimensions;              /**< From 1 to DEVMEM_RECT_MAX. */
+    size_t extent[DEVMEM_RECT_MAX]; /**< The bytes in a row, the rows, the planes, and so on. */
+    /** The bytes from one row to the next, and so on. Each steps over all that is inside it. */
+    size_t pitches[DEVMEM_RECT_MAX - 1];
+    int rank; /**< The other rank, which may be this one, or `MPI_PROC_NULL`. */
+    int tag;  /**< From 0 to `MPI_TAG_UB`. It pairs a send with its receive. */
+} devmem_mpi_rect;
+
+/**
+ * Sets up an exchange, and moves nothing. Every rank of `comm` must call it, with empty lists if it
+ * has no part. If it fails, it fails on every rank, unless `comm` itself is bad. The plan may
+ * outlive `comm`, and has staging memory for all of its messages. The caller ends it with
+ * devmem_mpi_plan_destroy().
+ *
+ * @retval DEVMEM_ERR_ARGUMENT As for devmem_mpi_exchange(); or bad dimensions or pitches; or, on
+ *         both ranks, a message has no counterpart.
+ * @retval DEVMEM_ERR_RANGE A message is outside its buffer or window; or, on both ranks, its two
+ *         sizes differ.
+ * @retval DEVMEM_ERR_OVERLAP Two receives have a byte in common at one place, or at any places of a
+ *         tracked buffer. A receive may overlap a send.
+ * @retval DEVMEM_ERR_PEER It failed on another rank, or MPI did.
+ */
+DEVMEM_API devmem_status devmem_mpi_plan_create(const devmem_mpi_rect *sends, size_t send_count,
+                                                const devmem_mpi_rect *receives,
+                                                size_t receive_count, MPI_Comm comm,
+                                                devmem_mpi_plan **out);
+
+/**
+ * Begins a round: copies out what is sent, and hands it to MPI. It does not wait for the peers to
+ * begin theirs.
+ *
+ * If a copy fails, nothing is sent, and the finish of each peer is DEVMEM_ERR_PEER. That round is
+ * then over here, and needs no finish; the next begin, or the destroy, waits until the peers have
+ * begun it.
+ *
+ * @retval DEVMEM_ERR_BUSY The last round has not been finished, and goes on undisturbed. Or a send
+ *         overlaps an access that is open for writing, which is a copy that failed.
+ * @retval DEVMEM_ERR_PEER MPI reported a failure.
+ */
+DEVMEM_API devmem_status devmem_mpi_plan_begin(devmem_mpi_plan *plan);
+
+/**
+ * Lets MPI work on the round, and tells whether its finish would wait for no peer. It never waits,
+ * and touches no buffer. A failure of the round is left for the finish to report.
+ *
+ * @retval DEVMEM_ERR_ARGUMENT No round has been begun.
+ */
+DEVMEM_API devmem_status devmem_mpi_plan_test(devmem_mpi_plan *plan, bool *is_done);
+
+/**
+ * Waits for the round's messages, and copies the received ones into their buffers. If one of
+ * those copies is refused, none is made; only a failure of a device or of memory can leave some
+ * made. The peers are not told. The received bytes are then kept, so the finish may be repeated,
+ * until a begin drops them.
+ *
+ * @retval DEVMEM_ERR_ARGUMENT No round has been begun.
+ * @retval DEVMEM_ERR_PEER A peer's begin failed, or MPI did. Nothing has been written, and the
+ *         round is over.
+ */
+DEVMEM_API devmem_status devmem_mpi_plan_finish(devmem_mpi_plan *plan);
+
+/**
+ * Destroys a plan, as every rank must. If a round is not finished, it waits for that round's
+ * messages and drops them. NULL is fine.
+ */
+DEVMEM_API devmem_status devmem_mpi_plan_destroy(devmem_mpi_plan *plan);
 
 #ifdef __cplusplus
 }

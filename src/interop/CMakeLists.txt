@@ -7,8 +7,9 @@ if(NOT DEVMEM_MPI OR NOT MPI_C_FOUND)
     return()
 endif()
 
-add_library(devmem_mpi SHARED mpi/communicator.c mpi/exchange.c mpi/failure.c mpi/range.c mpi/side.c
-            mpi/workspace.c)
+add_library(devmem_mpi SHARED mpi/communicator.c mpi/exchange.c mpi/failure.c mpi/lists.c
+            mpi/plan_agreement.c mpi/plan_calls.c mpi/plan_handles.c mpi/plan_layout.c
+            mpi/plan_round.c mpi/range.c mpi/rect.c mpi/side.c mpi/workspace.c)
 add_library(devmem::mpi ALIAS devmem_mpi)
 _devmem_own_code(devmem_mpi)
 target_include_directories(devmem_mpi PRIVATE ${PROJECT_SOURCE_DIR}/src)

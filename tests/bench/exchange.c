@@ -8,6 +8,7 @@
 static int rank, device;
 static size_t size;
 static devmem_buffer *outgoing, *incoming;
+static devmem_mpi_plan *plan;
 static char *by_hand_out, *by_hand_in;
 
 static void exchange(size_t repeats)
@@ -16,6 +17,14 @@ static void exchange(size_t repeats)
     const devmem_mpi_message receive = {incoming, device, 0, size, 1 - rank, 0};
     while (repeats--) {
         MUST(devmem_mpi_exchange(&send, 1, &receive, 1, MPI_COMM_WORLD));
+    }
+}
+
+static void planned(size_t repeats)
+{
+    while (repeats--) {
+        MUST(devmem_mpi_plan_begin(plan));
+        MUST(devmem_mpi_plan_finish(plan));
     }
 }
 
@@ -69,6 +78,14 @@ int main(int argc, char **argv)
         const size_t repeats = 1 + 8 * MIB / (size + 32 * KIB);
         bench_compare(name, (struct bench_work){exchange, by_hand, NULL, repeats, 61},
                       size >= 64 * KIB ? 1.1 : 0);
+
+        const devmem_mpi_rect send = {outgoing, device, 0, 1, {size}, {0}, 1 - rank, 0};
+        const devmem_mpi_rect receive = {incoming, device, 0, 1, {size}, {0}, 1 - rank, 0};
+        MUST(devmem_mpi_plan_create(&send, 1, &receive, 1, MPI_COMM_WORLD, &plan));
+        snprintf(name, sizeof name, "%zu KiB each way, with a plan", size / KIB);
+        bench_compare(name, (struct bench_work){planned, by_hand, NULL, repeats, 61},
+                      size == KIB ? 1.3 : 0);
+        MUST(devmem_mpi_plan_destroy(plan));
         MUST(devmem_buffer_destroy(outgoing));
         MUST(devmem_buffer_destroy(incoming));
     }

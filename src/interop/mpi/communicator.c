@@ -1,5 +1,6 @@
 #include "interop/mpi/communicator.h"
 
+#include "interop/mpi/plan_handles.h"
 #include "interop/mpi/workspace.h"
 
 #include <pthread.h>
@@ -41,6 +42,7 @@ static int on_comm_free(MPI_Comm comm, int key, void *channel, void *unused)
 static int on_finalize(MPI_Comm comm, int key, void *value, void *unused)
 {
     (void)comm, (void)key, (void)value, (void)unused;
+    dm_plan_destroy_all();
     if (find_channel(MPI_COMM_WORLD)) {
         MPI_Comm_delete_attr(MPI_COMM_WORLD, channel_key);
     }

@@ -1,4 +1,5 @@
 /* The calls that move bytes. Each checks its messages, and runs its side of each until all end. */
+#include "interop/mpi/lists.h"
 #include "interop/mpi/side.h"
 
 #include <sched.h>
@@ -36,20 +37,12 @@ static bool has_twin(const struct exchange *exchange, const devmem_mpi_message *
 static void add_side(struct exchange *exchange, const devmem_mpi_message *message, bool sends)
 {
     const struct dm_channel *channel = exchange->channel;
-    if (message->rank == MPI_PROC_NULL) {
+    if (message->rank == MPI_PROC_NULL ||
+        !dm_check_rank_and_tag(&exchange->outcome, channel, message->rank, message->tag)) {
         return;
     }
-    if (message->rank < 0 || message->rank >= channel->size) {
-        dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT,
-                       "there is no rank %d; name one from 0 to %d, or MPI_PROC_NULL",
-                       message->rank, channel->size - 1);
-    } else if (message->tag < 0 || message->tag > channel->tag_max) {
-        dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT,
-                       "there is no tag %d; name one from 0 to %d", message->tag, channel->tag_max);
-    } else if (has_twin(exchange, message, sends)) {
-        dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT,
-                       "two %s have rank %d and tag %d; give each its own tag",
-                       sends ? "sends" : "receives", message->rank, message->tag);
+    if (has_twin(exchange, message, sends)) {
+        dm_refuse_twin(&exchange->outcome, sends, message->rank, message->tag);
     } else {
         exchange->sides[exchange->count++] = (struct dm_mpi_side){
             .message = message, .sends = sends, .outcome = &exchange->outcome, .channel = channel};
@@ -59,13 +52,7 @@ static void add_side(struct exchange *exchange, const devmem_mpi_message *messag
 static void add_sides(struct exchange *exchange, const devmem_mpi_message *messages, size_t count,
                       bool sends)
 {
-    const char *name = sends ? "sends" : "receives";
-    if (count > DEVMEM_MPI_MESSAGES_MAX) {
-        dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT,
-                       "%zu %s are more than the %d allowed", count, name, DEVMEM_MPI_MESSAGES_MAX);
-    } else if (count > 0 && !messages) {
-        dm_outcome_set(&exchange->outcome, DEVMEM_ERR_ARGUMENT, "`%s` is NULL", name);
-    } else {
+    if (dm_check_list(&exchange->outcome, messages, count, sends)) {
         for (size_t index = 0; index < count; index++) {
             add_side(exchange, &messages[index], sends);
         }

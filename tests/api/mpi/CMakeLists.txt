@@ -5,7 +5,7 @@ if(NOT TARGET devmem_mpi OR NOT MPIEXEC_EXECUTABLE)
     return()
 endif()
 
-add_test_program(mpi main.c failures.c messages.c ring.c)
+add_test_program(mpi main.c failures.c messages.c plan_failures.c plans.c ring.c)
 target_link_libraries(mpi PRIVATE devmem::mpi)
 
 function(add_mpi_test name device label script)
@@ -26,3 +26,22 @@ add_mpi_test(large emulated_large "large;slow" launch.sh 2 $<TARGET_FILE:mpi> la
 if(TARGET example_heat_mpi)
     add_mpi_test(heat emulated example heat.sh $<TARGET_FILE:example_heat_mpi>)
 endif()
+
+# The rest run or link this build's files with no sanitizer's runtime, and no gcov.
+if(CMAKE_C_FLAGS MATCHES "-fsanitize|coverage")
+    return()
+endif()
+
+if(TARGET example_heat_mpi)
+    add_executable(exact_heat_mpi ${PROJECT_SOURCE_DIR}/examples/heat_mpi.c)
+    _devmem_own_code(exact_heat_mpi)
+    target_link_libraries(exact_heat_mpi PRIVATE devmem::mpi m)
+    devmem_enable_offload(exact_heat_mpi CHECK)
+    set_target_properties(exact_heat_mpi PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    set(checked 4 $<TARGET_FILE:devmem_cli> run --fail-on-warnings)
+    add_mpi_test(heat_checked emulated checker launch.sh ${checked} $<TARGET_FILE:example_heat_mpi>)
+    add_mpi_test(heat_exact emulated checker launch.sh ${checked} $<TARGET_FILE:exact_heat_mpi>)
+endif()
+
+add_mpi_test(mpich emulated "slow;toolchain" mpich.sh ${CMAKE_C_COMPILER} $<TARGET_FILE_DIR:devmem>
+             $<TARGET_FILE:test_support>)

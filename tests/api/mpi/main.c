@@ -11,6 +11,12 @@ devmem_status pass(devmem_buffer *buffer, int place, size_t offset, size_t bytes
                      : devmem_mpi_receive(buffer, place, offset, bytes, 0, 0, WORLD);
 }
 
+devmem_status make_round(devmem_mpi_plan *plan)
+{
+    const devmem_status status = devmem_mpi_plan_begin(plan);
+    return status == DEVMEM_OK ? devmem_mpi_plan_finish(plan) : status;
+}
+
 void assert_still_works(void)
 {
     const size_t size = 3 * MIB;
@@ -27,6 +33,8 @@ static void refuses_without_mpi(const char *why)
     assert_refused(devmem_mpi_send(NULL, HOST, 0, 0, 0, 0, WORLD), ARGUMENT, why);
     assert_refused(devmem_mpi_pick_device(WORLD, &device), ARGUMENT, why);
     assert_int_equal(device, 0);
+    devmem_mpi_plan *plan = NULL;
+    assert_refused(devmem_mpi_plan_create(NULL, 0, NULL, 0, WORLD, &plan), ARGUMENT, why);
 }
 
 int main(int argc, char **argv)
@@ -43,12 +51,23 @@ int main(int argc, char **argv)
     assert_ok(devmem_mpi_attach(WORLD));
 
     const char *part = argc > 1 ? argv[1] : "";
-    int failures = strcmp(part, "large") == 0 ? run_large_tests() : run_ring_tests();
+    int failures = strcmp(part, "large") == 0 ? run_large_tests() + run_large_plan_tests()
+                                              : run_ring_tests() + run_plan_tests();
     if (!*part) {
-        failures += run_message_tests() + run_failure_tests();
+        failures += run_message_tests() + run_failure_tests() + run_plan_failure_tests();
     }
 
+    /* MPI_Finalize ends a plan that is left, even in the middle of a round. */
+    devmem_buffer *buffer = buffer_at((struct site){0, true}, KIB, 1);
+    const devmem_mpi_rect send = range_of(buffer, 0, 0, KIB, next, 0);
+    const devmem_mpi_rect receive = range_of(buffer, 0, 0, KIB, previous, 0);
+    devmem_mpi_plan *plan = NULL;
+    assert_ok(devmem_mpi_plan_create(&send, 1, &receive, 1, WORLD, &plan));
+    assert_ok(devmem_mpi_plan_begin(plan));
+    assert_ok(devmem_buffer_destroy(buffer));
+
     MPI_Finalize();
+    assert_refused(devmem_mpi_plan_finish(plan), HANDLE, "MPI_Finalize");
     refuses_without_mpi("MPI_Finalize has been called");
     /* The staging memory and the queues have gone with MPI. */
     devmem_pinned_stats pinned = {.struct_size = sizeof pinned};

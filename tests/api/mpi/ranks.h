@@ -23,6 +23,22 @@ devmem_status pass(devmem_buffer *buffer, int place, size_t offset, size_t bytes
 /* Proves that nothing of a failed message is left to disturb the next. */
 void assert_still_works(void);
 
+/* While this is set, MPI_Isend and MPI_Irecv fail. */
+extern bool mpi_is_broken;
+
+/* A plan's message of one dimension. */
+static inline devmem_mpi_rect range_of(devmem_buffer *buffer, int place, size_t offset,
+                                       size_t bytes, int peer, int tag)
+{
+    return (devmem_mpi_rect){buffer, place, offset, 1, {bytes}, {0}, peer, tag};
+}
+
+/* Begins a round, and finishes it. */
+devmem_status make_round(devmem_mpi_plan *plan);
+
+int run_plan_tests(void);
+int run_plan_failure_tests(void);
+int run_large_plan_tests(void);
 int run_message_tests(void);
 int run_ring_tests(void);
 int run_failure_tests(void);

@@ -83,9 +83,37 @@ static void large_message(void)
     child_require(MPI_Finalize() == MPI_SUCCESS);
 }
 
+/* A failed begin needs no finish, and a failed finish can be repeated. */
+static void planned_rounds(void)
+{
+    devmem_buffer *plain = NULL;
+    devmem_buffer *tracked = NULL;
+    devmem_mpi_plan *plan = NULL;
+    bool is_done = false;
+    attach();
+    make_patterned(&plain, SMALL, 0, 1);
+    make_patterned(&tracked, SMALL, DEVMEM_TRACKED, 2);
+    child_require(!devmem_enter(plain, 0, DEVMEM_TO));
+    const devmem_mpi_rect sends[] = {{plain, 0, 0, 1, {24}, {0}, 0, 1},
+                                     {plain, 0, 100, 2, {256, 2}, {300}, 0, 2}};
+    /* Each spans a sixteenth, since the sweep compares a tracked buffer in such pieces. */
+    const devmem_mpi_rect receives[] = {{tracked, 1, 0, 2, {12, 2}, {500}, 0, 1},
+                                        {tracked, 1, KIB, 1, {512}, {0}, 0, 2}};
+    MAKE(plan, devmem_mpi_plan_create(sends, 2, receives, 2, MPI_COMM_WORLD, &plan));
+    TRY(devmem_mpi_plan_begin(plan));
+    TRY(devmem_mpi_plan_test(plan, &is_done));
+    WRITE(tracked, 1, (step_accept(), devmem_mpi_plan_finish(plan)));
+    TRY(devmem_mpi_plan_begin(plan));
+    TRY(devmem_mpi_plan_destroy(plan));
+    DESTROY(plain);
+    DESTROY(tracked);
+    child_require(MPI_Finalize() == MPI_SUCCESS);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {{"small_messages", small_messages, false},
-                                                {"large_message", large_message, false}};
+                                                {"large_message", large_message, false},
+                                                {"planned_rounds", planned_rounds, false}};
     return sweep(argc, argv, scenarios, COUNT_OF(scenarios), PUBLIC_FUNCTIONS);
 }

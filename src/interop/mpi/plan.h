@@ -1,0 +1,101 @@
+/*
+ * An exchange that is set up once.
+ *
+ * The ranks compare their sizes when they create it, and it has a communicator of its own. So in a
+ * round nothing is left to agree on, and a rank sends each peer one parcel: a header with the
+ * status of its begin, and then its messages for that peer in the order of their tags. A peer that
+ * gets no messages still gets the header. All parcels lie side by side in the plan's staging
+ * memory.
+ */
+#ifndef DM_INTEROP_MPI_PLAN_H
+#define DM_INTEROP_MPI_PLAN_H
+
+#include "interop/mpi/communicator.h"
+#include "interop/mpi/rect.h"
+
+enum {
+    /* MPI counts in `int`, so a longer parcel travels in several pieces. */
+    DM_PLAN_PIECE_MAX = 1 << 30,
+    DM_PLAN_TAG = 0
+};
+
+struct dm_parcel_header {
+    _Alignas(16) int32_t status;
+};
+
+struct dm_plan_message {
+    struct dm_mpi_rect rect;
+    size_t staged_at;
+};
+
+/* A part of a parcel, which is one message to MPI. */
+struct dm_plan_piece {
+    int rank;
+    bool has_header; /* it is the parcel's first */
+    size_t staged_at;
+    int bytes;
+    MPI_Request request;
+};
+
+/* All that goes out, or all that comes in. */
+struct dm_plan_way {
+    bool sends;
+    struct dm_plan_message *messages; /* in the caller's order */
+    size_t message_count;
+    struct dm_plan_piece *pieces;
+    size_t piece_count;
+};
+
+struct dm_plan {
+    MPI_Comm comm;
+    struct dm_plan_way out, in;
+    struct dm_mpi_staging staging;
+    enum {
+        DM_PLAN_IDLE,
+        DM_PLAN_BEGUN,
+        DM_PLAN_UNWRITTEN /* its finish could not copy: try that again, or begin a new round */
+    } phase;
+    /* The round's first failure in MPI. */
+    const char *failed_function;
+    int failed_code;
+};
+
+struct dm_plan_list {
+    const devmem_mpi_rect *rects;
+    size_t count;
+};
+
+/* ---- plan_layout.c: this rank's own part of the setting up ---- */
+
+/* Checks the lists and gets all memory. NULL after a failure. */
+struct dm_plan *dm_plan_lay_out(struct dm_outcome *outcome, const struct dm_channel *channel,
+                                struct dm_plan_list sends, struct dm_plan_list receives);
+
+/* Puts the messages to or from one rank in `out`, in the order of their tags, and counts them. */
+size_t dm_plan_messages_with(const struct dm_plan_way *way, int rank,
+                             struct dm_plan_message *out[DEVMEM_MPI_MESSAGES_MAX]);
+
+/* Records a failure, and names the message that it is about. */
+void dm_plan_blame(struct dm_outcome *outcome, devmem_status status, bool sends,
+                   const devmem_mpi_rect *message, const char *cause);
+
+/* Waits for a round's messages first. NULL is fine. */
+void dm_plan_free(struct dm_plan *plan);
+
+/* ---- plan_agreement.c: the part that the ranks do together ---- */
+
+/* Every rank calls it. After a failure of its own it passes that in `outcome`, and `plan` may be
+ * NULL. Either all end well, and the plan has its communicator, or none does. */
+void dm_plan_agree(struct dm_outcome *outcome, const struct dm_channel *channel,
+                   struct dm_plan *plan);
+
+/* ---- plan_round.c ---- */
+
+void dm_plan_begin(struct dm_outcome *outcome, struct dm_plan *plan);
+void dm_plan_finish(struct dm_outcome *outcome, struct dm_plan *plan);
+
+/* These ask whether all pieces have gone and come, and wait until they have. */
+bool dm_plan_test(struct dm_plan *plan);
+void dm_plan_wait(struct dm_plan *plan);
+
+#endif
