@@ -183,8 +183,8 @@ DEVMEM_API devmem_status devmem_mpi_plan_test(devmem_mpi_plan *plan, bool *is_do
  * until a begin drops them.
  *
  * @retval DEVMEM_ERR_ARGUMENT No round has been begun.
- * @retval DEVMEM_ERR_PEER A peer's begin failed, or MPI did. Nothing has been written, and the
- *         round is over.
+ * @retval DEVMEM_ERR_PEER A peer's begin failed, and nothing has been written. Or MPI failed, and
+ *         all or nothing has been. The round is over.
  */
 DEVMEM_API devmem_status devmem_mpi_plan_finish(devmem_mpi_plan *plan);
 

@@ -34,7 +34,8 @@ struct dm_plan_piece {
     bool has_header; /* it is the parcel's first */
     size_t staged_at;
     int bytes;
-    MPI_Request request;
+    MPI_Request request; /* persistent */
+    bool is_in_flight;
 };
 
 /* All that goes out, or all that comes in. */
@@ -94,8 +95,10 @@ void dm_plan_agree(struct dm_outcome *outcome, const struct dm_channel *channel,
 void dm_plan_begin(struct dm_outcome *outcome, struct dm_plan *plan);
 void dm_plan_finish(struct dm_outcome *outcome, struct dm_plan *plan);
 
-/* These ask whether all pieces have gone and come, and wait until they have. */
+/* Whether all pieces have gone and come. */
 bool dm_plan_test(struct dm_plan *plan);
-void dm_plan_wait(struct dm_plan *plan);
+
+/* Waits until they have, and frees their requests. */
+void dm_plan_end_requests(struct dm_plan *plan);
 
 #endif

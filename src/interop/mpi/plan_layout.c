@@ -203,7 +203,7 @@ void dm_plan_free(struct dm_plan *plan)
     if (!plan) {
         return;
     }
-    dm_plan_wait(plan);
+    dm_plan_end_requests(plan);
     if (plan->comm != MPI_COMM_NULL) {
         MPI_Comm_free(&plan->comm);
     }

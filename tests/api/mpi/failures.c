@@ -146,7 +146,7 @@ static void a_device_that_fails_halfway_hangs_no_one(void **state)
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
-bool mpi_is_broken;
+static bool mpi_is_broken;
 
 /* Through MPI's profiling interface, these two stand in for the library's own. */
 int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,

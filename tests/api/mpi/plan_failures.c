@@ -111,10 +111,11 @@ static void a_bad_list_fails_on_both_ranks(void **state)
     assert_status(devmem_mpi_plan_create(NULL, 0, NULL, 0, WORLD, rank == 0 ? NULL : &plan),
                   rank == 0 ? DEVMEM_ERR_ARGUMENT : DEVMEM_ERR_PEER);
     assert_false(devmem_is_mapped(tracked, 0));
-    devmem_buffer *const buffers[] = {good, unmapped, window, constant, tracked};
-    for (size_t index = 0; index < COUNT_OF(buffers); index++) {
-        assert_ok(devmem_buffer_destroy(buffers[index]));
-    }
+    assert_ok(devmem_buffer_destroy(good));
+    assert_ok(devmem_buffer_destroy(unmapped));
+    assert_ok(devmem_buffer_destroy(window));
+    assert_ok(devmem_buffer_destroy(constant));
+    assert_ok(devmem_buffer_destroy(tracked));
 }
 
 /* One solid is moved over another byte by byte, and a map of their bytes says when they meet. */
@@ -171,7 +172,7 @@ static void calls_out_of_turn_are_refused(void **state)
     assert_pattern(contents_at(buffer, 0), 0, KIB, seed_of(1));
 
     devmem_mpi_plan *successor = plan_swap(buffer, buffer);
-    devmem_mpi_plan *const bad[] = {plan, (void *)buffer, (void *)&is_done, NULL};
+    void *const bad[] = {plan, buffer, &is_done, NULL};
     for (size_t index = 0; index < COUNT_OF(bad); index++) {
         assert_status(devmem_mpi_plan_begin(bad[index]), DEVMEM_ERR_HANDLE);
         assert_status(devmem_mpi_plan_test(bad[index], &is_done), DEVMEM_ERR_HANDLE);
@@ -285,13 +286,21 @@ static void a_refused_finish_writes_nothing_and_can_be_repeated(void **state)
     }
 }
 
+static bool mpi_is_broken;
+
+/* Through MPI's profiling interface, this stands in for the library's own. */
+int MPI_Start(MPI_Request *request)
+{
+    return mpi_is_broken ? MPI_ERR_OTHER : PMPI_Start(request);
+}
+
 static void a_failure_of_mpi_is_a_status(void **state)
 {
     (void)state;
     devmem_buffer *buffer = buffer_at((struct site){0, true}, KIB, seed_of(rank));
     devmem_mpi_plan *plan = plan_swap(buffer, buffer);
     mpi_is_broken = true;
-    assert_refused(devmem_mpi_plan_begin(plan), PEER, "MPI_Isend failed");
+    assert_refused(devmem_mpi_plan_begin(plan), PEER, "MPI_Start failed");
     mpi_is_broken = false;
     assert_ok(make_round(plan));
     assert_pattern(contents_at(buffer, 0), 0, KIB, seed_of(next));

@@ -23,9 +23,6 @@ devmem_status pass(devmem_buffer *buffer, int place, size_t offset, size_t bytes
 /* Proves that nothing of a failed message is left to disturb the next. */
 void assert_still_works(void);
 
-/* While this is set, MPI_Isend and MPI_Irecv fail. */
-extern bool mpi_is_broken;
-
 /* A plan's message of one dimension. */
 static inline devmem_mpi_rect range_of(devmem_buffer *buffer, int place, size_t offset,
                                        size_t bytes, int peer, int tag)
