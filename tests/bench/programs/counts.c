@@ -36,7 +36,9 @@ int main(void)
            way_names[THROUGH_API], "at most");
     bool missed = false;
     for (size_t row = 0; row < ROWS; row++) {
-        const double at_most = counted_rows[row].at_most == AS_UNDER_DEVMEM ? counts[UNDER_DEVMEM][row] : counted_rows[row].at_most;
+        const double at_most = counted_rows[row].at_most == AS_UNDER_DEVMEM
+                                   ? counts[UNDER_DEVMEM][row]
+                                   : counted_rows[row].at_most;
         printf("%-52s %10.4g %10.4g %10.4g", counted_rows[row].name, counts[BARE][row],
                counts[UNDER_DEVMEM][row], counts[THROUGH_API][row]);
         if (at_most >= 0) {

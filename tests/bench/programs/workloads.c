@@ -40,7 +40,8 @@ static void create_and_enter(struct array *array, struct workload workload, doub
 
 static bool runs_kernels(void)
 {
-    return operation != UPLOAD && operation != DOWNLOAD && operation != QUEUED_UPLOAD && operation != MAP_AND_UNMAP;
+    return operation != UPLOAD && operation != DOWNLOAD && operation != QUEUED_UPLOAD &&
+           operation != MAP_AND_UNMAP;
 }
 
 static bool maps_each_time(void)

@@ -193,8 +193,8 @@ static bool sync_left_out(bool fixed)
 int main(int argc, char **argv)
 {
     static const struct mistake cases[] = {
-        CASE(early_launch),      CASE(early_read), CASE(early_event),
-        CASE(range_in_elements), CASE(after_exit), CASE(member_left_out), CASE(sync_left_out),
+        CASE(early_launch), CASE(early_read),      CASE(early_event),   CASE(range_in_elements),
+        CASE(after_exit),   CASE(member_left_out), CASE(sync_left_out),
     };
     return run_mistake(argc, argv, cases, COUNT(cases));
 }

@@ -191,7 +191,8 @@ int main(void)
                                              access_operations,
                                              queue_operations,
                                              pipeline_operations,
-                                             dlpack_operations, address_operations,
+                                             dlpack_operations,
+                                             address_operations,
                                              THREADS > 1 ? race_operations : NULL,
                                              NULL};
     for (size_t list = 0; lists[list]; list++) {
