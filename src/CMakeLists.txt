@@ -6,7 +6,8 @@ add_library(devmem SHARED
     base/call.c base/error.c base/fence.c base/handles.c base/intervals.c base/lock.c base/log.c
     base/object_file.c base/output.c base/parse.c base/ranges.c base/settings.c base/text.c
     base/threads.c base/trace.c base/version.c base/watch.c
-    devices/attachments.c devices/counted.c devices/counted_libgomp.c devices/counted_libomptarget.c
+    devices/attachment_records.c devices/attachments.c
+    devices/counted.c devices/counted_libgomp.c devices/counted_libomptarget.c
     devices/builtin.c devices/detection.c devices/diagnosis.c devices/directives.c
     devices/emulated.c devices/emulation.c devices/fast_path.c devices/host.c devices/host_cpus.c
     devices/loss.c devices/modules.c devices/plugin_link.c devices/queries.c
@@ -26,6 +27,7 @@ add_library(devmem SHARED
     transfer/job_list.c transfer/jobs.c transfer/new_buffers.c transfer/queue.c transfer/resize.c
     transfer/rows.c transfer/shape.c transfer/staging.c transfer/staging_choice.c
     transfer/by_address.c transfer/notifications.c transfer/pointers.c transfer/structs.c
+    transfer/members.c transfer/spans.c transfer/unmapping.c
     transfer/updates.c transfer/waits.c
     tracking/access.c tracking/claims.c tracking/eviction.c tracking/prefetch.c tracking/tracker.c
     tracking/validity.c

@@ -9,18 +9,22 @@
  *
  * - Only the first map and the last unmap of some bytes copy them.
  * - A range that lies inside a mapping counts for that whole mapping. Ranges of one array that do
- * not overlap are separate mappings.
+ *   not overlap are separate mappings.
  * - The window of a buffer that has been entered is a mapping too, as is a `declare target`
- * variable. Those are not counted, so a map and an unmap of them copy nothing.
+ *   variable. Those are not counted, so a map and an unmap of them copy nothing.
  * - No sync and no unmap changes an attached pointer, on either side.
- * - Queued work on a buffer that has some of the bytes comes before a sync or an unmap.
- * - An empty range does nothing, and so does any range on a device that uses the host's memory.
+ * - Queued work on a buffer that has some of the bytes comes before each copy and each unmap.
+ * - An empty range does nothing. Nor does any range on a device that uses the host's memory, or on
+ *   omp_get_initial_device().
  *
- * One overlap is not seen: a range that begins inside one mapping and ends in the next, if those
- * are neighbours on the device as well as on the host. Under GCC that is so only for variables or
- * members that one construct has mapped together, and for `declare target` variables. A sync of
- * such a range is right, but a map of it ends the process as the directive does, and an unmap
- * counts for only one of them.
+ * A range that begins in one mapping and ends in another is refused, with one exception. It can be
+ * taken for one mapping if the two lie as far apart on the device as on the host, and either:
+ *
+ * - the runtime is Clang's; or
+ * - the range begins in the middle of a directive's mapping, and a third mapping lies before that
+ *   in the same way, as members or variables do that one construct has mapped together.
+ *
+ * The calls then act as the directives do on such a range: under GCC a map ends the process.
  *
  * The rules at the top of devmem.h hold here too.
  */
@@ -60,9 +64,9 @@ DEVMEM_API devmem_status devmem_sync(void *host, size_t bytes, int device,
  * at once, and copies nothing. It fails like devmem_sync(), and also:
  *
  * @retval DEVMEM_ERR_UNSUPPORTED DEVMEM_DELETE cannot end a buffer's window or a `declare target`
- *         variable. A download cannot begin in the middle of a mapping that has attached pointers,
- * nor cross the edge of pinned memory; sync the bytes, and then release them.
- * @retval DEVMEM_ERR_DEVICE The download failed. The mapping has ended all the same.
+ *         variable.
+ * @retval DEVMEM_ERR_BUSY DEVMEM_DELETE cannot end a mapping that an exported tensor uses.
+ * @retval DEVMEM_ERR_DEVICE The download failed. The mapping may have ended all the same.
  */
 DEVMEM_API devmem_status devmem_unmap(void *host, size_t bytes, int device,
                                       devmem_direction direction);
@@ -77,6 +81,8 @@ DEVMEM_API devmem_status devmem_unmap(void *host, size_t bytes, int device,
  * @retval DEVMEM_ERR_ARGUMENT The address is NULL, or is not aligned as a pointer is.
  * @retval DEVMEM_ERR_NOT_MAPPED The pointer, or the byte that it points to, is not mapped.
  * @retval DEVMEM_ERR_BUSY It is still attached to other data; detach it first.
+ * @retval DEVMEM_ERR_UNSUPPORTED The mapping that holds it does not begin at such an aligned
+ * address.
  */
 DEVMEM_API devmem_status devmem_attach(void *pointer_address, int device);
 
@@ -89,22 +95,25 @@ DEVMEM_API devmem_status devmem_attach(void *pointer_address, int device);
 DEVMEM_API devmem_status devmem_detach(void *pointer_address, int device);
 
 /**
- * One pointer and its data, or a run of them. Make it with one of the macros below, or set what you
- * need and leave the rest 0. This struct will not grow.
+ * One entry of a list: a pointer and its data, a run of such pointers, or a plain array. Make it
+ * with one of the macros below, or set what you need and leave the rest 0. This struct will not
+ * grow.
  */
 typedef struct devmem_member {
-    const void *pointer; /**< The address of the pointer, or of the first. */
-    size_t bytes;        /**< How many each points to. */
+    const void
+        *pointer; /**< The address of the pointer, or of the first. NULL for a plain array. */
+    size_t bytes; /**< How many each points to. */
     /**
-     * 0 to follow the call. Otherwise the data is copied only in this direction, as with a map
-     * clause: DEVMEM_TO for an input, DEVMEM_FROM for a result, DEVMEM_TOFROM, or DEVMEM_ALLOC for
-     * neither.
+     * The directions in which a call may copy the data: DEVMEM_TO for an input, DEVMEM_FROM for a
+     * result, DEVMEM_TOFROM or 0 for both, and DEVMEM_ALLOC for neither. It never adds a copy to a
+     * call.
      */
     int direction;
     size_t count;  /**< The number of pointers, if `stride` is not 0. */
     size_t stride; /**< The bytes from one pointer to the next, or 0 for a single pointer. */
-    const size_t
-        *lengths; /**< NULL, or for each pointer a factor of `bytes`, as for jagged rows. */
+    /** NULL, or for each pointer a factor of `bytes`, as for jagged rows. */
+    const size_t *lengths;
+    const void *data; /**< A plain array, which has no pointer to attach. */
 } devmem_member;
 
 /* clang-format off */
@@ -112,18 +121,27 @@ typedef struct devmem_member {
 /** A pointer to `elements` of its type, such as `DEVMEM_MEMBER(grid.cells, n)`. */
 #define DEVMEM_MEMBER(pointer, elements) DEVMEM_MEMBER_AS(pointer, elements, 0)
 
-/** The same, for data that is copied only in one direction, or in none. */
+/**
+ * The same, for data that is copied only in one direction, or in none. Given an array in place of a
+ * pointer, these two fail to compile with a negative size: use DEVMEM_ARRAY() for that.
+ */
 #define DEVMEM_MEMBER_AS(pointer, elements, direction)                                             \
-    {&(pointer), (size_t)(elements) * sizeof *(pointer), (direction), 0, 0, NULL}
+    {&(pointer), (size_t)(elements) * sizeof *(pointer), (direction),                              \
+     0 * sizeof(char[sizeof(__typeof__(pointer)) == sizeof(void *) ? 1 : -1]), 0, NULL, NULL}
+
+/** `elements` of an array, or of what a pointer points to now. The pointer may change afterwards. */
+#define DEVMEM_ARRAY(array, elements, direction)                                                   \
+    {NULL, (size_t)(elements) * sizeof *(array), (direction), 0, 0, NULL, (array)}
 
 /** The rows that a table points to. A table that is not inside the struct needs an entry too. */
 #define DEVMEM_ROWS(table, rows, columns)                                                          \
-    {&(table)[0], (size_t)(columns) * sizeof **(table), 0, (size_t)(rows), sizeof *(table), NULL}
+    {&(table)[0], (size_t)(columns) * sizeof **(table), 0, (size_t)(rows), sizeof *(table), NULL,  \
+     NULL}
 
 /** The same pointer `member` in each of `count` structs of an array. */
 #define DEVMEM_EACH(array, count, member, elements)                                                \
     {&(array)[0].member, (size_t)(elements) * sizeof *(array)[0].member, 0, (size_t)(count),       \
-     sizeof *(array), NULL}
+     sizeof *(array), NULL, NULL}
 
 /* clang-format on */
 
@@ -132,9 +150,10 @@ typedef struct devmem_member {
  * none.
  *
  * A member's pointer may be in the struct or in another member's data, so a nested struct is one
- * entry, and each of its pointers is another. NULL pointers and empty data are passed over. With a
- * `host` of NULL and no `bytes`, it maps a plain list of arrays, and attaches only the pointers
- * that are mapped. It fails like devmem_map() and devmem_attach(), and the message names the entry.
+ * entry, and each of its pointers is another. NULL pointers and empty data are passed over. Members
+ * may share data, if one of them names all of it. With a `host` of NULL and no `bytes`, it maps
+ * only the list, and attaches only the pointers that are themselves mapped. It fails like
+ * devmem_map() and devmem_attach(), and the message names the entry.
  */
 DEVMEM_API devmem_status devmem_map_struct(const void *host, size_t bytes,
                                            const devmem_member *members, size_t count, int device,
@@ -142,7 +161,9 @@ DEVMEM_API devmem_status devmem_map_struct(const void *host, size_t bytes,
 
 /**
  * Copies the struct and the data of its members, but not their pointers. It copies nothing unless
- * all are mapped and attached. It fails like devmem_sync().
+ * all are mapped and attached. It fails like devmem_sync(), and also:
+ *
+ * @retval DEVMEM_ERR_BUSY A pointer has changed since it was attached.
  */
 DEVMEM_API devmem_status devmem_sync_struct(void *host, size_t bytes, const devmem_member *members,
                                             size_t count, int device, devmem_direction direction);
@@ -163,10 +184,12 @@ DEVMEM_API devmem_status devmem_unmap_struct(void *host, size_t bytes, const dev
  *
  * The handle holds no reference, so the mapping ends and is copied back just as it would without
  * it. Its calls then give DEVMEM_ERR_NOT_MAPPED, until the bytes are mapped again. It cannot itself
- * be entered or exited on that device. Before a directive ends the mapping, let the handle's calls
- * and queued work finish, and delete its exported tensors.
+ * be entered or exited on that device. Before the mapping ends, let the handle's calls finish, and
+ * delete its exported tensors. devmem_unmap() waits for its queued work, but a directive cannot.
  *
- * It fails like devmem_buffer_wrap() and devmem_sync().
+ * It fails like devmem_buffer_wrap() and devmem_sync(), and also:
+ *
+ * @retval DEVMEM_ERR_ALREADY_MAPPED The bytes are in a buffer's window; use a slice of that buffer.
  */
 DEVMEM_API devmem_status devmem_buffer_borrow(void *host, size_t count, size_t element_size,
                                               int device, unsigned flags, devmem_buffer **out);

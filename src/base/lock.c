@@ -22,13 +22,13 @@ enum {
     LOCKED_WITH_WAITERS
 };
 
-static DM_THREAD_LOCAL unsigned char held[DM_RANK_LOG - DM_RANK_SUBMISSION + 1];
+static DM_THREAD_LOCAL unsigned char held[DM_RANK_LOG - DM_RANK_BY_ADDRESS + 1];
 static DM_THREAD_LOCAL bool avoids_long_locks;
 
 static void note_held(const struct dm_lock *lock, int change)
 {
     if (checks_order) {
-        unsigned char *count = &held[lock->rank - DM_RANK_SUBMISSION];
+        unsigned char *count = &held[lock->rank - DM_RANK_BY_ADDRESS];
         *count = (unsigned char)(*count + change);
     }
 }
@@ -36,7 +36,7 @@ static void note_held(const struct dm_lock *lock, int change)
 static bool holds_none_from(int first)
 {
     for (int rank = first; checks_order && rank <= DM_RANK_LOG; rank++) {
-        if (held[rank - DM_RANK_SUBMISSION] > 0) {
+        if (held[rank - DM_RANK_BY_ADDRESS] > 0) {
             return false;
         }
     }
@@ -45,7 +45,7 @@ static bool holds_none_from(int first)
 
 bool dm_holds_no_lock(void)
 {
-    return holds_none_from(DM_RANK_SUBMISSION);
+    return holds_none_from(DM_RANK_BY_ADDRESS);
 }
 
 bool dm_may_wait_for_work(void)

@@ -12,15 +12,17 @@
 
 /* A thread may wait for a lock only if all the locks that it holds come earlier in this list. */
 enum dm_lock_rank {
-    DM_RANK_SUBMISSION = -12, /* a queue's, for one whole submission */
+    DM_RANK_BY_ADDRESS = -14, /* a device's, for one whole call of <devmem/map.h> */
+    DM_RANK_SUBMISSION,       /* a queue's, for one whole submission */
     DM_RANK_BUFFER,
     DM_RANK_MAPPING, /* a thread may hold several, which it takes in the order of their addresses */
     DM_RANK_POLICY,  /* of the state of a buffer that devmem maps by itself */
     DM_RANK_POLICY_MAPPING, /* the mappings of such a buffer; again, several */
     DM_RANK_REGISTRY,
     DM_RANK_POOL_GROWTH,
-    DM_RANK_STREAM, /* a queue's, while a submission puts a job onto its stream */
-    DM_RANK_DRIVER, /* a lock that is held across a few calls to a driver */
+    DM_RANK_LOOK_UP, /* a device's, while a look-up keeps buffers from being entered there */
+    DM_RANK_STREAM,  /* a queue's, while a submission puts a job onto its stream */
+    DM_RANK_DRIVER,  /* a lock that is held across a few calls to a driver */
     DM_RANK_PINNED,
     DM_RANK_PROVIDER,
     DM_RANK_RESIDENTS,

@@ -125,6 +125,7 @@ bool dm_object_holds(const struct dl_phdr_info *object, const void *address)
 struct range {
     const void *start;
     size_t bytes;
+    bool may_be_link;
 };
 
 static int holds_range(struct dl_phdr_info *object, size_t size, void *argument)
@@ -147,7 +148,8 @@ static int declares_range(struct dl_phdr_info *object, size_t size, void *argume
     for (size_t index = 0; index < count; index++) {
         const size_t offset = (uintptr_t)range->start - (uintptr_t)table[index].address;
         const size_t declared = dm_declared_size(&table[index]);
-        if (offset < declared && range->bytes <= declared - offset) {
+        if (offset < declared && range->bytes <= declared - offset &&
+            (range->may_be_link || !dm_is_declared_link(&table[index]))) {
             return true;
         }
     }
@@ -155,8 +157,17 @@ static int declares_range(struct dl_phdr_info *object, size_t size, void *argume
 }
 
 /* A library's variable may have been moved into the program, so any object may declare it. */
+static bool is_declared(struct range range)
+{
+    return dl_iterate_phdr(holds_range, &range) && dl_iterate_phdr(declares_range, &range);
+}
+
 bool dm_is_declared_target(const void *start, size_t bytes)
 {
-    struct range range = {start, bytes};
-    return dl_iterate_phdr(holds_range, &range) && dl_iterate_phdr(declares_range, &range);
+    return is_declared((struct range){start, bytes, true});
+}
+
+bool dm_is_always_on_device(const void *start, size_t bytes)
+{
+    return is_declared((struct range){start, bytes, false});
 }

@@ -52,6 +52,9 @@ const struct dm_declaration *dm_object_file_declarations(const struct dm_object_
 /* Whether the range lies in one `declare target` variable. It reads files, so it is slow. */
 bool dm_is_declared_target(const void *start, size_t bytes);
 
+/* The same, but not for a `link` variable, which is on a device only while it is mapped. */
+bool dm_is_always_on_device(const void *start, size_t bytes);
+
 /* Whether the address is in one of the object's loaded segments. */
 bool dm_object_holds(const struct dl_phdr_info *object, const void *address);
 

@@ -8,12 +8,36 @@
 #include <devmem/copy.h>
 #include <devmem/map.h>
 
-enum dm_presence dm_look_up_range(struct dm_device *device, const unsigned char *host, size_t bytes,
-                                  unsigned char **address)
+bool dm_look_up_try_to_begin(struct dm_device *device, const unsigned char *host, size_t bytes,
+                             struct dm_look_up *out)
 {
-    return dm_crosses_window_edge(device, (uintptr_t)host, bytes)
-               ? DM_PARTLY_PRESENT
-               : dm_counted_look_up(device, host, bytes, address);
+    *out = (struct dm_look_up){0};
+    if (!dm_windows_try_to_freeze(device, (uintptr_t)host, bytes, &out->hold.presence)) {
+        return false;
+    }
+    out->is_window = out->hold.presence == DM_INSIDE;
+    if (out->is_window) {
+        out->hold.address = dm_counted_translate(device, host);
+    } else if (out->hold.presence == DM_ABSENT) {
+        out->hold = dm_counted_hold(device, host, bytes);
+    }
+    return true;
+}
+
+struct dm_look_up dm_look_up_begin(struct dm_device *device, const unsigned char *host,
+                                   size_t bytes)
+{
+    struct dm_look_up look_up;
+    while (!dm_look_up_try_to_begin(device, host, bytes, &look_up)) {
+        dm_give_way();
+    }
+    return look_up;
+}
+
+void dm_look_up_end(const struct dm_device *device, const struct dm_look_up *look_up)
+{
+    dm_counted_let_go(device, &look_up->hold);
+    dm_windows_thaw(device);
 }
 
 devmem_status dm_check_presence(enum dm_presence presence, const struct dm_device *device,
@@ -32,10 +56,11 @@ devmem_status dm_check_presence(enum dm_presence presence, const struct dm_devic
                                            bytes, host, device->id);
 }
 
-/* Each buffer is waited for once, in the order of their records' addresses. */
+/* Those that are on the device report their failures, in the order of their records' addresses. */
 devmem_status dm_await_range(struct dm_device *device, const void *host, size_t bytes)
 {
     devmem_status status = DEVMEM_OK;
+    dm_drain_host_range(host, bytes);
     for (struct dm_buffer *buffer = NULL;
          status == DEVMEM_OK &&
          (buffer = dm_next_buffer_with_work(device, (uintptr_t)host, bytes, buffer));) {
@@ -45,6 +70,7 @@ devmem_status dm_await_range(struct dm_device *device, const void *host, size_t 
     return status;
 }
 
+/* It takes no reference, which would keep another thread's last unmap from downloading. */
 void dm_borrowed_refresh(struct dm_mapping *mapping)
 {
     struct dm_device *device = mapping->device;
@@ -54,10 +80,36 @@ void dm_borrowed_refresh(struct dm_mapping *mapping)
         mapping->storage = DM_NO_STORAGE;
         mapping->address = bytes ? host : NULL;
     } else {
+        unsigned char *address = mapping->address = dm_counted_translate(device, host);
         const bool is_inside =
-            dm_look_up_range(device, host, bytes, &mapping->address) == DM_INSIDE;
+            address && dm_counted_translate(device, host + bytes - 1) == address + bytes - 1 &&
+            dm_lent_block_of(address) == dm_lent_block_of(address + bytes - 1) &&
+            !dm_overlaps_window(device, (uintptr_t)host, bytes);
         mapping->storage = is_inside ? DM_BORROWED : DM_UNMAPPED;
     }
+}
+
+struct request {
+    struct dm_device *device;
+    const unsigned char *host;
+    size_t bytes;
+};
+
+/* A buffer's window can end by an eviction or a queued exit, which would not wait for the borrower.
+ */
+static devmem_status check_mapped(void *argument)
+{
+    const struct request *request = argument;
+    const struct dm_look_up found =
+        dm_look_up_begin(request->device, request->host, request->bytes);
+    dm_look_up_end(request->device, &found);
+    return found.is_window
+               ? dm_fail(DEVMEM_ERR_ALREADY_MAPPED,
+                         "the %zu bytes at %p are on device %d through a buffer; use a slice of "
+                         "that, whose handle devmem_buffer_find gives",
+                         request->bytes, (const void *)request->host, request->device->id)
+               : dm_check_presence(found.hold.presence, request->device, request->host,
+                                   request->bytes);
 }
 
 devmem_status devmem_buffer_borrow(void *host, size_t count, size_t element_size, int device,
@@ -66,7 +118,6 @@ devmem_status devmem_buffer_borrow(void *host, size_t count, size_t element_size
     dm_call_begin(__func__);
     struct dm_foreign_memory memory = {.place = DEVMEM_PLACE_HOST, .address = host};
     size_t bytes = 0;
-    unsigned char *address = NULL;
     devmem_status status =
         dm_check_new_buffer(count, element_size, flags & ~(unsigned)DEVMEM_PINNED, 0, out, &bytes);
     if (status == DEVMEM_OK) {
@@ -76,8 +127,8 @@ devmem_status devmem_buffer_borrow(void *host, size_t count, size_t element_size
         status = dm_device_get(device, &memory.mapped_on);
     }
     if (status == DEVMEM_OK && bytes > 0 && memory.mapped_on->own_memory) {
-        status = dm_check_presence(dm_look_up_range(memory.mapped_on, host, bytes, &address),
-                                   memory.mapped_on, host, bytes);
+        status = dm_counted_run(memory.mapped_on, check_mapped,
+                                &(struct request){memory.mapped_on, host, bytes});
     }
     return dm_call_end(
         status == DEVMEM_OK ? dm_buffer_wrap(&memory, count, element_size, flags, out) : status);

@@ -5,15 +5,27 @@
 #include "buffer/buffer.h"
 #include "devices/counted.h"
 
-/* Like dm_counted_look_up(), but it also tells neighbouring buffers' windows apart. */
-enum dm_presence dm_look_up_range(struct dm_device *device, const unsigned char *host, size_t bytes,
-                                  unsigned char **address);
+/* A range's place among the runtime's mappings. No buffer is entered between the two calls below.
+ */
+struct dm_look_up {
+    struct dm_hold hold;
+    bool is_window; /* the mapping is a buffer's, so it has no count, and is not held */
+};
+
+/* False, and no end is due, while a buffer on these bytes is in the middle of its enter. */
+bool dm_look_up_try_to_begin(struct dm_device *device, const unsigned char *host, size_t bytes,
+                             struct dm_look_up *out);
+void dm_look_up_end(const struct dm_device *device, const struct dm_look_up *look_up);
+
+/* It waits for such an enter, which may need the pool, so the caller must have no offer open. */
+struct dm_look_up dm_look_up_begin(struct dm_device *device, const unsigned char *host,
+                                   size_t bytes);
 
 /* Fails, with the remedy, unless the range is inside one mapping. */
 devmem_status dm_check_presence(enum dm_presence presence, const struct dm_device *device,
                                 const void *host, size_t bytes);
 
-/* Waits for the queued work of each buffer that has some of the range on the device. */
+/* Waits for the queued work of each buffer that has some of the range. */
 devmem_status dm_await_range(struct dm_device *device, const void *host, size_t bytes);
 
 /* Finds out where the locked mapping's bytes are now, if anywhere. */

@@ -39,6 +39,7 @@ struct dm_mapping {
     atomic_uint exports; /* tensors that another library has been given */
     bool borrows;     /* it has a window for good, and storage while the program has that mapped */
     bool is_declared; /* the window is in a `declare target` variable */
+    atomic_bool is_entering;   /* it has its window, and may yet fail to get storage */
     bool has_queued_exit;      /* which its queue may not have reached */
     struct dm_interval window; /* host addresses; written under the device's lock too */
     unsigned char *address;    /* of the window on the device */

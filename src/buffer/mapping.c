@@ -30,7 +30,8 @@ static devmem_status fail_foreign_overlap(const struct dm_device *device, unsign
 {
     return dm_fail(DEVMEM_ERR_OVERLAP,
                    "some of its host bytes %p to %p are mapped on device %d by the program's own "
-                   "OpenMP directives; end that mapping first, or enter the buffer before it",
+                   "OpenMP directives or by devmem_map; end that mapping first, enter the buffer "
+                   "before it, or use devmem_buffer_borrow",
                    (void *)host, (void *)(host + bytes), device->id);
 }
 
@@ -217,8 +218,10 @@ devmem_status dm_mapping_enter(struct dm_mapping *mapping, struct dm_enter *ente
     assert(!dm_mapping_is_mapped(mapping) && !mapping->block && !mapping->onto);
     const struct dm_buffer *buffer = mapping->buffer;
     const uintptr_t start = (uintptr_t)buffer->host + enter->offset;
+    atomic_store_explicit(&mapping->is_entering, true, memory_order_relaxed);
     devmem_status status = dm_window_add(mapping, start, enter->bytes, true);
     if (status != DEVMEM_OK) {
+        mapping->is_entering = false;
         return status;
     }
     dm_attachments_reset(&mapping->attachments);
@@ -239,6 +242,7 @@ devmem_status dm_mapping_enter(struct dm_mapping *mapping, struct dm_enter *ente
     if (status != DEVMEM_OK) {
         forget(mapping);
     }
+    atomic_store_explicit(&mapping->is_entering, false, memory_order_release);
     return status;
 }
 

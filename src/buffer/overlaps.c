@@ -5,6 +5,20 @@
 /* Each is guarded by its device's lock. Borrowed windows may overlap anything. */
 static struct dm_intervals windows[DM_DEVICES_MAX], borrowed[DM_DEVICES_MAX];
 
+static struct dm_lock look_ups[DM_DEVICES_MAX];
+
+__attribute__((constructor(101))) static void rank_locks(void)
+{
+    for (size_t id = 0; id < DM_DEVICES_MAX; id++) {
+        look_ups[id].rank = DM_RANK_LOOK_UP;
+    }
+}
+
+static const struct dm_mapping *mapping_of(const struct dm_interval *window)
+{
+    return DM_CONTAINER(window, struct dm_mapping, window);
+}
+
 devmem_status dm_window_add(struct dm_mapping *mapping, uintptr_t start, size_t bytes, bool checks)
 {
     struct dm_device *device = mapping->device;
@@ -13,13 +27,12 @@ devmem_status dm_window_add(struct dm_mapping *mapping, uintptr_t start, size_t 
     dm_lock(&device->lock);
     const struct dm_interval *next = checks && bytes ? dm_intervals_first_from(table, start) : NULL;
     if (next && next->start < start + bytes) {
-        status =
-            dm_fail(DEVMEM_ERR_OVERLAP,
-                    "its host bytes %p to %p overlap %s, which has %p to %p mapped on "
-                    "device %d; exit that buffer first, or use it for both",
-                    (void *)start, (void *)(start + bytes),
-                    dm_buffer_describe(DM_CONTAINER(next, struct dm_mapping, window)->buffer).text,
-                    (void *)next->start, (void *)next->end, device->id);
+        status = dm_fail(DEVMEM_ERR_OVERLAP,
+                         "its host bytes %p to %p overlap %s, which has %p to %p mapped on "
+                         "device %d; exit that buffer first, or use it for both",
+                         (void *)start, (void *)(start + bytes),
+                         dm_buffer_describe(mapping_of(next)->buffer).text, (void *)next->start,
+                         (void *)next->end, device->id);
     } else {
         mapping->window.start = start;
         mapping->window.end = start + bytes;
@@ -29,6 +42,11 @@ devmem_status dm_window_add(struct dm_mapping *mapping, uintptr_t start, size_t 
         device->mappings++;
     }
     dm_unlock(&device->lock);
+    /* A look-up that has not seen this window must end before the runtime hears of it. */
+    if (look_ups[device->id].state) {
+        dm_lock(&look_ups[device->id]);
+        dm_unlock(&look_ups[device->id]);
+    }
     return status;
 }
 
@@ -65,14 +83,69 @@ void dm_window_borrow(struct dm_mapping *mapping)
     dm_unlock(&device->lock);
 }
 
-bool dm_crosses_window_edge(struct dm_device *device, uintptr_t start, size_t bytes)
+static bool is_entering(const struct dm_interval *window, const void *wanted)
+{
+    return mapping_of(window)->is_entering == *(const bool *)wanted;
+}
+
+/* Of the windows that are being entered, or of the others. */
+static enum dm_presence presence_among(struct dm_device *device, uintptr_t start, size_t bytes,
+                                       bool entering)
 {
     dm_lock(&device->lock);
-    const struct dm_interval *window = dm_intervals_first_from(&windows[device->id], start);
-    const bool crosses = window && window->start < start + bytes &&
-                         (window->start > start || window->end < start + bytes);
+    const struct dm_interval *window =
+        dm_intervals_find(&windows[device->id], start, start + bytes, is_entering, &entering);
+    const enum dm_presence presence = !window ? DM_ABSENT
+                                      : window->start <= start && start + bytes <= window->end
+                                          ? DM_INSIDE
+                                          : DM_PARTLY_PRESENT;
     dm_unlock(&device->lock);
-    return crosses;
+    return presence;
+}
+
+bool dm_overlaps_window(struct dm_device *device, uintptr_t start, size_t bytes)
+{
+    return presence_among(device, start, bytes, false) != DM_ABSENT;
+}
+
+bool dm_windows_try_to_freeze(struct dm_device *device, uintptr_t start, size_t bytes,
+                              enum dm_presence *out)
+{
+    dm_lock(&look_ups[device->id]);
+    if (presence_among(device, start, bytes, true) != DM_ABSENT) {
+        dm_unlock(&look_ups[device->id]);
+        return false;
+    }
+    *out = presence_among(device, start, bytes, false);
+    return true;
+}
+
+void dm_windows_thaw(const struct dm_device *device)
+{
+    dm_unlock(&look_ups[device->id]);
+}
+
+bool dm_has_borrowed_windows(struct dm_device *device)
+{
+    dm_lock(&device->lock);
+    const bool has = borrowed[device->id].root;
+    dm_unlock(&device->lock);
+    return has;
+}
+
+static bool has_exports(const struct dm_interval *window, const void *unused)
+{
+    (void)unused;
+    return mapping_of(window)->exports > 0;
+}
+
+bool dm_has_borrowed_exports(struct dm_device *device, uintptr_t start, size_t bytes)
+{
+    dm_lock(&device->lock);
+    const bool has =
+        dm_intervals_find(&borrowed[device->id], start, start + bytes, has_exports, NULL);
+    dm_unlock(&device->lock);
+    return has;
 }
 
 struct search {
@@ -83,7 +156,7 @@ struct search {
 static bool note_if_next(const struct dm_interval *window, const void *argument)
 {
     const struct search *search = argument;
-    struct dm_buffer *buffer = DM_CONTAINER(window, struct dm_mapping, window)->buffer;
+    struct dm_buffer *buffer = mapping_of(window)->buffer;
     if (buffer->may_have_work && !buffer->policy && (uintptr_t)buffer > (uintptr_t)search->after &&
         (!*search->next || (uintptr_t)buffer < (uintptr_t)*search->next)) {
         *search->next = buffer;

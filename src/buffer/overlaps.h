@@ -3,6 +3,7 @@
 #define DM_BUFFER_OVERLAPS_H
 
 #include "buffer/buffer.h"
+#include "devices/counted.h"
 
 /*
  * Sets the window of a mapping that the caller has locked. With `checks`, it fails if that overlaps
@@ -16,7 +17,19 @@ void dm_window_borrow(struct dm_mapping *mapping);
 
 /* These two do not count borrowed windows. */
 bool dm_is_in_window(struct dm_device *device, uintptr_t address);
-bool dm_crosses_window_edge(struct dm_device *device, uintptr_t start, size_t bytes);
+bool dm_overlaps_window(struct dm_device *device, uintptr_t start, size_t bytes);
+
+/*
+ * Tells how the range lies among the buffers' windows, and keeps new ones from getting storage
+ * until the thaw. It gives false, and does neither, while a buffer there is in the middle of its
+ * enter.
+ */
+bool dm_windows_try_to_freeze(struct dm_device *device, uintptr_t start, size_t bytes,
+                              enum dm_presence *out);
+void dm_windows_thaw(const struct dm_device *device);
+
+bool dm_has_borrowed_windows(struct dm_device *device);
+bool dm_has_borrowed_exports(struct dm_device *device, uintptr_t start, size_t bytes);
 
 /*
  * Of the buffers that have a window in the range and may have queued work, the one whose record

@@ -197,6 +197,39 @@ void dm_buffer_drain(struct dm_buffer *buffer)
     dm_emulator_note_wait(buffer);
 }
 
+/* It has a plain use added. Work that is finishing has made its copy, and may have ended its
+ * buffers. */
+static struct dm_buffer *find_buffer_with_work(uintptr_t start, size_t bytes, uint64_t *newest)
+{
+    struct dm_buffer *found = NULL;
+    dm_lock(&dm_work_lock);
+    *newest = dm_min(*newest, last_serial);
+    for (const struct dm_work *work = TAILQ_FIRST(&all_work);
+         work && work->serial <= *newest && !found; work = TAILQ_NEXT(work, link)) {
+        for (size_t index = 0; index < work->entry_count && !work->is_finishing && !found;
+             index++) {
+            struct dm_buffer *buffer = work->entries[index].buffer;
+            const uintptr_t host = (uintptr_t)buffer->host;
+            if (host && host < start + bytes && start < host + buffer->size &&
+                dm_buffer_try_use(buffer)) {
+                found = buffer;
+            }
+        }
+    }
+    dm_unlock(&dm_work_lock);
+    return found;
+}
+
+void dm_drain_host_range(const void *host, size_t bytes)
+{
+    uint64_t newest = UINT64_MAX;
+    for (struct dm_buffer *buffer = NULL;
+         (buffer = find_buffer_with_work((uintptr_t)host, bytes, &newest));) {
+        dm_buffer_drain(buffer);
+        dm_buffer_let_go(buffer, DM_USE_PLAIN);
+    }
+}
+
 devmem_status dm_buffer_await(struct dm_buffer *buffer)
 {
     if (!buffer || !buffer->may_have_work) {

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "base/watch.h"
+#include "devices/attachment_records.h"
 #include "devices/runtime.h"
 
 #include <omp.h>
@@ -28,6 +29,45 @@ void dm_attached_drop(struct dm_attached *attached)
     }
 }
 
+bool dm_next_run_between(const struct dm_attached *attached, uintptr_t *start, uintptr_t end,
+                         size_t *bytes)
+{
+    const size_t count = attached ? attached->count : 0;
+    size_t next = 0; /* the first pointer that ends after the start */
+    for (size_t beyond = count; next < beyond;) {
+        const size_t middle = (next + beyond) / 2;
+        if (attached->pointers[middle] + WORD <= *start) {
+            next = middle + 1;
+        } else {
+            beyond = middle;
+        }
+    }
+    for (; next < count && attached->pointers[next] <= *start; next++) {
+        *start = attached->pointers[next] + WORD;
+    }
+    *bytes = (next < count ? dm_min(attached->pointers[next], end) : end) - *start;
+    return *start < end;
+}
+
+devmem_status dm_attached_add(struct dm_attached **attached, const uintptr_t *pointers,
+                              size_t count)
+{
+    const struct dm_attached *old = *attached;
+    const size_t old_count = old ? old->count : 0;
+    struct dm_attached *list = make_list((old_count + count) * WORD);
+    if (!list) {
+        return dm_fail_bookkeeping();
+    }
+    for (size_t kept = 0, added = 0; kept < old_count || added < count;) {
+        const bool keeps =
+            added == count || (kept < old_count && old->pointers[kept] < pointers[added]);
+        list->pointers[list->count++] = keeps ? old->pointers[kept++] : pointers[added++];
+    }
+    dm_attached_drop(*attached);
+    *attached = list;
+    return DEVMEM_OK;
+}
+
 /*
  * ---- Asking libgomp ----
  *
@@ -38,7 +78,6 @@ void dm_attached_drop(struct dm_attached *attached)
 
 /* Attaching and detaching upload one word. Until there is such an upload, nothing changes. */
 static _Atomic(uint64_t) pointer_uploads;
-static atomic_bool has_attached_any; /* through devmem */
 
 struct question {
     uintptr_t reached;           /* the end of the last upload */
@@ -96,7 +135,6 @@ bool dm_can_ask_for_attached(const struct dm_device *device, void *probe)
 void dm_attachments_note_change(void)
 {
     pointer_uploads++;
-    has_attached_any = true;
 }
 
 /* Asked for one byte, libgomp uploads just that only if the mapping never had attachments. */
@@ -175,10 +213,10 @@ devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char
 {
     /* Reading all of a large array of numbers would take longer than its copy does. */
     static const size_t END_BYTES = 64 << 10;
-    const size_t front =
-        are_structs || has_attached_any || bytes <= 2 * END_BYTES ? bytes : END_BYTES;
+    const size_t front = are_structs || bytes <= 2 * END_BYTES ? bytes : END_BYTES;
     *out = NULL;
-    if (!has_mapped_pointer(copy.device, host, front) &&
+    const bool has_records = dm_has_attachment_records(copy.device, host, bytes);
+    if (!has_records && !has_mapped_pointer(copy.device, host, front) &&
         (front == bytes || !has_mapped_pointer(copy.device, host + bytes - END_BYTES, END_BYTES))) {
         return DEVMEM_OK;
     }
@@ -190,8 +228,11 @@ devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char
     for (size_t at = -(uintptr_t)host % WORD; status == DEVMEM_OK && at + WORD <= bytes;
          at += WORD) {
         const uintptr_t ours = word_at(host + at);
-        if (is_mapped(copy.device, ours) &&
-            word_at(theirs + at) == (uintptr_t)dm_runtime_translate(copy.device, (void *)ours)) {
+        const void *its = (const void *)word_at(theirs + at);
+        /* The record still knows a pointer that the host has changed since it was attached. */
+        if ((has_records && its && its == dm_attachment_of(copy.device, host + at).on_device) ||
+            (is_mapped(copy.device, ours) &&
+             its == dm_runtime_translate(copy.device, (void *)ours))) {
             list->pointers[list->count++] = (uintptr_t)host + at;
         }
     }

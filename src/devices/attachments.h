@@ -18,6 +18,18 @@ struct dm_attached {
 /* It takes NULL. */
 void dm_attached_drop(struct dm_attached *attached);
 
+/*
+ * Finds the next run of host bytes from `*start` that has none of the pointers, and gives false if
+ * there is none before `end`. The list may be NULL.
+ */
+bool dm_next_run_between(const struct dm_attached *attached, uintptr_t *start, uintptr_t end,
+                         size_t *bytes);
+
+/* Replaces the list, which may be NULL, with one that has these too. They are in ascending order.
+ */
+devmem_status dm_attached_add(struct dm_attached **attached, const uintptr_t *pointers,
+                              size_t count);
+
 /* What was last found out about one mapping. */
 struct dm_attachments {
     uint64_t pointer_uploads; /* their count at that time */
@@ -46,7 +58,7 @@ devmem_status dm_ask_for_attached(struct dm_attachments *known, struct dm_device
 
 /*
  * Otherwise this searches the bytes of a range, whose device copy is at `copy`. Unless they
- * `are_structs`, or devmem has attached pointers, it gives up if there is none near either end.
+ * `are_structs`, or devmem has attached one of them, it gives up if there is none near either end.
  */
 devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char *host,
                                      size_t bytes, bool are_structs, struct dm_attached **out);

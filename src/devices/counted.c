@@ -1,26 +1,34 @@
 #include "devices/counted.h"
 
 #include "base/error.h"
+#include "devices/registry.h"
 
 #include <omp.h>
 
-/* The first byte of the run that lies on the device as it does on the host. */
-static const unsigned char *find_run(struct dm_address copy, const unsigned char *host)
+unsigned char *(*dm_lent_block_of)(const unsigned char *address);
+
+static bool lies_alike(const struct dm_device *device, const unsigned char *host,
+                       const unsigned char *address, uintptr_t distance)
 {
+    const unsigned char *found = dm_counted_translate(device, (void *)((uintptr_t)host + distance));
+    return found && (uintptr_t)found == (uintptr_t)address + distance;
+}
+
+const unsigned char *dm_counted_reach(const struct dm_device *device, const unsigned char *host,
+                                      const unsigned char *address, int step)
+{
+    const uintptr_t unit = (uintptr_t)(intptr_t)step;
     size_t known = 0;
     size_t beyond = 1;
-    while (beyond < (uintptr_t)host / 2 &&
-           dm_counted_translate(copy.device, host - beyond) == copy.pointer - beyond) {
+    while (beyond < (uintptr_t)host && lies_alike(device, host, address, beyond * unit)) {
         known = beyond;
         beyond *= 2;
     }
     while (known + 1 < beyond) {
         const size_t middle = known + (beyond - known) / 2;
-        *(dm_counted_translate(copy.device, host - middle) == copy.pointer - middle ? &known
-                                                                                    : &beyond) =
-            middle;
+        *(lies_alike(device, host, address, middle * unit) ? &known : &beyond) = middle;
     }
-    return host - known;
+    return (const unsigned char *)((uintptr_t)host + known * unit);
 }
 
 /* libgomp can be asked only from a mapping's start, which must first be found. */
@@ -33,9 +41,8 @@ devmem_status dm_counted_find_attached(struct dm_address copy, const unsigned ch
         if (!dm_may_have_attached(device, (unsigned char *)host)) {
             return DEVMEM_OK;
         }
-        const unsigned char *start =
-            dm_counted_begins_at(device, host, host, bytes) ? host : find_run(copy, host);
-        if (dm_counted_begins_at(device, start, host, bytes)) {
+        const unsigned char *start = dm_counted_find_start(device, host, copy.pointer);
+        if (start) {
             return dm_list_attached(device, (unsigned char *)start, (size_t)(host - start) + bytes,
                                     out);
         }
@@ -52,9 +59,20 @@ devmem_status dm_counted_find_attached(struct dm_address copy, const unsigned ch
                                   lead + bytes + trail, device->can_ask_for_attached, out);
 }
 
-devmem_status dm_counted_run(devmem_status (*work)(void *), void *argument)
+static struct dm_lock locks[DM_DEVICES_MAX];
+
+__attribute__((constructor(101))) static void rank_locks(void)
+{
+    for (size_t id = 0; id < DM_DEVICES_MAX; id++) {
+        locks[id].rank = DM_RANK_BY_ADDRESS;
+    }
+}
+
+devmem_status dm_counted_run(const struct dm_device *device, devmem_status (*work)(void *),
+                             void *argument)
 {
     devmem_status status = DEVMEM_OK;
+    dm_lock(&locks[device->id]);
     dm_this_call.acts_as_directive = true;
     if (omp_get_cancellation()) {
 #pragma omp parallel num_threads(1) /* a new team belongs to no taskgroup */
@@ -63,5 +81,6 @@ devmem_status dm_counted_run(devmem_status (*work)(void *), void *argument)
         status = work(argument);
     }
     dm_this_call.acts_as_directive = false;
+    dm_unlock(&locks[device->id]);
     return status;
 }

@@ -49,7 +49,7 @@ unsigned char *dm_counted_translate(const struct dm_device *device, const unsign
  * address only if that proves that it had: the next byte's must follow it, and neither may be the
  * host's own.
  */
-static unsigned char *hold(const struct dm_device *device, const unsigned char *host)
+static unsigned char *open_region(const struct dm_device *device, const unsigned char *host)
 {
     const void *hosts[] = {host, host + 1, host};
     size_t sizes[] = {0, 0, 0};
@@ -60,23 +60,39 @@ static unsigned char *hold(const struct dm_device *device, const unsigned char *
     return address != host && hosts[1] == address + 1 ? address : NULL;
 }
 
-/* Where something is mapped, an association changes nothing, and succeeds only if it is that very
- * one. */
-bool dm_counted_begins_at(const struct dm_device *device, const unsigned char *start,
-                          const unsigned char *host, size_t bytes)
+/*
+ * Where something is mapped, an association changes nothing. It succeeds only if one mapping holds
+ * the whole range, and that mapping begins at the device address that it is given.
+ */
+static bool is_in_mapping_from(const struct dm_device *device, const unsigned char *start,
+                               const unsigned char *host, size_t bytes,
+                               const unsigned char *address)
 {
-    return omp_target_associate_ptr(start, dm_counted_translate(device, start),
-                                    (size_t)(host - start) + bytes, 0, device->id) == 0;
+    const uintptr_t first = (uintptr_t)address - ((uintptr_t)host - (uintptr_t)start);
+    return start && start <= host &&
+           omp_target_associate_ptr(host, (void *)first, bytes, 0, device->id) == 0;
 }
 
-/* The first byte's mapping is held. If the range begins where that does, libgomp can tell for sure.
- */
-static bool is_in_held_mapping(const struct dm_device *device, const unsigned char *host,
-                               size_t bytes, const unsigned char *address)
+/* libgomp can only confirm a guess. The last guess takes a search, so its results are kept. */
+const unsigned char *dm_counted_find_start(const struct dm_device *device,
+                                           const unsigned char *host, const unsigned char *address)
 {
-    return omp_target_associate_ptr(host, address, bytes, 0, device->id) == 0 ||
-           (omp_target_associate_ptr(host, address, 1, 0, device->id) != 0 &&
-            dm_counted_translate(device, host + bytes - 1) == address + bytes - 1);
+    enum {
+        KEPT = 8
+    };
+    static DM_THREAD_LOCAL const unsigned char *found[KEPT];
+    static DM_THREAD_LOCAL unsigned searches;
+    const unsigned char *block = dm_lent_block_of(address);
+    const unsigned char *start = block ? host - (address - block) : host;
+    for (size_t index = 0; !is_in_mapping_from(device, start, host, 1, address); index++) {
+        if (index > KEPT) {
+            return NULL;
+        }
+        start = index < KEPT
+                    ? found[index]
+                    : (found[searches++ % KEPT] = dm_counted_reach(device, host, address, -1));
+    }
+    return start;
 }
 
 /*
@@ -84,31 +100,43 @@ static bool is_in_held_mapping(const struct dm_device *device, const unsigned ch
  * of the same range cannot make it seem partly present. Where no hold can be proved, as for memory
  * that is mapped onto itself, the same answer must come many times.
  */
-enum dm_presence dm_counted_look_up(const struct dm_device *device, const unsigned char *host,
-                                    size_t bytes, unsigned char **address)
+struct dm_hold dm_counted_hold(const struct dm_device *device, const unsigned char *host,
+                               size_t bytes)
 {
     enum {
         TRIES = 8
     };
     const unsigned char *last = host + bytes - 1;
-    for (int tries = 0; tries < TRIES; tries++) {
+    struct dm_hold hold = {.presence = DM_PARTLY_PRESENT};
+    while (!hold.address && hold.regions < TRIES) {
         const bool has_first = dm_runtime_is_present(device, host);
         if (!has_first && !dm_runtime_is_present(device, last)) {
-            return DM_ABSENT;
+            hold.presence = DM_ABSENT;
+            return hold;
         }
-        *address = hold(device, has_first ? host : last);
-        const bool is_inside =
-            *address && has_first && is_in_held_mapping(device, host, bytes, *address);
-        const bool is_settled = *address && (has_first || !dm_runtime_is_present(device, host));
-        GOMP_target_end_data();
-        if (is_settled) {
-            return is_inside ? DM_INSIDE : DM_PARTLY_PRESENT;
+        unsigned char *address = open_region(device, has_first ? host : last);
+        hold.regions++;
+        if (address && !has_first && !dm_runtime_is_present(device, host)) {
+            return hold;
         }
+        hold.address = has_first ? address : NULL;
     }
-    *address = dm_counted_translate(device, host);
-    return *address && dm_counted_translate(device, last) == *address + bytes - 1
-               ? DM_INSIDE
-               : DM_PARTLY_PRESENT;
+    hold.address = hold.address ? hold.address : dm_counted_translate(device, host);
+    hold.start = hold.address ? dm_counted_find_start(device, host, hold.address) : NULL;
+    if (hold.start
+            ? is_in_mapping_from(device, hold.start, host, bytes, hold.address)
+            : hold.address && dm_counted_translate(device, last) == hold.address + bytes - 1) {
+        hold.presence = DM_INSIDE;
+    }
+    return hold;
+}
+
+void dm_counted_let_go(const struct dm_device *device, const struct dm_hold *hold)
+{
+    (void)device;
+    for (unsigned region = 0; region < hold->regions; region++) {
+        GOMP_target_end_data();
+    }
 }
 
 /* The region makes or joins the mapping in one step, and gives up just what it took if that was

@@ -1,12 +1,10 @@
 /* Counted mappings under libomptarget, through the entry points that Clang's directives call. */
 #include "base/error.h"
-#include "base/host_memory.h"
-#include "base/intervals.h"
+#include "devices/attachment_records.h"
 #include "devices/counted.h"
-#include "devices/registry.h"
 #include "devices/runtime.h"
 
-#include <string.h>
+#include <omp.h>
 
 #if DM_LIBOMPTARGET
 
@@ -37,51 +35,45 @@ static unsigned char *run(mapper *call, const struct dm_device *device, const vo
 }
 
 /* An empty clause adds a reference if the byte is mapped, and otherwise gives NULL. */
-static unsigned char *hold(const struct dm_device *device, const unsigned char *host)
+static unsigned char *add_reference(const struct dm_device *device, const unsigned char *host)
 {
     return run(__tgt_target_data_begin_mapper, device, host, 0, TYPE_RETURN_ADDRESS);
 }
 
-static void let_go(const struct dm_device *device, const unsigned char *host)
-{
-    run(__tgt_target_data_end_mapper, device, host, 0, 0);
-}
-
 unsigned char *dm_counted_translate(const struct dm_device *device, const unsigned char *host)
 {
-    unsigned char *address = hold(device, host);
-    if (address) {
-        let_go(device, host);
-    }
-    return address;
+    return omp_get_mapped_ptr(host, device->id);
 }
 
-bool dm_counted_begins_at(const struct dm_device *device, const unsigned char *start,
-                          const unsigned char *host, size_t bytes)
+const unsigned char *dm_counted_find_start(const struct dm_device *device,
+                                           const unsigned char *host, const unsigned char *address)
 {
-    (void)bytes;
-    const unsigned char *address = dm_counted_translate(device, start);
-    return dm_counted_translate(device, host) == address + (host - start) &&
-           dm_counted_translate(device, start - 1) + 1 != address;
+    (void)device, (void)host, (void)address;
+    return NULL;
 }
 
-enum dm_presence dm_counted_look_up(const struct dm_device *device, const unsigned char *host,
-                                    size_t bytes, unsigned char **address)
+struct dm_hold dm_counted_hold(const struct dm_device *device, const unsigned char *host,
+                               size_t bytes)
 {
     const unsigned char *last = host + bytes - 1;
-    const unsigned char *end = hold(device, last);
-    *address = hold(device, host);
+    const unsigned char *end = add_reference(device, last);
+    unsigned char *address = add_reference(device, host);
     /* Another thread may have mapped the range between the two. */
-    end = *address && !end ? hold(device, last) : end;
-    if (*address) {
-        let_go(device, host);
+    end = address && !end ? add_reference(device, last) : end;
+    return (struct dm_hold){.presence = !address && !end                        ? DM_ABSENT
+                                        : address && end == address + bytes - 1 ? DM_INSIDE
+                                                                                : DM_PARTLY_PRESENT,
+                            .address = address,
+                            .held = {address ? host : NULL, end ? last : NULL}};
+}
+
+void dm_counted_let_go(const struct dm_device *device, const struct dm_hold *hold)
+{
+    for (size_t index = 0; index < 2; index++) {
+        if (hold->held[index]) {
+            run(__tgt_target_data_end_mapper, device, hold->held[index], 0, 0);
+        }
     }
-    if (end) {
-        let_go(device, last);
-    }
-    return !*address && !end                         ? DM_ABSENT
-           : *address && end == *address + bytes - 1 ? DM_INSIDE
-                                                     : DM_PARTLY_PRESENT;
 }
 
 bool dm_counted_enter(const struct dm_device *device, const unsigned char *host, size_t bytes,
@@ -113,20 +105,6 @@ void dm_counted_exit(const struct dm_device *device, unsigned char *host, size_t
  * same, so that the program's own updates keep the pointers apart.
  */
 
-struct attachment {
-    struct dm_interval pointer;
-    size_t count;
-};
-
-static struct dm_lock lock = {.rank = DM_RANK_DRIVER};
-static struct dm_intervals attachments[DM_DEVICES_MAX];
-
-static struct attachment *find(const struct dm_device *device, const void *pointer_address)
-{
-    return (struct attachment *)dm_intervals_at(&attachments[device->id],
-                                                (uintptr_t)pointer_address);
-}
-
 static void tell_runtime(const struct dm_device *device, const void *pointer_address,
                          const void *data)
 {
@@ -140,59 +118,36 @@ static void tell_runtime(const struct dm_device *device, const void *pointer_add
     }
 }
 
-static devmem_status attach(struct dm_device *device, void *pointer_address,
-                            struct attachment *record)
-{
-    const void *data = NULL;
-    const void *old = NULL;
-    memcpy(&data, pointer_address, sizeof data);
-    const void *on_device = dm_counted_translate(device, data);
-    unsigned char *slot = dm_counted_translate(device, pointer_address);
-    devmem_status status = dm_runtime_copy(device, DM_DOWNLOAD, &old, slot, sizeof old);
-    if (status == DEVMEM_OK && old != on_device) {
-        tell_runtime(device, pointer_address, data);
-        status = dm_runtime_copy(device, DM_UPLOAD, slot, &on_device, sizeof on_device);
-        record->count = 0; /* any count was for a mapping that has ended */
-    } else if (record->count == 0) {
-        record->count = 1; /* a directive has attached it */
-    }
-    record->count += status == DEVMEM_OK;
-    return status;
-}
-
 devmem_status dm_counted_attach(struct dm_device *device, void *pointer_address)
 {
-    dm_lock(&lock);
-    struct attachment *record = find(device, pointer_address);
-    if (!record && (record = dm_calloc(sizeof *record))) {
-        record->pointer.start = (uintptr_t)pointer_address;
-        record->pointer.end = record->pointer.start + 1;
-        dm_intervals_add(&attachments[device->id], &record->pointer);
+    struct dm_attachment record = dm_attachment_of(device, pointer_address);
+    const void *old = NULL;
+    unsigned char *slot = dm_counted_translate(device, pointer_address);
+    devmem_status status = dm_runtime_copy(device, DM_DOWNLOAD, &old, slot, sizeof old);
+    if (status == DEVMEM_OK && old != record.on_device) {
+        tell_runtime(device, pointer_address, record.on_host);
+        status = dm_runtime_copy(device, DM_UPLOAD, slot, &record.on_device, sizeof old);
+        record.count = 0; /* any count was for a mapping that has ended */
+    } else if (record.count == 0) {
+        record.count = 1; /* a directive has attached it */
     }
-    const devmem_status status =
-        record ? attach(device, pointer_address, record) : dm_fail_bookkeeping();
-    dm_unlock(&lock);
-    dm_attachments_note_change();
-    return status;
+    record.count++;
+    return status == DEVMEM_OK ? dm_attachment_record(device, pointer_address, record) : status;
 }
 
 devmem_status dm_counted_detach(struct dm_device *device, void *pointer_address)
 {
-    devmem_status status = DEVMEM_OK;
-    dm_lock(&lock);
-    struct attachment *record = find(device, pointer_address);
-    if (record && record->count > 1) {
-        record->count--;
-    } else {
-        status = dm_runtime_copy(device, DM_UPLOAD, dm_counted_translate(device, pointer_address),
-                                 pointer_address, sizeof(void *));
-        if (record && status == DEVMEM_OK) {
-            dm_intervals_remove(&attachments[device->id], &record->pointer);
-            dm_free(record);
-        }
+    struct dm_attachment record = dm_attachment_of(device, pointer_address);
+    const devmem_status status =
+        record.count > 1
+            ? DEVMEM_OK
+            : dm_runtime_copy(device, DM_UPLOAD, dm_counted_translate(device, pointer_address),
+                              pointer_address, sizeof(void *));
+    if (status != DEVMEM_OK || record.count == 0) {
+        return status;
     }
-    dm_unlock(&lock);
-    return status;
+    record.count--;
+    return dm_attachment_record(device, pointer_address, record);
 }
 
 #endif

@@ -8,6 +8,7 @@
 #include "devices/attachments.h"
 #include "devices/builtin.h"
 #include "devices/diagnosis.h"
+#include "devices/plugin_link.h"
 #include "devices/registry.h"
 #include "devices/runtime.h"
 #include "devices/symbols.h"
@@ -29,7 +30,13 @@ static bool is_in_call(void)
     return dm_this_call.depth > 0 && !dm_this_call.acts_as_directive;
 }
 
+static struct dm_download_override *download_override(void)
+{
+    return dm_download_override;
+}
+
 struct dm_emulator_state dm_emulator = {.intercepts_upload = dm_attachments_intercept,
+                                        .download_override = download_override,
                                         .is_in_call = is_in_call};
 
 /* It guards `attached` and changes to dm_emulator.requested. */

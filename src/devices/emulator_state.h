@@ -2,12 +2,14 @@
 #ifndef DM_DEVICES_EMULATOR_STATE_H
 #define DM_DEVICES_EMULATOR_STATE_H
 
+#include "devices/download_override.h"
+
 #include <devmem.h>
 
 #include <stdatomic.h>
 
 enum {
-    DM_EMULATOR_INTERFACE = 6, /* raise it with any change to this file */
+    DM_EMULATOR_INTERFACE = 7, /* raise it with any change to this file */
     DM_EMULATOR_ALIGNMENT = 256,
     DM_EMULATOR_POISON = 0xFF,
 };
@@ -38,6 +40,7 @@ struct dm_emulator_state {
     atomic_size_t link_latency;   /* nanoseconds */
     atomic_bool check;
     bool (*intercepts_upload)(const void *host, size_t bytes); /* then skip it */
+    struct dm_download_override *(*download_override)(void);
     bool (*is_in_call)(void);
     void *(*take_loan)(size_t bytes); /* see memory/loans.h */
     bool (*give_back_loan)(void *address);

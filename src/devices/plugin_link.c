@@ -5,6 +5,7 @@
 
 atomic_bool dm_plugin_serves[DM_DEVICES_MAX];
 DM_THREAD_LOCAL devmem_status *dm_directive_failure;
+DM_THREAD_LOCAL struct dm_download_override *dm_download_override;
 
 bool dm_is_emulator(void *library)
 {

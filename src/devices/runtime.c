@@ -13,6 +13,11 @@ static int number_of(const struct dm_device *device)
     return device->is_host ? omp_get_initial_device() : device->id;
 }
 
+bool dm_runtime_is_host(int number)
+{
+    return number == omp_get_initial_device();
+}
+
 /*
  * libomptarget's `update from` unlocks its mapping's mutex twice, the second time perhaps under
  * another thread that has looked up a neighbouring address.

@@ -23,6 +23,9 @@ devmem_status dm_run_directive(struct dm_device *device, enum dm_action action,
 /* Whether a directive is as good a way to copy as dm_runtime_copy() is. */
 bool dm_directive_can_copy(const struct dm_device *device, enum dm_way way);
 
+/* Whether the number is that of OpenMP's initial device. */
+bool dm_runtime_is_host(int number);
+
 /* NULL if the device has no room, or is lost. `bytes` is not 0. */
 void *dm_runtime_allocate(const struct dm_device *device, size_t bytes);
 

@@ -115,10 +115,10 @@ static void take_turn(struct dm_task_event *event)
 
 void dm_task_event_watch(struct dm_task_event *event)
 {
-    if (DM_LIBOMPTARGET || omp_get_level() == 0) {
-        drop(event);
-    } else if (runs_in_wait_for_dependence()) {
+    if (!DM_LIBOMPTARGET && runs_in_wait_for_dependence()) {
         wait_and_drop(event);
+    } else if (DM_LIBOMPTARGET || omp_get_level() == 0) {
+        drop(event);
     } else {
         watchers++;
         take_turn(event);

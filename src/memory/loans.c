@@ -2,6 +2,9 @@
 
 #include "base/error.h"
 #include "base/host_memory.h"
+#include "base/trace.h"
+#include "base/trace_sites.h"
+#include "devices/counted.h"
 #include "devices/emulation.h"
 
 /* libgomp asks for this much more, so that it can align a mapping. */
@@ -62,6 +65,20 @@ void dm_offer_end(const struct dm_offer *offer)
     }
 }
 
+/* These stand for the events that the plugins write for a directive's own allocation. */
+static void trace(const char *name, const struct loan *loan)
+{
+    if (dm_tracing()) {
+        dm_trace_file_write(
+            &(struct dm_trace_event){.name = name,
+                                     .device = loan->pool->device->id,
+                                     .address = loan->bytes.start,
+                                     .bytes = loan->bytes.end - loan->bytes.start - ALIGNMENT_ROOM,
+                                     .site = dm_trace_caller(),
+                                     .directive = true});
+    }
+}
+
 void *dm_loan_take(size_t bytes)
 {
     struct loan *loan = offered;
@@ -73,6 +90,7 @@ void *dm_loan_take(size_t bytes)
     dm_intervals_add(&loans, &loan->bytes);
     loan_count++;
     dm_unlock(&lock);
+    trace("allocate", loan);
     return (void *)loan->bytes.start;
 }
 
@@ -90,14 +108,25 @@ bool dm_loan_give_back(void *address)
     }
     dm_unlock(&lock);
     if (loan) {
+        trace("free", loan);
         dm_pool_take_back(loan->pool, loan->block);
         dm_free(loan);
     }
     return loan != NULL;
 }
 
-__attribute__((constructor(101))) static void lend_to_emulator(void)
+static unsigned char *block_of(const unsigned char *address)
 {
+    dm_lock(&lock);
+    const struct dm_interval *loan = dm_intervals_at(&loans, (uintptr_t)address);
+    const uintptr_t start = loan ? loan->start : 0;
+    dm_unlock(&lock);
+    return (unsigned char *)start;
+}
+
+__attribute__((constructor(101))) static void hand_down_callbacks(void)
+{
+    dm_lent_block_of = block_of;
     dm_emulator.take_loan = dm_loan_take;
     dm_emulator.give_back_loan = dm_loan_give_back;
 }

@@ -144,24 +144,15 @@ static devmem_status run_through_host(const struct dm_copy *copy)
 static devmem_status run_between(const struct dm_attached *attached, const struct dm_copy *copy)
 {
     const uintptr_t start = (uintptr_t)host_end(copy)->address.pointer;
-    const uintptr_t end = start + copy->bytes;
-    size_t next = 0; /* the first pointer that ends after the start */
-    for (size_t beyond = attached->count; next < beyond;) {
-        const size_t middle = (next + beyond) / 2;
-        if (attached->pointers[middle] + sizeof(void *) <= start) {
-            next = middle + 1;
-        } else {
-            beyond = middle;
-        }
-    }
     devmem_status status = DEVMEM_OK;
-    for (uintptr_t at = start; at < end && status == DEVMEM_OK; next++) {
-        const uintptr_t stop = next < attached->count ? dm_min(attached->pointers[next], end) : end;
-        struct dm_copy part = dm_copy_part(copy, at - start, stop > at ? stop - at : 0);
+    size_t bytes = 0;
+    for (uintptr_t at = start;
+         status == DEVMEM_OK && dm_next_run_between(attached, &at, start + copy->bytes, &bytes);
+         at += bytes) {
+        struct dm_copy part = dm_copy_part(copy, at - start, bytes);
         part.attached = NULL;
         part.may_use_directive = false;
         status = dm_copy_run(&part);
-        at = stop + sizeof(void *);
     }
     return status;
 }

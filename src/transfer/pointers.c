@@ -1,6 +1,7 @@
 /* Attaching and detaching pointers. */
 #include "base/error.h"
 #include "buffer/borrowing.h"
+#include "devices/attachment_records.h"
 #include "devices/plugin_link.h"
 #include "devices/runtime.h"
 #include "transfer/by_address.h"
@@ -33,7 +34,8 @@ void *dm_pointer_value(const void *pointer_address)
 devmem_status dm_pointers_examine(struct dm_device *device, const void *first, size_t bytes,
                                   struct dm_pointer_run *out)
 {
-    *out = (struct dm_pointer_run){{device, (unsigned char *)first, bytes, NULL}, NULL};
+    *out = (struct dm_pointer_run){
+        .span = {.device = device, .host = (unsigned char *)first, .bytes = bytes}};
     devmem_status status = dm_span_locate(&out->span);
     if (status == DEVMEM_ERR_NOT_MAPPED) {
         return dm_fail(status,
@@ -48,7 +50,7 @@ devmem_status dm_pointers_examine(struct dm_device *device, const void *first, s
     return status;
 }
 
-static int compare_addresses(const void *left, const void *right)
+int dm_compare_addresses(const void *left, const void *right)
 {
     const uintptr_t a = *(const uintptr_t *)left;
     const uintptr_t b = *(const uintptr_t *)right;
@@ -59,39 +61,62 @@ bool dm_pointer_is_attached(const struct dm_pointer_run *run, const void *pointe
 {
     return run->attached &&
            bsearch(&(uintptr_t){(uintptr_t)pointer_address}, run->attached->pointers,
-                   run->attached->count, sizeof(uintptr_t), compare_addresses);
+                   run->attached->count, sizeof(uintptr_t), dm_compare_addresses);
 }
 
-/* libgomp would count such an attachment, and leave the device's pointer as it is. */
-static devmem_status check_same_data(const struct dm_pointer_run *run,
-                                     const unsigned char *pointer_address, const void *on_device)
+/* Where the record shows that the pointer is as it was, the device need not be asked. */
+devmem_status dm_pointer_check_unchanged(const struct dm_pointer_run *run,
+                                         const void *pointer_address)
 {
-    const void *current = NULL;
+    struct dm_device *device = run->span.device;
+    if (!dm_pointer_is_attached(run, pointer_address)) {
+        return DEVMEM_OK;
+    }
+    const void *data = dm_pointer_value(pointer_address);
+    const void *wanted = data ? dm_counted_translate(device, data) : NULL;
+    const void *current = dm_attachment_of(device, pointer_address).on_device;
     const devmem_status status =
-        dm_runtime_copy(run->span.device, DM_DOWNLOAD, &current,
-                        run->span.address + (pointer_address - run->span.host), sizeof current);
-    return status == DEVMEM_OK && current != on_device
+        wanted && current == wanted
+            ? DEVMEM_OK
+            : dm_runtime_copy(device, DM_DOWNLOAD, &current,
+                              run->span.address +
+                                  ((const unsigned char *)pointer_address - run->span.host),
+                              sizeof current);
+    return status == DEVMEM_OK && current != wanted
                ? dm_fail(DEVMEM_ERR_BUSY,
-                         "the pointer at %p is still attached to other data on device %d; detach "
-                         "it first",
-                         (const void *)pointer_address, run->span.device->id)
+                         "the pointer at %p has changed, but is still attached to other data on "
+                         "device %d; "
+                         "detach it first, and attach it again after the change",
+                         pointer_address, device->id)
                : status;
 }
 
 devmem_status dm_pointer_attach(const struct dm_pointer_run *run, const void *pointer_address)
 {
     struct dm_device *device = run->span.device;
-    const void *data = dm_pointer_value(pointer_address);
-    const void *on_device = dm_counted_translate(device, data);
-    if (!on_device) {
+    struct dm_attachment record = dm_attachment_of(device, pointer_address);
+    record.on_host = dm_pointer_value(pointer_address);
+    record.on_device = dm_counted_translate(device, record.on_host);
+    if (!record.on_device) {
         return dm_fail(
             DEVMEM_ERR_NOT_MAPPED,
             "the pointer at %p points to %p, which is not mapped on device %d; map that first",
-            pointer_address, data, device->id);
+            pointer_address, record.on_host, device->id);
     }
-    devmem_status status = dm_pointer_is_attached(run, pointer_address)
-                               ? check_same_data(run, pointer_address, on_device)
-                               : DEVMEM_OK;
+    /* libgomp counts a mapping's words from its start, and would copy some of the pointer's bytes.
+     */
+    if ((uintptr_t)run->span.start % sizeof(void *)) {
+        return dm_fail(
+            DEVMEM_ERR_UNSUPPORTED,
+            "the pointer at %p is in a mapping that begins at %p, which is not aligned as a "
+            "pointer is; map the whole struct",
+            pointer_address, (const void *)run->span.start);
+    }
+    /* libgomp would count an attachment to other data, and leave the device's pointer as it is. */
+    devmem_status status = dm_pointer_check_unchanged(run, pointer_address);
+    if (status == DEVMEM_OK) {
+        status = dm_attachment_record(device, pointer_address, record);
+    }
     if (status != DEVMEM_OK) {
         return status;
     }
@@ -147,7 +172,8 @@ static devmem_status perform(const char *function, void *pointer_address, int id
     if (status == DEVMEM_OK) {
         status = dm_check_pointer_address(pointer_address);
     }
-    return dm_call_end(status == DEVMEM_OK && call.device ? dm_counted_run(run, &call) : status);
+    return dm_call_end(status == DEVMEM_OK && call.device ? dm_counted_run(call.device, run, &call)
+                                                          : status);
 }
 
 devmem_status devmem_attach(void *pointer_address, int device)

@@ -1,169 +1,88 @@
 /* Mapping, syncing and unmapping a struct together with what its members point to. */
-#include "base/host_memory.h"
 #include "buffer/creation.h"
 #include "buffer/mapping.h"
 #include "devices/runtime.h"
 #include "memory/room.h"
-#include "transfer/by_address.h"
+#include "transfer/members.h"
 
-#include <devmem/map.h>
-
-/* The struct itself, or the data of one pointer. */
-struct part {
-    struct dm_span span;
-    const devmem_member *member; /* NULL for the struct */
-    const unsigned char *pointer;
-    bool is_attached; /* or, in a map, has been by this call */
-};
+#include <string.h>
 
 struct call {
     enum dm_action action;
     devmem_direction direction;
     struct dm_device *device;
-    const devmem_member *members;
     bool has_struct;
-    struct part *parts;
-    size_t count;
-    const struct part *at_fault;
+    struct dm_parts parts;
+    const struct dm_span *at_fault;
 };
 
-static size_t pointers_of(const devmem_member *member)
+static void choose_copies(const struct call *call)
 {
-    return member->stride ? member->count : 1;
+    const int way = (int)(call->action == DM_ENTER  ? DEVMEM_TO
+                          : call->action == DM_EXIT ? DEVMEM_FROM
+                                                    : call->direction);
+    for (size_t index = 0; index < call->parts.count; index++) {
+        struct dm_part *part = &call->parts.all[index];
+        const int own = part->member ? part->member->direction : 0;
+        part->span.is_copied = dm_direction_copies(call->direction) &&
+                               (own == 0 || own == way || own == DEVMEM_TOFROM);
+    }
 }
 
-/* Whether the part's bytes go that way, which is DEVMEM_TO or DEVMEM_FROM. */
-static bool is_copied(const struct call *call, const struct part *part, devmem_direction way)
+/* ---- Pointers ---- */
+
+static bool has_data(const struct dm_part *parts, size_t first, size_t end)
 {
-    const int own = part->member ? part->member->direction : 0;
-    return dm_direction_copies(call->direction) &&
-           (own == 0 || own == (int)way || own == DEVMEM_TOFROM);
+    for (; first < end && parts[first].span.bytes == 0; first++) {
+    }
+    return first < end;
 }
 
-/* ---- Listing the parts ---- */
-
-static devmem_status check_member(const devmem_member *member)
+/* Takes a step for each pointer that is mapped. It asks once about all the pointers of a member. */
+static devmem_status for_pointers(struct call *call,
+                                  devmem_status (*step)(const struct dm_pointer_run *,
+                                                        struct dm_part *))
 {
-    size_t reach = 0;
-    if (member->direction != 0 &&
-        (member->direction < DEVMEM_TO || member->direction > DEVMEM_ALLOC)) {
-        return dm_fail(DEVMEM_ERR_DIRECTION,
-                       "its direction is %d, and must be 0, to, from, tofrom or alloc",
-                       member->direction);
-    }
-    if (member->stride % sizeof(void *) || (member->count > 1 && !member->stride)) {
-        return dm_fail(DEVMEM_ERR_ARGUMENT,
-                       "its stride of %zu bytes does not lead from one pointer to the next",
-                       member->stride);
-    }
-    if (pointers_of(member) == 0) {
-        return DEVMEM_OK;
-    }
-    devmem_status status = dm_check_pointer_address(member->pointer);
-    if (status == DEVMEM_OK && member->stride) {
-        status = dm_check_size(member->count, member->stride, &reach);
-    }
-    return status == DEVMEM_OK ? dm_check_memory(member->pointer, reach, "pointer") : status;
-}
-
-static devmem_status add_parts(struct call *call, const devmem_member *member)
-{
+    struct dm_part *parts = call->parts.all;
     devmem_status status = DEVMEM_OK;
-    for (size_t index = 0; index < pointers_of(member) && status == DEVMEM_OK; index++) {
-        const unsigned char *pointer =
-            (const unsigned char *)member->pointer + index * member->stride;
-        struct dm_span span = {call->device, dm_pointer_value(pointer), member->bytes, NULL};
-        if (member->lengths && member->bytes > 0) {
-            status = dm_check_size(member->lengths[index], member->bytes, &span.bytes);
+    for (size_t first = 0, end = 0; first < call->parts.count && status == DEVMEM_OK; first = end) {
+        for (; end < call->parts.count && parts[end].member == parts[first].member; end++) {
         }
-        if (status == DEVMEM_OK && span.host && span.bytes > 0) {
-            status = dm_check_memory(span.host, span.bytes, "pointer");
-            call->parts[call->count++] = (struct part){span, member, pointer, false};
-        }
-    }
-    return status;
-}
-
-static void name_member(const struct call *call, const devmem_member *member,
-                        const unsigned char *pointer)
-{
-    const size_t index = (size_t)(member - call->members);
-    dm_error_add_subject(
-        pointer && member->stride
-            ? dm_phrase("member %zu, pointer %zu", index,
-                        (size_t)(pointer - (const unsigned char *)member->pointer) / member->stride)
-                  .text
-            : dm_phrase("member %zu", index).text);
-}
-
-static devmem_status list_parts(struct call *call, struct dm_span whole, size_t member_count)
-{
-    size_t most = 1;
-    for (size_t index = 0; index < member_count; index++) {
-        const devmem_status status = check_member(&call->members[index]);
-        if (status != DEVMEM_OK) {
-            name_member(call, &call->members[index], NULL);
-            return status;
-        }
-        most = dm_min(most + pointers_of(&call->members[index]), PTRDIFF_MAX / sizeof *call->parts);
-    }
-    call->parts = dm_malloc(most * sizeof *call->parts);
-    if (!call->parts) {
-        return dm_fail_bookkeeping();
-    }
-    call->has_struct = whole.bytes > 0;
-    if (call->has_struct) {
-        call->parts[call->count++] = (struct part){.span = whole};
-    }
-    for (size_t index = 0; index < member_count; index++) {
-        const devmem_status status = add_parts(call, &call->members[index]);
-        if (status != DEVMEM_OK) {
-            name_member(call, &call->members[index], NULL);
-            return status;
-        }
-    }
-    return DEVMEM_OK;
-}
-
-/* ---- The steps ---- */
-
-/* Takes a step for each part whose pointer is mapped. It asks once about all the pointers of a
- * member. */
-static devmem_status
-for_pointers(struct call *call, devmem_status (*step)(const struct dm_pointer_run *, struct part *))
-{
-    devmem_status status = DEVMEM_OK;
-    for (size_t first = call->has_struct, end = first; first < call->count && status == DEVMEM_OK;
-         first = end) {
-        const struct part *parts = call->parts;
-        for (; end < call->count && parts[end].member == parts[first].member; end++) {
-        }
-        if (!call->has_struct && !dm_runtime_is_present(call->device, parts[first].pointer)) {
+        const bool must_be_mapped = call->has_struct && has_data(parts, first, end);
+        if (!parts[first].pointer ||
+            !(must_be_mapped || dm_runtime_is_present(call->device, parts[first].pointer))) {
             continue;
         }
         struct dm_pointer_run run;
-        call->at_fault = &parts[first];
+        call->at_fault = &parts[first].span;
         status = dm_pointers_examine(
             call->device, parts[first].pointer,
             (size_t)(parts[end - 1].pointer - parts[first].pointer) + sizeof(void *), &run);
         for (size_t index = first; index < end && status == DEVMEM_OK; index++) {
-            call->at_fault = &parts[index];
-            status = step(&run, &call->parts[index]);
+            call->at_fault = &parts[index].span;
+            status = parts[index].is_repeat ? DEVMEM_OK : step(&run, &parts[index]);
         }
         dm_attached_drop(run.attached);
     }
     return status;
 }
 
-static devmem_status attach(const struct dm_pointer_run *run, struct part *part)
+static devmem_status attach(const struct dm_pointer_run *run, struct dm_part *part)
 {
+    if (part->span.bytes == 0) {
+        return DEVMEM_OK;
+    }
     const devmem_status status = dm_pointer_attach(run, part->pointer);
     part->is_attached = status == DEVMEM_OK;
     return status;
 }
 
-static devmem_status require_attached(const struct dm_pointer_run *run, struct part *part)
+/* An unmap takes pointers that have been swapped, since each array still has its reference. */
+static devmem_status require_attached(const struct dm_pointer_run *run, struct dm_part *part)
 {
+    if (part->span.bytes == 0) {
+        return part->value ? DEVMEM_OK : dm_pointer_check_unchanged(run, part->pointer);
+    }
     part->is_attached = dm_pointer_is_attached(run, part->pointer);
     return part->is_attached ? DEVMEM_OK
                              : dm_fail(DEVMEM_ERR_NOT_MAPPED,
@@ -172,93 +91,143 @@ static devmem_status require_attached(const struct dm_pointer_run *run, struct p
                                        (const void *)part->pointer, run->span.device->id);
 }
 
-static devmem_direction exit_direction(const struct call *call, const struct part *part)
+static devmem_status require_unchanged(const struct dm_pointer_run *run, struct dm_part *part)
 {
-    return call->direction == DEVMEM_DELETE                                ? DEVMEM_DELETE
-           : call->action == DM_EXIT && is_copied(call, part, DEVMEM_FROM) ? DEVMEM_FROM
-                                                                           : DEVMEM_RELEASE;
+    const devmem_status status = require_attached(run, part);
+    return status == DEVMEM_OK && part->is_attached ? dm_pointer_check_unchanged(run, part->pointer)
+                                                    : status;
 }
 
-/*
- * Detaches all, and unmaps the first `count`. It goes backwards, so that where parts share a
- * mapping, the one that made it is the one that downloads. It goes on after a failure, and gives
- * the last.
- */
-static devmem_status undo(struct call *call, size_t count)
+/* It goes on after a failure, and gives the last. */
+static devmem_status detach_all(const struct call *call)
 {
     devmem_status last = DEVMEM_OK;
-    for (size_t index = 0; index < call->count; index++) {
-        struct part *part = &call->parts[index];
+    for (size_t index = 0; index < call->parts.count; index++) {
+        struct dm_part *part = &call->parts.all[index];
         const devmem_status status =
             part->is_attached ? dm_pointer_detach(call->device, part->pointer) : DEVMEM_OK;
         part->is_attached = false;
         last = status == DEVMEM_OK ? last : status;
     }
-    while (count-- > 0) {
-        const struct part *part = &call->parts[count];
-        /* A delete may have ended a mapping that two parts share. */
-        const devmem_status status = dm_runtime_is_present(call->device, part->span.host)
-                                         ? dm_span_unmap(&part->span, exit_direction(call, part))
-                                         : DEVMEM_OK;
-        call->at_fault = status == DEVMEM_OK ? call->at_fault : part;
-        last = status == DEVMEM_OK ? last : status;
-    }
     return last;
+}
+
+/* ---- The three actions ---- */
+
+/* A span that lies in a mapping which this call has made without an upload needs one of its own. */
+static devmem_status upload_if_left_out(struct dm_span *span, const struct dm_span *newest)
+{
+    if (!span->is_copied || !newest || newest->is_copied ||
+        span->host >= newest->host + newest->bytes) {
+        return DEVMEM_OK;
+    }
+    const devmem_status status = dm_span_locate(span);
+    return status == DEVMEM_OK ? dm_span_sync(span, DEVMEM_TO, NULL, 0) : status;
 }
 
 static devmem_status map(struct call *call)
 {
     devmem_status status = DEVMEM_OK;
+    const struct dm_span *newest = NULL;
     size_t mapped = 0;
-    while (mapped < call->count && status == DEVMEM_OK) {
-        const struct part *part = call->at_fault = &call->parts[mapped];
-        status = dm_span_map(&part->span, is_copied(call, part, DEVMEM_TO));
-        mapped += status == DEVMEM_OK;
+    while (mapped < call->parts.span_count && status == DEVMEM_OK) {
+        struct dm_span *span = call->parts.spans[mapped];
+        call->at_fault = span;
+        status = dm_span_map(span);
+        if (status == DEVMEM_OK) {
+            mapped++;
+            newest = span->is_new ? span : newest;
+            status = upload_if_left_out(span, newest);
+        }
     }
     if (status == DEVMEM_OK) {
         status = for_pointers(call, attach);
     }
     if (status != DEVMEM_OK) {
-        const struct part *at_fault = call->at_fault;
         const struct dm_error failure = dm_error_save();
-        undo(call, mapped);
+        detach_all(call);
+        while (mapped-- > 0) {
+            dm_span_release(call->parts.spans[mapped]);
+        }
         dm_error_restore(&failure);
-        call->at_fault = at_fault;
     }
     return status;
 }
 
-static devmem_status check_all(struct call *call)
+static devmem_status locate_all(struct call *call)
 {
     devmem_status status = DEVMEM_OK;
-    for (size_t index = 0; index < call->count && status == DEVMEM_OK; index++) {
-        struct part *part = &call->parts[index];
-        call->at_fault = part;
-        status = dm_span_locate(&part->span);
-        if (status == DEVMEM_OK && call->action == DM_EXIT) {
-            status = dm_span_check_unmap(&part->span, exit_direction(call, part));
+    for (size_t index = 0; index < call->parts.span_count && status == DEVMEM_OK; index++) {
+        call->at_fault = call->parts.spans[index];
+        status = dm_span_locate(call->parts.spans[index]);
+    }
+    return status;
+}
+
+/* The list's pointers are left out even where they are NULL or have no data, and so are not
+ * attached. */
+static devmem_status sync_all(struct call *call)
+{
+    const struct dm_parts *parts = &call->parts;
+    devmem_status status = for_pointers(call, require_unchanged);
+    for (size_t index = 0, first = 0; index < parts->span_count && status == DEVMEM_OK; index++) {
+        const struct dm_span *span = call->at_fault = parts->spans[index];
+        const uintptr_t host = (uintptr_t)span->host;
+        for (; first < parts->pointer_count && parts->pointers[first] + sizeof(void *) <= host;
+             first++) {
+        }
+        size_t end = first;
+        for (; end < parts->pointer_count && parts->pointers[end] < host + span->bytes; end++) {
+        }
+        status = span->is_copied
+                     ? dm_span_sync(span, call->direction, parts->pointers + first, end - first)
+                     : DEVMEM_OK;
+    }
+    return status;
+}
+
+/* The download may have brought back the device's value of a pointer that was not attached. */
+static void restore_pointers(const struct dm_parts *parts)
+{
+    for (const struct dm_part *part = parts->all; part < parts->all + parts->count; part++) {
+        if (part->pointer && dm_pointer_value(part->pointer) != part->value) {
+            memcpy((void *)part->pointer, &part->value, sizeof part->value);
         }
     }
-    return status == DEVMEM_OK ? for_pointers(call, require_attached) : status;
+}
+
+static devmem_status unmap_all(struct call *call)
+{
+    struct dm_unmap unmap = {call->parts.spans, call->parts.span_count,
+                             call->direction == DEVMEM_DELETE, NULL};
+    devmem_status status = for_pointers(call, require_attached);
+    if (status != DEVMEM_OK) {
+        return status;
+    }
+    status = dm_unmap_prepare(&unmap);
+    if (status == DEVMEM_OK) {
+        unmap.at_fault = NULL;
+        const devmem_status of_detach = detach_all(call);
+        status = dm_unmap_run(&unmap);
+        status = status == DEVMEM_OK ? of_detach : status;
+        restore_pointers(&call->parts);
+    }
+    call->at_fault = unmap.at_fault;
+    dm_unmap_discard(&unmap);
+    return status;
 }
 
 static devmem_status run(void *argument)
 {
     struct call *call = argument;
+    choose_copies(call);
     if (call->action == DM_ENTER) {
         return map(call);
     }
-    devmem_status status = check_all(call);
-    if (status == DEVMEM_OK && call->action == DM_EXIT) {
-        call->at_fault = NULL;
-        return undo(call, call->count);
-    }
-    for (size_t index = 0; index < call->count && status == DEVMEM_OK; index++) {
-        const struct part *part = call->at_fault = &call->parts[index];
-        status = is_copied(call, part, call->direction) ? dm_span_sync(&part->span, call->direction)
-                                                        : DEVMEM_OK;
-    }
-    return status;
+    const devmem_status status = locate_all(call);
+    return status != DEVMEM_OK         ? status
+           : call->action == DM_UPDATE ? sync_all(call)
+                                       : unmap_all(call);
 }
 
 static devmem_status perform(const char *function, struct call call, const void *host, size_t bytes,
@@ -267,40 +236,43 @@ static devmem_status perform(const char *function, struct call call, const void 
     dm_call_begin(function);
     devmem_status status = dm_span_check_call(call.action, call.direction, id, &call.device);
     if (status == DEVMEM_OK) {
-        status = call.members || member_count == 0 ? dm_check_memory(host, bytes, "host")
-                                                   : dm_fail_null("members");
+        status = call.parts.members || member_count == 0 ? dm_check_memory(host, bytes, "host")
+                                                         : dm_fail_null("members");
     }
     if (status == DEVMEM_OK) {
-        status = list_parts(
-            &call, (struct dm_span){call.device, (unsigned char *)host, bytes, NULL}, member_count);
+        const struct dm_span whole = {
+            .device = call.device, .host = (unsigned char *)host, .bytes = bytes};
+        call.has_struct = bytes > 0;
+        status = dm_parts_list(&call.parts, whole, member_count);
     }
     if (status == DEVMEM_OK && call.device) {
-        DM_WITH_ROOM(status, dm_counted_run(run, &call));
+        DM_WITH_ROOM(status, dm_counted_run(call.device, run, &call));
     }
-    if (status != DEVMEM_OK && call.at_fault && call.at_fault->member) {
-        name_member(&call, call.at_fault->member, call.at_fault->pointer);
+    if (status != DEVMEM_OK) {
+        dm_parts_add_to_error(&call.parts, call.at_fault);
     }
-    dm_free(call.parts);
+    dm_parts_free(&call.parts);
     return dm_call_end(status);
 }
 
 devmem_status devmem_map_struct(const void *host, size_t bytes, const devmem_member *members,
                                 size_t count, int device, devmem_direction direction)
 {
-    const struct call call = {.action = DM_ENTER, .direction = direction, .members = members};
+    const struct call call = {.action = DM_ENTER, .direction = direction, .parts.members = members};
     return perform(__func__, call, host, bytes, count, device);
 }
 
 devmem_status devmem_sync_struct(void *host, size_t bytes, const devmem_member *members,
                                  size_t count, int device, devmem_direction direction)
 {
-    const struct call call = {.action = DM_UPDATE, .direction = direction, .members = members};
+    const struct call call = {
+        .action = DM_UPDATE, .direction = direction, .parts.members = members};
     return perform(__func__, call, host, bytes, count, device);
 }
 
 devmem_status devmem_unmap_struct(void *host, size_t bytes, const devmem_member *members,
                                   size_t count, int device, devmem_direction direction)
 {
-    const struct call call = {.action = DM_EXIT, .direction = direction, .members = members};
+    const struct call call = {.action = DM_EXIT, .direction = direction, .parts.members = members};
     return perform(__func__, call, host, bytes, count, device);
 }

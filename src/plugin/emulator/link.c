@@ -129,9 +129,17 @@ bool GOMP_OFFLOAD_host2dev(int device, void *to, const void *from, size_t bytes)
            cross_link(device, to, from, bytes, true);
 }
 
+static bool download(void *device, void *to, const void *from, size_t bytes)
+{
+    return bytes == 0 || cross_link(*(int *)device, to, from, bytes, false);
+}
+
 bool GOMP_OFFLOAD_dev2host(int device, void *to, const void *from, size_t bytes)
 {
-    return bytes == 0 || cross_link(device, to, from, bytes, false);
+    struct dm_download_override *override =
+        dm_state->download_override ? dm_state->download_override() : NULL;
+    return override ? override->run(override, download, &device)
+                    : download(&device, to, from, bytes);
 }
 
 static bool move_within(const char *name, struct dm_device_copy copy)

@@ -172,10 +172,23 @@ bool dm_gpu_host2dev(struct dm_plugin *plugin, int ordinal, void *to, const void
            run(plugin, ordinal, (struct copy){DM_UPLOAD, to, from, bytes});
 }
 
+struct source {
+    struct dm_plugin *plugin;
+    int ordinal;
+};
+
+static bool download(void *context, void *to, const void *from, size_t bytes)
+{
+    const struct source *source = context;
+    return run(source->plugin, source->ordinal, (struct copy){DM_DOWNLOAD, to, from, bytes});
+}
+
 bool dm_gpu_dev2host(struct dm_plugin *plugin, int ordinal, void *to, const void *from,
                      size_t bytes)
 {
-    return run(plugin, ordinal, (struct copy){DM_DOWNLOAD, to, from, bytes});
+    struct source source = {plugin, ordinal};
+    return dm_download_override ? dm_download_override->run(dm_download_override, download, &source)
+                                : download(&source, to, from, bytes);
 }
 
 bool dm_gpu_dev2dev(struct dm_plugin *plugin, int ordinal, void *to, const void *from, size_t bytes)
