@@ -108,7 +108,8 @@ add_subdirectory(unit)
 add_test_program(api api/suite.c api/buffers.c api/devices.c api/log.c api/matrix.c api/overlap.c
                  api/pool.c api/copies.c api/device_only.c api/rectangles.c api/slices.c
                  api/fast_path.c api/queues.c api/access.c api/access_model.c api/amd_copies.c
-                 api/map/borrowing.c api/map/ranges.c api/map/structs.c)
+                 api/map/borrowing.c api/map/members.c api/map/ranges.c api/map/structs.c
+                 api/map/threads.c)
 target_compile_definitions(api PRIVATE PROJECT_VERSION="${PROJECT_VERSION}")
 run_on_devices(api api emulated emulated_unpooled emulated_cancellable
                emulated_cancellable_unpooled host standin_cuda standin_cuda_unpooled generic
@@ -176,6 +177,16 @@ devmem_enable_offload(traced)
 add_test(NAME traces COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh
          ${CMAKE_CURRENT_SOURCE_DIR}/api/traces.sh $<TARGET_FILE:devmem_cli> $<TARGET_FILE:traced>)
 set_tests_properties(traces PROPERTIES LABELS api)
+
+if(NOT _devmem_runtime STREQUAL "libomptarget")
+    add_executable(region_failure api/map/region_failure.c)
+    _devmem_own_code(region_failure)
+    target_link_libraries(region_failure PRIVATE devmem::devmem)
+    add_test(NAME region_failure COMMAND ${CMAKE_COMMAND} -E env ${user_settings} ${on_emulated} sh
+             ${CMAKE_CURRENT_SOURCE_DIR}/api/map/region_failure.sh $<TARGET_FILE:region_failure>
+             ${CMAKE_C_COMPILER} ${PROJECT_SOURCE_DIR}/include)
+    set_tests_properties(region_failure PROPERTIES LABELS api)
+endif()
 
 add_subdirectory(support/standin/programs standin_programs)
 add_subdirectory(plugin)

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
     LABEL_SIZE = 160,
@@ -24,6 +25,12 @@ struct event {
     uint64_t device, source_device, buffer, address, hash, offset, bytes, span;
     uint64_t site, clause, rank, directive, borrowed, kept, packed;
 };
+
+/* Whether one of OpenMP's memory routines caused it. Mapping by address counts as a directive. */
+static inline bool is_by_routine(const struct event *event)
+{
+    return strncmp(event->call, "omp_", strlen("omp_")) == 0;
+}
 
 enum activity {
     UPLOADS,

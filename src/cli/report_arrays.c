@@ -236,7 +236,8 @@ struct array *array_of_copy(struct tally *tally, struct event *event)
 {
     if (event->directive && !event->label[0]) {
         /* OpenMP's routines copy to device addresses, and so does a copy with no host end. */
-        const uint64_t address = event->call[0] || !event->buffer ? event->address : event->buffer;
+        const uint64_t address =
+            is_by_routine(event) || !event->buffer ? event->address : event->buffer;
         struct array *mapped = find_mapped(tally, event->device, address, 1);
         if (mapped) {
             event->offset = address - mapped->buffer;
@@ -252,7 +253,7 @@ struct array *array_of_copy(struct tally *tally, struct event *event)
         }
     }
     struct array *array = event->buffer ? array_for(tally, event) : NULL;
-    if (array && event->directive && event->hash && !event->call[0]) {
+    if (array && event->directive && event->hash && !is_by_routine(event)) {
         infer_mapping(tally, array, event);
     }
     return array;

@@ -121,7 +121,7 @@ static void add_unmap(struct tally *tally, const struct event *event, uint64_t o
         array->held -= freed;
         array_end_mapping(tally, array, event->kept);
     }
-    if (array && event->directive && event->call[0]) { /* omp_target_free */
+    if (array && event->directive && is_by_routine(event)) { /* omp_target_free */
         array_forget(tally, array);
     }
 }

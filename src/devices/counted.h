@@ -58,6 +58,8 @@ const unsigned char *dm_counted_find_start(const struct dm_device *device,
  * NULL. */
 extern unsigned char *(*dm_lent_block_of)(const unsigned char *address);
 
+bool dm_counted_is_present(const struct dm_device *device, const unsigned char *host);
+
 /* The device's copy of a byte, or NULL. Another thread may end the mapping meanwhile. */
 unsigned char *dm_counted_translate(const struct dm_device *device, const unsigned char *host);
 

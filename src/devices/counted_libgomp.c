@@ -1,5 +1,6 @@
 /* Counted mappings under libgomp. Its entry points are called for kinds that have no pragma in
  * GCC 12. */
+#include "base/object_file.h"
 #include "devices/counted.h"
 #include "devices/runtime.h"
 
@@ -35,13 +36,35 @@ static void enter_or_exit(const struct dm_device *device, const void *host, size
 
 /* libgomp also translates the byte just after a mapping, and leaves any other unmapped one as it
  * is. */
-unsigned char *dm_counted_translate(const struct dm_device *device, const unsigned char *host)
+static unsigned char *translate(const struct dm_device *device, const unsigned char *host)
 {
     const void *address = host;
     GOMP_target_data_ext(device->id, 1, &address, &(size_t){0},
                          &(unsigned short){KIND_TRANSLATE_IF_PRESENT});
     GOMP_target_end_data();
-    return dm_runtime_is_present(device, host) ? (unsigned char *)address : NULL;
+    return (unsigned char *)address;
+}
+
+/* To libgomp a `link` variable is always present. If it is not mapped, a map gives it a new
+ * address. */
+bool dm_counted_is_present(const struct dm_device *device, const unsigned char *host)
+{
+    const bool is_present = dm_runtime_is_present(device, host);
+    if (!is_present || !dm_is_link_variable(host)) {
+        return is_present;
+    }
+    const unsigned char *before = translate(device, host);
+    const void *start = host;
+    GOMP_target_data_ext(device->id, 1, &start, &(size_t){1}, &(unsigned short){KIND_ALLOC});
+    const bool was_mapped = translate(device, host) == before;
+    GOMP_target_end_data();
+    return was_mapped;
+}
+
+unsigned char *dm_counted_translate(const struct dm_device *device, const unsigned char *host)
+{
+    unsigned char *address = translate(device, host);
+    return dm_counted_is_present(device, host) ? address : NULL;
 }
 
 /*
@@ -109,14 +132,14 @@ struct dm_hold dm_counted_hold(const struct dm_device *device, const unsigned ch
     const unsigned char *last = host + bytes - 1;
     struct dm_hold hold = {.presence = DM_PARTLY_PRESENT};
     while (!hold.address && hold.regions < TRIES) {
-        const bool has_first = dm_runtime_is_present(device, host);
-        if (!has_first && !dm_runtime_is_present(device, last)) {
+        const bool has_first = dm_counted_is_present(device, host);
+        if (!has_first && !dm_counted_is_present(device, last)) {
             hold.presence = DM_ABSENT;
             return hold;
         }
         unsigned char *address = open_region(device, has_first ? host : last);
         hold.regions++;
-        if (address && !has_first && !dm_runtime_is_present(device, host)) {
+        if (address && !has_first && !dm_counted_is_present(device, host)) {
             return hold;
         }
         hold.address = has_first ? address : NULL;
@@ -148,7 +171,7 @@ bool dm_counted_enter(const struct dm_device *device, const unsigned char *host,
     unsigned short kind = KIND_IMPLICIT | (uploads ? KIND_TO : KIND_ALLOC);
     GOMP_target_data_ext(device->id, 1, &start, &(size_t){bytes}, &kind);
     const bool is_whole =
-        dm_runtime_is_present(device, host) && dm_runtime_is_present(device, host + bytes - 1);
+        dm_counted_is_present(device, host) && dm_counted_is_present(device, host + bytes - 1);
     if (is_whole) {
         enter_or_exit(device, host, bytes, KIND_ALLOC, 0);
     }

@@ -40,6 +40,11 @@ static unsigned char *add_reference(const struct dm_device *device, const unsign
     return run(__tgt_target_data_begin_mapper, device, host, 0, TYPE_RETURN_ADDRESS);
 }
 
+bool dm_counted_is_present(const struct dm_device *device, const unsigned char *host)
+{
+    return dm_runtime_is_present(device, host);
+}
+
 unsigned char *dm_counted_translate(const struct dm_device *device, const unsigned char *host)
 {
     return omp_get_mapped_ptr(host, device->id);

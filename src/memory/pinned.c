@@ -298,6 +298,24 @@ bool dm_crosses_pinned_edge(const void *host, size_t bytes)
     return crosses;
 }
 
+/* A driver may pin by the byte or by the page, so both kinds of edge count. */
+size_t dm_bytes_before_pinned_edge(const void *host, size_t bytes)
+{
+    const uintptr_t start = (uintptr_t)host;
+    dm_lock(&lock);
+    const struct dm_interval *pages = dm_intervals_first_from(&pinned_pages, start);
+    if (pages) {
+        const struct dm_pin *pin = (const struct dm_pin *)pages;
+        const uintptr_t edges[] = {pages->start, (uintptr_t)pin->base,
+                                   (uintptr_t)pin->base + pin->bytes, pages->end};
+        for (size_t index = 0; index < sizeof edges / sizeof *edges; index++) {
+            bytes = edges[index] > start ? dm_min(bytes, edges[index] - start) : bytes;
+        }
+    }
+    dm_unlock(&lock);
+    return bytes;
+}
+
 /* ---- The public calls ---- */
 
 devmem_status devmem_pinned_get_stats(devmem_pinned_stats *stats)

@@ -24,4 +24,7 @@ void dm_unpin(struct dm_pin *pin);
 /* Whether the range may be partly pinned. A driver refuses to copy such a range. */
 bool dm_crosses_pinned_edge(const void *host, size_t bytes);
 
+/* How much of the front of such a range is all pinned, or all not. */
+size_t dm_bytes_before_pinned_edge(const void *host, size_t bytes);
+
 #endif

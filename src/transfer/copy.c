@@ -170,6 +170,22 @@ static devmem_status run_directive(const struct dm_copy *copy)
     return status;
 }
 
+static devmem_status run_by_runtime(const struct dm_copy *copy)
+{
+    const enum dm_way way = way_of(copy);
+    const unsigned char *host = host_end(copy)->address.pointer;
+    const bool is_split = way != DM_WITHIN && dm_crosses_pinned_edge(host, copy->bytes);
+    devmem_status status = DEVMEM_OK;
+    for (size_t done = 0, bytes = 0; done < copy->bytes && status == DEVMEM_OK; done += bytes) {
+        bytes =
+            is_split ? dm_bytes_before_pinned_edge(host + done, copy->bytes - done) : copy->bytes;
+        status = dm_runtime_copy(device_end(copy)->address.device, way,
+                                 dm_address_plus(copy->to.address, done).pointer,
+                                 dm_address_plus(copy->from.address, done).pointer, bytes);
+    }
+    return status;
+}
+
 devmem_status dm_copy_run(const struct dm_copy *copy)
 {
     const struct dm_address to = copy->to.address;
@@ -182,8 +198,7 @@ devmem_status dm_copy_run(const struct dm_copy *copy)
     case DM_ROUTE_DIRECTIVE:
         return run_directive(copy);
     case DM_ROUTE_RUNTIME:
-        return dm_runtime_copy(device_end(copy)->address.device, way_of(copy), to.pointer,
-                               from.pointer, copy->bytes);
+        return run_by_runtime(copy);
     case DM_ROUTE_NATIVE:
         return dm_native_copy(to, from, copy->bytes);
     case DM_ROUTE_IN_STEPS:

@@ -89,14 +89,16 @@ static void sort_parts(struct dm_parts *parts)
     }
     /* NOLINTBEGIN(bugprone-sizeof-expression): the elements are pointers */
     qsort(parts->spans, parts->count, sizeof *parts->spans, compare_pointers);
-    const unsigned char *previous = NULL;
+    const struct dm_part *first = NULL; /* of those with the same pointer */
     for (size_t index = 0; index < parts->count; index++) {
         struct dm_part *part = DM_CONTAINER(parts->spans[index], struct dm_part, span);
-        part->is_repeat = part->pointer && part->pointer == previous;
-        if (part->pointer != previous) {
+        part->is_repeat = first && part->pointer == first->pointer;
+        if (part->is_repeat && part->member->direction == first->member->direction) {
+            part->span.bytes = 0; /* the first is no smaller */
+        } else if (part->pointer && !part->is_repeat) {
             parts->pointers[parts->pointer_count++] = (uintptr_t)part->pointer;
+            first = part;
         }
-        previous = part->pointer;
         if (part->span.bytes > 0) {
             parts->spans[parts->span_count++] = &part->span;
         }

@@ -1,7 +1,6 @@
 /* Mapping, syncing and unmapping a struct together with what its members point to. */
 #include "buffer/creation.h"
 #include "buffer/mapping.h"
-#include "devices/runtime.h"
 #include "memory/room.h"
 #include "transfer/members.h"
 
@@ -50,7 +49,7 @@ static devmem_status for_pointers(struct call *call,
         }
         const bool must_be_mapped = call->has_struct && has_data(parts, first, end);
         if (!parts[first].pointer ||
-            !(must_be_mapped || dm_runtime_is_present(call->device, parts[first].pointer))) {
+            !(must_be_mapped || dm_counted_is_present(call->device, parts[first].pointer))) {
             continue;
         }
         struct dm_pointer_run run;
@@ -196,6 +195,15 @@ static void restore_pointers(const struct dm_parts *parts)
     }
 }
 
+static bool has_mapped_pointer(const struct call *call)
+{
+    bool has = false;
+    for (size_t index = 0; index < call->parts.pointer_count && !has; index++) {
+        has = dm_counted_is_present(call->device, (const void *)call->parts.pointers[index]);
+    }
+    return has;
+}
+
 static devmem_status unmap_all(struct call *call)
 {
     struct dm_unmap unmap = {call->parts.spans, call->parts.span_count,
@@ -207,9 +215,16 @@ static devmem_status unmap_all(struct call *call)
     status = dm_unmap_prepare(&unmap);
     if (status == DEVMEM_OK) {
         unmap.at_fault = NULL;
+        const struct dm_error earlier = dm_error_save();
         const devmem_status of_detach = detach_all(call);
         status = dm_unmap_run(&unmap);
-        status = status == DEVMEM_OK ? of_detach : status;
+        /* A failed detach does not matter once its pointer has left the device. */
+        if (status == DEVMEM_OK && of_detach != DEVMEM_OK) {
+            status = has_mapped_pointer(call) ? of_detach : DEVMEM_OK;
+        }
+        if (status == DEVMEM_OK) {
+            dm_error_restore(&earlier);
+        }
         restore_pointers(&call->parts);
     }
     call->at_fault = unmap.at_fault;

@@ -234,7 +234,7 @@ static bool download_group(struct dm_download_override *self, dm_piece_fn *downl
 /* A delete, or a list that names some bytes too often, may have ended the mapping already. */
 static void exit_if_present(const struct dm_span *span, devmem_direction direction)
 {
-    if (dm_runtime_is_present(span->device, span->host)) {
+    if (dm_counted_is_present(span->device, span->host)) {
         dm_counted_exit(span->device, span->host, span->bytes, direction);
     }
 }
@@ -286,7 +286,7 @@ static devmem_status run_group(const struct group *group, bool deletes)
     devmem_status status = exit_group(group, deletes);
     for (size_t index = 0; index < group->count; index++) {
         const struct dm_span *span = group->spans[index];
-        if (dm_runtime_is_present(span->device, span->host)) {
+        if (dm_counted_is_present(span->device, span->host)) {
             status = deletes ? fail_declared(span) : status;
             continue;
         }
@@ -324,7 +324,7 @@ void dm_span_release(const struct dm_span *span)
     if (!dm_overlaps_window(span->device, (uintptr_t)span->host, span->bytes)) {
         exit_if_present(span, DEVMEM_RELEASE);
     }
-    if (!dm_runtime_is_present(span->device, span->host)) {
+    if (!dm_counted_is_present(span->device, span->host)) {
         note_end(span);
     }
 }

@@ -88,6 +88,27 @@ static void depend_orders_kernels_and_copies(void **state)
     end();
 }
 
+/* A `target nowait` gives the initial thread a team, though it is in no parallel region. */
+static void depend_orders_them_outside_a_parallel_region(void **state)
+{
+    (void)state;
+    begin();
+#pragma omp target device(0) nowait
+    {
+    }
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int index = 0; index < COUNT; index++) {
+            array[index] = round + index;
+        }
+        add_to_chunks();
+#pragma omp taskwait
+        for (int index = 0; index < COUNT; index++) {
+            require(array[index] == round + index + 1);
+        }
+    }
+    end();
+}
+
 static atomic_bool has_run_other_task;
 
 static void wait_for_other_task(void *context, devmem_status status)
@@ -143,6 +164,7 @@ int main(void)
         DEVICE_TEST(depend_orders_kernels_and_copies),
         DEVICE_TEST(no_thread_waits_for_the_queue),
         DEVICE_TEST(a_refused_call_still_ends_its_task),
+        DEVICE_TEST(depend_orders_them_outside_a_parallel_region),
     };
     return cmocka_run_group_tests(tasks, NULL, NULL) != 0;
 }

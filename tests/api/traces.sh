@@ -34,7 +34,8 @@ for pool in on off; do
     exits 1 grep '<script' page.html
     for program in bare by_address; do
         exits 0 "$devmem" report $program.json
-        says '3.0 MiB up, 3.0 MiB down' 'trips: would save 2097152 ' 'in 3 of its mappings'
+        says '3.0 MiB up, 3.0 MiB down' 'trips: would save 2097152 ' 'in 3 of its mappings' \
+            'at most 1.0 MiB in use'
     done
 done
 

@@ -9,11 +9,11 @@ export LD_LIBRARY_PATH="$2" DEVMEM_TEST_ROW_SECONDS=0.001 OMP_WAIT_POLICY=passiv
 
 time=' +[0-9.]+ [num]s'
 
-# The CUDA loop is made to fail in its second row. The other ways must still fill their columns.
+# The CUDA loop is made to fail in its third row. The other ways must still fill their columns.
 test_failing_way() {
     exits 2 env STANDIN_CUDA_FAIL=cuMemsetD32Async:1 "$tests/bench_programs" --gpu
     has err 'cuMemsetD32Async.* gave error 1 '
-    has out '^FAILED: the CUDA loop program ended after 1 of 16 rows, with status 2$'
+    has out '^FAILED: the CUDA loop program ended after 2 of 17 rows, with status 2$'
     has out "^empty launch($time){4} "
     has out "^pinned download, 64 KiB($time){3} +none "
 }

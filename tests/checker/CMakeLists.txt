@@ -70,7 +70,7 @@ _devmem_own_code(api_globals)
 target_link_libraries(api_globals PRIVATE devmem::devmem)
 devmem_enable_offload(api_globals)
 get_target_property(image api_globals DEVMEM_OFFLOAD_TARGET)
-foreach(case entered entered_link not_brought_back queued)
+foreach(case entered entered_link not_brought_back queued by_address)
     foreach(device emulated standin_cuda standin_cuda_unpooled)
         if(device STREQUAL "emulated" OR image MATCHES "nvptx")
             add_test(NAME api_globals.${case}.${device}

@@ -26,8 +26,11 @@ for kind in missing-update results-dropped host-overwritten left-mapped; do
     expect 0 '' --check -- "$mistakes" $kind fixed
 done
 expect 0 '' --devices 2 -- "$mistakes" identity fixed
-if command -v valgrind >/dev/null; then
+# Valgrind cannot start a program whose loader, from another release, has no symbols.
+if command -v valgrind >/dev/null && ! valgrind -q "$mistakes" 2>&1 | grep -q 'error at startup'; then
     expect 0 '' --devices 2 -- valgrind -q "$mistakes" identity fixed
+else
+    echo "skipped: the run under Valgrind"
 fi
 expect 7 '*no kernel ran*' --check -- sh -c 'exit 7'
 expect 143 '*' --check -- sh -c 'kill $$'

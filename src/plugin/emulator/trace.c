@@ -1,6 +1,7 @@
 #include "plugin/emulator/trace.h"
 
 #include "base/output.h"
+#include "plugin/emulator/plugin.h"
 #include "plugin/trace_events.h"
 #include "plugin/trace_hooks.h"
 
@@ -69,7 +70,9 @@ static bool is_the_programs(void)
 
 void dm_emulator_trace_memory(const char *name, int device, const void *address, size_t bytes)
 {
-    if (dm_emulator_trace_begin() && is_the_programs()) {
+    /* A call that maps by address records its own copies, but not libgomp's memory. */
+    if (dm_emulator_trace_begin() &&
+        (is_the_programs() || (dm_state->is_in_call && !dm_state->is_in_call()))) {
         dm_trace_directive_memory(name, device, address, bytes);
     }
 }

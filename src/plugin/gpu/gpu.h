@@ -79,7 +79,7 @@ struct dm_plugin {
     } real;
     void *library;
     bool is_nvptx;
-    bool is_off; /* so it only hears of uploads, for attached pointers, and of the devices' end */
+    bool is_off; /* so it only hears of copies, for attached pointers, and of the devices' end */
     atomic_uint questions; /* times that libgomp has asked for the number of devices */
     int first_id;          /* OpenMP's number for its first device */
     int gpu_count;

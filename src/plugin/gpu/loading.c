@@ -109,6 +109,7 @@ static void meet(void *library)
 static bool is_needed_while_off(const char *symbol)
 {
     return strcmp(symbol, "GOMP_OFFLOAD_host2dev") == 0 ||
+           strcmp(symbol, "GOMP_OFFLOAD_dev2host") == 0 ||
            strcmp(symbol, "GOMP_OFFLOAD_fini_device") == 0;
 }
 

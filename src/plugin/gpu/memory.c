@@ -106,6 +106,12 @@ static void *allocate_for_program(struct dm_gpu *gpu, struct dm_pool *pool, size
     return address;
 }
 
+/* A call that maps by address records its own copies, but not libgomp's memory. */
+static bool is_memory_traced(const struct dm_gpu *gpu)
+{
+    return dm_gpu_is_traced(gpu) || (gpu && dm_tracing() && dm_this_call.acts_as_directive);
+}
+
 void *dm_gpu_alloc(struct dm_plugin *plugin, int ordinal, size_t bytes)
 {
     struct dm_gpu *gpu = dm_gpu_at(plugin, ordinal);
@@ -114,14 +120,18 @@ void *dm_gpu_alloc(struct dm_plugin *plugin, int ordinal, size_t bytes)
         return lent;
     }
     if (!dm_is_for_program()) { /* devmem's probe, or its own directive with the pool off */
-        return gpu && dm_gpu_examine(gpu) ? allocate_on_device(gpu, bytes)
-                                          : plugin->real.alloc(ordinal, bytes);
+        void *own = gpu && dm_gpu_examine(gpu) ? allocate_on_device(gpu, bytes)
+                                               : plugin->real.alloc(ordinal, bytes);
+        if (own && is_memory_traced(gpu)) {
+            dm_gpu_trace_allocation(gpu, own, bytes);
+        }
+        return own;
     }
     dm_count(&dm_run_counts->allocations, 1);
     struct dm_pool *pool = gpu && !gpu->has_openacc ? dm_gpu_examine(gpu) : NULL;
     void *address = pool ? allocate_for_program(gpu, pool, bytes)
                          : pass_on(plugin, plugin->real.alloc, ordinal, bytes);
-    if (address && dm_gpu_is_traced(gpu)) {
+    if (address && is_memory_traced(gpu)) {
         dm_gpu_trace_allocation(gpu, address, bytes);
     }
     return address;
@@ -151,7 +161,7 @@ bool dm_gpu_free(struct dm_plugin *plugin, int ordinal, void *address)
     if (dm_loan_give_back(address)) {
         return true;
     }
-    if (dm_gpu_is_traced(gpu)) {
+    if (is_memory_traced(gpu)) {
         dm_gpu_trace_free(gpu, address);
     }
     const enum dm_location location =

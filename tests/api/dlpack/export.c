@@ -61,6 +61,7 @@ static void a_borrowed_handle_exports_the_mappings_copy(void **state)
     managed = exported(buffer, 0, DEVMEM_READ_WRITE);
     assert_ptr_equal(managed->dl_tensor.data, runtime_address(host + 8, 0));
     assert_int_equal(managed->dl_tensor.device.device_type, type_at(0));
+    assert_refused(devmem_unmap(host, 1, 0, DEVMEM_DELETE), BUSY, "exported tensor");
     delete_tensor(managed);
     assert_ok(devmem_unmap(host, SIZE, 0, DEVMEM_RELEASE));
     assert_int_equal(export_bytes(buffer, 0, DEVMEM_READ, 8, &managed), DEVMEM_ERR_NOT_MAPPED);

@@ -89,6 +89,27 @@ static void an_unmap_follows_the_handles_queued_work(void **state)
     assert_ok(devmem_buffer_destroy(source));
 }
 
+static void an_unmap_of_one_part_follows_work_on_another(void **state)
+{
+    (void)state;
+    need_own_memory();
+    static unsigned char large[4 * MIB];
+    devmem_buffer *buffer = NULL;
+    devmem_queue *queue = NULL;
+    assert_ok(devmem_queue_create(0, &queue));
+    assert_ok(devmem_map(large, sizeof large, 0, DEVMEM_ALLOC));
+    assert_ok(devmem_buffer_borrow(large + 8, sizeof large - 8, 1, 0, 0, &buffer));
+    for (int round = 0; round < 8; round++) {
+        assert_ok(devmem_queue_update(queue, buffer, DEVMEM_TO));
+    }
+    const uint64_t before = stats_of(0).bytes_from_device;
+    assert_ok(devmem_queue_update(queue, buffer, DEVMEM_FROM));
+    assert_ok(devmem_unmap(large, 8, 0, DEVMEM_RELEASE));
+    assert_true(stats_of(0).bytes_from_device >= before + sizeof large - 8);
+    assert_ok(devmem_queue_destroy(queue));
+    assert_ok(devmem_buffer_destroy(buffer));
+}
+
 struct sighting {
     const unsigned char *data;
     devmem_queue *queue;
@@ -134,6 +155,7 @@ int run_borrowing_tests(void)
         DEVICE_TEST(the_copy_calls_work_on_a_directives_mapping),
         DEVICE_TEST(the_handle_follows_the_mapping),
         DEVICE_TEST(an_unmap_follows_the_handles_queued_work),
+        DEVICE_TEST(an_unmap_of_one_part_follows_work_on_another),
         DEVICE_TEST(a_queue_calls_a_function_after_its_work),
     };
     return cmocka_run_group_tests(borrowing, NULL, NULL);

@@ -5,7 +5,6 @@
 #include <devmem/queue.h>
 
 #include <omp.h>
-#include <pthread.h>
 
 enum {
     SIZE = 8192,
@@ -29,6 +28,14 @@ static void leave(unsigned char *start, size_t count)
 static bool is_present(size_t offset)
 {
     return omp_target_is_present(bytes + offset, 0);
+}
+
+/* Clang's runtime cannot be asked where a mapping begins. */
+static void need_exact_look_up(void)
+{
+#ifdef __clang__
+    skip();
+#endif
 }
 
 static void only_the_first_map_and_the_last_unmap_copy(void **state)
@@ -139,7 +146,7 @@ static void bad_arguments_are_named(void **state)
     assert_refused(devmem_map(NULL, 8, 0, DEVMEM_TO), ARGUMENT, "NULL");
     assert_refused(devmem_map(bytes, (size_t)-8, 0, DEVMEM_TO), ARGUMENT, "negative");
     assert_refused(devmem_map(bytes, 8, 999, DEVMEM_TO), NO_DEVICE, "999");
-    assert_refused(devmem_map(bytes, 8, 0, DEVMEM_FROM), DIRECTION, "from");
+    assert_refused(devmem_map(bytes, 8, 0, DEVMEM_FROM), DIRECTION, "map with alloc");
     assert_refused(devmem_sync(bytes, 8, 0, DEVMEM_TOFROM), DIRECTION, "tofrom");
     assert_refused(devmem_unmap(bytes, 8, 0, DEVMEM_TO), DIRECTION, "to");
     assert_ok(devmem_map(NULL, 0, 0, DEVMEM_TO));
@@ -194,8 +201,12 @@ static void a_buffers_window_is_a_mapping(void **state)
     assert_pattern(bytes, 0, SIZE, 1);
     fill_pattern(bytes, SIZE, 2);
     assert_ok(devmem_map(bytes + 8, 8, 0, DEVMEM_TO));
-    assert_ok(devmem_unmap(bytes + 8, 8, 0, DEVMEM_FROM));
+    for (int round = 0; round < 3; round++) { /* it has no count, with the pool or without */
+        assert_ok(devmem_unmap(bytes + 8, 8, 0, DEVMEM_FROM));
+    }
     assert_pattern(bytes, 0, SIZE, 2);
+    assert_refused(devmem_buffer_borrow(bytes, 8, 1, 0, 0, &(devmem_buffer *){NULL}),
+                   ALREADY_MAPPED, "slice");
     assert_refused(devmem_map(bytes + 8, HALF, 0, DEVMEM_TO), OVERLAP, "one mapping");
     assert_refused(devmem_unmap(bytes, HALF, 0, DEVMEM_DELETE), UNSUPPORTED, "devmem_exit");
     assert_ok(devmem_exit(buffer, 0, DEVMEM_FROM));
@@ -204,38 +215,92 @@ static void a_buffers_window_is_a_mapping(void **state)
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
-static void *map_often(void *uses_directives)
+/* The pool puts these as far apart as they are on the host, which makes them look like one. */
+static void mappings_with_a_gap_are_told_apart(void **state)
 {
-    size_t failures = 0;
-    for (int round = 0; round < 2000; round++) {
-        if (uses_directives) {
-            enter(bytes, HALF);
-            failures += !is_present(0);
-#pragma omp target exit data map(release : bytes[:HALF]) device(0)
-        } else {
-            failures += devmem_map(bytes, HALF, 0, DEVMEM_TO) != DEVMEM_OK;
-            failures += devmem_unmap(bytes, HALF, 0, DEVMEM_RELEASE) != DEVMEM_OK;
-        }
+    (void)state;
+    need_pool();
+    need_exact_look_up();
+    enum {
+        PITCH = 256,
+        PART = 200,
+        PARTS = 4
+    };
+    for (size_t part = 0; part < PARTS; part++) {
+        assert_ok(devmem_map(bytes + part * PITCH, PART, 0, DEVMEM_ALLOC));
     }
-    return (void *)failures;
+    for (size_t first = 8; first < (size_t)(PARTS - 1) * PITCH; first += PITCH) {
+        assert_refused(devmem_sync(bytes + first, PITCH, 0, DEVMEM_TO), RANGE, "one mapping");
+        assert_refused(devmem_map(bytes + first, PITCH, 0, DEVMEM_TO), OVERLAP, "one mapping");
+    }
+    for (size_t part = 0; part < PARTS; part++) {
+        assert_ok(devmem_unmap(bytes + part * PITCH + 8, 8, 0, DEVMEM_RELEASE));
+    }
 }
 
-static void threads_share_the_count_with_directives(void **state)
+static void neighbours_of_one_construct_are_told_apart(void **state)
 {
     (void)state;
     need_own_memory();
-    pthread_t threads[4];
-    for (size_t index = 0; index < COUNT_OF(threads); index++) {
-        require(pthread_create(&threads[index], NULL, map_often, index % 2 ? bytes : NULL) == 0);
+    need_exact_look_up();
+    unsigned char *first = bytes;
+    unsigned char *second = bytes + HALF;
+    (void)second;
+#pragma omp target data map(alloc : first[:HALF], second[:HALF]) device(0)
+    {
+        assert_refused(devmem_map(first + 100, HALF, 0, DEVMEM_TO), OVERLAP, "one mapping");
+        assert_ok(devmem_sync(first + 100, HALF - 100, 0, DEVMEM_TO));
+        assert_ok(devmem_sync(second + 100, HALF - 100, 0, DEVMEM_TO));
     }
-    size_t failures = 0;
-    for (size_t index = 0; index < COUNT_OF(threads); index++) {
-        void *result = NULL;
-        pthread_join(threads[index], &result);
-        failures += (size_t)result;
-    }
-    assert_int_equal(failures, 0);
-    assert_false(is_present(0));
+    assert_false(is_present(0) || is_present(HALF));
+}
+
+static void a_map_follows_a_queued_exit(void **state)
+{
+    (void)state;
+    need_own_memory();
+    devmem_queue *queue = NULL;
+    devmem_buffer *buffer = patterned_buffer(8 * MIB, 1);
+    unsigned char *host = devmem_buffer_data(buffer);
+    unsigned char *tail = host + 8 * MIB - SIZE;
+    assert_ok(devmem_queue_create(0, &queue));
+    assert_ok(devmem_enter(buffer, 0, DEVMEM_ALLOC));
+    poke_pattern(tail, 0, 0, SIZE, 2);
+    assert_ok(devmem_queue_exit(queue, buffer, DEVMEM_FROM));
+    assert_ok(devmem_map(tail, SIZE, 0, DEVMEM_TO));
+    assert_device_pattern(tail, 0, 0, SIZE, 2);
+    assert_ok(devmem_unmap(tail, SIZE, 0, DEVMEM_RELEASE));
+    assert_ok(devmem_queue_destroy(queue));
+    assert_ok(devmem_buffer_destroy(buffer));
+}
+
+static void a_partly_pinned_range_makes_a_round_trip(void **state)
+{
+    (void)state;
+    need_own_memory();
+    static _Alignas(4096) unsigned char pages[4 * 4096];
+    devmem_buffer *pinned = NULL;
+    assert_ok(devmem_buffer_wrap(pages + 4096, 4096, 1, DEVMEM_PINNED, &pinned));
+    fill_pattern(pages, sizeof pages, 1);
+    assert_ok(devmem_map(pages, sizeof pages, 0, DEVMEM_TO));
+    assert_ok(devmem_map(pages, sizeof pages, 0, DEVMEM_TO));
+    fill_pattern(pages, sizeof pages, 2);
+    assert_ok(devmem_unmap(pages, sizeof pages, 0, DEVMEM_FROM));
+    assert_pattern(pages, 0, sizeof pages, 2);
+    assert_ok(devmem_unmap(pages, sizeof pages, 0, DEVMEM_FROM));
+    assert_pattern(pages, 0, sizeof pages, 1);
+    assert_ok(devmem_buffer_destroy(pinned));
+}
+
+static void the_initial_device_is_the_host(void **state)
+{
+    (void)state;
+    const int host = omp_get_initial_device();
+    fill_pattern(bytes, SIZE, 1);
+    assert_ok(devmem_map(bytes, SIZE, host, DEVMEM_ALLOC));
+    assert_ok(devmem_unmap(bytes, SIZE, host, DEVMEM_FROM));
+    assert_pattern(bytes, 0, SIZE, 1);
+    assert_refused(devmem_map(bytes, SIZE, host + 1, DEVMEM_TO), NO_DEVICE, "no device");
 }
 
 int run_map_range_tests(void)
@@ -250,7 +315,11 @@ int run_map_range_tests(void)
         DEVICE_TEST(a_full_device_is_a_status),
         DEVICE_TEST(a_warm_map_allocates_nothing),
         DEVICE_TEST(a_buffers_window_is_a_mapping),
-        DEVICE_TEST(threads_share_the_count_with_directives),
+        DEVICE_TEST(mappings_with_a_gap_are_told_apart),
+        DEVICE_TEST(neighbours_of_one_construct_are_told_apart),
+        DEVICE_TEST(a_map_follows_a_queued_exit),
+        DEVICE_TEST(a_partly_pinned_range_makes_a_round_trip),
+        DEVICE_TEST(the_initial_device_is_the_host),
     };
     return cmocka_run_group_tests(map_ranges, NULL, NULL);
 }

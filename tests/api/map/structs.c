@@ -191,7 +191,7 @@ static void a_plain_list_and_jagged_rows_need_no_struct(void **state)
     (void)state;
     prepare();
     const size_t lengths[ROWS] = {2, 0, 3};
-    const devmem_member list[] = {{table, 8, 0, ROWS, sizeof *table, lengths}};
+    const devmem_member list[] = {{table, 8, 0, ROWS, sizeof *table, lengths, NULL}};
     assert_ok(devmem_map_struct(NULL, 0, list, 1, 0, DEVMEM_TO));
     assert_device_pattern(rows[2], 0, 0, 24, 12);
     assert_false(omp_target_is_present(rows[0] + 16, 0));
@@ -213,11 +213,9 @@ static void attachments_are_counted_and_checked(void **state)
     assert_ok(devmem_attach(&child.data, 0));
     assert_ok(devmem_detach(&child.data, 0));
     assert_ptr_equal(on_device(&child.data), runtime_address(nested, 0));
-    if (is_module("EMULATED")) { /* other devices cannot always be asked what is attached */
-        child.data++;
-        assert_refused(devmem_attach(&child.data, 0), BUSY, "detach it first");
-        child.data--;
-    }
+    child.data++;
+    assert_refused(devmem_attach(&child.data, 0), BUSY, "detach it first");
+    child.data--;
     assert_ok(devmem_detach(&child.data, 0));
     assert_ptr_equal(on_device(&child.data), nested);
     assert_refused(devmem_detach(&child.data, 0), NOT_MAPPED, "not attached");

@@ -3,6 +3,7 @@
 
 #include <devmem.h>
 #include <devmem/copy.h>
+#include <devmem/map.h>
 #include <devmem/queue.h>
 
 /* NOLINTBEGIN: the code is written as applications write it */
@@ -95,6 +96,24 @@ static bool queued(void)
     return devmem_buffer_destroy(buffer) == DEVMEM_OK && right;
 }
 
+/* case by_address: correct */
+/* A declared array cannot be deleted, so a list that has one is refused whole. A link array can. */
+static bool by_address(void)
+{
+    const devmem_member both[] = {DEVMEM_ARRAY(linked, N, 0), DEVMEM_ARRAY(table, N, 0)};
+    fill(table, N, 3);
+    fill(linked, N, 5);
+    bool right = devmem_map_struct(NULL, 0, both, 2, 0, DEVMEM_TO) == DEVMEM_OK &&
+                 devmem_sync(table, sizeof table, 0, DEVMEM_TO) == DEVMEM_OK;
+    double_on_device(false);
+    double_on_device(true);
+    right &= devmem_unmap_struct(NULL, 0, both, 2, 0, DEVMEM_DELETE) == DEVMEM_ERR_UNSUPPORTED &&
+             devmem_sync_struct(NULL, 0, both, 2, 0, DEVMEM_FROM) == DEVMEM_OK &&
+             devmem_unmap(linked, sizeof linked, 0, DEVMEM_DELETE) == DEVMEM_OK &&
+             devmem_sync(linked, sizeof linked, 0, DEVMEM_TO) == DEVMEM_ERR_NOT_MAPPED;
+    return right && total(table, N) == 6 * N && total(linked, N) == 10 * N;
+}
+
 /* case managed: correct */
 /* The host and a kernel use managed memory at one address, with no copy. */
 static bool managed(void)
@@ -118,7 +137,8 @@ static bool managed(void)
 int main(int argc, char **argv)
 {
     static const struct correct cases[] = {
-        CASE(entered), CASE(entered_link), CASE(not_brought_back), CASE(queued), CASE(managed),
+        CASE(entered), CASE(entered_link), CASE(not_brought_back),
+        CASE(queued),  CASE(by_address),   CASE(managed),
     };
     return run_correct(argc, argv, cases, COUNT(cases));
 }

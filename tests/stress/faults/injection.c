@@ -161,12 +161,13 @@ static int own_omp_target_memcpy(void *to, const void *from, size_t bytes, size_
 }
 
 /*
- * One of a single byte asks whether the device shares the host's memory, and has no other refusal.
+ * One of a single byte asks whether the device shares the host's memory, and one of mapped bytes
+ * asks about their mapping. Such a question has an answer, and cannot fail.
  */
 static int own_omp_target_associate_ptr(const void *host, const void *address, size_t bytes,
                                         size_t offset, int device)
 {
-    return bytes > 1 && injection_strikes(RUNTIME_CALL)
+    return bytes > 1 && !omp_target_is_present(host, device) && injection_strikes(RUNTIME_CALL)
                ? EINVAL
                : omp_target_associate_ptr(host, address, bytes, offset, device);
 }

@@ -55,7 +55,8 @@ library() {
 # shellcheck disable=SC2016 # $ORIGIN is the loader's
 program() {
     compile -include "$here/program_files.h" -Dmain=command_main -DINCLUDE_FROM_LIBRARY='""' \
-        "$src"/cli/*.c -L"$build/lib" -ldevmem -Wl,-rpath,"$build/lib"
+        "$src"/cli/*.c "$src/base/mpi_rank.c" "$src/base/parse.c" "$src/plugin/checker/suppressions.c" \
+        -L"$build/lib" -ldevmem -Wl,-rpath,"$build/lib"
     library runtime 'char a[] = "GOMP_OFFLOAD_version";' -Wl,-soname,libgomp.so.1
     library gcc 'void GOMP_target_ext(void), GOMP_offload_register(void); char a[] = ".target sm_";
         void f(void) { GOMP_target_ext(); GOMP_offload_register(); }' \

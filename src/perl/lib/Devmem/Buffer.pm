@@ -261,7 +261,8 @@ its slices and any mapping onto it have ended. Without it, keep the memory that 
 A buffer on host bytes that a directive, or L<Devmem::Device/MAPPING BY ADDRESS>, has mapped on a device
 (C<devmem_buffer_borrow>). Updates, copies, fills, queues and tensors can then use the device's copy.
 Its own place is the host, so name the device: C<< read(on => 0) >>. It is C<NOT_MAPPED> if the bytes
-are not mapped, and C<RANGE> if they are not all in one mapping.
+are not mapped, and C<RANGE> if they are not all in one mapping. Bytes that a buffer has entered are
+C<ALREADY_MAPPED>: take a slice of that buffer.
 
 It holds no reference to the mapping, which outlasts it or ends without it. In the second case its
 calls on that device are C<NOT_MAPPED> until the bytes are mapped again. C<enter> and C<exit> there are

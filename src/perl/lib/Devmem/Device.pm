@@ -240,8 +240,7 @@ Takes a reference away, and ends the mapping with its last (C<devmem_unmap>). C<
 then download these bytes, and C<release> does not. C<delete> ends it at once, and copies nothing.
 
 It fails like C<sync>. It is C<UNSUPPORTED> to C<delete> what a buffer has entered or a
-C<declare target> variable. So is a download that crosses the edge of pinned memory, or begins in the
-middle of a mapping with attached pointers: C<sync> the bytes, and then C<release> them.
+C<declare target> variable.
 
 =item attach($pointer_address), detach($pointer_address)
 
