@@ -6,6 +6,11 @@
  * status of its begin, and then its messages for that peer in the order of their tags. A peer that
  * gets no messages still gets the header. All parcels lie side by side in the plan's staging
  * memory.
+ *
+ * A destroy is a last round, whose parcels are only headers that say farewell. A peer finds that in
+ * its own next round or destroy, and the two then send each other nothing more. The destroy does
+ * not wait for this, so the plan lingers, without its staging memory, until each peer's parcel has
+ * come.
  */
 #ifndef DM_INTEROP_MPI_PLAN_H
 #define DM_INTEROP_MPI_PLAN_H
@@ -16,7 +21,8 @@
 enum {
     /* MPI counts in `int`, so a longer parcel travels in several pieces. */
     DM_PLAN_PIECE_MAX = 1 << 30,
-    DM_PLAN_TAG = 0
+    DM_PLAN_TAG = 0,
+    DM_PLAN_FAREWELL = -1 /* in a header, in place of a status */
 };
 
 struct dm_parcel_header {
@@ -34,8 +40,13 @@ struct dm_plan_piece {
     bool has_header; /* it is the parcel's first */
     size_t staged_at;
     int bytes;
-    MPI_Request request; /* persistent */
-    bool is_in_flight;
+    MPI_Request request; /* persistent, until the farewell */
+    enum {
+        DM_PIECE_IDLE,
+        DM_PIECE_DUE, /* it belongs to this round, but MPI has not started it */
+        DM_PIECE_IN_FLIGHT,
+        DM_PIECE_RETIRED /* its peer has said farewell */
+    } state;
 };
 
 /* All that goes out, or all that comes in. */
@@ -51,14 +62,17 @@ struct dm_plan {
     MPI_Comm comm;
     struct dm_plan_way out, in;
     struct dm_mpi_staging staging;
+    /* Takes the parcels that come after the destroy. Its pages are untouched until then. */
+    unsigned char *sink;
     enum {
         DM_PLAN_IDLE,
         DM_PLAN_BEGUN,
         DM_PLAN_UNWRITTEN /* its finish could not copy: try that again, or begin a new round */
     } phase;
-    /* The round's first failure in MPI. */
+    /* The first failure in MPI, after which the ranks may be out of step, so no round follows. */
     const char *failed_function;
     int failed_code;
+    struct dm_plan *next_lingering;
 };
 
 struct dm_plan_list {
@@ -80,7 +94,10 @@ size_t dm_plan_messages_with(const struct dm_plan_way *way, int rank,
 void dm_plan_blame(struct dm_outcome *outcome, devmem_status status, bool sends,
                    const devmem_mpi_rect *message, const char *cause);
 
-/* Waits for a round's messages first. NULL is fine. */
+/* Frees the communicator and the staging memory, which a lingering plan does not need. */
+void dm_plan_strip(struct dm_plan *plan);
+
+/* Waits for its messages first. NULL is fine. */
 void dm_plan_free(struct dm_plan *plan);
 
 /* ---- plan_agreement.c: the part that the ranks do together ---- */
@@ -100,5 +117,8 @@ bool dm_plan_test(struct dm_plan *plan);
 
 /* Waits until they have, and frees their requests. */
 void dm_plan_end_requests(struct dm_plan *plan);
+
+/* Waits for a round that has not ended, and starts the last one. */
+void dm_plan_say_farewell(struct dm_plan *plan);
 
 #endif

@@ -2,7 +2,7 @@
  * The ranks compare their plans. Each tells every other the tags and sizes of their messages, so
  * that both find a mismatch, also where one of them does not name the other at all.
  */
-#include "interop/mpi/plan.h"
+#include "interop/mpi/plan_handles.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -162,6 +162,8 @@ void dm_plan_agree(struct dm_outcome *outcome, const struct dm_channel *channel,
             for (int rank = 0; rank < talk.ranks; rank++) {
                 compare_with(&talk, rank);
             }
+            /* The peers' earlier destroys are over, so this gives their communicators back. */
+            dm_plan_sweep_lingering();
             if (!DM_MPI(outcome, MPI_Comm_dup, talk.comm, &plan->comm)) {
                 plan->comm = MPI_COMM_NULL;
             }

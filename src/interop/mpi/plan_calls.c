@@ -24,13 +24,14 @@ devmem_status devmem_mpi_plan_create(const devmem_mpi_rect *sends, size_t send_c
     devmem_mpi_plan *handle = plan ? dm_plan_add(&outcome, plan) : NULL;
     /* Also after a failure, since the other ranks wait for this one. */
     dm_plan_agree(&outcome, channel, plan);
-    if (!handle) {
-        dm_plan_free(plan);
-    } else if (outcome.status != DEVMEM_OK) {
-        dm_plan_destroy(handle);
-    } else {
+    if (handle && outcome.status == DEVMEM_OK) {
         dm_plan_put_back(handle);
         *out = handle;
+    } else {
+        if (handle) {
+            dm_plan_remove(handle);
+        }
+        dm_plan_free(plan);
     }
     return dm_outcome_end(&outcome);
 }

@@ -19,6 +19,9 @@ static struct slot {
 
 static atomic_uintptr_t handles_made;
 
+/* The destroyed plans that still wait for a peer's last parcel. */
+static struct dm_plan *_Atomic lingering;
+
 static struct slot *slot_of(const devmem_mpi_plan *handle)
 {
     return &slots[(uintptr_t)handle / 2 % SLOTS];
@@ -64,23 +67,66 @@ void dm_plan_put_back(devmem_mpi_plan *handle)
     atomic_store_explicit(&slot_of(handle)->state, (uintptr_t)handle, memory_order_release);
 }
 
-static void empty(struct slot *slot)
+static struct dm_plan *empty(struct slot *slot)
 {
-    dm_plan_free(slot->plan);
+    struct dm_plan *plan = slot->plan;
     slot->plan = NULL;
     slot->state = 0;
+    return plan;
 }
 
-void dm_plan_destroy(devmem_mpi_plan *handle)
+void dm_plan_remove(devmem_mpi_plan *handle)
 {
     empty(slot_of(handle));
 }
 
+static void free_or_linger(struct dm_plan *plan)
+{
+    if (dm_plan_test(plan)) {
+        dm_plan_free(plan);
+        return;
+    }
+    struct dm_plan *first = lingering;
+    do {
+        plan->next_lingering = first;
+    } while (!atomic_compare_exchange_weak(&lingering, &first, plan));
+}
+
+void dm_plan_sweep_lingering(void)
+{
+    struct dm_plan *next = atomic_exchange(&lingering, NULL);
+    while (next) {
+        struct dm_plan *plan = next;
+        next = plan->next_lingering;
+        free_or_linger(plan);
+    }
+}
+
+static void destroy(struct slot *slot)
+{
+    dm_plan_say_farewell(slot->plan);
+    dm_plan_strip(slot->plan);
+    free_or_linger(empty(slot));
+}
+
+void dm_plan_destroy(devmem_mpi_plan *handle)
+{
+    destroy(slot_of(handle));
+}
+
+/* It never waits for one plan's round, since the peer may be waiting for another's farewell. */
 void dm_plan_destroy_all(void)
 {
-    for (size_t index = 0; index < SLOTS && index < handles_made; index++) {
-        if (slots[index].state) {
-            empty(&slots[index]);
+    for (bool some_are_left = true; some_are_left;) {
+        some_are_left = false;
+        for (size_t index = 0; index < SLOTS && index < handles_made; index++) {
+            if (slots[index].state && dm_plan_test(slots[index].plan)) {
+                destroy(&slots[index]);
+            }
+            some_are_left |= slots[index].state != 0;
         }
+    }
+    while (lingering) {
+        dm_plan_sweep_lingering();
     }
 }

@@ -15,8 +15,14 @@ struct dm_plan *dm_plan_take(struct dm_outcome *outcome, devmem_mpi_plan *handle
 
 void dm_plan_put_back(devmem_mpi_plan *handle);
 
-/* Ends a handle that the caller has taken, and frees its plan. */
+/* Ends a handle that the caller has taken, and leaves its plan to the caller. */
+void dm_plan_remove(devmem_mpi_plan *handle);
+
+/* Ends a handle that the caller has taken, tells the peers, and frees the plan now or later. */
 void dm_plan_destroy(devmem_mpi_plan *handle);
+
+/* Frees the destroyed plans whose peers have answered since. It waits for none. */
+void dm_plan_sweep_lingering(void);
 
 /* For MPI_Finalize, when no other thread may be in a call. */
 void dm_plan_destroy_all(void);

@@ -15,13 +15,17 @@ void dm_plan_blame(struct dm_outcome *outcome, devmem_status status, bool sends,
                    sends ? "sending to" : "receiving from", message->rank, message->tag, cause);
 }
 
-static void *allocate(struct dm_outcome *outcome, size_t count, size_t size)
+static void *check_memory(struct dm_outcome *outcome, void *memory)
 {
-    void *memory = calloc(count ? count : 1, size);
     if (!memory) {
         dm_outcome_set(outcome, DEVMEM_ERR_HOST_MEMORY, "the host has no memory left");
     }
     return memory;
+}
+
+static void *allocate(struct dm_outcome *outcome, size_t count, size_t size)
+{
+    return check_memory(outcome, calloc(count ? count : 1, size));
 }
 
 /* ---- The messages ---- */
@@ -163,8 +167,12 @@ static bool provide_staging(struct dm_outcome *outcome, struct dm_plan *plan)
     size_t size = 0;
     add_peers(&peers, &plan->out);
     add_peers(&peers, &plan->in);
-    if (!add_parcels(outcome, &plan->out, &peers, &size) ||
-        !add_parcels(outcome, &plan->in, &peers, &size)) {
+    /* What comes in lies first, so that it has the same offsets in the sink. */
+    if (!add_parcels(outcome, &plan->in, &peers, &size)) {
+        return false;
+    }
+    plan->sink = check_memory(outcome, malloc(size ? size : 1));
+    if (!plan->sink || !add_parcels(outcome, &plan->out, &peers, &size)) {
         return false;
     }
     /* Pinning would start a device, which messages between hosts do not need. */
@@ -198,16 +206,23 @@ struct dm_plan *dm_plan_lay_out(struct dm_outcome *outcome, const struct dm_chan
     return NULL;
 }
 
+void dm_plan_strip(struct dm_plan *plan)
+{
+    if (plan->comm != MPI_COMM_NULL) {
+        MPI_Comm_free(&plan->comm); /* MPI keeps it for as long as a request needs it */
+    }
+    devmem_buffer_destroy(plan->staging.buffer);
+    plan->staging = (struct dm_mpi_staging){NULL, NULL};
+}
+
 void dm_plan_free(struct dm_plan *plan)
 {
     if (!plan) {
         return;
     }
     dm_plan_end_requests(plan);
-    if (plan->comm != MPI_COMM_NULL) {
-        MPI_Comm_free(&plan->comm);
-    }
-    devmem_buffer_destroy(plan->staging.buffer);
+    dm_plan_strip(plan);
+    free(plan->sink);
     free(plan->out.messages);
     free(plan->out.pieces);
     free(plan->in.messages);

@@ -32,11 +32,13 @@ static bool test_pieces(struct dm_plan *plan, const struct dm_plan_way *way)
     for (size_t index = 0; index < way->piece_count; index++) {
         struct dm_plan_piece *piece = &way->pieces[index];
         int ended = 0;
-        if (piece->is_in_flight) {
+        if (piece->state == DM_PIECE_IN_FLIGHT) {
             const int code = MPI_Test(&piece->request, &ended, MPI_STATUS_IGNORE);
-            piece->is_in_flight = check_mpi(plan, "MPI_Test", code) && !ended;
+            if (!check_mpi(plan, "MPI_Test", code) || ended) {
+                piece->state = DM_PIECE_IDLE;
+            }
         }
-        all_have_ended &= !piece->is_in_flight;
+        all_have_ended &= piece->state != DM_PIECE_IN_FLIGHT;
     }
     return all_have_ended;
 }
@@ -51,9 +53,9 @@ static void wait_for_pieces(struct dm_plan *plan, const struct dm_plan_way *way)
 {
     for (size_t index = 0; index < way->piece_count; index++) {
         struct dm_plan_piece *piece = &way->pieces[index];
-        if (piece->is_in_flight) {
+        if (piece->state == DM_PIECE_IN_FLIGHT) {
             check_mpi(plan, "MPI_Wait", MPI_Wait(&piece->request, MPI_STATUS_IGNORE));
-            piece->is_in_flight = false;
+            piece->state = DM_PIECE_IDLE;
         }
     }
 }
@@ -80,6 +82,38 @@ void dm_plan_end_requests(struct dm_plan *plan)
     free_requests(&plan->in);
 }
 
+/* ---- Peers that have left ---- */
+
+static void retire_pieces(const struct dm_plan_way *way, int rank)
+{
+    for (size_t index = 0; index < way->piece_count; index++) {
+        if (way->pieces[index].rank == rank) {
+            way->pieces[index].state = DM_PIECE_RETIRED;
+        }
+    }
+}
+
+/* A farewell stays in the staging memory, since nothing comes after it. */
+static const struct dm_plan_piece *retire_peers(const struct dm_plan *plan)
+{
+    const struct dm_plan_piece *farewell = NULL;
+    for (size_t index = 0; index < plan->in.piece_count; index++) {
+        const struct dm_plan_piece *piece = &plan->in.pieces[index];
+        if (piece->has_header && header_of(plan, piece)->status == DM_PLAN_FAREWELL) {
+            retire_pieces(&plan->out, piece->rank);
+            retire_pieces(&plan->in, piece->rank);
+            farewell = piece;
+        }
+    }
+    return farewell;
+}
+
+static void report_farewell(struct dm_outcome *outcome, const struct dm_plan_piece *farewell)
+{
+    dm_outcome_set(outcome, DEVMEM_ERR_PEER,
+                   "rank %d has destroyed the plan, or called MPI_Finalize", farewell->rank);
+}
+
 /* ---- Beginning ---- */
 
 static void pack(struct dm_outcome *outcome, const struct dm_plan *plan)
@@ -95,7 +129,7 @@ static void pack(struct dm_outcome *outcome, const struct dm_plan *plan)
     }
 }
 
-/* The request is made in the first round, and again if MPI has freed it after a failure. */
+/* The request is made in the first round. */
 static bool provide_request(struct dm_plan *plan, struct dm_plan_piece *piece, bool sends)
 {
     if (piece->request != MPI_REQUEST_NULL) {
@@ -111,13 +145,35 @@ static bool provide_request(struct dm_plan *plan, struct dm_plan_piece *piece, b
     return check_mpi(plan, sends ? "MPI_Send_init" : "MPI_Recv_init", code);
 }
 
+static void make_due(const struct dm_plan_way *way)
+{
+    for (size_t index = 0; index < way->piece_count; index++) {
+        if (way->pieces[index].state == DM_PIECE_IDLE) {
+            way->pieces[index].state = DM_PIECE_DUE;
+        }
+    }
+}
+
+/* It stops at a failure, since a later piece would take the place of the one that failed. */
 static void start_pieces(struct dm_plan *plan, const struct dm_plan_way *way)
 {
     for (size_t index = 0; index < way->piece_count; index++) {
         struct dm_plan_piece *piece = &way->pieces[index];
-        piece->is_in_flight = provide_request(plan, piece, way->sends) &&
-                              check_mpi(plan, "MPI_Start", MPI_Start(&piece->request));
+        if (piece->state == DM_PIECE_DUE) {
+            if (!provide_request(plan, piece, way->sends) ||
+                !check_mpi(plan, "MPI_Start", MPI_Start(&piece->request))) {
+                return;
+            }
+            piece->state = DM_PIECE_IN_FLIGHT;
+        }
     }
+}
+
+/* The sends come first, so that they travel while the receives are started. */
+static void start_all(struct dm_plan *plan)
+{
+    start_pieces(plan, &plan->out);
+    start_pieces(plan, &plan->in);
 }
 
 /* After a failure the parcels are still sent, and their headers tell the peers to ignore them. */
@@ -133,15 +189,61 @@ static void write_headers(const struct dm_plan *plan, devmem_status status)
 
 void dm_plan_begin(struct dm_outcome *outcome, struct dm_plan *plan)
 {
-    wait_for_all(plan); /* for a round whose begin failed */
-    plan->failed_code = MPI_SUCCESS;
-    pack(outcome, plan);
+    plan->phase = DM_PLAN_IDLE;
+    if (plan->failed_code == MPI_SUCCESS) {
+        wait_for_all(plan); /* for a round whose begin failed */
+    }
+    if (plan->failed_code != MPI_SUCCESS) {
+        dm_outcome_set(outcome, DEVMEM_ERR_PEER,
+                       "%s failed in an earlier round, so the plan can only be destroyed",
+                       plan->failed_function);
+        return;
+    }
+    const struct dm_plan_piece *farewell = retire_peers(plan);
+    if (farewell) {
+        report_farewell(outcome, farewell);
+    } else {
+        pack(outcome, plan);
+    }
     write_headers(plan, outcome->status);
-    /* The sends come first, so that they travel while the receives are started. */
-    start_pieces(plan, &plan->out);
-    start_pieces(plan, &plan->in);
+    make_due(&plan->out);
+    make_due(&plan->in);
+    start_all(plan);
     report_mpi(outcome, plan);
     plan->phase = outcome->status == DEVMEM_OK ? DM_PLAN_BEGUN : DM_PLAN_IDLE;
+}
+
+/* ---- The last round ---- */
+
+/* Each of the peer's receives gets a message, and each of its sends a receive. */
+static void start_last_pieces(struct dm_plan *plan, const struct dm_plan_way *way)
+{
+    static const struct dm_parcel_header farewell = {DM_PLAN_FAREWELL};
+    for (size_t index = 0; index < way->piece_count; index++) {
+        struct dm_plan_piece *piece = &way->pieces[index];
+        if (piece->state == DM_PIECE_RETIRED) {
+            continue;
+        }
+        MPI_Request request = MPI_REQUEST_NULL;
+        const int code = way->sends
+                             ? MPI_Isend(&farewell, piece->has_header ? (int)sizeof farewell : 0,
+                                         MPI_BYTE, piece->rank, DM_PLAN_TAG, plan->comm, &request)
+                             : MPI_Irecv(plan->sink + piece->staged_at, piece->bytes, MPI_BYTE,
+                                         piece->rank, DM_PLAN_TAG, plan->comm, &request);
+        if (code == MPI_SUCCESS) {
+            piece->request = request;
+            piece->state = DM_PIECE_IN_FLIGHT;
+        }
+    }
+}
+
+void dm_plan_say_farewell(struct dm_plan *plan)
+{
+    start_all(plan); /* the peers are waiting for what MPI failed to start */
+    dm_plan_end_requests(plan);
+    retire_peers(plan);
+    start_last_pieces(plan, &plan->out);
+    start_last_pieces(plan, &plan->in);
 }
 
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
@@ -152,11 +254,13 @@ static void check_headers(struct dm_outcome *outcome, const struct dm_plan *plan
 {
     for (size_t index = 0; index < plan->in.piece_count; index++) {
         const struct dm_plan_piece *piece = &plan->in.pieces[index];
-        if (piece->has_header && header_of(plan, piece)->status != DEVMEM_OK) {
+        const int32_t status = piece->has_header ? header_of(plan, piece)->status : DEVMEM_OK;
+        if (status == DM_PLAN_FAREWELL) {
+            report_farewell(outcome, piece);
+        } else if (status != DEVMEM_OK) {
             dm_outcome_set(outcome, DEVMEM_ERR_PEER,
                            "rank %d failed to begin this round with %s; its last error says why",
-                           piece->rank,
-                           devmem_status_name((devmem_status)header_of(plan, piece)->status));
+                           piece->rank, devmem_status_name((devmem_status)status));
         }
     }
 }

@@ -5,7 +5,7 @@ if(NOT TARGET devmem_mpi OR NOT MPIEXEC_EXECUTABLE)
     return()
 endif()
 
-add_test_program(mpi main.c failures.c messages.c plan_failures.c plans.c ring.c)
+add_test_program(mpi main.c borrowing.c failures.c messages.c plan_failures.c plans.c ring.c)
 target_link_libraries(mpi PRIVATE devmem::mpi)
 
 function(add_mpi_test name device label script)

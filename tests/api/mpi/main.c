@@ -51,23 +51,27 @@ int main(int argc, char **argv)
     assert_ok(devmem_mpi_attach(WORLD));
 
     const char *part = argc > 1 ? argv[1] : "";
-    int failures = strcmp(part, "large") == 0 ? run_large_tests() + run_large_plan_tests()
-                                              : run_ring_tests() + run_plan_tests();
+    int failures = strcmp(part, "large") == 0
+                       ? run_large_tests() + run_large_plan_tests()
+                       : run_ring_tests() + run_plan_tests() + run_borrowing_tests();
     if (!*part) {
         failures += run_message_tests() + run_failure_tests() + run_plan_failure_tests();
     }
 
-    /* MPI_Finalize ends a plan that is left, even in the middle of a round. */
+    /* MPI_Finalize ends the plans that are left, even in rounds that only some ranks began. */
     devmem_buffer *buffer = buffer_at((struct site){0, true}, KIB, 1);
     const devmem_mpi_rect send = range_of(buffer, 0, 0, KIB, next, 0);
     const devmem_mpi_rect receive = range_of(buffer, 0, 0, KIB, previous, 0);
-    devmem_mpi_plan *plan = NULL;
-    assert_ok(devmem_mpi_plan_create(&send, 1, &receive, 1, WORLD, &plan));
-    assert_ok(devmem_mpi_plan_begin(plan));
+    devmem_mpi_plan *plans[3];
+    for (size_t index = 0; index < COUNT_OF(plans); index++) {
+        assert_ok(devmem_mpi_plan_create(&send, 1, &receive, 1, WORLD, &plans[index]));
+    }
+    assert_ok(devmem_mpi_plan_begin(plans[rank % 2]));
+    assert_ok(devmem_mpi_plan_begin(plans[2]));
     assert_ok(devmem_buffer_destroy(buffer));
 
     MPI_Finalize();
-    assert_refused(devmem_mpi_plan_finish(plan), HANDLE, "MPI_Finalize");
+    assert_refused(devmem_mpi_plan_finish(plans[2]), HANDLE, "MPI_Finalize");
     refuses_without_mpi("MPI_Finalize has been called");
     /* The staging memory and the queues have gone with MPI. */
     devmem_pinned_stats pinned = {.struct_size = sizeof pinned};

@@ -286,25 +286,74 @@ static void a_refused_finish_writes_nothing_and_can_be_repeated(void **state)
     }
 }
 
-static bool mpi_is_broken;
+/* Rank 0's begin either fails or is never finished, and rank 1 never begins that round. */
+static void a_round_that_the_peer_never_begins_can_be_destroyed(void **state)
+{
+    (void)state;
+    for (int fails = 0; fails < 2; fails++) {
+        devmem_buffer *buffer = buffer_at((struct site){0, false}, KIB, seed_of(rank));
+        devmem_mpi_plan *plan = plan_swap(buffer, buffer);
+        if (rank == 0) {
+            assert_ok(fails ? devmem_exit(buffer, 0, DEVMEM_FROM) : DEVMEM_OK);
+            assert_status(devmem_mpi_plan_begin(plan), fails ? DEVMEM_ERR_NOT_MAPPED : DEVMEM_OK);
+        }
+        assert_ok(devmem_mpi_plan_destroy(plan));
+        assert_ok(devmem_buffer_destroy(buffer));
+    }
+    assert_still_works();
+}
+
+static int starts_until_failure; /* 0 for none */
 
 /* Through MPI's profiling interface, this stands in for the library's own. */
 int MPI_Start(MPI_Request *request)
 {
-    return mpi_is_broken ? MPI_ERR_OTHER : PMPI_Start(request);
+    const bool fails = starts_until_failure > 0 && --starts_until_failure == 0;
+    return fails ? MPI_ERR_OTHER : PMPI_Start(request);
 }
 
-static void a_failure_of_mpi_is_a_status(void **state)
+/* Rank 0 cannot start its send, or its receive. Its next round would get this one's bytes. */
+static void a_failure_of_mpi_ends_the_plan(void **state)
 {
     (void)state;
-    devmem_buffer *buffer = buffer_at((struct site){0, true}, KIB, seed_of(rank));
-    devmem_mpi_plan *plan = plan_swap(buffer, buffer);
-    mpi_is_broken = true;
-    assert_refused(devmem_mpi_plan_begin(plan), PEER, "MPI_Start failed");
-    mpi_is_broken = false;
-    assert_ok(make_round(plan));
-    assert_pattern(contents_at(buffer, 0), 0, KIB, seed_of(next));
-    assert_ok(devmem_mpi_plan_destroy(plan));
+    for (int failing = 2; failing > 0; failing--) {
+        devmem_buffer *buffer = buffer_at((struct site){0, true}, KIB, seed_of(rank));
+        devmem_mpi_plan *plan = plan_swap(buffer, buffer);
+        if (rank == 0) {
+            starts_until_failure = failing;
+            assert_refused(devmem_mpi_plan_begin(plan), PEER, "MPI_Start failed");
+            assert_refused(make_round(plan), PEER, "can only be destroyed");
+        } else {
+            assert_ok(make_round(plan));
+            assert_refused(make_round(plan), PEER, "rank 0 has destroyed the plan");
+        }
+        assert_pattern(contents_at(buffer, 0), 0, KIB, seed_of(0));
+        assert_ok(devmem_mpi_plan_destroy(plan));
+        assert_ok(devmem_buffer_destroy(buffer));
+    }
+    assert_still_works();
+}
+
+/* MPICH runs out of communicators on the way, and the second pass shows that all came back. */
+static void thousands_of_plans_are_made_or_refused_on_both_ranks(void **state)
+{
+    (void)state;
+    static devmem_mpi_plan *plans[2100];
+    devmem_buffer *buffer = patterned_buffer(KIB, 1);
+    const devmem_mpi_rect message = range_of(buffer, HOST, 0, 8, next, 0);
+    size_t made[2] = {0, 0};
+    for (int pass = 0; pass < 2; pass++) {
+        devmem_status status = DEVMEM_OK;
+        while (status == DEVMEM_OK && made[pass] < COUNT_OF(plans)) {
+            status = devmem_mpi_plan_create(&message, 1, &message, 1, WORLD, &plans[made[pass]]);
+            made[pass] += status == DEVMEM_OK;
+        }
+        assert_true(status == DEVMEM_OK || strstr(devmem_last_error(), "MPI_Comm_dup failed"));
+        for (size_t index = 0; index < made[pass]; index++) {
+            assert_ok(devmem_mpi_plan_destroy(plans[index]));
+        }
+    }
+    assert_true(made[0] > 1000 && made[1] == made[0]);
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
@@ -319,7 +368,9 @@ int run_plan_failure_tests(void)
         cmocka_unit_test(a_second_thread_is_kept_out),
         cmocka_unit_test(a_failed_begin_reaches_the_peer),
         cmocka_unit_test(a_refused_finish_writes_nothing_and_can_be_repeated),
-        cmocka_unit_test(a_failure_of_mpi_is_a_status),
+        cmocka_unit_test(a_round_that_the_peer_never_begins_can_be_destroyed),
+        cmocka_unit_test(a_failure_of_mpi_ends_the_plan),
+        cmocka_unit_test(thousands_of_plans_are_made_or_refused_on_both_ranks),
     };
     return cmocka_run_group_tests(plan_failures, NULL, NULL);
 }

@@ -251,6 +251,58 @@ static void a_mismatch_fails_on_ranks_that_have_no_part_in_it(void **state)
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
+/* Each rank gives up at its first failure, as a program would, and so the news goes round. */
+static void a_destroy_ends_the_rounds_of_the_other_ranks(void **state)
+{
+    (void)state;
+    static const size_t sizes[] = {KIB, MIB};
+    for (size_t index = 0; index < COUNT_OF(sizes); index++) {
+        devmem_buffer *buffer = buffer_at((struct site){0, true}, sizes[index], seed_of(rank));
+        devmem_mpi_plan *plan = plan_shift(buffer, 0, WORLD);
+        assert_ok(make_round(plan));
+        int rounds = 1;
+        while (rank != 0 && make_round(plan) == DEVMEM_OK) {
+            rounds++;
+        }
+        if (rank != 0) {
+            assert_int_equal(rounds, rank < ranks - rank ? rank : ranks - rank);
+            assert_int_equal(devmem_last_status(), DEVMEM_ERR_PEER);
+        }
+        if (rank != 0 && (next == 0 || previous == 0)) {
+            assert_non_null(strstr(devmem_last_error(), "rank 0 has destroyed the plan"));
+            assert_refused(devmem_mpi_plan_begin(plan), PEER, "rank 0 has destroyed the plan");
+        }
+        assert_pattern(contents_at(buffer, 0), 0, sizes[index],
+                       seed_of((rank + ranks - rounds) % ranks));
+        assert_ok(devmem_mpi_plan_destroy(plan));
+        assert_ok(devmem_buffer_destroy(buffer));
+    }
+}
+
+static size_t pinned_in_use(void)
+{
+    devmem_pinned_stats pinned = {.struct_size = sizeof pinned};
+    assert_ok(devmem_pinned_get_stats(&pinned));
+    return pinned.in_use;
+}
+
+static void a_destroy_between_rounds_waits_for_no_one(void **state)
+{
+    (void)state;
+    devmem_buffer *buffer = buffer_at((struct site){0, true}, MIB, seed_of(rank));
+    const size_t before = pinned_in_use();
+    devmem_mpi_plan *plan = plan_shift(buffer, 0, WORLD);
+    assert_ok(make_round(plan));
+    for (int turn = 0; turn < ranks; turn++) {
+        if (turn == rank) {
+            assert_ok(devmem_mpi_plan_destroy(plan));
+            assert_int_equal(pinned_in_use(), before);
+        }
+        MPI_Barrier(WORLD);
+    }
+    assert_ok(devmem_buffer_destroy(buffer));
+}
+
 static void *make_rounds(void *plan)
 {
     for (int round = 0; round < 2 * ranks + 1; round++) {
@@ -295,6 +347,8 @@ int run_plan_tests(void)
         cmocka_unit_test(a_plan_outlives_its_communicator),
         cmocka_unit_test(ranks_may_only_send_only_receive_or_do_neither),
         cmocka_unit_test(a_mismatch_fails_on_ranks_that_have_no_part_in_it),
+        cmocka_unit_test(a_destroy_ends_the_rounds_of_the_other_ranks),
+        cmocka_unit_test(a_destroy_between_rounds_waits_for_no_one),
         cmocka_unit_test(threads_with_their_own_plans_do_not_mix),
     };
     return cmocka_run_group_tests(plans, NULL, NULL);
@@ -323,6 +377,10 @@ static void a_plan_passes_2_gib(void **state)
     assert_pattern(bytes, 0, part, seed_of(0));
     for (size_t index = 1; index < MOST && rank == 1; index++) {
         assert_true(memcmp(bytes + index * part, bytes, part) == 0);
+    }
+    /* A destroy answers every piece of the peer's next round. */
+    if (rank == 1) {
+        assert_refused(make_round(plan), PEER, "rank 0 has destroyed the plan");
     }
     assert_ok(devmem_mpi_plan_destroy(plan));
     assert_ok(devmem_buffer_destroy(buffer));

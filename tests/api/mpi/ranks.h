@@ -38,6 +38,7 @@ int run_plan_failure_tests(void);
 int run_large_plan_tests(void);
 int run_message_tests(void);
 int run_ring_tests(void);
+int run_borrowing_tests(void);
 int run_failure_tests(void);
 int run_large_tests(void);
 
