@@ -29,12 +29,6 @@ bool dm_outcome_check_mpi(struct dm_outcome *outcome, const char *function, int 
     return code == MPI_SUCCESS;
 }
 
-devmem_status dm_outcome_end(const struct dm_outcome *outcome)
-{
-    return outcome->status == DEVMEM_OK ? DEVMEM_OK
-                                        : devmem_set_error(outcome->status, outcome->text);
-}
-
 const char *dm_last_cause(void)
 {
     const char *text = devmem_last_error();

@@ -27,7 +27,11 @@ bool dm_outcome_check_mpi(struct dm_outcome *outcome, const char *function, int 
     dm_outcome_check_mpi(outcome, #function, function(__VA_ARGS__))
 
 /* Makes a failure the thread's last error, and gives the status. */
-devmem_status dm_outcome_end(const struct dm_outcome *outcome);
+static inline devmem_status dm_outcome_end(const struct dm_outcome *outcome)
+{
+    return outcome->status == DEVMEM_OK ? DEVMEM_OK
+                                        : devmem_set_error(outcome->status, outcome->text);
+}
 
 /* The last error without the name of the function, which the user did not call. */
 const char *dm_last_cause(void);

@@ -34,6 +34,13 @@ struct dm_plan_message {
     size_t staged_at;
 };
 
+enum dm_piece_state {
+    DM_PIECE_IDLE,
+    DM_PIECE_IN_FLIGHT,
+    DM_PIECE_OWED,   /* it belongs to a round, but MPI failed to start it */
+    DM_PIECE_RETIRED /* its peer has said farewell */
+};
+
 /* A part of a parcel, which is one message to MPI. */
 struct dm_plan_piece {
     int rank;
@@ -41,12 +48,7 @@ struct dm_plan_piece {
     size_t staged_at;
     int bytes;
     MPI_Request request; /* persistent, until the farewell */
-    enum {
-        DM_PIECE_IDLE,
-        DM_PIECE_DUE, /* it belongs to this round, but MPI has not started it */
-        DM_PIECE_IN_FLIGHT,
-        DM_PIECE_RETIRED /* its peer has said farewell */
-    } state;
+    enum dm_piece_state state;
 };
 
 /* All that goes out, or all that comes in. */
@@ -69,6 +71,8 @@ struct dm_plan {
         DM_PLAN_BEGUN,
         DM_PLAN_UNWRITTEN /* its finish could not copy: try that again, or begin a new round */
     } phase;
+    /* The last finish went well, so nothing is in flight, and every header says DEVMEM_OK. */
+    bool is_settled;
     /* The first failure in MPI, after which the ranks may be out of step, so no round follows. */
     const char *failed_function;
     int failed_code;

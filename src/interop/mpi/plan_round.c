@@ -15,7 +15,9 @@ static bool check_mpi(struct dm_plan *plan, const char *function, int code)
 
 static void report_mpi(struct dm_outcome *outcome, const struct dm_plan *plan)
 {
-    dm_outcome_check_mpi(outcome, plan->failed_function, plan->failed_code);
+    if (plan->failed_code != MPI_SUCCESS) {
+        dm_outcome_check_mpi(outcome, plan->failed_function, plan->failed_code);
+    }
 }
 
 static struct dm_parcel_header *header_of(const struct dm_plan *plan,
@@ -49,7 +51,7 @@ bool dm_plan_test(struct dm_plan *plan)
     return test_pieces(plan, &plan->in) && have_gone;
 }
 
-static void wait_for_pieces(struct dm_plan *plan, const struct dm_plan_way *way)
+static inline void wait_for_pieces(struct dm_plan *plan, const struct dm_plan_way *way)
 {
     for (size_t index = 0; index < way->piece_count; index++) {
         struct dm_plan_piece *piece = &way->pieces[index];
@@ -145,35 +147,26 @@ static bool provide_request(struct dm_plan *plan, struct dm_plan_piece *piece, b
     return check_mpi(plan, sends ? "MPI_Send_init" : "MPI_Recv_init", code);
 }
 
-static void make_due(const struct dm_plan_way *way)
+/* It starts none after a failure, since that would take the place of the one that failed. */
+static void start_pieces(struct dm_plan *plan, const struct dm_plan_way *way,
+                         enum dm_piece_state state)
 {
-    for (size_t index = 0; index < way->piece_count; index++) {
-        if (way->pieces[index].state == DM_PIECE_IDLE) {
-            way->pieces[index].state = DM_PIECE_DUE;
-        }
-    }
-}
-
-/* It stops at a failure, since a later piece would take the place of the one that failed. */
-static void start_pieces(struct dm_plan *plan, const struct dm_plan_way *way)
-{
+    bool is_well = true;
     for (size_t index = 0; index < way->piece_count; index++) {
         struct dm_plan_piece *piece = &way->pieces[index];
-        if (piece->state == DM_PIECE_DUE) {
-            if (!provide_request(plan, piece, way->sends) ||
-                !check_mpi(plan, "MPI_Start", MPI_Start(&piece->request))) {
-                return;
-            }
-            piece->state = DM_PIECE_IN_FLIGHT;
+        if (piece->state == state) {
+            is_well = is_well && provide_request(plan, piece, way->sends) &&
+                      check_mpi(plan, "MPI_Start", MPI_Start(&piece->request));
+            piece->state = is_well ? DM_PIECE_IN_FLIGHT : DM_PIECE_OWED;
         }
     }
 }
 
-/* The sends come first, so that they travel while the receives are started. */
-static void start_all(struct dm_plan *plan)
+/* Starts the pieces in that state. The sends come first, so that they travel meanwhile. */
+static void start_all(struct dm_plan *plan, enum dm_piece_state state)
 {
-    start_pieces(plan, &plan->out);
-    start_pieces(plan, &plan->in);
+    start_pieces(plan, &plan->out, state);
+    start_pieces(plan, &plan->in, state);
 }
 
 /* After a failure the parcels are still sent, and their headers tell the peers to ignore them. */
@@ -187,28 +180,40 @@ static void write_headers(const struct dm_plan *plan, devmem_status status)
     }
 }
 
-void dm_plan_begin(struct dm_outcome *outcome, struct dm_plan *plan)
+/* Deals with what a failed round has left, and tells whether MPI can make another. */
+static bool settle(struct dm_outcome *outcome, struct dm_plan *plan)
 {
-    plan->phase = DM_PLAN_IDLE;
     if (plan->failed_code == MPI_SUCCESS) {
-        wait_for_all(plan); /* for a round whose begin failed */
+        wait_for_all(plan);
     }
     if (plan->failed_code != MPI_SUCCESS) {
         dm_outcome_set(outcome, DEVMEM_ERR_PEER,
                        "%s failed in an earlier round, so the plan can only be destroyed",
                        plan->failed_function);
-        return;
+        return false;
     }
     const struct dm_plan_piece *farewell = retire_peers(plan);
     if (farewell) {
         report_farewell(outcome, farewell);
-    } else {
+    }
+    write_headers(plan, DEVMEM_OK);
+    return true;
+}
+
+void dm_plan_begin(struct dm_outcome *outcome, struct dm_plan *plan)
+{
+    plan->phase = DM_PLAN_IDLE;
+    if (!plan->is_settled && !settle(outcome, plan)) {
+        return;
+    }
+    plan->is_settled = false;
+    if (outcome->status == DEVMEM_OK) {
         pack(outcome, plan);
     }
-    write_headers(plan, outcome->status);
-    make_due(&plan->out);
-    make_due(&plan->in);
-    start_all(plan);
+    if (outcome->status != DEVMEM_OK) {
+        write_headers(plan, outcome->status);
+    }
+    start_all(plan, DM_PIECE_IDLE);
     report_mpi(outcome, plan);
     plan->phase = outcome->status == DEVMEM_OK ? DM_PLAN_BEGUN : DM_PLAN_IDLE;
 }
@@ -239,7 +244,7 @@ static void start_last_pieces(struct dm_plan *plan, const struct dm_plan_way *wa
 
 void dm_plan_say_farewell(struct dm_plan *plan)
 {
-    start_all(plan); /* the peers are waiting for what MPI failed to start */
+    start_all(plan, DM_PIECE_OWED);
     dm_plan_end_requests(plan);
     retire_peers(plan);
     start_last_pieces(plan, &plan->out);
@@ -300,4 +305,5 @@ void dm_plan_finish(struct dm_outcome *outcome, struct dm_plan *plan)
     /* A send may end only when its peer answers, which has had the time of the copies for that. */
     wait_for_pieces(plan, &plan->out);
     report_mpi(outcome, plan);
+    plan->is_settled = outcome->status == DEVMEM_OK;
 }
