@@ -15,6 +15,7 @@
  *   undefined. The receiver hears of its sender's failure, but not the sender of its receiver's.
  * - **Buffers.** Their pending work comes first. On a tracked buffer a message is an access of its
  *   own. Nothing else may write a message's range, or read a received one, until the call returns.
+ *   Bytes that the program has mapped itself take a handle from devmem_buffer_borrow().
  * - **Threads.** Only the calling thread uses MPI, so `MPI_THREAD_FUNNELED` is enough. Under
  *   `MPI_THREAD_MULTIPLE`, messages that go the same way at the same time must differ in
  *   communicator, rank or tag.
@@ -108,13 +109,16 @@ DEVMEM_API devmem_status devmem_mpi_exchange(const devmem_mpi_message *sends, si
  * finish.
  *
  * - **Matching.** A round matches the same round of the same plan on each *peer*, which is a rank
- *   that the plan sends to or receives from. It matches no other call. Rounds of different plans
- *   may be begun and finished in any order, and by different threads if MPI allows that.
+ *   that the plan sends to or receives from. It matches no other call. A finish waits until each
+ *   peer has begun that round. Apart from that, rounds of different plans may be begun and finished
+ *   in any order, and by different threads if MPI allows that.
  * - **Buffers.** The begin reads all that is sent, and the finish writes all that is received, each
  *   as a call of devmem/copy.h would. In between the program may use the buffers freely. A plan
  *   keeps only their handles, so they may be exited, entered or resized between its calls.
  * - **One call at a time.** While a thread is in a call on a plan, another gets DEVMEM_ERR_BUSY.
- * - `MPI_Finalize` destroys the plans that are left.
+ * - **Giving up.** After any failure a rank may destroy the plan. Its peers then get
+ *   DEVMEM_ERR_PEER in their next round. `MPI_Finalize` destroys the plans that are left.
+ * - **After a failure of MPI** the plan can only be destroyed, and the peers may wait until it is.
  */
 typedef struct devmem_mpi_plan devmem_mpi_plan;
 
@@ -137,8 +141,9 @@ typedef struct devmem_mpi_rect {
 
 /**
  * Sets up an exchange, and moves nothing. Every rank of `comm` must call it, with empty lists if it
- * has no part. If it fails, it fails on every rank, unless `comm` itself is bad. The plan may
- * outlive `comm`, and has staging memory for all of its messages. The caller ends it with
+ * has no part. As with MPI's collective calls, the ranks create a communicator's plans in the same
+ * order, and one at a time. If it fails, it fails on every rank, unless `comm` itself is bad. The
+ * plan may outlive `comm`, and has staging memory for all of its messages. The caller ends it with
  * devmem_mpi_plan_destroy().
  *
  * @retval DEVMEM_ERR_ARGUMENT As for devmem_mpi_exchange(); or bad dimensions or pitches; or, on
@@ -160,11 +165,12 @@ DEVMEM_API devmem_status devmem_mpi_plan_create(const devmem_mpi_rect *sends, si
  *
  * If a copy fails, nothing is sent, and the finish of each peer is DEVMEM_ERR_PEER. That round is
  * then over here, and needs no finish; the next begin, or the destroy, waits until the peers have
- * begun it.
+ * begun it or destroyed the plan.
  *
  * @retval DEVMEM_ERR_BUSY The last round has not been finished, and goes on undisturbed. Or a send
  *         overlaps an access that is open for writing, which is a copy that failed.
- * @retval DEVMEM_ERR_PEER MPI reported a failure.
+ * @retval DEVMEM_ERR_PEER An earlier round found that a peer has destroyed the plan; this round
+ *         then ends as if a copy had failed. Or MPI has reported a failure, now or earlier.
  */
 DEVMEM_API devmem_status devmem_mpi_plan_begin(devmem_mpi_plan *plan);
 
@@ -183,14 +189,16 @@ DEVMEM_API devmem_status devmem_mpi_plan_test(devmem_mpi_plan *plan, bool *is_do
  * until a begin drops them.
  *
  * @retval DEVMEM_ERR_ARGUMENT No round has been begun.
- * @retval DEVMEM_ERR_PEER A peer's begin failed, and nothing has been written. Or MPI failed, and
- *         all or nothing has been. The round is over.
+ * @retval DEVMEM_ERR_PEER A peer's begin failed or it has destroyed the plan, and nothing has been
+ *         written. Or MPI failed, and all or nothing has been. The round is over.
  */
 DEVMEM_API devmem_status devmem_mpi_plan_finish(devmem_mpi_plan *plan);
 
 /**
- * Destroys a plan, as every rank must. If a round is not finished, it waits for that round's
- * messages and drops them. NULL is fine.
+ * Destroys a plan, frees its staging memory, and tells the peers. Between rounds it waits for no
+ * one. If a round is not finished, it waits until each peer has begun that round or destroyed the
+ * plan, and drops the messages; so the ranks destroy several such plans in the same order. NULL is
+ * fine.
  */
 DEVMEM_API devmem_status devmem_mpi_plan_destroy(devmem_mpi_plan *plan);
 

@@ -63,7 +63,7 @@ int main(int argc, char **argv)
     const devmem_mpi_rect send = range_of(buffer, 0, 0, KIB, next, 0);
     const devmem_mpi_rect receive = range_of(buffer, 0, 0, KIB, previous, 0);
     devmem_mpi_plan *plans[3];
-    for (size_t index = 0; index < COUNT_OF(plans); index++) {
+    for (int index = 0; index < 3; index++) {
         assert_ok(devmem_mpi_plan_create(&send, 1, &receive, 1, WORLD, &plans[index]));
     }
     assert_ok(devmem_mpi_plan_begin(plans[rank % 2]));

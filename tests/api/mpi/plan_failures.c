@@ -338,13 +338,16 @@ static void a_failure_of_mpi_ends_the_plan(void **state)
 static void thousands_of_plans_are_made_or_refused_on_both_ranks(void **state)
 {
     (void)state;
-    static devmem_mpi_plan *plans[2100];
+    enum {
+        MANY = 2100
+    };
+    static devmem_mpi_plan *plans[MANY];
     devmem_buffer *buffer = patterned_buffer(KIB, 1);
     const devmem_mpi_rect message = range_of(buffer, HOST, 0, 8, next, 0);
     size_t made[2] = {0, 0};
     for (int pass = 0; pass < 2; pass++) {
         devmem_status status = DEVMEM_OK;
-        while (status == DEVMEM_OK && made[pass] < COUNT_OF(plans)) {
+        while (status == DEVMEM_OK && made[pass] < MANY) {
             status = devmem_mpi_plan_create(&message, 1, &message, 1, WORLD, &plans[made[pass]]);
             made[pass] += status == DEVMEM_OK;
         }
