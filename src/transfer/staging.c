@@ -37,13 +37,15 @@ void dm_staging_release(struct dm_staging *staging, const struct dm_device *devi
     for (int index = 0; index < DM_STAGING_CHUNKS; index++) {
         if (device) {
             dm_marker_destroy(device, staging->markers[index]);
+            staging->markers[index] = NULL;
         }
         if (staging->chunks[index]) {
             dm_pinned_free(staging->chunks[index]);
+            staging->chunks[index] = NULL;
         }
     }
     dm_free(staging->pageable);
-    *staging = (struct dm_staging){0};
+    staging->pageable = NULL;
 }
 
 /* The host fills or empties one chunk while the device works on the other. */

@@ -33,7 +33,7 @@ test_abi_check_tells_breaks_from_additions() {
     after_editing libdevmem.abi 's/<function-decl name=.devmem_enter\b.*\n\K.*\n//'
     log_has 'devmem_enter.* would break'
     after_editing libdevmem.abi "s/'in_use'/'IN'/; s/'peak_in_use'/'in_use'/; s/'IN'/'peak_in_use'/"
-    log_has 'offset changed.* would break'
+    log_has 'devmem_pool_stats.* would break'
     refuses sh "$released/check" "$BINARY_DIR/lib" . --record
 
     after_editing libdevmem.abi "s/(name='devmem_pipeline_report'[^>]* size-in-bits=)'\\d+'/\$1'256'/;
