@@ -27,7 +27,8 @@ function(_devmem_own_code target)
     # A parent project that names no build type has not asked for assertions.
     target_compile_definitions(${target} PRIVATE _GNU_SOURCE $<$<CONFIG:>:NDEBUG>)
     target_compile_options(${target} PRIVATE
-        -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2
+        -Wall -Wextra -Wconversion "$<$<COMPILE_LANGUAGE:C,CXX>:-Wshadow;-Wformat=2>"
+        $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>
         $<$<BOOL:${DEVMEM_WERROR}>:-Werror>)
     # In C an enumeration constant is an int, and `omp simd` is only a hint.
     if(NOT CMAKE_C_COMPILER_ID STREQUAL "GNU")
@@ -65,6 +66,8 @@ add_subdirectory(src)
 set_property(TARGET devmem PROPERTY DEVMEM_RUNTIME ${_devmem_runtime})
 set_property(TARGET devmem APPEND PROPERTY EXPORT_PROPERTIES DEVMEM_RUNTIME)
 _devmem_link_data_directives(devmem)
+
+add_subdirectory(src/fortran)
 
 if(DEVMEM_INSTALL)
     include(cmake/DevmemInstall.cmake)

@@ -41,6 +41,8 @@ set_target_properties(example_cg PROPERTIES
     OUTPUT_NAME cg
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 
+add_subdirectory(cpp)
+add_subdirectory(fortran)
 add_subdirectory(cuda_interop)
 add_subdirectory(module)
 _devmem_own_code(threaded_module)
