@@ -6,8 +6,9 @@ add_library(devmem SHARED
     base/call.c base/error.c base/fence.c base/handles.c base/intervals.c base/lock.c base/log.c
     base/object_file.c base/output.c base/parse.c base/ranges.c base/settings.c base/text.c
     base/threads.c base/trace.c base/version.c base/watch.c
-    devices/attachment_records.c devices/attachments.c
-    devices/counted.c devices/counted_libgomp.c devices/counted_libomptarget.c
+    devices/attachment_records.c devices/attachments.c devices/link_variables.c
+    devices/counted.c devices/counted_attached.c
+    devices/counted_libgomp.c devices/counted_libomptarget.c
     devices/builtin.c devices/detection.c devices/diagnosis.c devices/directives.c
     devices/emulated.c devices/emulation.c devices/fast_path.c devices/host.c devices/host_cpus.c
     devices/loss.c devices/modules.c devices/plugin_link.c devices/queries.c

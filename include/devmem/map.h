@@ -12,6 +12,7 @@
  *   not overlap are separate mappings.
  * - The window of a buffer that has been entered is a mapping too, as is a `declare target`
  *   variable. Those are not counted, so a map and an unmap of them copy nothing.
+ * - A tracked buffer's window can be evicted at any time, so it gives DEVMEM_ERR_UNSUPPORTED.
  * - No sync and no unmap changes an attached pointer, on either side.
  * - Queued work on a buffer that has some of the bytes comes before each copy and each unmap.
  * - An empty range does nothing. Nor does any range on a device that uses the host's memory, or on
@@ -134,14 +135,21 @@ typedef struct devmem_member {
     {NULL, (size_t)(elements) * sizeof *(array), (direction), 0, 0, NULL, (array)}
 
 /** The rows that a table points to. A table that is not inside the struct needs an entry too. */
-#define DEVMEM_ROWS(table, rows, columns)                                                          \
-    {&(table)[0], (size_t)(columns) * sizeof **(table), 0, (size_t)(rows), sizeof *(table), NULL,  \
-     NULL}
+#define DEVMEM_ROWS(table, rows, columns) DEVMEM_ROWS_AS(table, rows, columns, 0)
+
+/** The same, for rows that are copied only in one direction, or in none. */
+#define DEVMEM_ROWS_AS(table, rows, columns, direction)                                            \
+    {&(table)[0], (size_t)(columns) * sizeof **(table), (direction), (size_t)(rows),               \
+     sizeof *(table), NULL, NULL}
 
 /** The same pointer `member` in each of `count` structs of an array. */
 #define DEVMEM_EACH(array, count, member, elements)                                                \
-    {&(array)[0].member, (size_t)(elements) * sizeof *(array)[0].member, 0, (size_t)(count),       \
-     sizeof *(array), NULL, NULL}
+    DEVMEM_EACH_AS(array, count, member, elements, 0)
+
+/** The same, for data that is copied only in one direction, or in none. */
+#define DEVMEM_EACH_AS(array, count, member, elements, direction)                                  \
+    {&(array)[0].member, (size_t)(elements) * sizeof *(array)[0].member, (direction),              \
+     (size_t)(count), sizeof *(array), NULL, NULL}
 
 /* clang-format on */
 
@@ -153,7 +161,7 @@ typedef struct devmem_member {
  * entry, and each of its pointers is another. NULL pointers and empty data are passed over. Members
  * may share data, if one of them names all of it. With a `host` of NULL and no `bytes`, it maps
  * only the list, and attaches only the pointers that are themselves mapped. It fails like
- * devmem_map() and devmem_attach(), and the message names the entry.
+ * devmem_map() and devmem_attach(), and the message names the entry, counting from 0.
  */
 DEVMEM_API devmem_status devmem_map_struct(const void *host, size_t bytes,
                                            const devmem_member *members, size_t count, int device,

@@ -36,13 +36,19 @@
 /** @cond */
 /* clang-format off */
 #define DEVMEM_REGION_NUMBERED_(line, ...) DEVMEM_REGION_AT_(line, __VA_ARGS__)
-#define DEVMEM_REGION_AT_(line, device, ...)                                                       \
-    for (struct devmem_region_ __attribute__((cleanup(devmem_region_end_))) devmem_region_##line = \
-             devmem_region_begin_((struct devmem_region_){                                         \
-                 (const devmem_member[]){__VA_ARGS__},                                             \
-                 sizeof((const devmem_member[]){__VA_ARGS__}) / sizeof(devmem_member),             \
-                 (device), __FILE__, line, 0});                                                    \
-         !devmem_region_##line.has_run; devmem_region_##line.has_run = 1)
+#define DEVMEM_REGION_AT_(line, ...) DEVMEM_REGION_NAMED_(devmem_region_##line, line, __VA_ARGS__)
+/* The calls are in the macro, so that the checker and traces give the program's own line. */
+#define DEVMEM_REGION_NAMED_(region, line, device, ...)                                            \
+    for (struct devmem_region_ __attribute__((cleanup(devmem_region_leave_))) region = {           \
+             (const devmem_member[]){__VA_ARGS__},                                                 \
+             sizeof((const devmem_member[]){__VA_ARGS__}) / sizeof(devmem_member),                 \
+             (device), __FILE__, line, 0};                                                         \
+         !(region).has_ended && (DEVMEM_REGION_CALL_(devmem_map_struct, region, DEVMEM_TO), 1);    \
+         (region).has_ended = 1, DEVMEM_REGION_CALL_(devmem_unmap_struct, region, DEVMEM_FROM))
+#define DEVMEM_REGION_CALL_(call, region, direction)                                               \
+    devmem_exit_on_failure_(                                                                       \
+        call(NULL, 0, (region).members, (region).count, (region).device, direction),               \
+        (region).file, (region).line)
 /* clang-format on */
 
 struct devmem_region_ {
@@ -50,7 +56,7 @@ struct devmem_region_ {
     size_t count;
     int device;
     const char *file;
-    int line, has_run;
+    int line, has_ended;
 };
 
 static inline void devmem_exit_on_failure_(devmem_status status, const char *file, int line)
@@ -61,19 +67,11 @@ static inline void devmem_exit_on_failure_(devmem_status status, const char *fil
     }
 }
 
-static inline struct devmem_region_ devmem_region_begin_(struct devmem_region_ region)
+static inline void devmem_region_leave_(const struct devmem_region_ *region)
 {
-    devmem_exit_on_failure_(
-        devmem_map_struct(NULL, 0, region.members, region.count, region.device, DEVMEM_TO),
-        region.file, region.line);
-    return region;
-}
-
-static inline void devmem_region_end_(const struct devmem_region_ *region)
-{
-    devmem_exit_on_failure_(
-        devmem_unmap_struct(NULL, 0, region->members, region->count, region->device, DEVMEM_FROM),
-        region->file, region->line);
+    if (!region->has_ended) {
+        DEVMEM_REGION_CALL_(devmem_unmap_struct, *region, DEVMEM_FROM);
+    }
 }
 /** @endcond */
 

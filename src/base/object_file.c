@@ -123,9 +123,9 @@ bool dm_object_holds(const struct dl_phdr_info *object, const void *address)
 }
 
 struct range {
-    const void *start; /* NULL for any */
+    const void *start;
     size_t bytes;
-    bool wants_link, wants_other;
+    bool may_be_link;
 };
 
 static int holds_range(struct dl_phdr_info *object, size_t size, void *argument)
@@ -148,8 +148,8 @@ static int declares_range(struct dl_phdr_info *object, size_t size, void *argume
     for (size_t index = 0; index < count; index++) {
         const size_t offset = (uintptr_t)range->start - (uintptr_t)table[index].address;
         const size_t declared = dm_declared_size(&table[index]);
-        if ((!range->start || (offset < declared && range->bytes <= declared - offset)) &&
-            (dm_is_declared_link(&table[index]) ? range->wants_link : range->wants_other)) {
+        if (offset < declared && range->bytes <= declared - offset &&
+            (range->may_be_link || !dm_is_declared_link(&table[index]))) {
             return true;
         }
     }
@@ -164,32 +164,10 @@ static bool is_declared(struct range range)
 
 bool dm_is_declared_target(const void *start, size_t bytes)
 {
-    return is_declared((struct range){start, bytes, true, true});
+    return is_declared((struct range){start, bytes, true});
 }
 
 bool dm_is_always_on_device(const void *start, size_t bytes)
 {
-    return is_declared((struct range){start, bytes, false, true});
-}
-
-static int count_changes(struct dl_phdr_info *object, size_t size, void *changes)
-{
-    (void)size;
-    *(uint64_t *)changes = object->dlpi_adds + object->dlpi_subs;
-    return true;
-}
-
-/* Few programs have any, and the files are read again only when other objects have been loaded. */
-bool dm_is_link_variable(const void *address)
-{
-    static _Atomic(uint64_t) known; /* twice the count of changes, and 1 more if there are any */
-    uint64_t changes = 0;
-    dl_iterate_phdr(count_changes, &changes);
-    uint64_t answer = known;
-    if (answer / 2 != changes) {
-        answer = 2 * changes +
-                 (dl_iterate_phdr(declares_range, &(struct range){.wants_link = true}) != 0);
-        known = answer;
-    }
-    return answer % 2 && is_declared((struct range){address, 1, true, false});
+    return is_declared((struct range){start, bytes, false});
 }

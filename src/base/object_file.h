@@ -55,9 +55,6 @@ bool dm_is_declared_target(const void *start, size_t bytes);
 /* The same, but not for a `link` variable, which is on a device only while it is mapped. */
 bool dm_is_always_on_device(const void *start, size_t bytes);
 
-/* Whether the address is in a `link` variable. It is slow only in a program that has one. */
-bool dm_is_link_variable(const void *address);
-
 /* Whether the address is in one of the object's loaded segments. */
 bool dm_object_holds(const struct dl_phdr_info *object, const void *address);
 

@@ -12,12 +12,16 @@ bool dm_look_up_try_to_begin(struct dm_device *device, const unsigned char *host
                              struct dm_look_up *out)
 {
     *out = (struct dm_look_up){0};
-    if (!dm_windows_try_to_freeze(device, (uintptr_t)host, bytes, &out->hold.presence)) {
+    if (!dm_windows_try_to_freeze(device, (uintptr_t)host, bytes)) {
         return false;
     }
-    out->is_window = out->hold.presence == DM_INSIDE;
+    const struct dm_window_sighting window = dm_look_for_window(device, (uintptr_t)host, bytes);
+    out->hold.presence = window.presence;
+    out->is_window = window.presence == DM_INSIDE;
+    out->has_policy = window.has_policy;
     if (out->is_window) {
         out->hold.address = dm_counted_translate(device, host);
+        out->hold.start = window.start;
     } else if (out->hold.presence == DM_ABSENT) {
         out->hold = dm_counted_hold(device, host, bytes);
     }
@@ -84,7 +88,7 @@ void dm_borrowed_refresh(struct dm_mapping *mapping)
         const bool is_inside =
             address && dm_counted_translate(device, host + bytes - 1) == address + bytes - 1 &&
             dm_lent_block_of(address) == dm_lent_block_of(address + bytes - 1) &&
-            !dm_overlaps_window(device, (uintptr_t)host, bytes);
+            dm_look_for_window(device, (uintptr_t)host, bytes).presence == DM_ABSENT;
         mapping->storage = is_inside ? DM_BORROWED : DM_UNMAPPED;
     }
 }

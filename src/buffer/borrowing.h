@@ -10,6 +10,8 @@
 struct dm_look_up {
     struct dm_hold hold;
     bool is_window; /* the mapping is a buffer's, so it has no count, and is not held */
+    bool
+        has_policy; /* some of the bytes are in the window of a buffer that devmem maps by itself */
 };
 
 /* False, and no end is due, while a buffer on these bytes is in the middle of its enter. */

@@ -79,6 +79,7 @@ struct dm_buffer {
     void *context;
     struct dm_host_bytes memory;
     struct dm_pending *_Atomic pending;
+    struct dm_interval busy;    /* its host bytes, while it has pending work */
     struct dm_failure *failure; /* of queued work */
     char *name;                 /* written under both the buffer's lock and the lock of all names */
     union {

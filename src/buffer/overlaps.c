@@ -89,35 +89,37 @@ static bool is_entering(const struct dm_interval *window, const void *wanted)
 }
 
 /* Of the windows that are being entered, or of the others. */
-static enum dm_presence presence_among(struct dm_device *device, uintptr_t start, size_t bytes,
-                                       bool entering)
+static struct dm_window_sighting look_among(struct dm_device *device, uintptr_t start, size_t bytes,
+                                            bool entering)
 {
+    struct dm_window_sighting seen = {.presence = DM_ABSENT};
     dm_lock(&device->lock);
     const struct dm_interval *window =
         dm_intervals_find(&windows[device->id], start, start + bytes, is_entering, &entering);
-    const enum dm_presence presence = !window ? DM_ABSENT
-                                      : window->start <= start && start + bytes <= window->end
-                                          ? DM_INSIDE
-                                          : DM_PARTLY_PRESENT;
+    if (window) {
+        seen.presence =
+            window->start <= start && start + bytes <= window->end ? DM_INSIDE : DM_PARTLY_PRESENT;
+        seen.start = (const unsigned char *)window->start;
+        seen.has_policy = mapping_of(window)->buffer->policy;
+    }
     dm_unlock(&device->lock);
-    return presence;
+    return seen;
 }
 
-bool dm_overlaps_window(struct dm_device *device, uintptr_t start, size_t bytes)
+struct dm_window_sighting dm_look_for_window(struct dm_device *device, uintptr_t start,
+                                             size_t bytes)
 {
-    return presence_among(device, start, bytes, false) != DM_ABSENT;
+    return look_among(device, start, bytes, false);
 }
 
-bool dm_windows_try_to_freeze(struct dm_device *device, uintptr_t start, size_t bytes,
-                              enum dm_presence *out)
+bool dm_windows_try_to_freeze(struct dm_device *device, uintptr_t start, size_t bytes)
 {
     dm_lock(&look_ups[device->id]);
-    if (presence_among(device, start, bytes, true) != DM_ABSENT) {
+    const bool is_quiet = look_among(device, start, bytes, true).presence == DM_ABSENT;
+    if (!is_quiet) {
         dm_unlock(&look_ups[device->id]);
-        return false;
     }
-    *out = presence_among(device, start, bytes, false);
-    return true;
+    return is_quiet;
 }
 
 void dm_windows_thaw(const struct dm_device *device)

@@ -15,17 +15,22 @@ void dm_window_remove(struct dm_mapping *mapping);
 /* Gives a new mapping all of its buffer as a window that it borrows. */
 void dm_window_borrow(struct dm_mapping *mapping);
 
+struct dm_window_sighting {
+    enum dm_presence presence; /* of the range in the first window that it overlaps */
+    const unsigned char *start;
+    bool has_policy; /* so devmem may end the window at any time */
+};
+
 /* These two do not count borrowed windows. */
 bool dm_is_in_window(struct dm_device *device, uintptr_t address);
-bool dm_overlaps_window(struct dm_device *device, uintptr_t start, size_t bytes);
+struct dm_window_sighting dm_look_for_window(struct dm_device *device, uintptr_t start,
+                                             size_t bytes);
 
 /*
- * Tells how the range lies among the buffers' windows, and keeps new ones from getting storage
- * until the thaw. It gives false, and does neither, while a buffer there is in the middle of its
- * enter.
+ * Keeps new windows from getting storage until the thaw. It gives false, and does not, while a
+ * buffer on some of the range is in the middle of its enter.
  */
-bool dm_windows_try_to_freeze(struct dm_device *device, uintptr_t start, size_t bytes,
-                              enum dm_presence *out);
+bool dm_windows_try_to_freeze(struct dm_device *device, uintptr_t start, size_t bytes);
 void dm_windows_thaw(const struct dm_device *device);
 
 bool dm_has_borrowed_windows(struct dm_device *device);

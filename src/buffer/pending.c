@@ -8,6 +8,7 @@ struct dm_lock dm_work_lock;
 
 static uint64_t last_serial;
 static TAILQ_HEAD(, dm_work) all_work = TAILQ_HEAD_INITIALIZER(all_work); /* oldest first */
+static struct dm_intervals busy_buffers;
 
 void dm_work_add_buffer(struct dm_work *work, struct dm_buffer *buffer)
 {
@@ -29,6 +30,11 @@ void dm_work_add_buffer(struct dm_work *work, struct dm_buffer *buffer)
         entry->previous->next = entry->next->previous = entry;
     } else {
         buffer->pending = entry;
+        buffer->busy.start = (uintptr_t)buffer->host;
+        buffer->busy.end = buffer->host ? buffer->busy.start + buffer->size : 0;
+        if (buffer->busy.start < buffer->busy.end) {
+            dm_intervals_add(&busy_buffers, &buffer->busy);
+        }
     }
     buffer->may_have_work = true;
     dm_unlock(&dm_work_lock);
@@ -119,6 +125,9 @@ static bool remove_entry(struct dm_pending *entry, struct dm_failure *failure)
     if (buffer->pending == entry) {
         buffer->pending = entry->next == entry ? NULL : entry->next;
     }
+    if (!buffer->pending && buffer->busy.start < buffer->busy.end) {
+        dm_intervals_remove(&busy_buffers, &buffer->busy);
+    }
     if (failure) {
         dm_failure_drop(buffer->failure);
         buffer->failure = dm_failure_share(failure);
@@ -197,27 +206,25 @@ void dm_buffer_drain(struct dm_buffer *buffer)
     dm_emulator_note_wait(buffer);
 }
 
-/* It has a plain use added. Work that is finishing has made its copy, and may have ended its
- * buffers. */
+static bool has_work_up_to(const struct dm_interval *busy, const void *serial)
+{
+    return DM_CONTAINER(busy, struct dm_buffer, busy)->pending->work->serial <=
+           *(const uint64_t *)serial;
+}
+
+/* It has a plain use added. */
 static struct dm_buffer *find_buffer_with_work(uintptr_t start, size_t bytes, uint64_t *newest)
 {
-    struct dm_buffer *found = NULL;
     dm_lock(&dm_work_lock);
     *newest = dm_min(*newest, last_serial);
-    for (const struct dm_work *work = TAILQ_FIRST(&all_work);
-         work && work->serial <= *newest && !found; work = TAILQ_NEXT(work, link)) {
-        for (size_t index = 0; index < work->entry_count && !work->is_finishing && !found;
-             index++) {
-            struct dm_buffer *buffer = work->entries[index].buffer;
-            const uintptr_t host = (uintptr_t)buffer->host;
-            if (host && host < start + bytes && start < host + buffer->size &&
-                dm_buffer_try_use(buffer)) {
-                found = buffer;
-            }
-        }
+    const struct dm_interval *busy =
+        dm_intervals_find(&busy_buffers, start, start + bytes, has_work_up_to, newest);
+    struct dm_buffer *buffer = busy ? DM_CONTAINER(busy, struct dm_buffer, busy) : NULL;
+    if (buffer) {
+        dm_buffer_add_use(buffer, DM_USE_PLAIN);
     }
     dm_unlock(&dm_work_lock);
-    return found;
+    return buffer;
 }
 
 void dm_drain_host_range(const void *host, size_t bytes)

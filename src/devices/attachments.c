@@ -13,7 +13,7 @@ enum {
     WORD = sizeof(uintptr_t)
 };
 
-static struct dm_attached *make_list(size_t bytes)
+struct dm_attached *dm_attached_make(size_t bytes)
 {
     struct dm_attached *list = dm_calloc(sizeof *list + bytes + WORD);
     if (list) {
@@ -54,7 +54,7 @@ devmem_status dm_attached_add(struct dm_attached **attached, const uintptr_t *po
 {
     const struct dm_attached *old = *attached;
     const size_t old_count = old ? old->count : 0;
-    struct dm_attached *list = make_list((old_count + count) * WORD);
+    struct dm_attached *list = dm_attached_make((old_count + count) * WORD);
     if (!list) {
         return dm_fail_bookkeeping();
     }
@@ -79,6 +79,8 @@ devmem_status dm_attached_add(struct dm_attached **attached, const uintptr_t *po
 /* Attaching and detaching upload one word. Until there is such an upload, nothing changes. */
 static _Atomic(uint64_t) pointer_uploads;
 
+DM_THREAD_LOCAL unsigned dm_own_word_uploads;
+
 struct question {
     uintptr_t reached;           /* the end of the last upload */
     struct dm_attached *skipped; /* receives the words that lie between uploads, if it is set */
@@ -100,6 +102,8 @@ bool dm_attachments_intercept(const void *host, size_t bytes)
         question->reached = (uintptr_t)host + bytes;
     } else if (bytes == WORD && dm_this_call.depth == 0) {
         pointer_uploads++;
+    } else if (bytes == WORD) {
+        dm_own_word_uploads++;
     }
     return question != NULL;
 }
@@ -132,9 +136,14 @@ bool dm_can_ask_for_attached(const struct dm_device *device, void *probe)
     return asked.reached != 0;
 }
 
-void dm_attachments_note_change(void)
+uint64_t dm_attachments_changes(void)
 {
-    pointer_uploads++;
+    return pointer_uploads;
+}
+
+uint64_t dm_attachments_note_change(void)
+{
+    return ++pointer_uploads;
 }
 
 /* Asked for one byte, libgomp uploads just that only if the mapping never had attachments. */
@@ -146,7 +155,7 @@ bool dm_may_have_attached(struct dm_device *device, unsigned char *host)
 devmem_status dm_list_attached(struct dm_device *device, unsigned char *host, size_t bytes,
                                struct dm_attached **out)
 {
-    *out = make_list(bytes);
+    *out = dm_attached_make(bytes);
     if (!*out) {
         return dm_fail_bookkeeping();
     }
@@ -220,7 +229,7 @@ devmem_status dm_search_for_attached(struct dm_address copy, const unsigned char
         (front == bytes || !has_mapped_pointer(copy.device, host + bytes - END_BYTES, END_BYTES))) {
         return DEVMEM_OK;
     }
-    struct dm_attached *list = make_list(bytes);
+    struct dm_attached *list = dm_attached_make(bytes);
     unsigned char *theirs = dm_malloc(bytes);
     const devmem_status status =
         list && theirs ? dm_runtime_copy(copy.device, DM_DOWNLOAD, theirs, copy.pointer, bytes)

@@ -15,6 +15,9 @@ struct dm_attached {
     uintptr_t pointers[];
 };
 
+/* An empty list with room for all the words of that many bytes, or NULL. */
+struct dm_attached *dm_attached_make(size_t bytes);
+
 /* It takes NULL. */
 void dm_attached_drop(struct dm_attached *attached);
 
@@ -42,8 +45,14 @@ void dm_attachments_reset(struct dm_attachments *known);
 /* Whether devmem hears of the device's uploads, and so can ask. It may write a word at `probe`. */
 bool dm_can_ask_for_attached(const struct dm_device *device, void *probe);
 
-/* devmem has attached or detached a pointer. */
-void dm_attachments_note_change(void);
+/* A count that grows whenever a pointer may have been attached or detached. */
+uint64_t dm_attachments_changes(void);
+
+/* devmem has attached or detached a pointer. It gives the new count. */
+uint64_t dm_attachments_note_change(void);
+
+/* How many uploads of one word this thread has made inside devmem's calls. */
+extern DM_THREAD_LOCAL unsigned dm_own_word_uploads;
 
 /* Asks whether the mapping that holds the byte has ever had an attached pointer. */
 bool dm_may_have_attached(struct dm_device *device, unsigned char *host);

@@ -31,34 +31,6 @@ const unsigned char *dm_counted_reach(const struct dm_device *device, const unsi
     return (const unsigned char *)((uintptr_t)host + known * unit);
 }
 
-/* libgomp can be asked only from a mapping's start, which must first be found. */
-devmem_status dm_counted_find_attached(struct dm_address copy, const unsigned char *host,
-                                       size_t bytes, struct dm_attached **out)
-{
-    struct dm_device *device = copy.device;
-    *out = NULL;
-    if (device->can_ask_for_attached) {
-        if (!dm_may_have_attached(device, (unsigned char *)host)) {
-            return DEVMEM_OK;
-        }
-        const unsigned char *start = dm_counted_find_start(device, host, copy.pointer);
-        if (start) {
-            return dm_list_attached(device, (unsigned char *)start, (size_t)(host - start) + bytes,
-                                    out);
-        }
-    }
-    /* The range may begin or end inside a pointer. */
-    const size_t before = (uintptr_t)host % sizeof(void *);
-    const size_t after = -((uintptr_t)host + bytes) % sizeof(void *);
-    const size_t lead =
-        dm_counted_translate(device, host - before) == copy.pointer - before ? before : 0;
-    const size_t last = bytes + after - 1;
-    const size_t trail =
-        dm_counted_translate(device, host + last) == copy.pointer + last ? after : 0;
-    return dm_search_for_attached((struct dm_address){device, copy.pointer - lead}, host - lead,
-                                  lead + bytes + trail, device->can_ask_for_attached, out);
-}
-
 static struct dm_lock locks[DM_DEVICES_MAX];
 
 __attribute__((constructor(101))) static void rank_locks(void)
@@ -73,6 +45,7 @@ devmem_status dm_counted_run(const struct dm_device *device, devmem_status (*wor
 {
     devmem_status status = DEVMEM_OK;
     dm_lock(&locks[device->id]);
+    dm_counted_begin_call(device);
     dm_this_call.acts_as_directive = true;
     if (omp_get_cancellation()) {
 #pragma omp parallel num_threads(1) /* a new team belongs to no taskgroup */

@@ -54,6 +54,12 @@ devmem_status dm_counted_detach(struct dm_device *device, void *pointer_address)
 const unsigned char *dm_counted_find_start(const struct dm_device *device,
                                            const unsigned char *host, const unsigned char *address);
 
+/* Whether one mapping holds the range, whose first byte is mapped at `address`, and begins at
+ * `start`. */
+bool dm_counted_is_in_mapping(const struct dm_device *device, const unsigned char *start,
+                              const unsigned char *host, size_t bytes,
+                              const unsigned char *address);
+
 /* The memory layer hands this down. It gives the start of the lent block that holds an address, or
  * NULL. */
 extern unsigned char *(*dm_lent_block_of)(const unsigned char *address);
@@ -73,15 +79,24 @@ unsigned char *dm_counted_translate(const struct dm_device *device, const unsign
 const unsigned char *dm_counted_reach(const struct dm_device *device, const unsigned char *host,
                                       const unsigned char *address, int step);
 
-/* The attached pointers in a range that is inside a mapping, as a new reference or NULL. */
-devmem_status dm_counted_find_attached(struct dm_address copy, const unsigned char *host,
-                                       size_t bytes, struct dm_attached **out);
-
 /*
  * Runs `work` while no other thread runs any on the device, and where a cancelled taskgroup cannot
  * make the runtime skip its directives. The caller holds no lock.
  */
 devmem_status dm_counted_run(const struct dm_device *device, devmem_status (*work)(void *),
                              void *argument);
+
+/* ---- counted_attached.c ---- */
+
+/* The attached pointers in a range that is inside a mapping, as a new reference or NULL. */
+devmem_status dm_counted_find_attached(struct dm_address copy, const unsigned char *host,
+                                       size_t bytes, struct dm_attached **out);
+
+/* These keep what it remembers true. A mapping has been made; a call begins; a pointer has changed.
+ */
+void dm_counted_forget_attached(const struct dm_device *device);
+void dm_counted_begin_call(const struct dm_device *device);
+void dm_counted_note_attachment(const struct dm_device *device, const void *pointer_address,
+                                bool is_attached);
 
 #endif

@@ -1,7 +1,7 @@
 /* Counted mappings under libgomp. Its entry points are called for kinds that have no pragma in
  * GCC 12. */
-#include "base/object_file.h"
 #include "devices/counted.h"
+#include "devices/link_variables.h"
 #include "devices/runtime.h"
 
 #include <omp.h>
@@ -50,7 +50,7 @@ static unsigned char *translate(const struct dm_device *device, const unsigned c
 bool dm_counted_is_present(const struct dm_device *device, const unsigned char *host)
 {
     const bool is_present = dm_runtime_is_present(device, host);
-    if (!is_present || !dm_is_link_variable(host)) {
+    if (!is_present || !dm_may_be_link_variable(host)) {
         return is_present;
     }
     const unsigned char *before = translate(device, host);
@@ -87,9 +87,8 @@ static unsigned char *open_region(const struct dm_device *device, const unsigned
  * Where something is mapped, an association changes nothing. It succeeds only if one mapping holds
  * the whole range, and that mapping begins at the device address that it is given.
  */
-static bool is_in_mapping_from(const struct dm_device *device, const unsigned char *start,
-                               const unsigned char *host, size_t bytes,
-                               const unsigned char *address)
+bool dm_counted_is_in_mapping(const struct dm_device *device, const unsigned char *start,
+                              const unsigned char *host, size_t bytes, const unsigned char *address)
 {
     const uintptr_t first = (uintptr_t)address - ((uintptr_t)host - (uintptr_t)start);
     return start && start <= host &&
@@ -107,7 +106,7 @@ const unsigned char *dm_counted_find_start(const struct dm_device *device,
     static DM_THREAD_LOCAL unsigned searches;
     const unsigned char *block = dm_lent_block_of(address);
     const unsigned char *start = block ? host - (address - block) : host;
-    for (size_t index = 0; !is_in_mapping_from(device, start, host, 1, address); index++) {
+    for (size_t index = 0; !dm_counted_is_in_mapping(device, start, host, 1, address); index++) {
         if (index > KEPT) {
             return NULL;
         }
@@ -147,7 +146,7 @@ struct dm_hold dm_counted_hold(const struct dm_device *device, const unsigned ch
     hold.address = hold.address ? hold.address : dm_counted_translate(device, host);
     hold.start = hold.address ? dm_counted_find_start(device, host, hold.address) : NULL;
     if (hold.start
-            ? is_in_mapping_from(device, hold.start, host, bytes, hold.address)
+            ? dm_counted_is_in_mapping(device, hold.start, host, bytes, hold.address)
             : hold.address && dm_counted_translate(device, last) == hold.address + bytes - 1) {
         hold.presence = DM_INSIDE;
     }
@@ -192,14 +191,15 @@ void dm_counted_exit(const struct dm_device *device, unsigned char *host, size_t
 devmem_status dm_counted_attach(struct dm_device *device, void *pointer_address)
 {
     enter_or_exit(device, pointer_address, 0, KIND_ATTACH, 0);
-    dm_attachments_note_change();
+    dm_counted_note_attachment(device, pointer_address, true);
     return DEVMEM_OK;
 }
 
 devmem_status dm_counted_detach(struct dm_device *device, void *pointer_address)
 {
+    const unsigned uploads = dm_own_word_uploads; /* only the last detach makes one */
     enter_or_exit(device, pointer_address, 0, KIND_DETACH, FLAG_EXIT);
-    dm_attachments_note_change();
+    dm_counted_note_attachment(device, pointer_address, dm_own_word_uploads == uploads);
     return DEVMEM_OK;
 }
 

@@ -50,6 +50,13 @@ unsigned char *dm_counted_translate(const struct dm_device *device, const unsign
     return omp_get_mapped_ptr(host, device->id);
 }
 
+bool dm_counted_is_in_mapping(const struct dm_device *device, const unsigned char *start,
+                              const unsigned char *host, size_t bytes, const unsigned char *address)
+{
+    (void)device, (void)start, (void)host, (void)bytes, (void)address;
+    return false; /* this runtime cannot be asked */
+}
+
 const unsigned char *dm_counted_find_start(const struct dm_device *device,
                                            const unsigned char *host, const unsigned char *address)
 {

@@ -25,6 +25,7 @@ struct dm_span {
         DM_BY_OVERRIDE,  /* see devices/download_override.h */
         DM_BY_SAVED_COPY /* which is made first, and is used if the mapping then ends */
     } download_by;
+    bool may_share_count; /* with a span of another mapping */
     struct dm_attached *attached;
     unsigned char *saved;
 };
@@ -34,6 +35,8 @@ struct dm_span {
 /* Checks what every call takes. `*out` stays NULL if the device uses the host's memory. */
 devmem_status dm_span_check_call(enum dm_action action, devmem_direction direction, int id,
                                  struct dm_device **out);
+
+devmem_status dm_fail_tracked(const struct dm_device *device, const void *host);
 
 devmem_status dm_span_map(struct dm_span *span);
 

@@ -126,9 +126,10 @@ devmem_status dm_parts_list(struct dm_parts *parts, struct dm_span whole, size_t
     if (status != DEVMEM_OK) {
         return status;
     }
-    parts->all = dm_calloc(most * sizeof *parts->all);
-    parts->spans = dm_malloc(most * sizeof(void *));
-    parts->pointers = dm_malloc(most * sizeof *parts->pointers);
+    const bool are_few = most <= DM_FEW_PARTS;
+    parts->all = are_few ? parts->few_parts : dm_calloc(most * sizeof *parts->all);
+    parts->spans = are_few ? parts->few_spans : dm_malloc(most * sizeof(void *));
+    parts->pointers = are_few ? parts->few_pointers : dm_malloc(most * sizeof *parts->pointers);
     if (!parts->all || !parts->spans || !parts->pointers) {
         return dm_fail_bookkeeping();
     }
@@ -142,9 +143,11 @@ devmem_status dm_parts_list(struct dm_parts *parts, struct dm_span whole, size_t
 
 void dm_parts_free(const struct dm_parts *parts)
 {
-    dm_free(parts->all);
-    dm_free(parts->spans);
-    dm_free(parts->pointers);
+    if (parts->all != parts->few_parts) {
+        dm_free(parts->all);
+        dm_free(parts->spans);
+        dm_free(parts->pointers);
+    }
 }
 
 void dm_parts_add_to_error(const struct dm_parts *parts, const struct dm_span *span)

@@ -16,6 +16,10 @@ struct dm_part {
     bool is_attached;             /* or, in a map, has been by this call */
 };
 
+enum {
+    DM_FEW_PARTS = 16
+};
+
 struct dm_parts {
     const devmem_member *members;
     struct dm_part *all; /* in the order of the list */
@@ -24,9 +28,14 @@ struct dm_parts {
     size_t span_count;
     uintptr_t *pointers; /* their addresses, in ascending order */
     size_t pointer_count;
+
+    /* Room for a short list, so that it needs no allocation. */
+    struct dm_part few_parts[DM_FEW_PARTS];
+    struct dm_span *few_spans[DM_FEW_PARTS];
+    uintptr_t few_pointers[DM_FEW_PARTS];
 };
 
-/* Set `members` first. Free the parts afterwards, whatever this gives. */
+/* Set `members` first, and the rest to 0. Free the parts afterwards, whatever this gives. */
 devmem_status dm_parts_list(struct dm_parts *parts, struct dm_span whole, size_t member_count);
 void dm_parts_free(const struct dm_parts *parts);
 

@@ -1,6 +1,6 @@
 /* Attaching and detaching pointers. */
 #include "base/error.h"
-#include "buffer/borrowing.h"
+#include "buffer/overlaps.h"
 #include "devices/attachment_records.h"
 #include "devices/plugin_link.h"
 #include "devices/runtime.h"
@@ -103,9 +103,12 @@ devmem_status dm_pointer_attach(const struct dm_pointer_run *run, const void *po
             "the pointer at %p points to %p, which is not mapped on device %d; map that first",
             pointer_address, record.on_host, device->id);
     }
+    if (dm_look_for_window(device, (uintptr_t)record.on_host, 1).has_policy) {
+        return dm_fail_tracked(device, record.on_host);
+    }
     /* libgomp counts a mapping's words from its start, and would copy some of the pointer's bytes.
      */
-    if ((uintptr_t)run->span.start % sizeof(void *)) {
+    if (!DM_LIBOMPTARGET && (uintptr_t)run->span.start % sizeof(void *)) {
         return dm_fail(
             DEVMEM_ERR_UNSUPPORTED,
             "the pointer at %p is in a mapping that begins at %p, which is not aligned as a "

@@ -33,7 +33,7 @@ devmem_status dm_span_check_call(enum dm_action action, devmem_direction directi
     struct dm_device *device = NULL;
     devmem_status status = dm_check_direction(action, direction);
     if (status != DEVMEM_OK && action == DM_ENTER && direction == DEVMEM_FROM) {
-        dm_error_append("; for a result, map with alloc and unmap with from");
+        dm_error_append("For a result, map with alloc and unmap with from");
     }
     if (status == DEVMEM_OK) {
         status = dm_call_is_nested() ? dm_fail_nested() : get_device(id, &device);
@@ -62,6 +62,15 @@ void dm_span_trace(const char *name, const struct dm_span *span, uint64_t start)
     }
 }
 
+devmem_status dm_fail_tracked(const struct dm_device *device, const void *host)
+{
+    return dm_fail(
+        DEVMEM_ERR_UNSUPPORTED,
+        "the bytes at %p are on device %d through a tracked buffer, which devmem copies and "
+        "evicts by itself; use the address that devmem_access_begin gives",
+        host, device->id);
+}
+
 static devmem_status fail_overlap(const struct dm_span *span)
 {
     return dm_fail(
@@ -86,9 +95,10 @@ static devmem_status enter(const struct dm_span *span, bool uploads)
 
 static devmem_status join(const struct dm_span *span, const struct dm_look_up *found)
 {
-    return found->hold.presence != DM_INSIDE ? fail_overlap(span)
-           : found->is_window                ? DEVMEM_OK
-                                             : enter(span, span->is_copied);
+    return found->has_policy                   ? dm_fail_tracked(span->device, span->host)
+           : found->hold.presence != DM_INSIDE ? fail_overlap(span)
+           : found->is_window                  ? DEVMEM_OK
+                                               : enter(span, span->is_copied);
 }
 
 static devmem_status make(struct dm_span *span, bool uploads)
@@ -97,6 +107,7 @@ static devmem_status make(struct dm_span *span, bool uploads)
     const bool is_checked = dm_is_checked(device->id);
     const uint64_t start = dm_trace_begin();
     dm_forget_attachment_records(device, span->host, span->bytes);
+    dm_counted_forget_attached(device);
     if (is_checked) {
         dm_emulator.expect(span->host, span->bytes, NULL);
     }
@@ -176,6 +187,9 @@ devmem_status dm_span_locate(struct dm_span *span)
     }
     const struct dm_look_up found = dm_look_up_begin(span->device, span->host, span->bytes);
     dm_look_up_end(span->device, &found);
+    if (found.has_policy) {
+        return dm_fail_tracked(span->device, span->host);
+    }
     span->is_window = found.is_window;
     span->address = found.hold.address;
     span->start = found.hold.start;

@@ -1,6 +1,7 @@
 /* Mapping, syncing and unmapping a struct together with what its members point to. */
 #include "buffer/creation.h"
 #include "buffer/mapping.h"
+#include "devices/runtime.h"
 #include "memory/room.h"
 #include "transfer/members.h"
 
@@ -39,7 +40,8 @@ static bool has_data(const struct dm_part *parts, size_t first, size_t end)
 
 /* Takes a step for each pointer that is mapped. It asks once about all the pointers of a member. */
 static devmem_status for_pointers(struct call *call,
-                                  devmem_status (*step)(const struct dm_pointer_run *,
+                                  devmem_status (*step)(const struct call *,
+                                                        const struct dm_pointer_run *,
                                                         struct dm_part *))
 {
     struct dm_part *parts = call->parts.all;
@@ -59,15 +61,17 @@ static devmem_status for_pointers(struct call *call,
             (size_t)(parts[end - 1].pointer - parts[first].pointer) + sizeof(void *), &run);
         for (size_t index = first; index < end && status == DEVMEM_OK; index++) {
             call->at_fault = &parts[index].span;
-            status = parts[index].is_repeat ? DEVMEM_OK : step(&run, &parts[index]);
+            status = parts[index].is_repeat ? DEVMEM_OK : step(call, &run, &parts[index]);
         }
         dm_attached_drop(run.attached);
     }
     return status;
 }
 
-static devmem_status attach(const struct dm_pointer_run *run, struct dm_part *part)
+static devmem_status attach(const struct call *call, const struct dm_pointer_run *run,
+                            struct dm_part *part)
 {
+    (void)call;
     if (part->span.bytes == 0) {
         return DEVMEM_OK;
     }
@@ -77,24 +81,46 @@ static devmem_status attach(const struct dm_pointer_run *run, struct dm_part *pa
 }
 
 /* An unmap takes pointers that have been swapped, since each array still has its reference. */
-static devmem_status require_attached(const struct dm_pointer_run *run, struct dm_part *part)
+static devmem_status require_attached(const struct call *call, const struct dm_pointer_run *run,
+                                      struct dm_part *part)
 {
     if (part->span.bytes == 0) {
         return part->value ? DEVMEM_OK : dm_pointer_check_unchanged(run, part->pointer);
     }
     part->is_attached = dm_pointer_is_attached(run, part->pointer);
-    return part->is_attached ? DEVMEM_OK
-                             : dm_fail(DEVMEM_ERR_NOT_MAPPED,
-                                       "the pointer at %p is not attached on device %d; use the "
-                                       "list that the struct was mapped with",
-                                       (const void *)part->pointer, run->span.device->id);
+    /* In a plain list, the pointer itself may have been mapped only after its data. */
+    return part->is_attached || !call->has_struct
+               ? DEVMEM_OK
+               : dm_fail(DEVMEM_ERR_NOT_MAPPED,
+                         "the pointer at %p is not attached on device %d; use the "
+                         "list that the struct was mapped with",
+                         (const void *)part->pointer, run->span.device->id);
 }
 
-static devmem_status require_unchanged(const struct dm_pointer_run *run, struct dm_part *part)
+static devmem_status require_unchanged(const struct call *call, const struct dm_pointer_run *run,
+                                       struct dm_part *part)
 {
-    const devmem_status status = require_attached(run, part);
+    const devmem_status status = require_attached(call, run, part);
     return status == DEVMEM_OK && part->is_attached ? dm_pointer_check_unchanged(run, part->pointer)
                                                     : status;
+}
+
+/* A delete ends the data whatever its count, so a pointer that outlasts it must lose all of its
+ * own. */
+static devmem_status detach_completely(const struct call *call, const struct dm_part *part)
+{
+    devmem_status status = DEVMEM_OK;
+    for (bool is_attached = true; is_attached && status == DEVMEM_OK;) {
+        struct dm_pointer_run run = {0};
+        status = dm_pointer_detach(call->device, part->pointer);
+        if (status == DEVMEM_OK) {
+            status = dm_pointers_examine(call->device, part->pointer, sizeof(void *), &run);
+        }
+        is_attached = dm_pointer_is_attached(&run, part->pointer) &&
+                      dm_counted_translate(call->device, part->value) != part->value;
+        dm_attached_drop(run.attached);
+    }
+    return status;
 }
 
 /* It goes on after a failure, and gives the last. */
@@ -103,8 +129,10 @@ static devmem_status detach_all(const struct call *call)
     devmem_status last = DEVMEM_OK;
     for (size_t index = 0; index < call->parts.count; index++) {
         struct dm_part *part = &call->parts.all[index];
-        const devmem_status status =
-            part->is_attached ? dm_pointer_detach(call->device, part->pointer) : DEVMEM_OK;
+        const devmem_status status = !part->is_attached ? DEVMEM_OK
+                                     : call->direction == DEVMEM_DELETE && !call->has_struct
+                                         ? detach_completely(call, part)
+                                         : dm_pointer_detach(call->device, part->pointer);
         part->is_attached = false;
         last = status == DEVMEM_OK ? last : status;
     }
@@ -112,6 +140,50 @@ static devmem_status detach_all(const struct call *call)
 }
 
 /* ---- The three actions ---- */
+
+/* The list's pointers that lie in a span. Ask for the spans in their order. */
+struct pointers_in_span {
+    size_t first, end;
+};
+
+static void move_to_span(struct pointers_in_span *found, const struct dm_parts *parts,
+                         const struct dm_span *span)
+{
+    const uintptr_t host = (uintptr_t)span->host;
+    while (found->first < parts->pointer_count &&
+           parts->pointers[found->first] + sizeof(void *) <= host) {
+        found->first++;
+    }
+    found->end = found->first;
+    while (found->end < parts->pointer_count && parts->pointers[found->end] < host + span->bytes) {
+        found->end++;
+    }
+}
+
+/* No sync copies a listed pointer, so a NULL one is set here if its mapping has had no upload. */
+static devmem_status set_null_pointers(struct call *call)
+{
+    static void *const null = NULL;
+    const struct dm_parts *parts = &call->parts;
+    struct pointers_in_span found = {0};
+    devmem_status status = DEVMEM_OK;
+    for (size_t index = 0; index < parts->span_count && status == DEVMEM_OK; index++) {
+        const struct dm_span *span = call->at_fault = parts->spans[index];
+        if (!span->is_new || span->is_copied) {
+            continue;
+        }
+        move_to_span(&found, parts, span);
+        for (size_t next = found.first; next < found.end && status == DEVMEM_OK; next++) {
+            const size_t offset = parts->pointers[next] - (uintptr_t)span->host;
+            if (offset < span->bytes && offset + sizeof null <= span->bytes &&
+                !dm_pointer_value(span->host + offset)) {
+                status = dm_runtime_copy(call->device, DM_UPLOAD, span->address + offset, &null,
+                                         sizeof null);
+            }
+        }
+    }
+    return status;
+}
 
 /* A span that lies in a mapping which this call has made without an upload needs one of its own. */
 static devmem_status upload_if_left_out(struct dm_span *span, const struct dm_span *newest)
@@ -138,6 +210,9 @@ static devmem_status map(struct call *call)
             newest = span->is_new ? span : newest;
             status = upload_if_left_out(span, newest);
         }
+    }
+    if (status == DEVMEM_OK) {
+        status = set_null_pointers(call);
     }
     if (status == DEVMEM_OK) {
         status = for_pointers(call, attach);
@@ -169,18 +244,16 @@ static devmem_status sync_all(struct call *call)
 {
     const struct dm_parts *parts = &call->parts;
     devmem_status status = for_pointers(call, require_unchanged);
-    for (size_t index = 0, first = 0; index < parts->span_count && status == DEVMEM_OK; index++) {
+    struct pointers_in_span found = {0};
+    uintptr_t copied_to = 0;
+    for (size_t index = 0; index < parts->span_count && status == DEVMEM_OK; index++) {
         const struct dm_span *span = call->at_fault = parts->spans[index];
-        const uintptr_t host = (uintptr_t)span->host;
-        for (; first < parts->pointer_count && parts->pointers[first] + sizeof(void *) <= host;
-             first++) {
+        if (span->is_copied && (uintptr_t)span->host + span->bytes > copied_to) {
+            copied_to = (uintptr_t)span->host + span->bytes;
+            move_to_span(&found, parts, span);
+            status = dm_span_sync(span, call->direction, parts->pointers + found.first,
+                                  found.end - found.first);
         }
-        size_t end = first;
-        for (; end < parts->pointer_count && parts->pointers[end] < host + span->bytes; end++) {
-        }
-        status = span->is_copied
-                     ? dm_span_sync(span, call->direction, parts->pointers + first, end - first)
-                     : DEVMEM_OK;
     }
     return status;
 }

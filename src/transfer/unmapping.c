@@ -35,10 +35,31 @@ static bool holds(const struct dm_span *outer, const struct dm_span *inner)
     return outer->host <= inner->host && inner->host + inner->bytes <= outer->host + outer->bytes;
 }
 
+static bool lie_alike(const struct dm_span *a, const struct dm_span *b)
+{
+    return (uintptr_t)a->address - (uintptr_t)a->host == (uintptr_t)b->address - (uintptr_t)b->host;
+}
+
 static bool may_share_mapping(const struct dm_span *a, const struct dm_span *b)
 {
-    return a->start == b->start && a->is_window == b->is_window &&
-           (uintptr_t)a->address - (uintptr_t)a->host == (uintptr_t)b->address - (uintptr_t)b->host;
+    return a->start == b->start && a->is_window == b->is_window && lie_alike(a, b);
+}
+
+/* The members of a struct that one directive has mapped have one count, so one exit ends them all.
+ */
+static void find_shared_counts(const struct dm_unmap *unmap)
+{
+    struct dm_span *previous = NULL;
+    for (size_t index = 0; index < unmap->count; index++) {
+        struct dm_span *span = unmap->spans[index];
+        if (span->is_window || dm_lent_block_of(span->address)) {
+            continue;
+        }
+        if (previous && previous->start != span->start && lie_alike(previous, span)) {
+            previous->may_share_count = span->may_share_count = true;
+        }
+        previous = span;
+    }
 }
 
 static struct group group_from(const struct dm_unmap *unmap, size_t first)
@@ -109,8 +130,10 @@ static enum dm_download_by choose_download(const struct group *group)
     struct dm_device *device = largest->device;
     for (size_t index = 0; index < group->count; index++) {
         const struct dm_span *span = group->spans[index];
-        if (span->is_copied && dm_crosses_pinned_edge(span->host, span->bytes)) {
-            return DM_BY_SAVED_COPY; /* the driver would refuse the directive's */
+        /* The driver would refuse the directive's copy of a range that is partly pinned. */
+        if (span->may_share_count ||
+            (span->is_copied && dm_crosses_pinned_edge(span->host, span->bytes))) {
+            return DM_BY_SAVED_COPY;
         }
     }
     if (group->count > 1 && !largest->start) {
@@ -172,6 +195,7 @@ static devmem_status prepare_group(struct dm_unmap *unmap, const struct group *g
 devmem_status dm_unmap_prepare(struct dm_unmap *unmap)
 {
     devmem_status status = DEVMEM_OK;
+    find_shared_counts(unmap);
     for (size_t first = 0; first < unmap->count && status == DEVMEM_OK;) {
         const struct group group = group_from(unmap, first);
         status = prepare_group(unmap, &group);
@@ -258,49 +282,48 @@ static void note_end(const struct dm_span *span)
     }
 }
 
-/* The exit that may download comes last. */
+/* Any of the group's exits may be the one that ends the mapping, so each is ready to download. */
 static devmem_status exit_group(const struct group *group, bool deletes)
 {
     const struct dm_span *largest = group->largest;
     const bool downloads = largest && largest->download_by != DM_BY_SAVED_COPY;
+    struct override override = {{download_group}, *group};
     devmem_status status = DEVMEM_OK;
+    dm_download_override =
+        downloads && largest->download_by == DM_BY_OVERRIDE ? &override.base : NULL;
+    dm_directive_failure = &status;
     for (size_t index = 0; index < group->count; index++) {
-        if (!downloads || group->spans[index] != largest) {
-            exit_if_present(group->spans[index], deletes ? DEVMEM_DELETE : DEVMEM_RELEASE);
-        }
+        exit_if_present(downloads ? largest : group->spans[index], downloads ? DEVMEM_FROM
+                                                                   : deletes ? DEVMEM_DELETE
+                                                                             : DEVMEM_RELEASE);
     }
-    if (downloads) {
-        struct override override = {{download_group}, *group};
-        dm_download_override = largest->download_by == DM_BY_OVERRIDE ? &override.base : NULL;
-        dm_directive_failure = &status;
-        exit_if_present(largest, DEVMEM_FROM);
-        dm_directive_failure = NULL;
-        dm_download_override = NULL;
-    }
+    dm_directive_failure = NULL;
+    dm_download_override = NULL;
     return status;
 }
 
-static devmem_status run_group(const struct group *group, bool deletes)
+static void record_download(const struct dm_span *span, uint64_t start)
 {
-    const uint64_t start = dm_trace_begin();
-    devmem_status status = exit_group(group, deletes);
-    for (size_t index = 0; index < group->count; index++) {
-        const struct dm_span *span = group->spans[index];
-        if (dm_counted_is_present(span->device, span->host)) {
-            status = deletes ? fail_declared(span) : status;
-            continue;
-        }
-        if (span->saved) {
-            copy_pieces(span, span->saved, copy_on_host, NULL);
-        } else if (span->is_copied && status == DEVMEM_OK) {
+    if (span->is_copied && !dm_counted_is_present(span->device, span->host)) {
+        if (!span->saved) {
             dm_device_count_copy(span->device, DM_DOWNLOAD, span->bytes);
         }
-        if (span->is_copied && status == DEVMEM_OK) {
-            dm_span_trace("download", span, start);
-        }
-        note_end(span);
+        dm_span_trace("download", span, start);
     }
-    return status;
+}
+
+/* This follows all the exits, since a later span's may end this one's mapping too. */
+static devmem_status finish(const struct dm_span *span, bool deletes)
+{
+    if (dm_counted_is_present(span->device, span->host)) {
+        return deletes ? fail_declared(span) : DEVMEM_OK;
+    }
+    if (span->saved) {
+        copy_pieces(span, span->saved, copy_on_host, NULL);
+        record_download(span, dm_trace_begin());
+    }
+    note_end(span);
+    return DEVMEM_OK;
 }
 
 devmem_status dm_unmap_run(struct dm_unmap *unmap)
@@ -308,20 +331,34 @@ devmem_status dm_unmap_run(struct dm_unmap *unmap)
     devmem_status last = DEVMEM_OK;
     for (size_t first = 0; first < unmap->count;) {
         const struct group group = group_from(unmap, first);
+        const uint64_t start = dm_trace_begin();
         const devmem_status status =
-            group.spans[0]->is_window ? DEVMEM_OK : run_group(&group, unmap->deletes);
+            group.spans[0]->is_window ? DEVMEM_OK : exit_group(&group, unmap->deletes);
         if (status != DEVMEM_OK) {
             last = status;
-            unmap->at_fault = group.largest ? group.largest : group.spans[0];
+            unmap->at_fault = group.largest;
+        }
+        for (size_t index = 0; index < group.count && status == DEVMEM_OK; index++) {
+            if (!group.spans[index]->saved) {
+                record_download(group.spans[index], start);
+            }
         }
         first += group.count;
+    }
+    for (size_t index = 0; index < unmap->count; index++) {
+        const devmem_status status = finish(unmap->spans[index], unmap->deletes);
+        if (status != DEVMEM_OK) {
+            last = status;
+            unmap->at_fault = unmap->spans[index];
+        }
     }
     return last;
 }
 
 void dm_span_release(const struct dm_span *span)
 {
-    if (!dm_overlaps_window(span->device, (uintptr_t)span->host, span->bytes)) {
+    if (dm_look_for_window(span->device, (uintptr_t)span->host, span->bytes).presence ==
+        DM_ABSENT) {
         exit_if_present(span, DEVMEM_RELEASE);
     }
     if (!dm_counted_is_present(span->device, span->host)) {

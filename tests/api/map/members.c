@@ -1,6 +1,7 @@
 /* Lists whose members share data, are empty or change, and regions that are made of lists. */
 #include "../suite.h"
 
+#include <devmem/access.h>
 #include <devmem/region.h>
 
 #include <omp.h>
@@ -185,8 +186,87 @@ static void a_pointer_in_an_unaligned_mapping_is_refused(void **state)
     assert_ok(devmem_map(start, 64, 0, DEVMEM_TO));
     assert_ok(devmem_map(two, SIZE, 0, DEVMEM_TO));
     assert_refused(devmem_attach(&pair.second, 0), UNSUPPORTED, "whole struct");
-    assert_ok(devmem_unmap(two, SIZE, 0, DEVMEM_RELEASE));
     assert_ok(devmem_unmap(start, 64, 0, DEVMEM_RELEASE));
+    devmem_buffer *window = NULL;
+    assert_ok(devmem_buffer_wrap(start, 64, 1, 0, &window));
+    assert_ok(devmem_enter(window, 0, DEVMEM_TO));
+    assert_refused(devmem_attach(&pair.second, 0), UNSUPPORTED, "whole struct");
+    assert_ok(devmem_buffer_destroy(window));
+    assert_ok(devmem_unmap(two, SIZE, 0, DEVMEM_RELEASE));
+}
+
+static void one_reference_may_serve_several_entries(void **state)
+{
+    (void)state;
+    need_own_memory();
+    static struct {
+        unsigned char front[SIZE], back[SIZE];
+    } both;
+    const devmem_member halves[] = {DEVMEM_ARRAY(both.front, SIZE, 0),
+                                    DEVMEM_ARRAY(both.back, SIZE, 0)};
+    for (unsigned round = 0; round < 3; round++) {
+        if (round == 0) {
+#pragma omp target enter data map(alloc : both) device(0)
+        } else if (round == 1) {
+#pragma omp target enter data map(to : both.front, both.back) device(0)
+        } else {
+#pragma omp target data map(to : both.front, both.back) device(0)
+            assert_ok(devmem_map_struct(NULL, 0, halves, 2, 0, DEVMEM_TO));
+        }
+        poke_pattern(both.front, 0, 0, SIZE, 1 + round);
+        poke_pattern(both.back, 0, 0, SIZE, 4 + round);
+        assert_ok(devmem_unmap_struct(NULL, 0, halves, 2, 0, DEVMEM_FROM));
+        assert_pattern(both.front, 0, SIZE, 1 + round);
+        assert_pattern(both.back, 0, SIZE, 4 + round);
+        assert_false(omp_target_is_present(both.front, 0) || omp_target_is_present(both.back, 0));
+    }
+}
+
+static void a_null_member_is_null_on_the_device(void **state)
+{
+    (void)state;
+    prepare(one, NULL);
+    const devmem_member members[] = {DEVMEM_MEMBER(pair.first, SIZE),
+                                     DEVMEM_MEMBER(pair.second, SIZE)};
+    assert_ok(devmem_map_struct(PAIR(members), DEVMEM_TO));
+    poke_device(&pair.second, 0, &pair.first, sizeof pair.first); /* for the next mapping to find */
+    assert_ok(devmem_unmap_struct(PAIR(members), DEVMEM_RELEASE));
+    assert_ok(devmem_map_struct(PAIR(members), DEVMEM_ALLOC));
+    assert_null(on_device(&pair.second));
+    assert_ok(devmem_unmap_struct(PAIR(members), DEVMEM_RELEASE));
+}
+
+static void a_plain_list_leaves_its_pointers_detached(void **state)
+{
+    (void)state;
+    prepare(one, NULL);
+    const devmem_member list[] = {DEVMEM_MEMBER(pair.first, SIZE)};
+    assert_ok(devmem_map_struct(NULL, 0, list, 1, 0, DEVMEM_TO));
+    assert_ok(devmem_map(&pair, sizeof pair, 0, DEVMEM_TO));
+    assert_ok(devmem_unmap_struct(NULL, 0, list, 1, 0, DEVMEM_FROM));
+    assert_ok(devmem_map_struct(NULL, 0, list, 1, 0, DEVMEM_TO));
+    assert_ok(devmem_map_struct(NULL, 0, list, 1, 0, DEVMEM_TO));
+    assert_ok(devmem_unmap_struct(NULL, 0, list, 1, 0, DEVMEM_DELETE));
+    assert_ptr_equal(on_device(&pair.first), one);
+    assert_ok(devmem_unmap(&pair, sizeof pair, 0, DEVMEM_RELEASE));
+    assert_nothing_mapped();
+}
+
+static void a_tracked_buffer_is_refused(void **state)
+{
+    (void)state;
+    devmem_buffer *tracked = NULL;
+    prepare(one, NULL);
+    const devmem_member members[] = {DEVMEM_MEMBER(pair.first, SIZE)};
+    assert_ok(devmem_buffer_wrap(one, SIZE, 1, DEVMEM_TRACKED, &tracked));
+    assert_ok(devmem_fill(tracked, 0, 0, SIZE, "x", 1));
+    assert_refused(devmem_map_struct(PAIR(members), DEVMEM_TO), UNSUPPORTED, "tracked");
+    assert_refused(devmem_sync(one, SIZE, 0, DEVMEM_TO), UNSUPPORTED, "tracked");
+    assert_ok(devmem_map(&pair, sizeof pair, 0, DEVMEM_TO));
+    assert_refused(devmem_attach(&pair.first, 0), UNSUPPORTED, "tracked");
+    assert_ok(devmem_unmap(&pair, sizeof pair, 0, DEVMEM_RELEASE));
+    assert_ok(devmem_buffer_destroy(tracked));
+    assert_nothing_mapped();
 }
 
 static bool return_from_a_region(void)
@@ -226,6 +306,10 @@ int run_map_member_tests(void)
         DEVICE_TEST(changed_pointers_are_refused_and_kept_apart),
         DEVICE_TEST(an_unmap_downloads_only_its_range_after_an_attach),
         DEVICE_TEST(a_pointer_in_an_unaligned_mapping_is_refused),
+        DEVICE_TEST(one_reference_may_serve_several_entries),
+        DEVICE_TEST(a_null_member_is_null_on_the_device),
+        DEVICE_TEST(a_plain_list_leaves_its_pointers_detached),
+        DEVICE_TEST(a_tracked_buffer_is_refused),
         DEVICE_TEST(a_region_unmaps_however_it_is_left),
     };
     return cmocka_run_group_tests(map_members, NULL, NULL);

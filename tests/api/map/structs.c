@@ -200,6 +200,33 @@ static void a_plain_list_and_jagged_rows_need_no_struct(void **state)
     assert_nothing_mapped();
 }
 
+/* There are more of them than a short list has room for. */
+static void rows_that_are_inputs_do_not_come_back(void **state)
+{
+    (void)state;
+    enum {
+        MANY = 64,
+        WIDTH = SIZE / MANY
+    };
+    prepare();
+    unsigned char *many[MANY];
+    for (size_t row = 0; row < MANY; row++) {
+        many[row] = input + row * WIDTH;
+    }
+    const devmem_member list[] = {DEVMEM_ROWS_AS(many, MANY, WIDTH, DEVMEM_TO)};
+    assert_ok(devmem_map_struct(many, sizeof many, list, 1, 0, DEVMEM_TO));
+    for (size_t row = 0; row < MANY; row++) { /* which asks about the table between changes to it */
+        assert_ok(devmem_detach(&many[row], 0));
+        assert_refused(devmem_detach(&many[row], 0), NOT_MAPPED, "not attached");
+        assert_ok(devmem_attach(&many[row], 0));
+        assert_ptr_equal(on_device(&many[row]), runtime_address(many[row], 0));
+    }
+    fill_pattern(input, SIZE, 4);
+    assert_ok(devmem_unmap_struct(many, sizeof many, list, 1, 0, DEVMEM_FROM));
+    assert_pattern(input, 0, SIZE, 4);
+    assert_ptr_equal(many[1], input + WIDTH);
+}
+
 static void attachments_are_counted_and_checked(void **state)
 {
     (void)state;
@@ -250,6 +277,7 @@ int run_map_struct_tests(void)
         DEVICE_TEST(a_failed_map_leaves_nothing),
         DEVICE_TEST(a_failed_sync_or_unmap_changes_nothing),
         DEVICE_TEST(a_plain_list_and_jagged_rows_need_no_struct),
+        DEVICE_TEST(rows_that_are_inputs_do_not_come_back),
         DEVICE_TEST(attachments_are_counted_and_checked),
         DEVICE_TEST(bad_lists_are_named),
     };
