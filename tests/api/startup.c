@@ -207,11 +207,16 @@ static void copy_across_a_pinned_edge(void)
     child_require(!devmem_buffer_wrap(memory, sizeof memory, 1, 0, &whole));
     child_require(!devmem_enter(whole, 0, DEVMEM_ALLOC));
     child_require(!devmem_buffer_wrap(memory, sizeof memory / 2, 1, DEVMEM_PINNED, &half));
-    child_require(devmem_update(whole, 0, DEVMEM_TO) == DEVMEM_ERR_DEVICE);
-    child_require(devmem_enter(whole, 1, DEVMEM_TO) == DEVMEM_ERR_DEVICE);
+    for (int device = 0; device < 2; device++) {
+        memset(memory, 'a' + device, sizeof memory);
+        child_require(!(device ? devmem_enter : devmem_update)(whole, device, DEVMEM_TO));
+        memset(memory, 0, sizeof memory);
+        child_require(!devmem_exit(whole, device, DEVMEM_FROM));
+        child_require(memory[0] == 'a' + device && memory[sizeof memory - 1] == 'a' + device);
+    }
 }
 
-static void a_copy_that_the_driver_refuses_is_a_status(void **state)
+static void a_copy_is_split_where_the_driver_would_refuse_it(void **state)
 {
     (void)state;
     run_child(copy_across_a_pinned_edge, STANDIN_CUDA);
@@ -238,7 +243,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_log_level_comes_from_the_environment),
         cmocka_unit_test(functions_override_the_environment),
         cmocka_unit_test(emulation_that_cannot_work_says_why),
-        cmocka_unit_test(a_copy_that_the_driver_refuses_is_a_status),
+        cmocka_unit_test(a_copy_is_split_where_the_driver_would_refuse_it),
         cmocka_unit_test(a_fast_path_that_fails_its_trial_is_left_with_a_warning),
     };
     return cmocka_run_group_tests(startup, NULL, NULL) != 0;

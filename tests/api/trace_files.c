@@ -255,6 +255,7 @@ static void meet_every_size_limit(void)
     limit_files_to(size_of("full.json") + 10);
     devmem_trace_stop();
     child_require(complaints == 1 && is_complete(take_file("full.json")));
+    limit_files_to(RLIM_INFINITY); /* for gcov, which writes its counts at exit */
 }
 
 static void fill_the_disk(void)
@@ -389,6 +390,9 @@ static void cancel_a_tracing_thread(void)
 static void tracing_is_no_cancellation_point(void **state)
 {
     (void)state;
+#ifdef WITH_GCOV
+    skip(); /* the thread would be cancelled while gcov writes its counts */
+#endif
     run_child(cancel_a_tracing_thread, NULL);
     const char *trace = take_file("cancelled.json");
     assert_true(is_complete(trace) && has_event(trace, "end", ""));

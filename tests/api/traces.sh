@@ -49,6 +49,9 @@ says 'tracing has stopped' 'absent/trace.json'
 # `run` preloads the emulator, which ASan would otherwise refuse in a sanitized build.
 export ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0"
 
+# In a coverage build, gcov's own files would meet the limit.
+export GCOV_PREFIX=/dev/null GCOV_ERROR_FILE=/dev/null
+
 # limited BLOCKS COMMAND...: runs it under a file-size limit. Its output goes through a pipe.
 limited() {
     status=0

@@ -130,27 +130,57 @@ devmem_pool_stats stats_of(int device)
     return stats;
 }
 
+enum {
+    PATTERN_PIECE = 4096
+};
+
+/*
+ * Instrumented, this loop would take most of the tests' time. It writes only to its callers' own
+ * memory, and the sanitizers still see their memcpy and memcmp.
+ */
+#ifndef __clang__
+__attribute__((optimize("O2"), no_profile_instrument_function))
+#endif
+__attribute__((no_sanitize("address", "undefined", "thread"))) static void
+make_pattern(unsigned char *piece, unsigned seed, size_t first, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        piece[index] = (unsigned char)(((first + index) * UINT64_C(0x9E3779B97F4A7C15) >> 56) +
+                                       (size_t)seed * 37);
+    }
+}
+
 unsigned char pattern_at(unsigned seed, size_t index)
 {
-    return (unsigned char)((index * UINT64_C(0x9E3779B97F4A7C15) >> 56) + (size_t)seed * 37);
+    unsigned char byte = 0;
+    make_pattern(&byte, seed, index, 1);
+    return byte;
 }
 
 void fill_pattern(void *bytes, size_t size, unsigned seed)
 {
-    for (size_t index = 0; index < size; index++) {
-        ((unsigned char *)bytes)[index] = pattern_at(seed, index);
+    unsigned char piece[PATTERN_PIECE];
+    for (size_t first = 0; first < size; first += PATTERN_PIECE) {
+        const size_t count = size - first < PATTERN_PIECE ? size - first : PATTERN_PIECE;
+        make_pattern(piece, seed, first, count);
+        memcpy((unsigned char *)bytes + first, piece, count);
     }
 }
 
 void check_pattern(const void *bytes, size_t first, size_t end, unsigned seed, const char *file,
                    int line)
 {
-    for (size_t index = first; index < end; index++) {
-        const unsigned char actual = ((const unsigned char *)bytes)[index];
-        if (actual != pattern_at(seed, index)) {
-            print_error("byte %zu is %u, not pattern %u's %u\n", index, actual, seed,
-                        pattern_at(seed, index));
-            _fail(file, line);
+    unsigned char piece[PATTERN_PIECE];
+    for (; first < end; first += PATTERN_PIECE) {
+        const unsigned char *actual = (const unsigned char *)bytes + first;
+        const size_t count = end - first < PATTERN_PIECE ? end - first : PATTERN_PIECE;
+        make_pattern(piece, seed, first, count);
+        for (size_t index = memcmp(actual, piece, count) == 0 ? count : 0; index < count; index++) {
+            if (actual[index] != piece[index]) {
+                print_error("byte %zu is %u, not pattern %u's %u\n", first + index, actual[index],
+                            seed, piece[index]);
+                _fail(file, line);
+            }
         }
     }
 }
