@@ -67,7 +67,8 @@ DEVMEM_API devmem_status devmem_sync(void *host, size_t bytes, int device,
  * @retval DEVMEM_ERR_UNSUPPORTED DEVMEM_DELETE cannot end a buffer's window or a `declare target`
  *         variable.
  * @retval DEVMEM_ERR_BUSY DEVMEM_DELETE cannot end a mapping that an exported tensor uses.
- * @retval DEVMEM_ERR_DEVICE The download failed. The mapping may have ended all the same.
+ * @retval DEVMEM_ERR_DEVICE The download failed, or queued work on the bytes did. The reference may
+ *         remain, as it does after every other failure; devmem_is_present() tells of the last one.
  */
 DEVMEM_API devmem_status devmem_unmap(void *host, size_t bytes, int device,
                                       devmem_direction direction);

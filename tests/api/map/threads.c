@@ -71,6 +71,9 @@ static void threads_share_the_count_with_directives(void **state)
 {
     (void)state;
     need_own_memory();
+#ifdef __SANITIZE_THREAD__
+    skip(); /* it cannot see libgomp's lock, which is all that orders a call with a directive */
+#endif
     race(map_with_calls, map_with_directives, map_with_calls);
 }
 
