@@ -4,6 +4,7 @@
 #
 # Doxygen reads the headers and writes the HTML. The man pages are made from its XML, one for each
 # "/* ---- Title ---- */" section of a header, because a contract often builds on the one before it.
+# The C++ layer is only in the HTML.
 use 5.020;
 use warnings;
 
@@ -117,7 +118,8 @@ sub front_page {
     return join "\n", '/** @mainpage API reference',
       'devmem manages device memory for OpenMP offload programs. Start with devmem.h, whose rules',
       'hold for every function.', '', '| Header | Contents |', '|---|---|',
-      ( map {"| $_->{name} | $_->{summary} |"} @{$headers} ), "*/\n";
+      ( map {"| $_->{name} | $_->{summary} |"} @{$headers} ),
+      -e "$include/devmem.hpp" ? '| devmem.hpp | The C++ layer, in the namespace ::devmem |' : (), "*/\n";
 }
 
 remove_tree( $work, "$out/html", "$out/man3" );
@@ -130,8 +132,13 @@ my %pages = ManPages::pages( $version, $headers );
 write_file( "$work/man3/$_.3", $pages{$_} ) for keys %pages;
 
 write_file( "$work/index.dox", front_page($headers) );
-doxygen( INPUT => [ $include, "$work/index.dox" ], STRIP_FROM_PATH => [ $include, $work ],
-    JAVADOC_AUTOBRIEF => 'YES' );
+doxygen(
+    INPUT                 => [ $include, "$work/index.dox" ],
+    STRIP_FROM_PATH       => [ $include, $work ],
+    FILE_PATTERNS         => [ '*.h',    '*.hpp' ],
+    OPTIMIZE_OUTPUT_FOR_C => 'NO',
+    JAVADOC_AUTOBRIEF     => 'YES'
+);
 
 for my $format (qw(html man3)) {
     rename "$work/$format", "$out/$format" or die "cannot make $out/$format: $!\n";

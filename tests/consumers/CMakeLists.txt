@@ -29,7 +29,7 @@ if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage"
 endif()
 
 set(scripts package command offload directives module perl reference mpi docs released
-    check_run check_build)
+    check_run check_build cpp)
 if(PROJECT_IS_TOP_LEVEL)
     list(APPEND scripts release dev)
 endif()

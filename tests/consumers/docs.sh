@@ -49,6 +49,13 @@ run_c() {
     succeeds ./frame
 }
 
+run_cpp() {
+    # shellcheck disable=SC2086 # the flags are meant to split
+    succeeds "$CXX" frame.cpp -std=c++17 $warnings -fopenmp -foffload=disable \
+        -I "$local/$INCLUDEDIR" -L "$local/$LIBDIR" -ldevmem -o frame
+    succeeds ./frame
+}
+
 run_mpi() {
     succeeds env DESTDIR="$HOME" "$CMAKE" --install "$BINARY_DIR" --config "$CONFIG" \
         --component devmem_mpi --prefix /.local
@@ -88,6 +95,11 @@ test_names() {
 
 test_c() {
     each_frame c frame.c run_c
+}
+
+test_cpp() {
+    need_cxx
+    each_frame cpp frame.cpp run_cpp
 }
 
 test_mpi() {

@@ -59,6 +59,17 @@ test_consumers() {
     succeeds ./app
 }
 
+# The C++ layer's cases and refusals. The case `suite` runs its example.
+test_cpp() {
+    need clang++-19
+    cases=$SOURCE_DIR/tests/cpp
+    "$clang_devmem" flags --work-dir work clang++-19 >flags.txt
+    succeeds clang++-19 -std=c++20 -Wall -Wextra -Wconversion -Wshadow -pedantic -Werror \
+        "$cases/suite/all.cpp" -o cases @flags.txt -ldl
+    succeeds env DEVMEM_TEST_MODULE=GENERIC ./cases
+    succeeds sh "$cases/refused.sh" clang++-19 -std=c++20 -I "$clang_prefix/include"
+}
+
 test_command() {
     succeeds "$clang_devmem" info
     log_has 'Device 3: OpenMP device 3'

@@ -60,7 +60,8 @@ template <class T> class array
 
     /** These elements. */
     array(std::initializer_list<T> values, options how = options::none)
-        : storage_(storage::create_from(host, {values.begin(), values.size()}, flags(how)))
+        : storage_(
+              storage::create_from(host, detail::typed_elements_of<const T>(values), flags(how)))
     {
     }
 

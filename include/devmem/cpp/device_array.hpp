@@ -8,6 +8,8 @@
 #include <devmem/cpp/devices.hpp>
 #include <devmem/cpp/storage.hpp>
 
+#include <initializer_list>
+
 namespace devmem
 {
 
@@ -49,6 +51,18 @@ template <class T> class device_array
               device)
     {
     }
+
+    /** These elements. */
+    device_array(std::initializer_list<T> values, int device = default_device())
+        : device_array(
+              storage::create_from(checked(device), detail::typed_elements_of<const T>(values), 0),
+              device)
+    {
+    }
+
+    /** This would take a value for a device. Make the array, and then fill() it. */
+    template <class Value, std::enable_if_t<std::is_floating_point_v<Value>, int> = 0>
+    device_array(std::size_t count, Value use_fill_instead) = delete;
 
     /** Copies all of a range of `T` into the array, starting at the array's element `first`. */
     template <class Range> void upload(const Range &source, std::size_t first = 0)

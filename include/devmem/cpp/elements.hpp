@@ -90,8 +90,8 @@ template <class T> struct elements {
 template <class Instead = char, class Range> auto elements_of(Range &range)
 {
     static_assert(is_range<Range>,
-                  "devmem: this is not a contiguous range, as it lacks data() or size(); give a "
-                  "pointer with a count, and use a devmem::array through its views");
+                  "devmem: this is not a contiguous range, as it lacks data() or size(); a pointer "
+                  "has an overload of its own, and a devmem::array is used through its views");
     static_assert(!is_device_array<plain<Range>>,
                   "devmem: a device_array is not in host memory; use download() or devmem::copy()");
     if constexpr (!is_range<Range>) {

@@ -17,7 +17,7 @@ use File::Basename qw(basename dirname);
 use File::Find     qw(find);
 
 my $here  = dirname( realpath($0) );
-my $kinds = qr/c|mpi|cu|pl|py|cmake|sh/;
+my $kinds = qr/c|cpp|mpi|cu|pl|py|cmake|sh/;
 my @problems;
 
 sub slurp {
@@ -65,7 +65,7 @@ sub block_for {
 sub as_code {
     my ( $block, $frame, $next_line ) = @_;
     return '"' . ( $block->{code} =~ s/\n\z//r =~ s/(["\\])/\\$1/gr =~ s/\n/\\n/gr ) . qq{"\n} if !$block->{language};
-    return $block->{code} if $frame !~ /\.(?:c|mpi|cu|pl)\.in$/;
+    return $block->{code} if $frame !~ /\.(?:c|cpp|mpi|cu|pl)\.in$/;
     return sprintf qq{#line %d "%s"\n%s#line %d "%s"\n},
       $block->{line} + 1, $block->{page}, $block->{code}, $next_line, basename($frame);
 }
@@ -129,7 +129,7 @@ sub names_in {
     my @names;
     my $read = sub {
         return if !-f || /\.in$/;
-        my $comment = /\.[ch]$/ ? qr{/\*.*?\*/}s : qr{^\s*#.*?$|^=\w.*?(?:^=cut|\z)}ms;
+        my $comment = /\.(?:[ch]|hpp)$/ ? qr{/\*.*?\*/}s : qr{^\s*#.*?$|^=\w.*?(?:^=cut|\z)}ms;
         push @names, slurp($_) =~ s/$comment//gr =~ /$pattern/g;
     };
     find( { wanted => $read, no_chdir => 1 }, @paths );
