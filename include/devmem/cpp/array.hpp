@@ -272,15 +272,13 @@ template <class... T>
 [[nodiscard]] std::tuple<view<T>...> access_all(int place, detail::request<T>... wanted)
 {
     static_assert(sizeof...(T) > 0, "devmem: access_all needs at least one array");
-    devmem_access_request requests[] = {
-        {wanted.buffer, place, wanted.mode, wanted.first * sizeof(T), wanted.count * sizeof(T)}...};
-    /* An array with no buffer needs no access. */
+    /* An array with no buffer needs no access, so the next request takes its place. */
+    devmem_access_request requests[sizeof...(T)];
     std::size_t count = 0;
-    for (const devmem_access_request &request : requests) {
-        if (request.buffer) {
-            requests[count++] = request;
-        }
-    }
+    ((requests[count] = {wanted.buffer, place, wanted.mode, wanted.first * sizeof(T),
+                         wanted.count * sizeof(T)},
+      count += wanted.buffer ? 1 : 0),
+     ...);
     devmem_access *accesses[sizeof...(T)];
     check(devmem_access_begin_all(requests, count, accesses));
     /* The braces make the compiler evaluate these from left to right. */

@@ -14,6 +14,7 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <version>
 #ifdef __cpp_lib_ranges
 #include <span>
 #endif

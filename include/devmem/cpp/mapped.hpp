@@ -189,14 +189,29 @@ class mapped
         detail::check_range(call, first, count, state_.count);
     }
 
+    static devmem_status drop_reference(const state &ended, bool downloads) noexcept
+    {
+        const std::size_t bytes = ended.count * ended.element_size;
+        const devmem_status status =
+            devmem_unmap(ended.data, bytes, ended.device, downloads ? DEVMEM_FROM : DEVMEM_RELEASE);
+        /*
+         * An unmap that fails before it begins, as it does after failed queued work, keeps the
+         * reference. Whatever took this memory next would then seem to be mapped already.
+         */
+        if ((status == DEVMEM_ERR_DEVICE || status == DEVMEM_ERR_HOST_MEMORY) &&
+            devmem_is_present(ended.data, ended.device)) {
+            const devmem_status again =
+                devmem_unmap(ended.data, bytes, ended.device, DEVMEM_RELEASE);
+            return again == DEVMEM_OK ? status : again;
+        }
+        return status;
+    }
+
     devmem_status end(bool downloads) noexcept
     {
         const state ended = std::exchange(state_, state());
-        /* This goes first, since it waits for the queued work and reports a failure of that. */
-        const devmem_status status =
-            ended.count == 0 ? DEVMEM_OK
-                             : devmem_unmap(ended.data, ended.count * ended.element_size,
-                                            ended.device, downloads ? DEVMEM_FROM : DEVMEM_RELEASE);
+        /* This goes first, since it waits for the handle's queued work and reports its failure. */
+        const devmem_status status = ended.count > 0 ? drop_reference(ended, downloads) : DEVMEM_OK;
         if (handle_.load()) {
             detail::report(devmem_buffer_destroy(handle_.exchange(nullptr)));
         }

@@ -109,10 +109,35 @@ CASE(a_late_failure_reaches_a_wait_or_the_handler)
         fail("cuMemcpyHtoDAsync_v2", 0, 1, unknown_error);
         queue.upload(x, source);
         const devmem::event done = queue.record();
-        EXPECT_ERROR(DEVICE, "", done.wait());
-        EXPECT_ERROR(DEVICE, "", queue.wait());
+        EXPECT_ERROR(DEVICE, "error 999", done.wait());
+        EXPECT_ERROR(DEVICE, "error 999", queue.wait());
         fail("cuMemcpyHtoDAsync_v2", 0, 1, unknown_error);
         queue.upload(x, source);
     }
     EXPECT(take_destructor_failure() == DEVMEM_ERR_DEVICE);
+}
+
+CASE(a_mapping_ends_even_if_its_queued_work_has_failed)
+{
+    const auto fail = standin<void(const char *, int, int, int)>("standin_cuda_fail");
+    const int unknown_error = 999;
+    devmem::pinned_vector<double> values(1000);
+    devmem::queue queue;
+    {
+        const devmem::mapped guard(values, DEVMEM_TO);
+        fail("cuMemcpyDtoHAsync_v2", 0, 1, unknown_error);
+        queue.sync(guard, DEVMEM_FROM);
+    }
+    EXPECT(take_destructor_failure() == DEVMEM_ERR_DEVICE);
+    EXPECT(!devmem_is_present(values.data(), 0));
+    EXPECT_ERROR(DEVICE, "queued work failed", queue.wait());
+
+    /* Only the guard's own reference goes. */
+    const devmem::mapped outer(values, DEVMEM_TO);
+    devmem::mapped inner(values, DEVMEM_TOFROM);
+    fail("cuMemcpyDtoHAsync_v2", 0, 1, unknown_error);
+    queue.sync(inner, DEVMEM_FROM);
+    EXPECT_ERROR(DEVICE, "error 999", inner.unmap());
+    EXPECT_ERROR(DEVICE, "error 999", queue.wait());
+    EXPECT(devmem_is_present(values.data(), 0));
 }
