@@ -91,13 +91,13 @@ template <class T> class [[nodiscard]] view
         return place_;
     }
 
-    /** An element, counted from the view's first, for code that runs at the view's place. */
+    /** An element of a view on the host, counted from the view's first. Nothing is checked. */
     T &operator[](std::size_t index) const noexcept DEVMEM_LIFETIME_BOUND_
     {
         return data_[index];
     }
 
-    /** The same for host code, checked: it fails like begin(), and with DEVMEM_ERR_RANGE. */
+    /** The same, checked: it fails like begin(), and with DEVMEM_ERR_RANGE. */
     T &at(std::size_t index) const DEVMEM_LIFETIME_BOUND_
     {
         detail::check_range("view::at", index, 1, size_);

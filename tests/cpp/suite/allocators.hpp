@@ -123,12 +123,12 @@ CASE(a_lack_of_memory_is_a_bad_alloc)
     const devmem::pinned_allocator<double> allocator;
     try {
         allocator.deallocate(allocator.allocate(SIZE_MAX / 8 + 2), 1);
-        EXPECT(!"the size overflows");
+        expect(false, "the size overflows", __FILE__, __LINE__);
     } catch (const std::bad_array_new_length &) {
     }
     try {
         allocator.deallocate(allocator.allocate(SIZE_MAX / 64), SIZE_MAX / 64);
-        EXPECT(!"no machine has that much");
+        expect(false, "no machine has that much", __FILE__, __LINE__);
     } catch (const std::bad_alloc &thrown) {
         EXPECT(dynamic_cast<const devmem::bad_alloc &>(thrown).status() == DEVMEM_ERR_HOST_MEMORY);
         EXPECT(std::strstr(thrown.what(), "devmem_buffer_create_on"));

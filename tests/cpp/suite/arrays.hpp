@@ -41,15 +41,14 @@ CASE(views_move_only_stale_elements)
     EXPECT(downloaded() == 800);
 }
 
-CASE(a_write_fetches_nothing_and_a_kernel_can_index_a_view)
+CASE(a_write_fetches_nothing)
 {
     devmem::array<double> x(2);
     {
         const auto on_device = x.write(0);
-#pragma omp target device(0) map(to : on_device)
-        for (std::size_t i = 0; i < on_device.size(); i++) {
-            on_device[i] = 5;
-        }
+        double *data = on_device.data();
+#pragma omp target device(0) is_device_ptr(data)
+        data[0] = data[1] = 5;
     }
     EXPECT(uploaded() == 0 && contents(x) == doubles{5, 5});
 }
