@@ -1,5 +1,6 @@
 # Enables C++ in the folder that includes this, with the compiler that goes with the C one, since
-# they must share an OpenMP runtime. -DCMAKE_CXX_COMPILER=NOTFOUND leaves C++ out.
+# they must share an OpenMP runtime. So CXX is not read. CMAKE_CXX_COMPILER names another, and
+# -DCMAKE_CXX_COMPILER=NOTFOUND leaves C++ out.
 
 # The presets instrument only C, and run no C++ program.
 if(CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage")
@@ -13,15 +14,27 @@ if(NOT DEFINED CMAKE_CXX_COMPILER)
     string(REGEX REPLACE "gcc" "g++" name "${name}")
     string(REGEX REPLACE "^cc$" "c++" name "${name}")
     string(REGEX REPLACE "^icx$" "icpx" name "${name}")
-    if(NOT name STREQUAL c_name AND EXISTS "${folder}/${name}")
-        # A driver can be installed without its standard library.
-        execute_process(COMMAND "${folder}/${name}" -std=c++17 -E -include memory_resource -x c++
-                                /dev/null
-                        RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
-        if(status EQUAL 0)
-            set(CMAKE_CXX_COMPILER "${folder}/${name}" CACHE FILEPATH "CXX compiler")
-        endif()
+    set(candidates "")
+    if(NOT name STREQUAL c_name)
+        list(APPEND candidates "${folder}/${name}")
     endif()
+    if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND c_name MATCHES "^g?cc$")
+        string(REGEX MATCH "^[0-9]+" major "${CMAKE_C_COMPILER_VERSION}")
+        list(APPEND candidates "${folder}/g++-${major}")
+    endif()
+    foreach(candidate IN LISTS candidates)
+        # With this the build notices a compiler that is installed later, as `./dev test` does.
+        file(GLOB found CONFIGURE_DEPENDS "${candidate}")
+        if(found)
+            # A driver can be installed without its standard library.
+            execute_process(COMMAND "${found}" -std=c++17 -E -include version -x c++ /dev/null
+                            RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+            if(status EQUAL 0)
+                set(CMAKE_CXX_COMPILER "${found}" CACHE FILEPATH "CXX compiler")
+                break()
+            endif()
+        endif()
+    endforeach()
 endif()
 
 if(CMAKE_CXX_COMPILER)

@@ -12,7 +12,7 @@ set(CMAKE_CXX_STANDARD 20)
 
 add_executable(cpp suite/all.cpp)
 _devmem_own_code(cpp)
-# Optimising the cases would take three times as long as building them.
+# Optimising the cases would only lengthen the build.
 target_compile_options(cpp PRIVATE -O0 -g0)
 target_link_libraries(cpp PRIVATE devmem::devmem ${CMAKE_DL_LIBS})
 devmem_enable_offload(cpp)

@@ -67,7 +67,7 @@ test_cpp() {
     succeeds clang++-19 -std=c++20 -Wall -Wextra -Wconversion -Wshadow -pedantic -Werror \
         "$cases/suite/all.cpp" -o cases @flags.txt -ldl
     succeeds env DEVMEM_TEST_MODULE=GENERIC ./cases
-    succeeds sh "$cases/refused.sh" clang++-19 -std=c++20 -I "$clang_prefix/include"
+    succeeds sh "$cases/refused.sh" clang++-19 -std=c++17 -I "$clang_prefix/include"
 }
 
 test_command() {
