@@ -36,29 +36,47 @@ function(_devmem_offload_values out report key)
     set(${out} "${values}" PARENT_SCOPE)
 endfunction()
 
-# The compiler and flags that will build the target, as far as they are known at configure time.
-function(_devmem_offload_command out target)
-    get_target_property(sources ${target} SOURCES)
-    set(is_gfortran FALSE)
-    if(CMAKE_Fortran_COMPILER_LOADED AND CMAKE_Fortran_COMPILER_ID STREQUAL "GNU")
-        set(is_gfortran TRUE)
-    endif()
-    if(CMAKE_CXX_COMPILER_LOADED AND sources MATCHES "\\.(cc|cpp|cxx|c\\+\\+|C)(;|$)")
-        set(language CXX)
-    elseif(is_gfortran AND sources MATCHES "\\.[fF]([0-9]+|or|pp|tn)?(;|$)"
-           AND NOT sources MATCHES "\\.c(;|$)")
-        set(language Fortran)
-    elseif(CMAKE_C_COMPILER_LOADED)
-        set(language C)
-    elseif(CMAKE_CXX_COMPILER_LOADED)
-        set(language CXX)
-    elseif(is_gfortran)
-        set(language Fortran)
-    else()
-        message(FATAL_ERROR
-            "devmem_enable_offload(${target}) needs the language C or CXX, or Fortran with GCC.")
-    endif()
+# The target's sources in one language. Those inside a generator expression count too.
+function(_devmem_offload_sources out target language)
+    get_property(sources TARGET ${target} PROPERTY SOURCES)
+    get_target_property(folder ${target} SOURCE_DIR)
+    set(found "")
+    foreach(source IN LISTS sources)
+        string(REGEX REPLACE "^.*\\$<.*:|>+$" "" source "${source}")
+        get_filename_component(path "${source}" ABSOLUTE BASE_DIR "${folder}")
+        # CMake fails when it is asked for the language of some files that are yet to be made.
+        set(its_language "")
+        if(EXISTS "${path}" AND NOT IS_DIRECTORY "${path}")
+            get_source_file_property(its_language "${path}" TARGET_DIRECTORY ${target} LANGUAGE)
+        endif()
+        if(NOT its_language AND source MATCHES "\\.([^./]+)$")
+            if(CMAKE_MATCH_1 IN_LIST CMAKE_${language}_SOURCE_FILE_EXTENSIONS)
+                set(its_language ${language})
+            endif()
+        endif()
+        if(its_language STREQUAL language)
+            list(APPEND found "${path}")
+        endif()
+    endforeach()
+    set(${out} "${found}" PARENT_SCOPE)
+endfunction()
 
+# The languages of the target's sources, of those in which kernels can be written.
+function(_devmem_offload_languages out target)
+    set(languages "")
+    foreach(language IN ITEMS C CXX Fortran)
+        if(CMAKE_${language}_COMPILER_LOADED)
+            _devmem_offload_sources(sources ${target} ${language})
+            if(NOT sources STREQUAL "")
+                list(APPEND languages ${language})
+            endif()
+        endif()
+    endforeach()
+    set(${out} "${languages}" PARENT_SCOPE)
+endfunction()
+
+# The compiler and flags that will build the target, as far as they are known at configure time.
+function(_devmem_offload_command out target language)
     string(TOUPPER "${CMAKE_BUILD_TYPE}" config)
     separate_arguments(flags UNIX_COMMAND "${CMAKE_${language}_COMPILER_ARG1} \
         ${CMAKE_${language}_FLAGS} ${CMAKE_${language}_FLAGS_${config}} ${CMAKE_EXE_LINKER_FLAGS}")
@@ -77,8 +95,12 @@ endfunction()
 
 # The script's output for the target. It is kept in the build tree under a hash of all that it
 # depends on, so targets share a probe and any change brings a new one.
-# A third argument that is true asks for the exact mode.
+# It is for C, unless LANGUAGE names another. A true value after CHECK asks for the exact mode.
 function(_devmem_offload_probe out target)
+    cmake_parse_arguments(PARSE_ARGV 2 probe "" "LANGUAGE;CHECK" "")
+    if(NOT probe_LANGUAGE)
+        set(probe_LANGUAGE C)
+    endif()
     string(STRIP "${DEVMEM_OFFLOAD}" wanted)
     string(TOLOWER "${wanted}" wanted)
     set(gpu "(nvptx-none|amdgcn-amdhsa)")
@@ -90,7 +112,7 @@ function(_devmem_offload_probe out target)
     set(custom "")
     set(settings "DEVMEM_OFFLOAD, DEVMEM_OFFLOAD_ARCH and DEVMEM_OFFLOAD_FLAGS")
     get_property(check_dir GLOBAL PROPERTY _DEVMEM_CHECK_DIR)
-    if(ARGN)
+    if(probe_CHECK)
         set(settings "the argument CHECK, and DEVMEM_CHECK")
         set(choice --check)
         if(check_dir)
@@ -107,7 +129,7 @@ function(_devmem_offload_probe out target)
     get_property(runtime GLOBAL PROPERTY _DEVMEM_OFFLOAD_RUNTIME)
     get_property(script GLOBAL PROPERTY _DEVMEM_OFFLOAD_SCRIPT)
     set(work_dir "${CMAKE_BINARY_DIR}/CMakeFiles/devmem-offload")
-    _devmem_offload_command(command ${target})
+    _devmem_offload_command(command ${target} ${probe_LANGUAGE})
     set(arguments --work-dir "${work_dir}" ${choice} "--runtime=${runtime}"
                   -- ${command} ${custom})
 
@@ -158,27 +180,25 @@ function(_devmem_offload_probe out target)
     set(${out} "${report}" PARENT_SCOPE)
 endfunction()
 
-# Prints each distinct choice once in a configure run.
+# Prints each distinct line of a choice once in a configure run.
 function(_devmem_offload_announce report)
-    string(SHA1 hash "${report}")
-    get_property(announced GLOBAL PROPERTY _DEVMEM_OFFLOAD_ANNOUNCED_${hash})
-    if(announced)
-        return()
-    endif()
-    set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_ANNOUNCED_${hash} TRUE)
-
-    _devmem_offload_values(summary "${report}" summary)
-    _devmem_offload_values(warnings "${report}" warning)
-    foreach(line IN LISTS summary)
-        message(STATUS "devmem: offload target: ${line}")
-    endforeach()
-    _devmem_offload_values(notes "${report}" note)
-    foreach(line IN LISTS notes)
-        message(STATUS "devmem: ${line}")
-    endforeach()
-    foreach(line IN LISTS warnings)
-        message(WARNING "devmem: ${line} (DEVMEM_OFFLOAD_ARCH names a GPU, and "
-                        "DEVMEM_OFFLOAD=none asks for kernels that need none.)")
+    foreach(key IN ITEMS summary note warning)
+        _devmem_offload_values(lines "${report}" ${key})
+        foreach(line IN LISTS lines)
+            string(SHA1 hash "${line}")
+            get_property(announced GLOBAL PROPERTY _DEVMEM_OFFLOAD_ANNOUNCED_${hash})
+            set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_ANNOUNCED_${hash} TRUE)
+            if(announced)
+                continue()
+            elseif(key STREQUAL "summary")
+                message(STATUS "devmem: offload target: ${line}")
+            elseif(key STREQUAL "note")
+                message(STATUS "devmem: ${line}")
+            else()
+                message(WARNING "devmem: ${line} (DEVMEM_OFFLOAD_ARCH names a GPU, and "
+                                "DEVMEM_OFFLOAD=none asks for kernels that need none.)")
+            endif()
+        endforeach()
     endforeach()
 endfunction()
 
@@ -213,18 +233,117 @@ endfunction()
 
 # What a target needs for the exact mode, apart from its flags.
 function(_devmem_prepare_check target)
-    get_target_property(sources ${target} SOURCES)
-    if(CMAKE_Fortran_COMPILER_LOADED AND NOT CMAKE_Fortran_COMPILER_ID STREQUAL "GNU"
-       AND sources MATCHES "\\.[fF]([0-9]+|or|pp|tn)?(;|$)")
-        message(FATAL_ERROR "devmem_enable_offload(${target}): the exact mode needs gfortran, "
-                            "which ${CMAKE_Fortran_COMPILER} is not.")
-    endif()
     # The specs name the library, so CMake does not see that the link needs it.
     get_property(check_dir GLOBAL PROPERTY _DEVMEM_CHECK_DIR)
     if(check_dir)
         add_dependencies(${target} devmem_exact)
         set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "$<TARGET_FILE:devmem_exact>")
     endif()
+endfunction()
+
+# Only gfortran's kernels can be built, and only beside GCC's. Fortran that has no directive may
+# still be part of the target, and is then compiled as it would be without devmem.
+function(_devmem_refuse_fortran_directives target check)
+    string(CONCAT cause "Fortran with OpenMP needs gfortran, and GCC for devmem and for the "
+                        "target's other languages. The Fortran compiler is ${CMAKE_Fortran_COMPILER}.")
+    if(check)
+        message(FATAL_ERROR "devmem_enable_offload(${target}): the exact mode needs gfortran. ${cause}")
+    endif()
+    _devmem_offload_sources(sources ${target} Fortran)
+    foreach(source IN LISTS sources)
+        set(directives "")
+        if(EXISTS "${source}")
+            file(STRINGS "${source}" directives REGEX "^[ \t]*[!cC*]\\$[oO][mM][pP][ \t].*[tT][aA][rR][gG][eE][tT]")
+        endif()
+        if(NOT directives STREQUAL "")
+            message(FATAL_ERROR
+                "devmem_enable_offload(${target}): ${source} has a target directive. ${cause}")
+        endif()
+    endforeach()
+    message(WARNING "devmem_enable_offload(${target}): its Fortran sources get no OpenMP flags. "
+                    "${cause} If they need none, put them in a library of their own.")
+endfunction()
+
+# The flags as one SHELL: group. Otherwise CMake would drop a flag that the target has had before,
+# and with it our place at the end of the line.
+function(_devmem_offload_group out flags)
+    list(TRANSFORM flags REPLACE "([\\\\\"' ])" "\\\\\\1")
+    list(JOIN flags " " flags)
+    set(${out} "SHELL:${flags}" PARENT_SCOPE)
+endfunction()
+
+# Gives the target those link flags of a report that another language has not given it already.
+function(_devmem_offload_link target report)
+    _devmem_offload_values(link "${report}" link)
+    _devmem_offload_values(libraries "${report}" library)
+    get_property(earlier TARGET ${target} PROPERTY _DEVMEM_OFFLOAD_LINK)
+    list(REMOVE_ITEM link ${earlier} "")
+    list(REMOVE_ITEM libraries ${earlier} "")
+    set_property(TARGET ${target} APPEND PROPERTY _DEVMEM_OFFLOAD_LINK ${link} ${libraries})
+    _devmem_offload_group(link "${link}")
+
+    # Properties rather than target_link_libraries, whose two signatures cannot be mixed.
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${libraries})
+    get_target_property(type ${target} TYPE)
+    if(type MATCHES "^(STATIC|OBJECT)_LIBRARY$")
+        # The image is made by the final link. These flags are for this machine and build tree, so
+        # they stay out of an installed export.
+        target_link_options(${target} INTERFACE "$<BUILD_INTERFACE:${link}>")
+        set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${libraries})
+    else()
+        target_link_options(${target} PRIVATE "${link}")
+    endif()
+endfunction()
+
+# Probes one language's compiler with its own flags, and gives the target the result.
+function(_devmem_offload_add_language target language check)
+    get_property(done TARGET ${target} PROPERTY _DEVMEM_OFFLOAD_LANGUAGES)
+    if(language IN_LIST done)
+        return()
+    endif()
+    set_property(TARGET ${target} APPEND PROPERTY _DEVMEM_OFFLOAD_LANGUAGES ${language})
+    get_property(first_id TARGET ${target} PROPERTY _DEVMEM_OFFLOAD_COMPILER_ID)
+    if(language STREQUAL "Fortran" AND done
+       AND NOT "${first_id},${CMAKE_Fortran_COMPILER_ID}" STREQUAL "GNU,GNU")
+        _devmem_refuse_fortran_directives(${target} ${check})
+        return()
+    endif()
+
+    _devmem_offload_probe(report ${target} LANGUAGE ${language} CHECK ${check})
+    _devmem_offload_announce("${report}")
+    _devmem_offload_link(${target} "${report}")
+    _devmem_offload_values(compile "${report}" compile)
+    _devmem_offload_group(compile "${compile}")
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:${language}>:${compile}>")
+
+    # One link makes the whole image, so a language that can have none decides for all.
+    _devmem_offload_values(chosen "${report}" target)
+    if(NOT done OR chosen STREQUAL "none")
+        set_property(TARGET ${target} PROPERTY DEVMEM_OFFLOAD_TARGET "${chosen}")
+    endif()
+    if(NOT done)
+        set_target_properties(${target} PROPERTIES _DEVMEM_OFFLOAD_COMPILE "${compile}"
+                              _DEVMEM_OFFLOAD_COMPILER_ID "${CMAKE_${language}_COMPILER_ID}")
+    endif()
+endfunction()
+
+# Runs at the end of the directory, for the sources that were added after the call. Any that come
+# later still, in a new language of the same compiler, are compiled with the first language's flags.
+function(_devmem_offload_finish target check)
+    _devmem_offload_languages(languages ${target})
+    foreach(language IN LISTS languages)
+        _devmem_offload_add_language(${target} ${language} ${check})
+    endforeach()
+
+    get_property(done TARGET ${target} PROPERTY _DEVMEM_OFFLOAD_LANGUAGES)
+    get_property(id TARGET ${target} PROPERTY _DEVMEM_OFFLOAD_COMPILER_ID)
+    get_property(compile TARGET ${target} PROPERTY _DEVMEM_OFFLOAD_COMPILE)
+    foreach(language IN ITEMS C CXX Fortran)
+        if(NOT language IN_LIST done)
+            target_compile_options(${target} PRIVATE
+                                   "$<$<COMPILE_LANG_AND_ID:${language},${id}>:${compile}>")
+        endif()
+    endforeach()
 endfunction()
 
 function(devmem_enable_offload target)
@@ -245,34 +364,22 @@ function(devmem_enable_offload target)
         _devmem_prepare_check(${target})
     endif()
 
-    _devmem_offload_probe(report ${target} ${check})
-    _devmem_offload_announce("${report}")
-    _devmem_offload_values(chosen "${report}" target)
-    _devmem_offload_values(compile "${report}" compile)
-    _devmem_offload_values(link "${report}" link)
-    _devmem_offload_values(libraries "${report}" library)
-    set_property(TARGET ${target} PROPERTY DEVMEM_OFFLOAD_TARGET "${chosen}")
-
-    # One SHELL: group each, or CMake would drop a flag that the target has had before, and with it
-    # our place at the end of the line.
-    foreach(step IN ITEMS compile link)
-        list(TRANSFORM ${step} REPLACE "([\\\\\"' ])" "\\\\\\1")
-        list(JOIN ${step} " " ${step})
+    # A target that has no sources yet is taken to be in the project's first language.
+    _devmem_offload_languages(languages ${target})
+    foreach(language IN ITEMS C CXX Fortran)
+        if(NOT languages AND CMAKE_${language}_COMPILER_LOADED)
+            set(languages ${language})
+        endif()
     endforeach()
-    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C,CXX>:SHELL:${compile}>")
-    if(compile MATCHES "(^| )-foffload=") # which are GCC's flags
-        target_compile_options(${target} PRIVATE
-                               "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:SHELL:${compile}>")
+    if(NOT languages OR (languages STREQUAL "Fortran" AND NOT CMAKE_Fortran_COMPILER_ID STREQUAL "GNU"))
+        message(FATAL_ERROR
+            "devmem_enable_offload(${target}) needs the language C or CXX, or Fortran with GCC.")
     endif()
 
-    # Properties rather than target_link_libraries, whose two signatures cannot be mixed.
-    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${libraries})
-    if(type MATCHES "^(STATIC|OBJECT)_LIBRARY$")
-        # The image is made by the final link. These flags are for this machine and build tree, so
-        # they stay out of an installed export.
-        target_link_options(${target} INTERFACE "$<BUILD_INTERFACE:SHELL:${link}>")
-        set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${libraries})
-    else()
-        target_link_options(${target} PRIVATE "SHELL:${link}")
-    endif()
+    set_target_properties(${target} PROPERTIES _DEVMEM_OFFLOAD_LANGUAGES "" _DEVMEM_OFFLOAD_LINK "")
+    foreach(language IN LISTS languages)
+        _devmem_offload_add_language(${target} ${language} ${check})
+    endforeach()
+    # The arguments of a deferred call are otherwise read only when it runs.
+    cmake_language(EVAL CODE "cmake_language(DEFER CALL _devmem_offload_finish [[${target}]] ${check})")
 endfunction()

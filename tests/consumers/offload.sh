@@ -3,6 +3,8 @@
 # shellcheck source-path=SCRIPTDIR source=common.sh
 . "$(dirname "$0")/common.sh"
 
+devmem=$prefix/$BINDIR/devmem
+
 offload_flags() {
     "$prefix/$LIBDIR/devmem/offload-flags" --work-dir 'work dir' "$@"
 }
@@ -15,6 +17,22 @@ link_kernel() {
         case $key in compile | link | library) set -- "$@" "$value" ;; esac
     done <"$report"
     succeeds "$CC" "$@"
+}
+
+need_fortran() {
+    FC=$(dirname "$CC")/$(basename "$CC" | sed -e 's/gcc/gfortran/' -e 's/^cc$/gfortran/')
+    export FC
+    need "$FC"
+}
+
+# runs_on_devices PROGRAM...: on the emulator and, if GCC can make an image, on the stand-in driver.
+# The programs of project/languages fail unless their kernels ran on a device and were right.
+runs_on_devices() {
+    for program; do
+        succeeds "$devmem" run -- "$program"
+        has_offload_compiler || continue
+        succeeds env "LD_LIBRARY_PATH=$STANDIN_CUDA" OMP_TARGET_OFFLOAD=mandatory "$program"
+    done
 }
 
 # has_stack_protector FILE, as a condition.
@@ -35,6 +53,47 @@ test_every_kind_of_target() {
     has_no_text_relocation "$@"
     succeeds readelf -d build/direct
     log_has 'Flags:[A-Z_ ]* PIE'
+}
+
+test_fortran_alone() {
+    need_fortran
+    project=$project/languages
+    configure -DLANGUAGES=Fortran
+    build all
+    runs_on_devices build/app
+
+    # Flags of the user's own reach Fortran too, whatever they are.
+    configure -DDEVMEM_OFFLOAD_FLAGS=-O1
+    succeeds grep -h -e '-c .*kernel.f90' build/compile_commands.json
+    log_has ' -fopenmp -O1 '
+}
+
+test_cxx_alone() {
+    need_cxx
+    project=$project/languages
+    configure -DLANGUAGES=CXX -DCMAKE_BUILD_TYPE=Debug
+    build all
+    runs_on_devices build/app
+}
+
+# Each language is probed with its own flags, also when its sources are added after the call.
+test_mixed_languages() {
+    need_fortran
+    project=$project/languages
+    configure '-DLANGUAGES=C;Fortran'
+    [ "$(grep -c 'offload target' log)" = 1 ] || fail "the choice should be printed once"
+    build all
+    runs_on_devices build/app
+
+    has_offload_compiler || return 0
+    configure -DCMAKE_Fortran_FLAGS=--coverage
+    log_has 'offload target: none \(GPU code cannot be built with --coverage\)'
+    build all
+    has_no_image build/app
+    succeeds "$devmem" run -- build/app
+
+    refuses try_configure -DFORTRAN_ID=LLVMFlang
+    log_has 'kernel.f90 has a target directive. Fortran with OpenMP needs gfortran'
 }
 
 test_two_reductions() {
