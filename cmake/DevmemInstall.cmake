@@ -27,6 +27,7 @@ if(_devmem_runtime STREQUAL "libgomp")
     install(FILES "${PROJECT_BINARY_DIR}/lib/devmem/exact.specs" DESTINATION "${private_dir}")
 endif()
 install(PROGRAMS "${CMAKE_CURRENT_LIST_DIR}/offload-flags" DESTINATION "${private_dir}")
+install(DIRECTORY "${CMAKE_CURRENT_LIST_DIR}/offload-flags.d" DESTINATION "${private_dir}")
 
 install(EXPORT devmem NAMESPACE devmem:: FILE devmem-targets.cmake DESTINATION "${package_dir}")
 # Each release works with programs written for the earlier ones.

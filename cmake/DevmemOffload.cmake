@@ -26,6 +26,12 @@ else()
     # The build tree has the installed layout, so the script is found from the library in both.
     configure_file("${CMAKE_CURRENT_LIST_DIR}/offload-flags"
                    "${PROJECT_BINARY_DIR}/lib/devmem/offload-flags" COPYONLY)
+    file(GLOB _devmem_parts RELATIVE "${CMAKE_CURRENT_LIST_DIR}"
+         "${CMAKE_CURRENT_LIST_DIR}/offload-flags.d/*")
+    foreach(_devmem_part IN LISTS _devmem_parts)
+        configure_file("${CMAKE_CURRENT_LIST_DIR}/${_devmem_part}"
+                       "${PROJECT_BINARY_DIR}/lib/devmem/${_devmem_part}" COPYONLY)
+    endforeach()
 endif()
 
 # The values of one key in the script's output, as a list.
@@ -90,6 +96,10 @@ function(_devmem_offload_command out target language)
     string(GENEX_STRIP "${options}" options)
     list(FILTER options INCLUDE REGEX "^(-f|--coverage$|-pg$)")
     list(FILTER options EXCLUDE REGEX "^-f(PIC|pic|PIE|pie)$") # The probe chooses this itself.
+    get_property(link_options TARGET ${target} PROPERTY LINK_OPTIONS)
+    list(FILTER link_options INCLUDE REGEX "^(-fuse-ld=|(-Wl,|LINKER:)--gc-sections$)")
+    list(TRANSFORM link_options REPLACE "^LINKER:" "-Wl,")
+    list(APPEND options ${link_options})
     set(${out} "${CMAKE_${language}_COMPILER}" ${flags} ${options} PARENT_SCOPE)
 endfunction()
 
@@ -136,7 +146,8 @@ function(_devmem_offload_probe out target)
     # Installing an offload compiler, another ptxas or another devmem changes the answer too.
     list(GET command 0 compiler)
     get_filename_component(library "${script}/../../libdevmem.so" ABSOLUTE)
-    set(tools "${script}" "${compiler}" "${library}")
+    file(GLOB parts "${script}.d/*")
+    set(tools "${script}" ${parts} "${compiler}" "${library}")
     foreach(accelerator IN ITEMS nvptx-none amdgcn-amdhsa)
         execute_process(COMMAND ${command} -print-prog-name=accel/${accelerator}/mkoffload
                         OUTPUT_VARIABLE mkoffload OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)

@@ -3,7 +3,8 @@ add_executable(devmem_cli
     run_check.c run_findings.c run_kinds.c ../base/mpi_rank.c run_sarif.c run_sarif_file.c
     run_suppressions.c ../base/parse.c ../plugin/checker/suppressions.c
     main.c elf_file.c installation.c json.c openmp_runtime.c info.c flags.c flags_probe.c
-    doctor.c doctor_libraries.c doctor_machine.c doctor_program.c doctor_toolchain.c
+    doctor.c doctor_libraries.c doctor_machine.c doctor_program.c doctor_tables.c
+    doctor_toolchain.c
     report.c report_advice.c report_arrays.c report_lines.c report_memory.c report_merge.c
     report_plot.c report_print.c report_read.c report_tally.c report_words.c
 )

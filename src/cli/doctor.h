@@ -28,6 +28,12 @@ void doctor_check_runtime(const struct elf_file *file, const char *path);
 /* Reports on the program's kernels and runtimes. Returns NULL, or why it cannot be read. */
 const char *doctor_check_program(const char *path);
 
+/*
+ * Reports each of GCC's device images in the file whose kernels and variables are not those in the
+ * host's tables. Returns whether there is such an image.
+ */
+bool doctor_check_tables(const struct elf_file *file, const char *path);
+
 /* Reports on the variables, the driver, the plugin and the devices that come of them. */
 void doctor_check_machine(bool with_runtime);
 

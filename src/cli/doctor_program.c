@@ -67,16 +67,20 @@ static bool check_kernels(const struct linked_file *file)
                    file->path);
         return true;
     }
+    /* A file that launches no kernel may still have an image, for its variables or for OpenACC. */
+    const char *kind = image_kind(&file->elf);
+    if (kind && doctor_check_tables(&file->elf, file->path)) {
+        return true;
+    }
     if (!elf_file_names_symbol(&file->elf, "GOMP_target_ext") && !has_own_libgomp(&file->elf)) {
         return false;
     }
-    const char *kind = image_kind(&file->elf);
     if (kind) {
         doctor_say(DOCTOR_OK, NULL, "%s has a device image for %s GPUs", file->path, kind);
     } else {
         doctor_say(DOCTOR_PROBLEM,
                    "compile and link it with `devmem flags --target nvptx-none`, or with "
-                   "devmem_enable_offload() and -DDEVMEM_OFFLOAD=nvptx-none",
+                   "devmem_enable_offload() and -DDEVMEM_OFFLOAD=nvptx-none; LLD links no image",
                    "%s has kernels but no device image, so they run on the host even while their "
                    "data is on the GPU",
                    file->path);

@@ -35,11 +35,17 @@ static const char *string_at(const struct elf_file *file, uint64_t table, uint64
     return memchr(text, '\0', size - offset) ? text : NULL;
 }
 
+Elf64_Phdr elf_file_segment(const struct elf_file *file, size_t index)
+{
+    Elf64_Phdr segment;
+    read_entry(file, file->header.e_phoff, index, &segment, sizeof segment);
+    return segment;
+}
+
 static uint64_t offset_of_address(const struct elf_file *file, uint64_t address)
 {
     for (size_t index = 0; index < file->header.e_phnum; index++) {
-        Elf64_Phdr segment;
-        read_entry(file, file->header.e_phoff, index, &segment, sizeof segment);
+        const Elf64_Phdr segment = elf_file_segment(file, index);
         if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
             return segment.p_offset + (address - segment.p_vaddr);
         }
@@ -76,8 +82,7 @@ static const char *read_segments(struct elf_file *file)
     }
     Elf64_Phdr dynamic = {.p_type = PT_NULL};
     for (size_t index = 0; index < header->e_phnum; index++) {
-        Elf64_Phdr segment;
-        read_entry(file, header->e_phoff, index, &segment, sizeof segment);
+        const Elf64_Phdr segment = elf_file_segment(file, index);
         if (segment.p_filesz > 0 && !holds(file, segment.p_offset, segment.p_filesz)) {
             return damaged;
         }
@@ -172,12 +177,24 @@ const char *elf_file_dynamic_string(const struct elf_file *file, Elf64_Sxword ta
     return NULL;
 }
 
+uint64_t elf_file_dynamic_value(const struct elf_file *file, Elf64_Sxword tag)
+{
+    for (size_t index = 0; index < file->dynamic_count; index++) {
+        Elf64_Dyn entry;
+        read_entry(file, file->dynamic_offset, index, &entry, sizeof entry);
+        if (entry.d_tag == tag) {
+            return entry.d_un.d_val;
+        }
+    }
+    return 0;
+}
+
 bool elf_file_names_symbol(const struct elf_file *file, const char *text)
 {
     return memmem(file->bytes + file->strings_offset, file->strings_size, text, strlen(text));
 }
 
-bool elf_file_has_section(const struct elf_file *file, const char *name)
+uint64_t elf_file_section_size(const struct elf_file *file, const char *name)
 {
     Elf64_Shdr names;
     read_entry(file, file->header.e_shoff, file->header.e_shstrndx, &names, sizeof names);
@@ -186,10 +203,21 @@ bool elf_file_has_section(const struct elf_file *file, const char *name)
         read_entry(file, file->header.e_shoff, index, &section, sizeof section);
         const char *found = string_at(file, names.sh_offset, names.sh_size, section.sh_name);
         if (found && strcmp(found, name) == 0) {
-            return section.sh_size > 0;
+            return section.sh_size;
         }
     }
-    return false;
+    return 0;
+}
+
+bool elf_file_has_section(const struct elf_file *file, const char *name)
+{
+    return elf_file_section_size(file, name) > 0;
+}
+
+const unsigned char *elf_file_at(const struct elf_file *file, uint64_t address, uint64_t bytes)
+{
+    const uint64_t offset = offset_of_address(file, address);
+    return holds(file, offset, bytes) ? file->bytes + offset : NULL;
 }
 
 bool elf_file_contains(const struct elf_file *file, const char *text)

@@ -83,8 +83,9 @@ test_flags() {
     eval "set -- $(flags --check --no-devmem --compile "$CC")"
     [ "$*" = "-fopenmp -foffload=disable -g -specs=$folder/exact.specs" ] || fail "to compile: $*"
     eval "set -- $(flags --check --no-devmem --link "$CC")"
-    [ "$*" = "-fopenmp -foffload=disable -specs=$folder/exact.specs -L$folder -lm" ] ||
-        fail "to link: $*"
+    keep=$(echo "$PWD"/work/keep-tables-*)
+    set -- "$*" "-specs=$folder/exact.specs -L$folder -specs=$keep/keep-tables.specs -L$keep"
+    [ "$1" = "-fopenmp -foffload=disable $2 -lm" ] || fail "to link: $1"
     succeeds flags --check "$CC" -fsanitize=undefined
     log_has '^-I.* -ldevmem -lm $'
 }

@@ -131,7 +131,7 @@ test_flags_in_steps() {
     has_no_image direct
 
     exits 0 "$devmem" flags --target none --no-devmem
-    log_has '^-fopenmp -foffload=disable -lm $'
+    log_has '^-fopenmp -foffload=disable -specs=.*/keep-tables.specs -L.*/keep-tables-[0-9]+ -lm $'
     exits 0 env "CC=$CC -foffload=disable" "$devmem" flags --no-rpath
     log_has '-foffload=disable .*-ldevmem'
     log_lacks rpath
@@ -258,6 +258,43 @@ test_doctor_image() {
     rm lib/libkernel.so
     doctor 1 "$devmem" doctor ./app
     finds 'needs libkernel.so, which is missing' LD_LIBRARY_PATH
+}
+
+# build_tables FILE FLAG...: from tables.c, with an image and without the flags that keep the tables.
+build_tables() {
+    file=$1
+    shift
+    succeeds "$CC" "$project/languages/tables.c" -o "$file" -fopenmp -fno-stack-protector -fPIC \
+        -foffload-options=-fcf-protection=none -foffload-options=nvptx-none=-Wa,--no-verify "$@"
+}
+
+test_doctor_tables() {
+    need_offload_compiler
+    dropped='Kernels: 0 on the host, 3 in the image. Variables: 0 on the host, 2 in the image'
+    for kind in -pie -no-pie -shared; do
+        build_tables app -foffload=nvptx-none -s $kind -Wl,--gc-sections
+        doctor 1 "$devmem" doctor ./app
+        finds "tables in .*/app do not match its image for NVIDIA GPUs.*$dropped" 'gc-sections drops'
+        log_lacks 'app has a device image'
+    done
+
+    # An object that has lost its offload code still has its entry on the host.
+    succeeds "$CC" -c -fPIC -fopenmp "$project/kernel.c"
+    succeeds objcopy -R '.gnu.offload_lto*' kernel.o
+    build_tables app -foffload=nvptx-none kernel.o -lm
+    doctor 1 "$devmem" doctor ./app
+    finds 'Kernels: 4 on the host, 3 in the image' 'the same GCC'
+}
+
+test_doctor_amd_tables() {
+    [ -x "$("$CC" -print-prog-name=accel/amdgcn-amdhsa/mkoffload)" ] ||
+        skip "$CC has no amdgcn-amdhsa offload compiler"
+    build_tables app -foffload=amdgcn-amdhsa
+    doctor 1 OMP_TARGET_OFFLOAD=disabled "$devmem" doctor ./app
+    log_has 'app has a device image for AMD GPUs'
+    succeeds objcopy --rename-section .gnu.offload_vars=.lost app
+    doctor 1 OMP_TARGET_OFFLOAD=disabled "$devmem" doctor ./app
+    finds 'AMD GPUs.*Kernels: 3 on the host, 3 in the image. Variables: 0 on the host, 2 in' gc-sections
 }
 
 test_doctor_two_runtimes() {

@@ -9,14 +9,21 @@ offload_flags() {
     "$prefix/$LIBDIR/devmem/offload-flags" --work-dir 'work dir' "$@"
 }
 
-# link_kernel REPORT ARGUMENT...: runs the compiler with the flags in a report of the script.
-link_kernel() {
+# with_report REPORT COMMAND...: runs the command with the flags in a report of the script.
+with_report() {
     report=$1
     shift
     while read -r key value; do
         case $key in compile | link | library) set -- "$@" "$value" ;; esac
     done <"$report"
-    succeeds "$CC" "$@"
+    "$@"
+}
+
+# link_kernel REPORT ARGUMENT...
+link_kernel() {
+    report=$1
+    shift
+    succeeds with_report "$report" "$CC" "$@"
 }
 
 need_fortran() {
@@ -94,6 +101,101 @@ test_mixed_languages() {
 
     refuses try_configure -DFORTRAN_ID=LLVMFlang
     log_has 'kernel.f90 has a target directive. Fortran with OpenMP needs gfortran'
+}
+
+# The kernels of kernel.f90, with stop and array intrinsics, are linked by the tests above.
+test_fortran_print() {
+    need_fortran
+    need_offload_compiler
+    printf '%s\n' "!\$omp target" "print *, 'from a kernel', 1, 2.0" "!\$omp end target" end >print.f90
+    "$devmem" flags --no-devmem --work-dir work "$FC" >flags.txt 2>log
+    if ! "$FC" print.f90 @flags.txt >>log 2>&1; then
+        log_has 'cannot build print, write or read into a kernel.*print them on the host'
+        # That message cannot be put into the link if the work directory's path has a space.
+        succeeds offload_flags "$FC"
+        log_has 'note This GCC cannot build print'
+    fi
+    offload_flags --target none "$FC" >flags
+    succeeds with_report flags "$FC" print.f90 -o print
+    succeeds "$devmem" run -- ./print
+    log_has 'from a kernel'
+}
+
+test_cxx_flags() {
+    need_cxx
+    need_offload_compiler
+    offload_flags "$CXX" -O2 -fno-inline >flags
+    succeeds with_report flags "$CXX" -O2 -fno-inline "$project/languages/objects.cpp" -o app
+    runs_on_devices ./app
+
+    succeeds offload_flags "$CXX" -D_GLIBCXX_ASSERTIONS
+    log_has 'note C.. kernels that .* The cause is -D_GLIBCXX_ASSERTIONS.* target nvptx-none'
+}
+
+# lacks_unused_function FILE, as a condition.
+lacks_unused_function() {
+    succeeds nm "$1"
+    ! log_matches never_called
+}
+
+# The probe is not told of the option, which many projects add elsewhere.
+test_gc_sections() {
+    offload_flags "$CC" >flags
+    set -- "$project/languages/tables.c" -ffunction-sections -fdata-sections -Wl,--gc-sections
+    # Flags may come twice, as when a library passes them on to a program that has them too.
+    cat flags flags >twice
+    link_kernel twice "$@" -o plain
+    lacks_unused_function plain || fail "no section was collected"
+    link_kernel flags "$@" -O2 -flto -o with_lto
+    link_kernel flags "$@" -shared -fPIC -o libtables.so
+    succeeds "$CC" ./libtables.so -o with_library
+    runs_on_devices ./plain ./with_lto ./with_library
+
+    if command -v ld.gold >/dev/null; then
+        link_kernel flags "$@" -fuse-ld=gold -o with_gold
+        runs_on_devices ./with_gold
+        succeeds offload_flags --target none "$CC" -fuse-ld=gold -Wl,--gc-sections
+        log_has 'note This linker cannot keep the table of kernels'
+    fi
+
+    offload_flags --check "$CC" >flags
+    link_kernel flags "$@" -o exact
+    exits 1 "$devmem" run --check -- ./exact
+    log_has 'missing-update.* variable "step"'
+
+    # A linker script of the user's takes the place of devmem's.
+    "$CC" -fuse-ld=bfd -pie -Wl,--verbose 2>/dev/null | sed -n '/^======/,/^======/{/^======/!p}' >own.ld
+    refuses offload_flags --target none "$CC" -fuse-ld=bfd -pie -T own.ld -Wl,--gc-sections
+    log_has 'drops the table of kernels.*KEEP'
+}
+
+test_lld() {
+    need ld.lld
+    offload_flags --target none "$CC" >flags
+    link_kernel flags "$project/languages/tables.c" -ffunction-sections -Wl,--gc-sections \
+        -fuse-ld=lld -o app
+    lacks_unused_function app || fail "no section was collected"
+    succeeds "$devmem" run -- ./app
+
+    has_offload_compiler || return 0
+    refuses offload_flags "$CC" -fuse-ld=lld
+    log_has "LLD cannot run GCC's linker plugin.*-fuse-ld=bfd"
+}
+
+test_instrumented_functions() {
+    need_offload_compiler
+    succeeds offload_flags "$CC" -O2 -finstrument-functions
+    log_has 'target none .*warning .*without -finstrument-functions, or .*-exclude-file-list='
+
+    # The remedy works.
+    set -- -finstrument-functions -finstrument-functions-exclude-file-list=tables.c
+    offload_flags --target nvptx-none "$CC" "$@" >flags
+    link_kernel flags "$@" "$project/languages/tables.c" -o app
+    runs_on_devices ./app
+
+    # A flag that the script does not know is found by leaving each out in turn.
+    refuses offload_flags "$CC" -fwrapv -foffload-options=-mno-such-option
+    log_has 'The cause is -foffload-options=-mno-such-option: build .* without it'
 }
 
 test_two_reductions() {
@@ -303,7 +405,8 @@ test_concurrent_runs() {
         wait "$job" || fail "a run failed"
     done
     succeeds cmp flags1 flags2
-    [ "$(find 'work dir' -type f | wc -l)" = 1 ] || fail "scratch files were left behind"
+    [ "$(find 'work dir' -type f | wc -l)" = "$(grep -c '^file ' flags1)" ] ||
+        fail "scratch files were left behind"
 }
 
 test_script_arguments() {

@@ -63,6 +63,11 @@ program() {
         -Wl,corpus/runtime,-lc,-rpath,'$ORIGIN/lib:/opt'
     library llvm 'void __tgt_target_kernel(void); void f(void) { __tgt_target_kernel(); }' \
         -Wl,corpus/runtime,--disable-new-dtags,-rpath,'${ORIGIN}'
+    library tables 'void GOMP_offload_register(void); void f(void) { GOMP_offload_register(); }
+        static const char ptx[99] = "// BEGIN PREAMBLE .target sm_", gcn[99] = "\177ELF\2\1\1\100";
+        static const void *module[] = {ptx, 0}, *image[] = {0, gcn}, *kernels[4] = {"_init_array"};
+        const void *nvidia[] = {module, (void *)1, 0, 0, 0, (void *)1};
+        const void *amd[] = {image, (void *)1, kernels, (void *)1};'
     library static '__attribute__((section(".gnu.offload_funcs"))) char a[] = "GOMP_SPINCOUNT";'
     longest=16384
 }

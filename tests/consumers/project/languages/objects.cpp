@@ -1,9 +1,39 @@
+// A kernel whose constructors and destructors are real calls unless they are inlined.
+#include <complex>
 #include <omp.h>
+
+#pragma omp declare target
+class Point
+{
+  public:
+    explicit Point(double real);
+    ~Point();
+    std::complex<double> squared() const
+    {
+        return value * value;
+    }
+
+  private:
+    std::complex<double> value;
+};
+
+Point::Point(double real) : value(real, 1)
+{
+}
+
+Point::~Point()
+{
+    value = 0;
+}
+#pragma omp end declare target
 
 int main()
 {
-    int is_on_host = 1;
-#pragma omp target map(from : is_on_host)
-    is_on_host = omp_is_initial_device();
-    return is_on_host;
+    double sum = 0;
+#pragma omp target teams distribute parallel for reduction(+ : sum) map(tofrom : sum)
+    for (int i = 0; i < 4; i++) {
+        const Point point(i);
+        sum += omp_is_initial_device() ? 0 : point.squared().real();
+    }
+    return sum == 10 ? 0 : 1;
 }
