@@ -1,8 +1,9 @@
 // A kernel whose constructors and destructors are real calls unless they are inlined.
 #include <complex>
-#include <omp.h>
 
 #pragma omp declare target
+extern "C" int omp_is_initial_device();
+
 class Point
 {
   public:
