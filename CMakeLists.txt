@@ -47,6 +47,7 @@ elseif(CMAKE_C_COMPILER_ID MATCHES "^(Clang|IntelLLVM)$")
 else()
     message(FATAL_ERROR "devmem needs GCC or Clang, not ${CMAKE_C_COMPILER_ID}.")
 endif()
+include(cmake/DevmemFortran.cmake)
 include(cmake/DevmemOffload.cmake)
 
 # For a target that has data directives, and may have no kernel. Clang drops them unless it builds an
