@@ -65,6 +65,31 @@ if(TARGET devmem_mpi)
     set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME devmem)
 endif()
 
+# Each Fortran module is a component too, so that nothing above depends on Fortran's runtime. Its
+# folder is not the headers', which pkg-config leaves out under /usr and gfortran does not search.
+function(_devmem_install_fortran library module)
+    set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME ${library})
+    string(REPLACE "_" "-" package ${library})
+    install(TARGETS ${library} EXPORT ${library} LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}"
+            INCLUDES DESTINATION "${private_dir}/fortran")
+    install(EXPORT ${library} NAMESPACE devmem:: FILE ${package}-targets.cmake
+            DESTINATION "${package_dir}")
+    install(FILES "${PROJECT_BINARY_DIR}/lib/devmem/fortran/${module}.mod"
+                  "${PROJECT_SOURCE_DIR}/src/fortran/${module}.f90"
+            DESTINATION "${private_dir}/fortran")
+    install(FILES "${PROJECT_SOURCE_DIR}/LICENSE"
+            DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/${package}")
+    configure_file("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${package}.pc.in"
+                   "${generated_dir}/${package}.pc" @ONLY)
+    install(FILES "${generated_dir}/${package}.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+endfunction()
+if(TARGET devmem_fortran)
+    _devmem_install_fortran(devmem_fortran devmem)
+endif()
+if(TARGET devmem_fortran_mpi)
+    _devmem_install_fortran(devmem_fortran_mpi devmem_mpi)
+endif()
+
 include("${CMAKE_CURRENT_LIST_DIR}/DevmemReference.cmake")
 if(PROJECT_IS_TOP_LEVEL)
     include("${CMAKE_CURRENT_LIST_DIR}/DevmemPackage.cmake")

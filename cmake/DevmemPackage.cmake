@@ -50,9 +50,21 @@ if(TARGET devmem_mpi)
 "This package adds devmem's MPI layer, which sends and receives ranges of
 buffers wherever their bytes are.")
     set(CPACK_DEBIAN_DEVMEM_MPI_PACKAGE_DEPENDS "devmem (= ${PROJECT_VERSION})")
-    # Where dpkg-shlibdeps finds libdevmem, which is not installed yet.
-    set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${PROJECT_BINARY_DIR}/lib")
 endif()
+if(TARGET devmem_fortran)
+    _devmem_debian_package(devmem_fortran
+"This package adds the Fortran module devmem, with its source and its library.")
+    set(CPACK_DEBIAN_DEVMEM_FORTRAN_PACKAGE_DEPENDS "devmem (= ${PROJECT_VERSION})")
+endif()
+if(TARGET devmem_fortran_mpi)
+    _devmem_debian_package(devmem_fortran_mpi
+"This package adds the Fortran module devmem_mpi, which exchanges arrays and
+sections between MPI ranks.")
+    set(CPACK_DEBIAN_DEVMEM_FORTRAN_MPI_PACKAGE_DEPENDS
+        "devmem-fortran (= ${PROJECT_VERSION}), devmem-mpi (= ${PROJECT_VERSION})")
+endif()
+# Where dpkg-shlibdeps finds libdevmem, which is not installed yet.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${PROJECT_BINARY_DIR}/lib")
 
 # For the scripts, which CPack runs.
 set(CPACK_DEVMEM_SOURCE_DIR "${PROJECT_SOURCE_DIR}")

@@ -1,6 +1,7 @@
 # find_package(devmem): the target devmem::devmem and the function devmem_enable_offload.
 # The library's own dependencies are private, so this works whichever languages are enabled.
-# The component mpi adds devmem::mpi, and only that looks for MPI.
+# It has devmem::fortran too if that is installed, which the component fortran requires. The
+# components mpi and fortran_mpi add devmem::mpi and devmem::fortran_mpi, and only they look for MPI.
 
 if(CMAKE_VERSION VERSION_LESS 3.21)
     set(devmem_FOUND FALSE)
@@ -9,6 +10,7 @@ if(CMAKE_VERSION VERSION_LESS 3.21)
 endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/devmem-targets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/devmem-fortran-targets.cmake" OPTIONAL)
 
 # This file is in <libdir>/cmake/devmem.
 get_filename_component(_devmem_offload_script
@@ -40,11 +42,40 @@ macro(_devmem_find_mpi)
     unset(_devmem_languages)
 endmacro()
 
+# Sets _devmem_fault unless this project can use the Fortran module.
+macro(_devmem_check_fortran)
+    if(NOT TARGET devmem::fortran)
+        set(_devmem_fault "This devmem was installed without its Fortran module.")
+    elseif(NOT CMAKE_Fortran_COMPILER_LOADED OR NOT CMAKE_Fortran_COMPILER_ID STREQUAL "GNU")
+        set(_devmem_fault "devmem's Fortran modules need the language Fortran, with gfortran.")
+    endif()
+endmacro()
+
+# Defines devmem::fortran_mpi, or else sets _devmem_fault. It needs no other language than Fortran.
+macro(_devmem_find_fortran_mpi)
+    _devmem_check_fortran()
+    if(NOT EXISTS "${CMAKE_CURRENT_LIST_DIR}/devmem-fortran-mpi-targets.cmake")
+        set(_devmem_fault "This devmem was installed without its Fortran module for MPI.")
+    elseif(NOT DEFINED _devmem_fault)
+        find_package(MPI QUIET COMPONENTS Fortran)
+        if(MPI_Fortran_FOUND AND MPI_Fortran_HAVE_F08_MODULE)
+            include("${CMAKE_CURRENT_LIST_DIR}/devmem-fortran-mpi-targets.cmake")
+        else()
+            set(_devmem_fault "devmem's component fortran_mpi needs mpi_f08, which was not found.")
+        endif()
+    endif()
+endmacro()
+
 foreach(_devmem_component IN LISTS devmem_FIND_COMPONENTS)
     if(_devmem_component STREQUAL "mpi")
         _devmem_find_mpi()
+    elseif(_devmem_component STREQUAL "fortran")
+        _devmem_check_fortran()
+    elseif(_devmem_component STREQUAL "fortran_mpi")
+        _devmem_find_fortran_mpi()
     else()
-        set(_devmem_fault "devmem has no component ${_devmem_component}; its only one is mpi.")
+        set(_devmem_fault
+            "devmem has no component ${_devmem_component}; it has mpi, fortran and fortran_mpi.")
     endif()
     set(devmem_${_devmem_component}_FOUND TRUE)
     if(DEFINED _devmem_fault)

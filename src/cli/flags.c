@@ -17,7 +17,8 @@ static const char help[] =
     "Print the flags that build a program with kernels and devmem, after trying them:\n"
     "    gcc -O2 main.c -o app $(devmem flags)\n"
     "COMPILER is $CC, or else gcc (clang, if that built devmem). Give your own FLAGs too,\n"
-    "since some change the answer.\n\n"
+    "since some change the answer. For gfortran the flags include the module devmem, and for\n"
+    "mpifort devmem_mpi too.\n\n"
     "  --compile        Only the flags for compiling\n"
     "  --link           Only the flags for linking, which go after the objects\n"
     "  --target TARGET  auto (default), none, or the images that are required: nvptx-none,\n"
@@ -170,6 +171,57 @@ static bool is_compile_flag(const struct flags_answer *answer, const char *flag)
     return false;
 }
 
+/* Whether the file name of the compiler, or of a wrapper such as ccache before it, has the text. */
+static bool compiler_name_has(const struct options *options, const char *text)
+{
+    char *from_variable[] = {getenv("CC"), NULL};
+    char **word = options->request.compiler ? options->request.compiler : from_variable;
+    for (; *word && **word != '-'; word++) {
+        const char *slash = strrchr(*word, '/');
+        if (strstr(slash ? slash + 1 : *word, text)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* These are mpifort, mpif90 and their like. */
+static bool is_mpi_fortran(const struct options *options)
+{
+    return compiler_name_has(options, "mpif");
+}
+
+static bool is_fortran(const struct options *options)
+{
+    return compiler_name_has(options, "fortran") || compiler_name_has(options, "f95") ||
+           compiler_name_has(options, "ftn") || is_mpi_fortran(options);
+}
+
+/* A program that uses no module does not come to depend on its library, or on that one's MPI. */
+static void print_fortran_libraries(const struct options *options)
+{
+    if (is_fortran(options) && installation_module_folder("devmem")[0]) {
+        print_flag("-Wl,--push-state,--as-needed", "");
+        if (is_mpi_fortran(options) && installation_module_folder("devmem_mpi")[0]) {
+            print_flag("-l", "devmem_fortran_mpi");
+        }
+        print_flag("-l", "devmem_fortran");
+        print_flag("-Wl,--pop-state", "");
+    }
+}
+
+static void print_module_folder(void)
+{
+    const char *folder = installation_module_folder("devmem");
+    if (folder[0]) {
+        print_flag("-I", folder);
+    } else {
+        fputs("devmem flags: warning: this devmem was installed without its Fortran module, so "
+              "`use devmem` will not compile\n",
+              stderr);
+    }
+}
+
 static void print_link_flags(const struct options *options, const struct flags_answer *answer)
 {
     for (const char *value = NULL; (value = flags_answer_next(answer, "link", value));) {
@@ -184,6 +236,7 @@ static void print_link_flags(const struct options *options, const struct flags_a
             /* -Wl would split the path at a comma. */
             print_flag(strchr(folder, ',') ? "-Xlinker -rpath=" : "-Wl,-rpath,", folder);
         }
+        print_fortran_libraries(options);
         print_flag("-l", "devmem");
     }
     print_values(answer, "library");
@@ -205,6 +258,9 @@ static int print_flags(const struct options *options, const struct flags_answer 
             return COMMAND_FAILED;
         }
         print_flag("-I", folder);
+        if (is_fortran(options)) {
+            print_module_folder();
+        }
     }
     if (options->compile) {
         print_values(answer, "compile");

@@ -60,6 +60,15 @@ const char *installation_include_folder(void)
     return "";
 }
 
+const char *installation_module_folder(const char *module)
+{
+    static char path[PATH_MAX + sizeof "/devmem/fortran"];
+    char file[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s/devmem/fortran", installation_library_folder());
+    snprintf(file, sizeof file, "%s/%s.mod", path, module);
+    return access(file, F_OK) == 0 ? path : "";
+}
+
 const char *installation_runtime(void)
 {
     static char path[PATH_MAX];

@@ -16,6 +16,9 @@ const char *installation_library_folder(void);
 /* The folder that holds devmem.h. */
 const char *installation_include_folder(void);
 
+/* The folder that holds this compiled Fortran module, such as "devmem". */
+const char *installation_module_folder(const char *module);
+
 /* The OpenMP runtime that libdevmem calls. */
 const char *installation_runtime(void);
 

@@ -54,8 +54,9 @@ if(TARGET devmem_mpi)
     find_package(MPI 3.0 COMPONENTS C Fortran)
     if(MPI_Fortran_FOUND AND MPI_Fortran_HAVE_F08_MODULE)
         _devmem_fortran_library(fortran_mpi devmem_mpi.f90 mpi.c)
+        # The installed target must not name devmem::mpi, which a Fortran project cannot import.
         target_link_libraries(devmem_fortran_mpi PUBLIC devmem::fortran MPI::MPI_Fortran
-                                                 PRIVATE devmem::mpi)
+                              PRIVATE $<BUILD_INTERFACE:devmem::mpi>)
         list(APPEND targets devmem_fortran_mpi)
     endif()
 endif()

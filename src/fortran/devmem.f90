@@ -179,9 +179,9 @@ module devmem
 
     ! Whether the first and the last byte are mapped. It is false for an array that is empty,
     ! unallocated or assumed-size.
-    function devmem_is_present(array, device) bind(c, name="devmem_fortran_is_present")
+    pure function devmem_is_present(array, device) bind(c, name="devmem_fortran_is_present")
       import
-      type(*), dimension(..), target, asynchronous :: array
+      type(*), dimension(..), target, intent(in) :: array
       integer(c_int), intent(in), optional :: device
       logical(c_bool) :: devmem_is_present
     end function
@@ -359,9 +359,9 @@ module devmem
     end subroutine
 
     ! Whether devmem has page-locked the array.
-    function devmem_is_pinned(array) bind(c, name="devmem_fortran_is_pinned")
+    pure function devmem_is_pinned(array) bind(c, name="devmem_fortran_is_pinned")
       import
-      type(*), dimension(..), target, asynchronous :: array
+      type(*), dimension(..), target, intent(in) :: array
       logical(c_bool) :: devmem_is_pinned
     end function
   end interface
@@ -519,13 +519,13 @@ module devmem
 
   interface
     ! The number of device numbers that work. With no offload device it is 1, for the host.
-    function devmem_device_count() bind(c, name="devmem_fortran_device_count")
+    pure function devmem_device_count() bind(c, name="devmem_fortran_device_count")
       import
       integer(c_int) :: devmem_device_count
     end function
 
     ! Whether mappings on the device are apart from the host's memory.
-    function devmem_device_has_own_memory(device) &
+    pure function devmem_device_has_own_memory(device) &
         bind(c, name="devmem_fortran_device_has_own_memory")
       import
       integer(c_int), intent(in), optional :: device

@@ -12,6 +12,8 @@ set(environment
     "STANDIN_PLUGIN=$<TARGET_FILE_DIR:standin_plugin>" "API_SUITE=$<TARGET_FILE:api>"
     "CC=${CMAKE_C_COMPILER}" "CMAKE=${CMAKE_COMMAND}" "CTEST=${CMAKE_CTEST_COMMAND}"
     "CPACK=${CMAKE_CPACK_COMMAND}" "HAS_MPI=$<TARGET_EXISTS:devmem_mpi>"
+    "GFORTRAN=${CMAKE_Fortran_COMPILER}" "HAS_FORTRAN=$<TARGET_EXISTS:devmem_fortran>"
+    "MPIFORT=${MPI_Fortran_COMPILER}" "HAS_FORTRAN_MPI=$<TARGET_EXISTS:devmem_fortran_mpi>"
     "MPICC=${MPI_C_COMPILER}" "MPIEXEC=${MPIEXEC_EXECUTABLE}")
 # The cases expect one configuration, with its programs at the top of the build folder.
 if(CMAKE_GENERATOR MATCHES "^Ninja")
@@ -29,7 +31,7 @@ if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage"
 endif()
 
 set(scripts package command offload directives module perl reference mpi docs released
-    check_run check_build)
+    check_run check_build fortran)
 if(PROJECT_IS_TOP_LEVEL)
     list(APPEND scripts release dev)
 endif()

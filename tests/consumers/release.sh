@@ -104,6 +104,14 @@ test_deb() {
     consumer_works -Ddevmem_DIR="$libdir/cmake/devmem"
     command_works root/usr
 
+    if [ -e "$built/lib/libdevmem_fortran.so" ]; then
+        succeeds dpkg-deb --field devmem-fortran_"$VERSION"_*.deb Depends
+        log_has "devmem \(= $VERSION\).*libgfortran"
+        log_lacks mpi
+        succeeds dpkg-deb --contents devmem-fortran_"$VERSION"_*.deb
+        log_has 'fortran/devmem\.f90 .*fortran/devmem\.mod .*libdevmem_fortran\.so\.0 '
+    fi
+
     [ -e "$built/lib/libdevmem_mpi.so" ] || return 0
     [ -z "$(find root -name '*mpi*' ! -path '*/share/*')" ] || fail "the core package has MPI files"
     succeeds dpkg-deb --field devmem-mpi_"$VERSION"_*.deb Depends
