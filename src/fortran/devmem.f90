@@ -532,11 +532,11 @@ module devmem
       logical(c_bool) :: devmem_device_has_own_memory
     end function
 
-    ! The counters of the device's pool.
+    ! The counters of the device's pool. `stats` is `intent(inout)` because it states its own size.
     subroutine devmem_pool_get_stats(stats, device, stat, errmsg) &
         bind(c, name="devmem_fortran_pool_get_stats")
       import
-      type(devmem_pool_stats), intent(out) :: stats
+      type(devmem_pool_stats), intent(inout) :: stats
       integer(c_int), intent(in), optional :: device
       integer(c_int), intent(out), optional :: stat
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
@@ -546,7 +546,7 @@ module devmem
     subroutine devmem_pinned_get_stats(stats, stat, errmsg) &
         bind(c, name="devmem_fortran_pinned_get_stats")
       import
-      type(devmem_pinned_stats), intent(out) :: stats
+      type(devmem_pinned_stats), intent(inout) :: stats
       integer(c_int), intent(out), optional :: stat
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
