@@ -84,7 +84,7 @@ contains
     integer :: x, y, old
 
     old = 1 - new
-    !$omp target teams distribute parallel do simd collapse(2)
+    !$omp target teams distribute parallel do simd collapse(2) private(x, y)
     do y = 1, cells - 1
       do x = 1, cells - 1
         field(x, y, new) = 2*field(x, y, old) - field(x, y, new) + courant**2* &

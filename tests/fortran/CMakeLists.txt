@@ -29,6 +29,8 @@ set_tests_properties(fortran.checked fortran.slow_link fortran.stop fortran.temp
                      fortran.interface PROPERTIES LABELS fortran)
 
 if(TARGET example_membrane)
+    # Threads that spin after each kernel would starve the tests that run beside this one.
+    list(APPEND on_emulated OMP_WAIT_POLICY=passive)
     run_on_devices(example_membrane "example;fortran" emulated standin_h100)
 endif()
 
