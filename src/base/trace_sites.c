@@ -33,7 +33,8 @@ static bool name_begins(const char *path, const char *prefix)
 bool dm_trace_is_runtime(const char *path)
 {
     return name_begins(path, "libgomp") || name_begins(path, "libdevmem.so") ||
-           name_begins(path, "libdevmem_mpi.so") || name_begins(path, "emulator.so");
+           name_begins(path, "libdevmem_mpi.so") || name_begins(path, "libdevmem_fortran") ||
+           name_begins(path, "emulator.so");
 }
 
 /* ---- Finding the caller ---- */

@@ -10,6 +10,13 @@ static void record(struct dm_trace_event event, const struct dm_buffer *buffer)
     dm_buffer_copy_name(buffer, label, sizeof label);
     event.label = label;
     event.buffer = buffer->slot.handle;
+    /* A copy through a handle that only borrows a mapping belongs to that mapping's array. */
+    if (event.start && !label[0] && buffer->first_mapping.borrows &&
+        buffer->first_mapping.device->id == event.device) {
+        event.buffer = (uintptr_t)buffer->host + event.offset;
+        event.offset = 0;
+        event.directive = true;
+    }
     event.call = dm_this_call.function;
     event.queued = dm_this_call.is_background;
     event.site = event.queued ? 0 : dm_trace_caller();

@@ -17,7 +17,7 @@ module devmem
   implicit none
   private
 
-  public :: devmem_map, devmem_map_input, devmem_sync, devmem_unmap, devmem_is_present, &
+  public :: devmem_map, devmem_sync, devmem_unmap, devmem_is_present, &
     devmem_attach, devmem_detach, devmem_allocate, devmem_deallocate, devmem_pin, devmem_unpin, &
     devmem_is_pinned, devmem_track, devmem_untrack, devmem_access_begin, devmem_access_end, &
     devmem_evict, devmem_queue_create, devmem_queue_destroy, devmem_queue_sync, &
@@ -132,22 +132,11 @@ module devmem
   interface
     ! `target enter data`, for DEVMEM_TO, DEVMEM_TOFROM or DEVMEM_ALLOC. It shares its reference
     ! counts with the directives, so only the first map copies. The array must be contiguous.
-    ! `intent(inout)` has the compiler refuse an expression, whose temporary would be mapped.
+    ! It has no intent, so that it may be an `intent(in)` array. Give a variable, not an expression.
     subroutine devmem_map(array, direction, device, stat, errmsg) bind(c, name="devmem_fortran_map")
       import
-      type(*), dimension(..), target, intent(inout) :: array
-      integer(c_int), value :: direction
-      integer(c_int), intent(in), optional :: device
-      integer(c_int), intent(out), optional :: stat
-      character(kind=c_char, len=*), intent(inout), optional :: errmsg
-    end subroutine
-
-    ! devmem_map with DEVMEM_TO, for a variable that is `intent(in)` or `protected`. The compiler
-    ! cannot refuse an expression here, so never pass one.
-    subroutine devmem_map_input(array, device, stat, errmsg) &
-        bind(c, name="devmem_fortran_map_input")
-      import
       type(*), dimension(..), target, asynchronous :: array
+      integer(c_int), value :: direction
       integer(c_int), intent(in), optional :: device
       integer(c_int), intent(out), optional :: stat
       character(kind=c_char, len=*), intent(inout), optional :: errmsg

@@ -21,12 +21,6 @@ void devmem_fortran_map(const CFI_cdesc_t *array, devmem_direction direction, co
     dm_finish("devmem_map", map(array, direction, device), stat, errmsg);
 }
 
-void devmem_fortran_map_input(const CFI_cdesc_t *array, const int *device, int *stat,
-                              const CFI_cdesc_t *errmsg)
-{
-    dm_finish("devmem_map_input", map(array, DEVMEM_TO, device), stat, errmsg);
-}
-
 static devmem_status sync_rectangle(const struct dm_section *section, devmem_direction direction,
                                     int device)
 {

@@ -87,6 +87,19 @@ static void by_address(unsigned char *bytes)
     }
 }
 
+static void borrowed(unsigned char *bytes)
+{
+    must(devmem_map(bytes, SIZE, 0, DEVMEM_ALLOC));
+    for (size_t part = 0; part < 4; part++) {
+        devmem_buffer *handle = NULL;
+        must(devmem_buffer_borrow(bytes + part * (SIZE / 4), SIZE / 4, 1, 0, 0, &handle));
+        must(devmem_update(handle, 0, DEVMEM_TO));
+        must(devmem_buffer_destroy(handle));
+    }
+    increment(bytes);
+    must(devmem_unmap(bytes, SIZE, 0, DEVMEM_FROM));
+}
+
 static void crash(const char *path)
 {
     must(devmem_trace_start(path));
@@ -118,6 +131,8 @@ int main(int argc, char **argv)
         thrift();
     } else if (argc == 2 && strcmp(argv[1], "by_address") == 0) {
         by_address(bare);
+    } else if (argc == 2 && strcmp(argv[1], "borrowed") == 0) {
+        borrowed(bare);
     } else {
         for (int step = 0; step < 3; step++) {
             increment(bare);

@@ -22,7 +22,7 @@ says() {
 }
 
 for pool in on off; do
-    for program in waste thrift bare by_address; do
+    for program in waste thrift bare by_address borrowed; do
         exits 0 env DEVMEM_EMULATE=1 DEVMEM_POOL=$pool DEVMEM_TRACE=$program.json "$traced" $program
     done
     exits 0 env DEVMEM_TRACE=waste.json "$devmem" report waste.json
@@ -32,6 +32,8 @@ for pool in on off; do
     exits 0 "$devmem" report thrift.json --html page.html
     says '5.0 MiB up, 4.0 MiB down' 'No advice' '<script>"\?'
     exits 1 grep '<script' page.html
+    exits 0 "$devmem" report borrowed.json
+    says ' 1  *4  *1.0 MiB  *1  *1.0 MiB .*traced.c' 'No advice'
     for program in bare by_address; do
         exits 0 "$devmem" report $program.json
         says '3.0 MiB up, 3.0 MiB down' 'trips: would save 2097152 ' 'in 3 of its mappings' \

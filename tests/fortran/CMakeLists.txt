@@ -27,6 +27,8 @@ add_test(NAME fortran.temporaries
 add_test(NAME fortran.interface COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/interface.sh)
 set_tests_properties(fortran.checked fortran.slow_link fortran.stop fortran.temporaries
                      fortran.interface PROPERTIES LABELS fortran)
+# The cases draw warnings on purpose, which must name the program's lines and not the library's.
+set_tests_properties(fortran.checked PROPERTIES FAIL_REGULAR_EXPRESSION "mapping\\.c:")
 
 if(TARGET example_membrane)
     # Threads that spin after each kernel would starve the tests that run beside this one.

@@ -67,7 +67,7 @@ contains
     integer, intent(in) :: input(:)
     integer :: i
 
-    call devmem_map_input(input)
+    call devmem_map(input, DEVMEM_TO)
     call check(is_mapped(input), 'an intent(in) argument is mapped')
     !$omp target
     do i = 1, size(total)

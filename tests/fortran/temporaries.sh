@@ -1,6 +1,6 @@
 #!/bin/sh
-# The compiler refuses each argument that it could pass only as a temporary, and makes no temporary
-# for a section.
+# The compiler refuses a section that it could pass only as a temporary, and makes no temporary for
+# any other.
 # Usage: temporaries.sh COMPILER MODULE_FOLDER
 set -eu
 compiler=$1 modules=$2
@@ -30,11 +30,8 @@ refused() {
 }
 
 compile 'call devmem_sync(a(2, 4:1:-2), DEVMEM_TO); call devmem_map(p%y, DEVMEM_TO)
-         call devmem_map_input(input); call devmem_unmap(input, DEVMEM_RELEASE)'
-refused 'call devmem_map(2*a, DEVMEM_TO)' 'Non-variable expression'
-refused 'call devmem_map((a), DEVMEM_TO)' 'Non-variable expression'
+         call devmem_map(input, DEVMEM_TO); call devmem_unmap(input, DEVMEM_RELEASE)'
 refused 'call devmem_track(transpose(a))' 'Non-variable expression'
 refused 'call devmem_pin([1.0, 2.0])' 'Non-variable expression'
 refused 'call devmem_map(a([1, 3], 1), DEVMEM_TO)' 'vector subscripts'
-refused 'call devmem_map_input(a([1, 3], 1))' 'vector subscripts'
 refused 'call devmem_sync(a([1, 3], 1), DEVMEM_FROM)' 'vector subscripts'

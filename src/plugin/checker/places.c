@@ -26,10 +26,16 @@ static struct {
     enum dm_code_owner owner;
     struct dm_extent extent;
 } libraries[] = {
-    {"libc.so", DM_RUNTIME_CODE, {0, 0}},     {"libstdc++", DM_CXX_LIBRARY_CODE, {0, 0}},
-    {"libgomp.so", DM_RUNTIME_CODE, {0, 0}},  {"libgfortran", DM_RUNTIME_CODE, {0, 0}},
-    {"ld-linux", DM_RUNTIME_CODE, {0, 0}},    {"emulator.so", DM_DEVMEM_CODE, {0, 0}},
-    {"libdevmem.so", DM_DEVMEM_CODE, {0, 0}}, {"libdevmem_mpi.so", DM_DEVMEM_CODE, {0, 0}},
+    {"libc.so", DM_RUNTIME_CODE, {0, 0}},
+    {"libstdc++", DM_CXX_LIBRARY_CODE, {0, 0}},
+    {"libgomp.so", DM_RUNTIME_CODE, {0, 0}},
+    {"libgfortran", DM_RUNTIME_CODE, {0, 0}},
+    {"ld-linux", DM_RUNTIME_CODE, {0, 0}},
+    {"emulator.so", DM_DEVMEM_CODE, {0, 0}},
+    {"libdevmem.so", DM_DEVMEM_CODE, {0, 0}},
+    {"libdevmem_mpi.so", DM_DEVMEM_CODE, {0, 0}},
+    {"libdevmem_fortran.so", DM_DEVMEM_CODE, {0, 0}},
+    {"libdevmem_fortran_mpi.so", DM_DEVMEM_CODE, {0, 0}},
 };
 
 /* A pointer to one of these can stand wherever the address of code does. */
