@@ -41,6 +41,9 @@ function(add_libgomp major suite)
 
     # What run_on_devices and other callers of run_on_newer_libgomps have added.
     get_property(runs GLOBAL PROPERTY DEVMEM_LIBGOMP_RUNS)
+    if(major EQUAL 14) # `./dev fresh 13` runs these long ones on that version
+        list(FILTER runs EXCLUDE REGEX "^(core|faults|model)")
+    endif()
     foreach(run IN LISTS runs)
         get_property(command GLOBAL PROPERTY DEVMEM_LIBGOMP_RUN_${run})
         add_libgomp_test(${run} ${command})

@@ -17,7 +17,7 @@ use File::Basename qw(basename dirname);
 use File::Find     qw(find);
 
 my $here  = dirname( realpath($0) );
-my $kinds = qr/c|cpp|mpi|cu|pl|py|cmake|sh/;
+my $kinds = qr/c|cpp|f90|mpi|cu|pl|py|cmake|sh/;
 my @problems;
 
 sub slurp {
