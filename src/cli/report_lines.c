@@ -88,11 +88,17 @@ static FILE *start_addr2line(char **arguments, pid_t *child)
     return report_need(fdopen(ends[0], "r"));
 }
 
+/* Whether there is no line yet, or only one in the C++ library's headers or in devmem's. */
+static bool can_be_bettered(const char *source)
+{
+    return !source || strstr(source, "/include/c++/") || strstr(source, "/include/devmem/");
+}
+
 /* The sites are of one file. False if addr2line cannot be run. */
 static bool look_up(struct site **sites, size_t count)
 {
     static char addresses[BATCH][20];
-    char *arguments[FIXED_ARGUMENTS + BATCH + 1] = {"addr2line", "-e", sites[0]->object};
+    char *arguments[FIXED_ARGUMENTS + BATCH + 1] = {"addr2line", "-aie", sites[0]->object};
     for (size_t index = 0; index < count; index++) {
         snprintf(addresses[index], sizeof *addresses, "0x%" PRIx64, sites[index]->address);
         arguments[FIXED_ARGUMENTS + index] = addresses[index];
@@ -104,8 +110,14 @@ static bool look_up(struct site **sites, size_t count)
     }
     char *answer = NULL;
     size_t room = 0;
-    for (size_t index = 0; index < count && getline(&answer, &room, answers) > 0; index++) {
-        sites[index]->source = source_in(answer);
+    /* Each address is followed by its inlined lines, from the innermost to the outermost. */
+    for (size_t seen = 0; getline(&answer, &room, answers) > 0;) {
+        if (strncmp(answer, "0x", 2) == 0 && !strchr(answer, ':')) {
+            seen++;
+        } else if (seen > 0 && seen <= count && can_be_bettered(sites[seen - 1]->source)) {
+            free(sites[seen - 1]->source);
+            sites[seen - 1]->source = source_in(answer);
+        }
     }
     free(answer);
     fclose(answers);

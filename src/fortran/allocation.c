@@ -4,6 +4,9 @@
 #include "places.h"
 #include "section.h"
 
+#include <devmem/access.h>
+
+#include <omp.h>
 #include <stdint.h>
 
 static const char maker[] = "devmem_allocate";
@@ -105,6 +108,22 @@ static void allocate(CFI_cdesc_t *array, const CFI_cdesc_t *upper, unsigned flag
     dm_finish(maker, status, stat, errmsg);
 }
 
+/* Whatever took the memory next would seem to be mapped already. */
+static devmem_status check_unmapped(devmem_buffer *buffer)
+{
+    if (devmem_buffer_is_managed(buffer) || devmem_buffer_is_tracked(buffer)) {
+        return DEVMEM_OK;
+    }
+    for (int device = 0; device < devmem_device_count(); device++) {
+        if (omp_target_is_present(devmem_buffer_data(buffer), device) &&
+            devmem_device_has_own_memory(device)) {
+            return dm_refuse(DEVMEM_ERR_BUSY,
+                             "the array is still mapped on device %d; unmap it first", device);
+        }
+    }
+    return DEVMEM_OK;
+}
+
 static void deallocate(CFI_cdesc_t *array, int *stat, const CFI_cdesc_t *errmsg)
 {
     const struct dm_section section = dm_section_of(array);
@@ -113,6 +132,9 @@ static void deallocate(CFI_cdesc_t *array, int *stat, const CFI_cdesc_t *errmsg)
     if (status == DEVMEM_OK) {
         status =
             dm_array_find(section.start, bytes_to_reserve(array, section.span), maker, &buffer);
+    }
+    if (status == DEVMEM_OK) {
+        status = check_unmapped(buffer);
     }
     if (status == DEVMEM_OK) {
         status = devmem_buffer_destroy(buffer);

@@ -52,6 +52,34 @@ static devmem_status change_pointers(const struct dm_section *parent, const void
     return dm_restore(&outcome);
 }
 
+/* gfortran's descriptor of an array, up to its dimensions, which have three words each. */
+struct descriptor {
+    void *address;
+    size_t offset, element_size;
+    int32_t version;
+    int8_t rank, type;
+    int16_t attribute;
+    size_t span;
+};
+
+/* The component may have been allocated anew since its parent went up, or that had no upload. */
+static devmem_status upload_bounds(const struct dm_section *parent, const CFI_cdesc_t *component,
+                                   int device)
+{
+    const size_t bytes = sizeof(struct descriptor) + (size_t)component->rank * 3 * sizeof(size_t);
+    const void *address = component->base_addr;
+    devmem_status status = DEVMEM_OK;
+    for (char *word = next_pointer(parent, parent->start, address); word && status == DEVMEM_OK;
+         word = next_pointer(parent, word + 1, address)) {
+        const struct descriptor *found = (const void *)word;
+        if (component->rank > 0 && bytes <= (size_t)(parent->start + parent->span - word) &&
+            found->rank == component->rank && found->element_size == component->elem_len) {
+            status = devmem_sync(word + sizeof address, bytes - sizeof address, device, DEVMEM_TO);
+        }
+    }
+    return status;
+}
+
 static devmem_status change_component(const CFI_cdesc_t *parent, const CFI_cdesc_t *component,
                                       const int *device, pointer_call change, pointer_call undo)
 {
@@ -62,10 +90,20 @@ static devmem_status change_component(const CFI_cdesc_t *parent, const CFI_cdesc
     if (status == DEVMEM_OK) {
         status = dm_section_check(&inner);
     }
-    return status == DEVMEM_OK && inner.span > 0
-               ? change_pointers(&outer, component->base_addr, dm_device_or_default(device), change,
-                                 undo)
-               : status;
+    if (status != DEVMEM_OK || inner.span == 0) {
+        return status;
+    }
+    const int id = dm_device_or_default(device);
+    status = change_pointers(&outer, component->base_addr, id, change, undo);
+    if (status != DEVMEM_OK || change != devmem_attach) {
+        return status;
+    }
+    struct dm_outcome outcome = {DEVMEM_OK};
+    dm_keep_first_failure(&outcome, upload_bounds(&outer, component, id));
+    if (outcome.status != DEVMEM_OK) {
+        change_pointers(&outer, component->base_addr, id, undo, change);
+    }
+    return dm_restore(&outcome);
 }
 
 void devmem_fortran_attach(const CFI_cdesc_t *parent, const CFI_cdesc_t *component,

@@ -10,8 +10,8 @@
 ! - `stat` becomes DEVMEM_OK or an error, and only an error changes `errmsg`. Without `stat`, an
 !   error prints its message and stops the program.
 !
-! Every procedure is an interface to C, with no Fortran in between. That is deliberate: gfortran
-! passes a(:)%x to a Fortran procedure as a temporary, but to a C one where it is.
+! Most procedures are interfaces to C, with no Fortran in between. That is deliberate: gfortran
+! passes a(:)%x to a Fortran procedure as a temporary, which a map could not tell from an array.
 module devmem
   use, intrinsic :: iso_c_binding
   implicit none
@@ -142,18 +142,6 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! `target update`, for DEVMEM_TO or DEVMEM_FROM. A section with gaps moves as a rectangle, and
-    ! no byte of its gaps changes. All of it must be in one mapping.
-    subroutine devmem_sync(array, direction, device, stat, errmsg) &
-        bind(c, name="devmem_fortran_sync")
-      import
-      type(*), dimension(..), target, asynchronous :: array
-      integer(c_int), value :: direction
-      integer(c_int), intent(in), optional :: device
-      integer(c_int), intent(out), optional :: stat
-      character(kind=c_char, len=*), intent(inout), optional :: errmsg
-    end subroutine
-
     ! `target exit data`, for DEVMEM_FROM, DEVMEM_TOFROM, DEVMEM_RELEASE or DEVMEM_DELETE. Only the
     ! last unmap copies. The array must be contiguous.
     subroutine devmem_unmap(array, direction, device, stat, errmsg) &
@@ -165,15 +153,6 @@ module devmem
       integer(c_int), intent(out), optional :: stat
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
-
-    ! Whether the first and the last byte are mapped. It is false for an array that is empty,
-    ! unallocated or assumed-size.
-    pure function devmem_is_present(array, device) bind(c, name="devmem_fortran_is_present")
-      import
-      type(*), dimension(..), target, intent(in) :: array
-      integer(c_int), intent(in), optional :: device
-      logical(c_bool) :: devmem_is_present
-    end function
 
     ! Makes the device's copy of `parent` refer to the device's copy of one of its allocatable or
     ! pointer components. Map both first. Other components that point to the same first element are
@@ -346,13 +325,6 @@ module devmem
       integer(c_int), intent(out), optional :: stat
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
-
-    ! Whether devmem has page-locked the array.
-    pure function devmem_is_pinned(array) bind(c, name="devmem_fortran_is_pinned")
-      import
-      type(*), dimension(..), target, intent(in) :: array
-      logical(c_bool) :: devmem_is_pinned
-    end function
   end interface
 
   ! ---- Tracked arrays ----------------------------------------------------------------------------
@@ -376,32 +348,10 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Fetches what is stale at `place` of a tracked array or of a section of one. An access to a
-    ! section with gaps covers the gaps too, and keeps their contents. `access` must not be open.
-    subroutine devmem_access_begin(array, mode, access, place, stat, errmsg) &
-        bind(c, name="devmem_fortran_access_begin")
-      import
-      type(*), dimension(..), target, asynchronous :: array
-      integer(c_int), value :: mode
-      type(devmem_access), intent(inout) :: access
-      integer(c_int), intent(in), optional :: place
-      integer(c_int), intent(out), optional :: stat
-      character(kind=c_char, len=*), intent(inout), optional :: errmsg
-    end subroutine
-
     ! Ends the access, if it is open.
     subroutine devmem_access_end(access, stat, errmsg) bind(c, name="devmem_fortran_access_end")
       import
       type(devmem_access), intent(inout) :: access
-      integer(c_int), intent(out), optional :: stat
-      character(kind=c_char, len=*), intent(inout), optional :: errmsg
-    end subroutine
-
-    ! Takes all of a tracked array off the device now, and keeps its contents.
-    subroutine devmem_evict(array, device, stat, errmsg) bind(c, name="devmem_fortran_evict")
-      import
-      type(*), dimension(..), target, asynchronous :: array
-      integer(c_int), intent(in), optional :: device
       integer(c_int), intent(out), optional :: stat
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
@@ -437,18 +387,6 @@ module devmem
       type(devmem_queue), intent(in) :: queue
       type(*), dimension(..), target, asynchronous :: array
       integer(c_int), value :: direction
-      integer(c_int), intent(out), optional :: stat
-      character(kind=c_char, len=*), intent(inout), optional :: errmsg
-    end subroutine
-
-    ! Moves a tracked or managed array to `place` ahead of its use. The default is the queue's
-    ! device.
-    subroutine devmem_queue_prefetch(queue, array, place, stat, errmsg) &
-        bind(c, name="devmem_fortran_queue_prefetch")
-      import
-      type(devmem_queue), intent(in) :: queue
-      type(*), dimension(..), target, asynchronous :: array
-      integer(c_int), intent(in), optional :: place
       integer(c_int), intent(out), optional :: stat
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
@@ -560,4 +498,156 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
   end interface
+
+  integer, parameter :: message_length = 1024
+
+contains
+
+  ! gfortran 12 crashes on passing an optional string on to C, so C writes to a local one.
+  subroutine deliver(message, stat, errmsg)
+    character(kind=c_char, len=*), intent(in) :: message
+    integer(c_int), intent(in), optional :: stat
+    character(kind=c_char, len=*), intent(inout), optional :: errmsg
+
+    if (present(stat) .and. present(errmsg)) then
+      if (stat /= DEVMEM_OK) errmsg = message
+    end if
+  end subroutine
+
+  ! ---- The procedures that take sections with gaps -----------------------------------------------
+  !
+  ! These pass through Fortran on their way to C. If gfortran gave C a component section such as
+  ! p%x itself, it would move the caller's allocatable p. A Fortran procedure gets a copy instead,
+  ! which is neither mapped nor tracked, and so is refused.
+
+  ! `target update`, for DEVMEM_TO or DEVMEM_FROM. A section with gaps moves as a rectangle, and
+  ! no byte of its gaps changes. All of it must be in one mapping.
+  subroutine devmem_sync(array, direction, device, stat, errmsg)
+    type(*), dimension(..), target, asynchronous :: array
+    integer(c_int), value :: direction
+    integer(c_int), intent(in), optional :: device
+    integer(c_int), intent(out), optional :: stat
+    character(kind=c_char, len=*), intent(inout), optional :: errmsg
+    interface
+      subroutine sync_in_c(array, direction, device, stat, errmsg) &
+          bind(c, name="devmem_fortran_sync")
+        import
+        type(*), dimension(..), target, asynchronous :: array
+        integer(c_int), value :: direction
+        integer(c_int), intent(in), optional :: device
+        integer(c_int), intent(out), optional :: stat
+        character(kind=c_char, len=*), intent(inout), optional :: errmsg
+      end subroutine
+    end interface
+    character(kind=c_char, len=message_length) :: message
+
+    call sync_in_c(array, direction, device, stat, message)
+    call deliver(message, stat, errmsg)
+  end subroutine
+
+  ! Whether the first and the last byte are mapped. It is false for an array that is empty,
+  ! unallocated or assumed-size.
+  pure function devmem_is_present(array, device)
+    type(*), dimension(..), target, intent(in) :: array
+    integer(c_int), intent(in), optional :: device
+    logical(c_bool) :: devmem_is_present
+    interface
+      pure function is_present_in_c(array, device) bind(c, name="devmem_fortran_is_present")
+        import
+        type(*), dimension(..), target, intent(in) :: array
+        integer(c_int), intent(in), optional :: device
+        logical(c_bool) :: is_present_in_c
+      end function
+    end interface
+
+    devmem_is_present = is_present_in_c(array, device)
+  end function
+
+  ! Whether devmem has page-locked the array.
+  pure function devmem_is_pinned(array)
+    type(*), dimension(..), target, intent(in) :: array
+    logical(c_bool) :: devmem_is_pinned
+    interface
+      pure function is_pinned_in_c(array) bind(c, name="devmem_fortran_is_pinned")
+        import
+        type(*), dimension(..), target, intent(in) :: array
+        logical(c_bool) :: is_pinned_in_c
+      end function
+    end interface
+
+    devmem_is_pinned = is_pinned_in_c(array)
+  end function
+
+  ! Fetches what is stale at `place` of a tracked array or of a section of one. An access to a
+  ! section with gaps covers the gaps too, and keeps their contents. `access` must not be open.
+  subroutine devmem_access_begin(array, mode, access, place, stat, errmsg)
+    type(*), dimension(..), target, asynchronous :: array
+    integer(c_int), value :: mode
+    type(devmem_access), intent(inout) :: access
+    integer(c_int), intent(in), optional :: place
+    integer(c_int), intent(out), optional :: stat
+    character(kind=c_char, len=*), intent(inout), optional :: errmsg
+    interface
+      subroutine access_begin_in_c(array, mode, access, place, stat, errmsg) &
+          bind(c, name="devmem_fortran_access_begin")
+        import
+        type(*), dimension(..), target, asynchronous :: array
+        integer(c_int), value :: mode
+        type(devmem_access), intent(inout) :: access
+        integer(c_int), intent(in), optional :: place
+        integer(c_int), intent(out), optional :: stat
+        character(kind=c_char, len=*), intent(inout), optional :: errmsg
+      end subroutine
+    end interface
+    character(kind=c_char, len=message_length) :: message
+
+    call access_begin_in_c(array, mode, access, place, stat, message)
+    call deliver(message, stat, errmsg)
+  end subroutine
+
+  ! Takes all of a tracked array off the device now, and keeps its contents.
+  subroutine devmem_evict(array, device, stat, errmsg)
+    type(*), dimension(..), target, asynchronous :: array
+    integer(c_int), intent(in), optional :: device
+    integer(c_int), intent(out), optional :: stat
+    character(kind=c_char, len=*), intent(inout), optional :: errmsg
+    interface
+      subroutine evict_in_c(array, device, stat, errmsg) bind(c, name="devmem_fortran_evict")
+        import
+        type(*), dimension(..), target, asynchronous :: array
+        integer(c_int), intent(in), optional :: device
+        integer(c_int), intent(out), optional :: stat
+        character(kind=c_char, len=*), intent(inout), optional :: errmsg
+      end subroutine
+    end interface
+    character(kind=c_char, len=message_length) :: message
+
+    call evict_in_c(array, device, stat, message)
+    call deliver(message, stat, errmsg)
+  end subroutine
+
+  ! Moves a tracked or managed array to `place` ahead of its use. The default is the queue's
+  ! device.
+  subroutine devmem_queue_prefetch(queue, array, place, stat, errmsg)
+    type(devmem_queue), intent(in) :: queue
+    type(*), dimension(..), target, asynchronous :: array
+    integer(c_int), intent(in), optional :: place
+    integer(c_int), intent(out), optional :: stat
+    character(kind=c_char, len=*), intent(inout), optional :: errmsg
+    interface
+      subroutine queue_prefetch_in_c(queue, array, place, stat, errmsg) &
+          bind(c, name="devmem_fortran_queue_prefetch")
+        import
+        type(devmem_queue), intent(in) :: queue
+        type(*), dimension(..), target, asynchronous :: array
+        integer(c_int), intent(in), optional :: place
+        integer(c_int), intent(out), optional :: stat
+        character(kind=c_char, len=*), intent(inout), optional :: errmsg
+      end subroutine
+    end interface
+    character(kind=c_char, len=message_length) :: message
+
+    call queue_prefetch_in_c(queue, array, place, stat, message)
+    call deliver(message, stat, errmsg)
+  end subroutine
 end module devmem

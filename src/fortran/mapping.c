@@ -49,6 +49,11 @@ void devmem_fortran_sync(const CFI_cdesc_t *array, devmem_direction direction, c
         status = section.dimensions > 1 ? sync_rectangle(&section, direction, id)
                                         : devmem_sync(section.start, section.span, id, direction);
     }
+    if (status == DEVMEM_ERR_NOT_MAPPED && section.dimensions == 1) {
+        status = dm_refuse(
+            status, "%s. A component section such as p(:)%%x is a copy, so sync p(:) instead",
+            dm_cause());
+    }
     dm_finish("devmem_sync", status, stat, errmsg);
 }
 

@@ -33,7 +33,7 @@ for pool in on off; do
     says '5.0 MiB up, 4.0 MiB down' 'No advice' '<script>"\?'
     exits 1 grep '<script' page.html
     exits 0 "$devmem" report borrowed.json
-    says ' 1  *4  *1.0 MiB  *1  *1.0 MiB .*traced.c' 'No advice'
+    says '1        4    1.0 MiB         1    1.0 MiB' 'No advice'
     for program in bare by_address; do
         exits 0 "$devmem" report $program.json
         says '3.0 MiB up, 3.0 MiB down' 'trips: would save 2097152 ' 'in 3 of its mappings' \

@@ -17,7 +17,8 @@ test_pages() {
     fi
 
     nm -D --defined-only "$BINARY_DIR"/lib/libdevmem*.so |
-        sed -n 's/.* T \(devmem_[a-z0-9_]*\).*/\1/p' >exported
+        sed -n 's/.* T \(devmem_[a-z0-9_]*\).*/\1/p' |
+        grep -v '^devmem_fortran_' >exported # those are the module's, which devmem.f90 describes
     grep -qx devmem_enter exported || fail "cannot read the exports"
     cat out/html/*_8h.html >html
     while read -r function; do

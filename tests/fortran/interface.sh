@@ -45,6 +45,6 @@ fi
 
 # The comparison itself notices each kind of break.
 for edit in 's/errmsg/message/' 's/, optional :: device/ :: device/' 's/DEVMEM_FROM = 2/&0/' \
-    '/:: peak_in_use/d' 's/devmem_evict,//' 's/devmem_fortran_sync/devmem_fortran_update/'; do
+    '/:: peak_in_use/d' 's/devmem_evict,//' 's/devmem_fortran_unmap/devmem_fortran_exit/'; do
     sources | sed "$edit" | describe | lost | grep -q . || fail "the edit $edit goes unnoticed"
 done

@@ -125,8 +125,9 @@ contains
     z = 0
     word = ''
     words(:) = '...'
-    call devmem_sync(words(:) (2:3), DEVMEM_FROM)
-    call check(all(words == ['.bc', '.ef']), 'substrings of an array')
+    call devmem_sync(words, DEVMEM_FROM)
+    call check(all(words == ['abc', 'def']), 'an array of strings')
+    words(:) = '...'
     call devmem_unmap(z, DEVMEM_FROM)
     call devmem_unmap(word, DEVMEM_FROM)
     call devmem_unmap(words, DEVMEM_FROM)
@@ -161,7 +162,18 @@ contains
     call devmem_detach(grid, grid%weights)
     call devmem_unmap(grid%cells, DEVMEM_FROM)
     call devmem_unmap(grid%weights, DEVMEM_RELEASE)
+
+    deallocate (grid%weights)
+    allocate (grid%weights, source=[5, 6, 7, 8, 9])
+    call devmem_map(grid%weights, DEVMEM_TO)
+    call devmem_attach(grid, grid%weights)
+    !$omp target
+    grid%count = size(grid%weights)*grid%weights(5)
+    !$omp end target
+    call devmem_detach(grid, grid%weights)
+    call devmem_unmap(grid%weights, DEVMEM_RELEASE)
     call devmem_unmap(grid, DEVMEM_FROM)
+    call check(grid%count == 45 .and. size(grid%weights) == 5, 'an attach sends the new bounds')
     call check(all(grid%cells == [6, 2, 2]), 'a kernel follows attached components')
     deallocate (grid%weights)
   end subroutine

@@ -60,31 +60,27 @@ contains
     call check(wrong == 0, 'a section moves its own elements, and no others')
   end subroutine
 
+  ! gfortran has no way to pass these that is both in place and harmless.
   subroutine component_sections()
-    type(particle), target :: p(4)
-    integer, pointer :: ids(:)
-    complex :: z(3)
+    type(particle), allocatable, target :: p(:)
+    integer, pointer :: seconds(:)
     integer :: i
 
     p = [(particle(i, 10*i), i=1, 4)]
     call devmem_map(p, DEVMEM_TO)
-    p = particle(0, 0)
-    call devmem_sync(p(2:3)%position(2), DEVMEM_FROM)
-    call check(all(p%position(2) == [0, 20, 30, 0]) .and. all(p%position(1) == 0) .and. &
-               all(p%id == 0), 'a component section')
-    ids => p%id
-    call devmem_sync(ids, DEVMEM_FROM)
-    call check(all(p%id == [1, 2, 3, 4]) .and. all(p%position(3) == 0), 'a pointer to components')
-    call devmem_map(p%id, DEVMEM_TO, stat=stat, errmsg=errmsg)
+    p%id = 0
+    call devmem_sync(p%position(2), DEVMEM_FROM, stat=stat, errmsg=errmsg)
+    call check_refusal(DEVMEM_ERR_NOT_MAPPED, 'component section', 'syncing components')
+    seconds => p%position(2)
+    call devmem_sync(seconds(2:3), DEVMEM_FROM, stat=stat, errmsg=errmsg)
+    call check_refusal(DEVMEM_ERR_NOT_MAPPED, 'component section', 'a pointer to components')
+    call check(.not. logical(devmem_is_present(p%position(2))), 'their copy is not mapped')
+    call check(all(p%id == 0) .and. all(p%position(1) == [10, 20, 30, 40]), 'the array is intact')
+    call devmem_map(p(:)%id, DEVMEM_TO, stat=stat, errmsg=errmsg)
     call check_refusal(DEVMEM_ERR_ARGUMENT, 'runs of 4 bytes that begin 16', 'mapping components')
     call devmem_unmap(p, DEVMEM_FROM)
-
-    z = (1, 2)
-    call devmem_map(z, DEVMEM_TO)
-    z = 0
-    call devmem_sync(z%im, DEVMEM_FROM)
-    call check(all(nint(real(z)) == 0) .and. all(nint(aimag(z)) == 2), 'the imaginary parts')
-    call devmem_unmap(z, DEVMEM_FROM)
+    call check(all(p%id == [1, 2, 3, 4]), 'the whole array comes back')
+    deallocate (p)
   end subroutine
 
   subroutine many_dimensions()

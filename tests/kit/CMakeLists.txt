@@ -18,7 +18,8 @@ elseif(image STREQUAL "none")
 endif()
 
 # Every program and shared library that is defined in the directory or below it. Those that use MPI
-# stay behind, since they must be built with the node's own.
+# stay behind, since they must be built with the node's own. So do those for ASan and Valgrind, whose
+# tests the kit leaves out.
 function(_devmem_kit_binaries out directory)
     set(files "")
     get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)
@@ -26,7 +27,8 @@ function(_devmem_kit_binaries out directory)
         get_target_property(type ${target} TYPE)
         get_target_property(libraries ${target} LINK_LIBRARIES)
         if(type MATCHES "^(EXECUTABLE|SHARED_LIBRARY|MODULE_LIBRARY)$"
-           AND NOT libraries MATCHES "devmem::mpi|MPI::")
+           AND NOT libraries MATCHES "devmem::(fortran_)?mpi|MPI::"
+           AND NOT target MATCHES "^mistakes_(asan|valgrind)$")
             list(APPEND files $<TARGET_FILE:${target}>)
         endif()
     endforeach()

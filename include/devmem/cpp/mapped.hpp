@@ -9,6 +9,7 @@
 #include <devmem/cpp/elements.hpp>
 #include <devmem/map.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <exception>
 
@@ -50,7 +51,8 @@ class mapped
 
     /** Takes over the other's mapping. */
     mapped(mapped &&other) noexcept
-        : state_(std::exchange(other.state_, state())), handle_(other.handle_.exchange(nullptr))
+        : state_(std::exchange(other.state_, state())), handle_(other.handle_.exchange(nullptr)),
+          exceptions_(std::min(other.exceptions_, std::uncaught_exceptions()))
     {
     }
 
@@ -230,7 +232,7 @@ class mapped
 
     state state_{};
     mutable std::atomic<devmem_buffer *> handle_{nullptr};
-    /* This describes the object's own scope, so it does not move with the mapping. */
+    /* The exceptions that were in flight when its scope began. */
     int exceptions_ = std::uncaught_exceptions();
 };
 

@@ -44,9 +44,13 @@ inline host_bytes find_allocation(const void *data, std::size_t bytes)
 {
     host_bytes found{};
     check(devmem_buffer_find(data, host, &found.buffer, &found.offset));
+    if (found.buffer && devmem_buffer_is_tracked(found.buffer)) {
+        fail(DEVMEM_ERR_UNSUPPORTED,
+             "devmem::queue: the range is a tracked array's, whose view could end before the copy; "
+             "use prefetch, or a copy that is not queued");
+    }
     if (found.buffer &&
         (devmem_buffer_is_pinned(found.buffer) || devmem_buffer_is_managed(found.buffer)) &&
-        !devmem_buffer_is_tracked(found.buffer) &&
         bytes <= devmem_buffer_size(found.buffer) - found.offset) {
         return found;
     }

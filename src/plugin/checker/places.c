@@ -175,7 +175,7 @@ static void ask_addr2line(struct location *location, char *answer, size_t size)
 static bool is_in_system_header(const struct dm_source_line *line)
 {
     return strncmp(line->file, "/usr/include/", strlen("/usr/include/")) == 0 ||
-           strstr(line->file, "/include/c++/");
+           strstr(line->file, "/include/c++/") || strstr(line->file, "/include/devmem/");
 }
 
 /* The compiler adds to the name of a function for each part that it makes of it. */

@@ -86,7 +86,8 @@ static bool last_bin(bool fixed)
     int bins[BINS] = {0};
     double *sample = filled(N, 0.25);
     sample[N / 2] = 1;
-#pragma omp target teams distribute parallel for map(to : sample[:N]) map(tofrom : bins)
+    /* Outside the exact mode, a write that comes late in a kernel is given the kernel's line. */
+#pragma omp target teams distribute parallel for map(sample[:N], bins) /* here: last_bin */
     for (int i = 0; i < N; i++) {
         int bin = (int)(sample[i] * BINS);
         if (fixed && bin == BINS) {

@@ -150,6 +150,25 @@ CASE(unwinding_downloads_only_what_it_does_not_cut_short)
     }
 }
 
+CASE(a_mapping_that_moves_during_unwinding_downloads_nothing)
+{
+    struct moves_at_its_end {
+        devmem::mapped guard;
+        ~moves_at_its_end()
+        {
+            const devmem::mapped last(std::move(guard));
+        }
+    };
+    double abandoned[] = {1};
+    try {
+        const moves_at_its_end holder{devmem::mapped(abandoned, DEVMEM_TOFROM)};
+        add_mapped(abandoned, 1, 10);
+        throw std::bad_alloc();
+    } catch (const std::bad_alloc &) {
+        EXPECT(abandoned[0] == 1 && !devmem_is_present(abandoned, 0));
+    }
+}
+
 CASE(a_mapping_moves_and_ends_once)
 {
     double first[] = {1}, second[] = {1}, third[] = {1};

@@ -141,3 +141,12 @@ CASE(a_mapping_ends_even_if_its_queued_work_has_failed)
     EXPECT_ERROR(DEVICE, "error 999", queue.wait());
     EXPECT(devmem_is_present(values.data(), 0));
 }
+
+CASE(a_queue_refuses_a_view_of_a_tracked_array)
+{
+    devmem::array<double> tracked(8);
+    const devmem::device_array<double> source(8);
+    devmem::queue queue;
+    auto view = tracked.write(devmem::host);
+    EXPECT_ERROR(UNSUPPORTED, "tracked", queue.download(view, source));
+}
