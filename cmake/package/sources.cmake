@@ -11,7 +11,7 @@ endforeach()
 # What builds and editors leave among the sources.
 list(FILTER files EXCLUDE REGEX "/(build|__pycache__|_Inline)/|/\\.|(~|\\.(o|so|orig|rej))$")
 list(FILTER files EXCLUDE REGEX "^src/perl/(blib/|Devmem-|Makefile(\\.old)?$|MYMETA|pm_to_blib)")
-list(APPEND files src/perl/.perlcriticrc tests/cpp/.clang-tidy)
+list(APPEND files src/perl/.perlcriticrc tests/.clang-tidy tests/cpp/.clang-tidy)
 
 # CMAKE_CURRENT_BINARY_DIR is the folder that CPack packs.
 foreach(file IN LISTS files)

@@ -41,8 +41,11 @@ function(add_libgomp major suite)
 
     # What run_on_devices and other callers of run_on_newer_libgomps have added.
     get_property(runs GLOBAL PROPERTY DEVMEM_LIBGOMP_RUNS)
-    if(major EQUAL 14) # `./dev fresh 13` runs these long ones on that version
+    # Of the long tests, `./dev fresh 13` runs all under libgomp 14, and 16 gets the plain devices.
+    if(major EQUAL 14)
         list(FILTER runs EXCLUDE REGEX "^(core|faults|model)")
+    else()
+        list(FILTER runs EXCLUDE REGEX "^(core|faults|model).*_(unpooled|cancellable|no_plugin)$")
     endif()
     foreach(run IN LISTS runs)
         get_property(command GLOBAL PROPERTY DEVMEM_LIBGOMP_RUN_${run})
