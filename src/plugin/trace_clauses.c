@@ -109,12 +109,16 @@ struct dm_traced_directive *dm_directive_describe(enum dm_construct construct, u
     }
     *directive =
         (struct dm_traced_directive){.construct = construct, .site = site, .device = device};
+    /* The first question may open the device, and libgomp 13 and later then upload its settings. */
+    struct dm_traced_directive *outer = dm_this_directive;
+    dm_this_directive = directive;
     for (size_t index = 0; index < list.count; index++) {
         const int kind = list.kinds[index] & KIND_MASK;
         if (list.hosts[index] && names_data(construct, kind, list.sizes[index])) {
             add_clause(directive, list.hosts[index], list.sizes[index], kind);
         }
     }
+    dm_this_directive = outer;
     for (size_t index = 0; index < list.count; index++) {
         struct dm_traced_clause *clause = replaces_pointer(list.kinds[index] & KIND_MASK)
                                               ? clause_at(directive, list.hosts[index])
