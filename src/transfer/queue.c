@@ -70,7 +70,7 @@ static void free_queue(struct dm_queue *queue)
     dm_staging_release(&queue->staging, dm_registry_is_running() ? queue->device : NULL);
     dm_fence_drop(queue->last);
     dm_failure_drop(queue->failure);
-    /* A stream that could not be destroyed stays in its slot, where a leak checker finds it. */
+    /* What a fork or an exit has left undone stays in the slot, where a leak checker finds it. */
     if (dm_registry_is_running()) {
         memset(&queue->device, 0, sizeof *queue - offsetof(struct dm_queue, device));
         dm_handle_free(&dm_queues, &queue->slot);
@@ -135,8 +135,6 @@ static devmem_status destroy(const devmem_queue *handle)
         dm_job_list_close(&queue->jobs);
         pthread_join(queue->thread, NULL);
         dm_job_list_close(queue->for_callbacks);
-    } else {
-        dm_free(queue->for_callbacks);
     }
     if (queue->stream_was_shared && dm_registry_is_running()) {
         status = dm_stream_wait(queue->device, queue->stream);

@@ -8,6 +8,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#if __has_include(<valgrind/memcheck.h>)
+#include <valgrind/memcheck.h>
+#else
+#define VALGRIND_MAKE_MEM_DEFINED(start, bytes) 0
+#endif
+
 static sem_t arrived, released;
 
 /* The copy goes on when this returns. */
@@ -36,6 +42,7 @@ void stall(devmem_queue *queue)
     const size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
     void *page = mmap(NULL, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     require(page != MAP_FAILED);
+    (void)VALGRIND_MAKE_MEM_DEFINED(page, page_size); /* the fault is meant */
     struct sigaction earlier_handler;
     require(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = hold_the_thread},
                       &earlier_handler) == 0);

@@ -6,6 +6,7 @@
 #include <omp.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 enum {
     SIZE = 4096,
@@ -43,7 +44,9 @@ static void race(void (*own)(void), void (*second)(void), void (*third)(void))
     for (size_t index = 0; index < COUNT_OF(jobs); index++) {
         require(pthread_create(&jobs[index].thread, NULL, repeat, &jobs[index]) == 0);
     }
-    for (int round = 0; round < ROUNDS; round++) {
+    /* Valgrind runs one thread at a time, so more rounds would show it nothing new. */
+    const int rounds = getenv("DEVMEM_TEST_VALGRIND") ? ROUNDS / 20 : ROUNDS;
+    for (int round = 0; round < rounds; round++) {
         own();
     }
     is_over = true;
