@@ -70,8 +70,10 @@ exits 0 limited 0 "$devmem" run --trace limited.json -- "$traced" bare
 says 'tracing has stopped' 'File too large'
 exits 0 limited 0 "$devmem" run --gpu --trace limited.json -- true
 says 'file-size limit'
-# Here the message cannot be written either.
-exits 0 sh -c 'ulimit -f 0 && exec "$@"' sh "$devmem" run --trace limited.json -- "$traced" bare
+# Here the message cannot be written either. Nor can gcov's, which does not survive that.
+if ! grep -q __gcov_exit "$traced"; then
+    exits 0 sh -c 'ulimit -f 0 && exec "$@"' sh "$devmem" run --trace limited.json -- "$traced" bare
+fi
 
 head -c 3000 waste.json >cut.json
 exits 1 "$devmem" report cut.json
