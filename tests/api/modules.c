@@ -191,6 +191,35 @@ static void bad_tables_and_late_ones_are_refused(void **state)
     assert_table_refused(stream_create = NULL, ARGUMENT, "needs `stream_create`");
     assert_table_refused(managed_free = destroy, ARGUMENT, "needs `managed_allocate`");
 
+    /* Each of these functions needs another beside it. None is ever called. */
+    static const size_t dependent[] = {
+        offsetof(devmem_module, pin),
+        offsetof(devmem_module, unpin),
+        offsetof(devmem_module, managed_allocate),
+        offsetof(devmem_module, managed_free),
+        offsetof(devmem_module, stream_create),
+        offsetof(devmem_module, stream_destroy),
+        offsetof(devmem_module, stream_copy),
+        offsetof(devmem_module, stream_wait),
+        offsetof(devmem_module, event_record),
+        offsetof(devmem_module, event_wait),
+        offsetof(devmem_module, event_destroy),
+        offsetof(devmem_module, copy_between_devices),
+        offsetof(devmem_module, stream_prefetch),
+        offsetof(devmem_module, runtime_wait),
+        offsetof(devmem_module, runtime_is_idle),
+        offsetof(devmem_module, stream_follow_runtime),
+        offsetof(devmem_module, begin_calls),
+        offsetof(devmem_module, end_calls),
+    };
+    for (size_t index = 0; index < COUNT_OF(dependent); index++) {
+        const devmem_module whole = module_for("MINE", &record);
+        devmem_module lone = {
+            .struct_size = sizeof lone, .name = "LONE", .recognise = whole.recognise};
+        memcpy((char *)&lone + dependent[index], &whole.recognise, sizeof whole.recognise);
+        assert_refused(devmem_module_register(&lone), ARGUMENT, "so it needs");
+    }
+
     struct {
         devmem_module known;
         size_t later;

@@ -257,15 +257,33 @@ static void bad_lists_are_named(void **state)
     assert_refused(devmem_attach(NULL, 0), ARGUMENT, "NULL");
     assert_refused(devmem_detach((char *)&model + 1, 0), ARGUMENT, "aligned");
     assert_refused(devmem_map_struct(&model, 8, NULL, 1, 0, DEVMEM_TO), ARGUMENT, "members");
-    const devmem_member bad[] = {{.bytes = 8},
-                                 {.pointer = table, .count = 2},
-                                 {.pointer = table, .count = SIZE_MAX, .stride = 8},
-                                 {.pointer = table, .direction = DEVMEM_DELETE}};
-    for (size_t index = 0; index < 3; index++) {
-        assert_refused(devmem_map_struct(NULL, 0, &bad[index], 1, 0, DEVMEM_TO), ARGUMENT,
-                       "member 0");
+    const size_t vast[] = {SIZE_MAX};
+    const devmem_member bad[] = {
+        {.bytes = 8},
+        {.pointer = table, .count = 2},
+        {.pointer = table, .count = 2, .stride = 4},
+        {.pointer = table, .count = SIZE_MAX, .stride = 8},
+        {.pointer = (char *)table + 1, .count = 1, .stride = 8},
+        {.count = 1, .stride = 8},
+        {.pointer = table, .data = input},
+        {.count = 1, .stride = 8, .data = input},
+        {.pointer = table, .bytes = SIZE_MAX},
+        {.pointer = table, .bytes = 8, .count = 1, .stride = 8, .lengths = vast}};
+    table[0] = rows[0];
+    for (size_t index = 0; index < COUNT_OF(bad); index++) {
+        const devmem_member list[] = {DEVMEM_ARRAY(input, SIZE, 0), bad[index],
+                                      DEVMEM_ARRAY(output, SIZE, 0)};
+        assert_refused(devmem_map_struct(NULL, 0, list, 3, 0, DEVMEM_TO), ARGUMENT, "member 1");
     }
-    assert_refused(devmem_map_struct(NULL, 0, &bad[3], 1, 0, DEVMEM_TO), DIRECTION, "member 0");
+    for (int direction = -1; direction <= DEVMEM_DELETE; direction += DEVMEM_DELETE + 1) {
+        const devmem_member list[] = {{.pointer = table, .direction = direction}};
+        assert_refused(devmem_map_struct(NULL, 0, list, 1, 0, DEVMEM_TO), DIRECTION, "member 0");
+    }
+    assert_refused(devmem_map_struct(NULL, 8, NULL, 0, 0, DEVMEM_TO), ARGUMENT, "NULL");
+    assert_refused(devmem_sync_struct(NULL, 0, NULL, 0, 0, DEVMEM_ALLOC), DIRECTION, "alloc");
+    const devmem_member no_rows[] = {DEVMEM_ROWS(table, 0, SIZE)};
+    assert_ok(devmem_map_struct(NULL, 0, no_rows, 1, 0, DEVMEM_TO));
+    assert_false(has_own_memory() && omp_target_is_present(input, 0));
 }
 
 int run_map_struct_tests(void)
