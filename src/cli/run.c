@@ -83,6 +83,10 @@ struct options {
 static int run_emulated(char **command, const struct options *options)
 {
     setenv("DEVMEM_EMULATE", "1", 0);
+    /* Each kernel has new threads, and one that spins for long can keep another off its core. */
+    if (!getenv("OMP_WAIT_POLICY")) {
+        setenv("GOMP_SPINCOUNT", "1000", 0);
+    }
     if (run_preload("emulator.so") != 0) {
         return 1;
     }

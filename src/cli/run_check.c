@@ -125,11 +125,6 @@ int run_checked(char **command, const struct run_check_options *options)
 
     /* Kernels print from another process, so Fortran must not hold lines back in either. */
     setenv("GFORTRAN_UNBUFFERED_PRECONNECTED", "y", 0);
-    /* libgomp spins less when threads outnumber cores, but cannot see the other process's threads.
-     */
-    if (!getenv("OMP_WAIT_POLICY")) {
-        setenv("GOMP_SPINCOUNT", "1000", 0);
-    }
     const struct run_ending ending = run_supervise(command, NULL);
 
     struct run_findings findings;
