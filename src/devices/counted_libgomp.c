@@ -126,7 +126,7 @@ struct dm_hold dm_counted_hold(const struct dm_device *device, const unsigned ch
                                size_t bytes)
 {
     enum {
-        TRIES = 8
+        TRIES = 64 /* a thread that maps and unmaps in a loop can spoil many in a row */
     };
     const unsigned char *last = host + bytes - 1;
     struct dm_hold hold = {.presence = DM_PARTLY_PRESENT};
