@@ -126,7 +126,7 @@ struct dm_hold dm_counted_hold(const struct dm_device *device, const unsigned ch
                                size_t bytes)
 {
     enum {
-        TRIES = 64 /* a thread that maps and unmaps in a loop can spoil many in a row */
+        TRIES = 256 /* a thread that maps and unmaps in a loop can spoil many in a row */
     };
     const unsigned char *last = host + bytes - 1;
     struct dm_hold hold = {.presence = DM_PARTLY_PRESENT};
@@ -143,8 +143,12 @@ struct dm_hold dm_counted_hold(const struct dm_device *device, const unsigned ch
         }
         hold.address = has_first ? address : NULL;
     }
-    hold.address = hold.address ? hold.address : dm_counted_translate(device, host);
+    /* Without a hold, a question about the start could itself make an association. */
     hold.start = hold.address ? dm_counted_find_start(device, host, hold.address) : NULL;
+    hold.address = hold.address ? hold.address : dm_counted_translate(device, host);
+    if (!hold.address && !dm_counted_is_present(device, last)) {
+        hold.presence = DM_ABSENT;
+    }
     if (hold.start
             ? dm_counted_is_in_mapping(device, hold.start, host, bytes, hold.address)
             : hold.address && dm_counted_translate(device, last) == hold.address + bytes - 1) {
