@@ -5,20 +5,16 @@
 
 #include <devmem/map.h>
 
-static devmem_status map(const CFI_cdesc_t *array, devmem_direction direction, const int *device)
-{
-    const struct dm_section section = dm_section_of(array);
-    const devmem_status status = dm_section_check_contiguous(
-        &section, "map the whole array, and move the section with devmem_sync");
-    return status == DEVMEM_OK
-               ? devmem_map(section.start, section.span, dm_device_or_default(device), direction)
-               : status;
-}
-
 void devmem_fortran_map(const CFI_cdesc_t *array, devmem_direction direction, const int *device,
                         int *stat, const CFI_cdesc_t *errmsg)
 {
-    dm_finish("devmem_map", map(array, direction, device), stat, errmsg);
+    const struct dm_section section = dm_section_of(array);
+    devmem_status status = dm_section_check_contiguous(
+        &section, "map the whole array, and move the section with devmem_sync");
+    if (status == DEVMEM_OK) {
+        status = devmem_map(section.start, section.span, dm_device_or_default(device), direction);
+    }
+    dm_finish("devmem_map", status, stat, errmsg);
 }
 
 static devmem_status sync_rectangle(const struct dm_section *section, devmem_direction direction,

@@ -6,12 +6,6 @@
 devmem=$prefix/$BINDIR/devmem
 unset LD_LIBRARY_PATH LD_PRELOAD
 
-need_fortran() {
-    FC=$(dirname "$CC")/$(basename "$CC" | sed -e 's/gcc/gfortran/' -e 's/^cc$/gfortran/')
-    export FC
-    need "$FC"
-}
-
 write_sources() {
     cat >kernel.c <<'EOF'
 int total;

@@ -26,6 +26,12 @@ need() {
     command -v "$1" >/dev/null || skip "$1 is not on PATH"
 }
 
+need_fortran() {
+    FC=$(dirname "$CC")/$(basename "$CC" | sed -e 's/gcc/gfortran/' -e 's/^cc$/gfortran/')
+    export FC
+    need "$FC"
+}
+
 need_cxx() {
     CXX=$(dirname "$CC")/$(basename "$CC" | sed -e 's/clang/clang++/;t' -e 's/gcc/g++/' -e 's/^cc$/c++/')
     export CXX

@@ -26,12 +26,6 @@ link_kernel() {
     succeeds with_report "$report" "$CC" "$@"
 }
 
-need_fortran() {
-    FC=$(dirname "$CC")/$(basename "$CC" | sed -e 's/gcc/gfortran/' -e 's/^cc$/gfortran/')
-    export FC
-    need "$FC"
-}
-
 # runs_on_devices PROGRAM...: on the emulator and, if GCC can make an image, on the stand-in driver.
 # The programs of project/languages fail unless their kernels ran on a device and were right.
 runs_on_devices() {
