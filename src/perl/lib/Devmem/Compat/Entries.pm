@@ -31,7 +31,6 @@ sub _is_live {
 sub _forget {
     my ( $state, $id ) = @_;
     my $entry = delete $state->{entries}{$id};
-    delete @{$state}{qw(plans windows)};
     delete $claim_on{$id}{entries}{ refaddr $entry };
     return $entry;
 }

@@ -6,7 +6,6 @@ package Devmem::Compat::Records;
 #   start, end           the host addresses; `end` is exclusive
 #   size, count, item_size, free, death_stub
 #   entries              by device id (Devmem::Compat::Entries)
-#   plans, windows       recent updates of those entries (Devmem::Compat::Movement)
 #   views, anchor        by name, and what they keep alive (Devmem::Compat::Lifetime)
 
 use 5.020;
