@@ -128,6 +128,28 @@ subtest 'what makes a new kernel' => sub {
     is in_new_process(PATH => "$top/bin:$ENV{PATH}"), [0, 42, 'probe build'], 'ptxas';
 };
 
+subtest 'an upgrade of offload-flags' => sub {
+    my $installed = abs_path(Devmem->library_path);
+    my $folder    = $installed =~ s{/[^/]*\z}{}xr;
+    make_path("$top/lib/devmem");
+    system('cp', $installed, "$top/lib/libdevmem.so") == 0 or die "cannot copy $installed\n";
+    system('cp', '-RL', (map { "$folder/devmem/offload-flags$_" } q{}, '.d'), "$top/lib/devmem") == 0
+      or die "cannot copy offload-flags\n";
+
+    my $summary = sub {
+        my $run = run_perl('use Devmem::Kernel; print Devmem::Kernel->flags->{summary}',
+            DEVMEM_LIBRARY => "$top/lib/libdevmem.so", DEVMEM_EMULATE => undef);
+        return [$run->{out}, work()];
+    };
+    like $summary->(), [qr/\Anone/x, 'probe'],   'the first run';
+    like $summary->(), [qr/\Anone/x, 'nothing'], 'the second';
+
+    my $part = "$top/lib/devmem/offload-flags.d/gcc.sh";
+    chmod oct 600, $part or die "$part: $!\n";
+    write_file($part, read_file($part) . "echo summary upgraded\n");
+    is $summary->(), ['upgraded', 'probe'], 'a change to one of its parts alone';
+};
+
 subtest 'host-only kernels are never silent' => sub {
     my $run = run_perl($PROGRAM x 2, TEST_SOURCE => 'int f(void) { return 42; }');
     is work(), 'nothing', 'on a cache hit';

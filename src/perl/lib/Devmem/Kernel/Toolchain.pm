@@ -83,6 +83,15 @@ sub _script {
       // _fail("cannot find '$places[0]', which is installed with libdevmem; install it again");
 }
 
+# The rest of the script and the kernels that it links. It finds them as this does.
+sub _parts_of {
+    my ($script) = @_;
+    my $directory = -d "$script.d" ? "$script.d" : abs_path($script) . '.d';
+    opendir my $names, $directory
+      or _fail("cannot read '$directory', which is installed with libdevmem: $!; install it again");
+    return grep { -f } map { "$directory/$_" } sort readdir $names;
+}
+
 sub _parse {
     my ($text) = @_;
     my %report = map { $_ => [] } qw(target arch summary warning compile link library file watch);
@@ -125,7 +134,7 @@ sub probe {
     my $script    = _script();
     my @arguments = ($script, map { octets("--$_=$option{$_}") } qw(target arch));
     my @command   = ($compiler, map { octets($_) } @{ $option{flags} });
-    my @inputs    = map { _stamp($_) } $script, $compiler, _which('ptxas');
+    my @inputs    = map { _stamp($_) } $script, _parts_of($script), $compiler, _which('ptxas');
     push @inputs, map { $_ // q{} } @ENV{@ENVIRONMENT};
     if (any { /=native\z/x } @command) {
         require Sys::Hostname;
