@@ -113,7 +113,8 @@ test_cuda_compiles() {
 }
 
 test_perl() {
-    perl -e 'use FFI::Platypus 2; use FFI::CheckLib; use PDL' || skip "it needs FFI::Platypus and PDL"
+    perl -e 'use FFI::Platypus 2; use FFI::CheckLib; use PDL; require Inline::C' ||
+        skip "it needs FFI::Platypus, PDL and Inline::C"
     each_frame pl frame.pl succeeds perl -I "$SOURCE_DIR/src/perl/lib" frame.pl
 }
 

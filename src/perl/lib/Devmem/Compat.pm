@@ -10,6 +10,7 @@ use Devmem::Compat::CMalloc      ();
 use Devmem::Compat::Constructors ();
 use Devmem::Compat::Devices      ();
 use Devmem::Compat::Imports      ();
+use Devmem::Compat::InlineFlags  ();
 use Devmem::Compat::Lifetime     ();
 use Devmem::Compat::Movement     ();
 use Devmem::Compat::PDLView      ();
@@ -68,6 +69,7 @@ for my $package ( sort keys %SYMBOLS_OF ) {
 Devmem::Compat::Plugins::provide( $_, %{ $SYMBOLS_OF{$_} } ) for keys %SYMBOLS_OF;
 Devmem::Compat::Allocators::install('PerlAlloc');
 Devmem::Compat::Views::install('PDL');
+Devmem::Compat::InlineFlags::install();
 
 sub import {
     my ( undef, @settings ) = @_;
@@ -105,7 +107,7 @@ or, in the script:
 =head1 DESCRIPTION
 
 This module supplies Task::MemManager, its C<::Device>, C<::View> and C<::View::PDL> extensions,
-and its C<::PerlAlloc> and C<::CMalloc> allocators. It compiles nothing and installs no file under
+and its C<::PerlAlloc> and C<::CMalloc> allocators. It needs no compiler and installs no file under
 those names. Load it before them, and it takes the place of any that are installed. Its import list
 is that of L<Devmem>.
 
@@ -195,6 +197,22 @@ removes the whole mapping.
 
 A view shares the buffer's host bytes and keeps them alive. Its name defaults to its type followed
 by C<_default>. A PDL view's size must divide the buffer's. C<clone_view> gives an independent copy.
+
+=head1 KERNELS IN INLINE::C
+
+A plain C<-fopenmp> is often not enough to build a kernel: with CUDA 13's C<ptxas> on C<PATH>, GCC 12
+fails on C<sm_35>. So this module loads L<Inline>, if it is installed, and gives each L<Inline::C>
+build that compiles with C<-fopenmp> the flags of L<Devmem::Kernel/inline_config>, ahead of its own.
+Such code is built again when the tools or those flags change.
+
+The script keeps its compiler, its directory and its C<-foffload> flags. A build that names a GPU
+other than NVIDIA's is left alone. If no flags are found, there is a warning, and the build has only
+the script's own.
+
+To ask for the flags yourself, with or without this module, put this line in place of the script's
+C<ccflags>, C<lddlflags> and C<optimize>:
+
+    use Devmem::Kernel; use Inline C => Config => Devmem::Kernel->inline_config(flags => ['-O3']);
 
 =head1 PLUG-INS
 
