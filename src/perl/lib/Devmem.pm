@@ -11,6 +11,7 @@ use Devmem::Log;
 use Devmem::Namespace;
 use Devmem::Pipeline;
 use Devmem::Queue;
+use Devmem::Resident;
 
 our $VERSION = '0.1.0';
 
@@ -110,9 +111,7 @@ Devmem - device memory for OpenMP offload kernels
     use Devmem::Kernel;
 
     my $twice = Devmem::Kernel->compile(
-        function => 'twice',
-        args     => [ 'buffer', 'int' ],
-        source   => q{
+        source => q{
             void twice(double *x, int n) {
                 #pragma omp target teams distribute parallel for simd
                 for (int i = 0; i < n; i++) x[i] *= 2;
@@ -129,7 +128,9 @@ Devmem - device memory for OpenMP offload kernels
 =head1 DESCRIPTION
 
 Devmem is the Perl binding of libdevmem, which moves buffers between the host and OpenMP devices.
-Loading it needs no compiler, and loads all of these but the last two. Other packages, and names that
+If you use PDL, begin with L<Devmem::Tutorial>.
+
+Loading Devmem needs no compiler, and loads all of these but the last two. Other packages, and names that
 begin with an underscore, are private.
 
 =over
@@ -137,6 +138,10 @@ begin with an underscore, are private.
 =item L<Devmem::Buffer>
 
 Host and device-only buffers; enter, update and exit; slices and copies; strings and PDL ndarrays.
+
+=item L<Devmem::Resident>
+
+Keeping ndarrays on the device between kernel calls.
 
 =item L<Devmem::Access>
 
@@ -160,7 +165,7 @@ Sharing bytes with other libraries through DLPack.
 
 =item L<Devmem::Kernel>
 
-Kernels from C source, and flags for L<Inline::C>.
+Kernels from C source, which take ndarrays and buffers, and flags for L<Inline::C>.
 
 =item L<Devmem::Compat>
 
@@ -307,7 +312,8 @@ parent's, nor its views, and can make its own.
 
 A child that is forked after a device was used keeps its buffers' host bytes, and gets C<FORKED> from
 device calls. On a GPU it should end with C<POSIX::_exit>, and must not use pinned or managed bytes.
-C<fork> first waits for the work of every queue.
+C<fork> first waits for the work of every queue. L<Devmem::Tutorial/FORKED WORKERS> shows workers that
+each use a device.
 
 =head1 LICENSE
 

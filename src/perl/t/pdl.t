@@ -76,7 +76,7 @@ subtest 'a wrapped ndarray' => sub {
     }
     is( Devmem::Buffer->wrap( PDL->zeroes(0) )->size, 0 );
     is status_of { Devmem::Buffer->wrap($_) }, 'ARGUMENT'
-        for PDL->sequence(9)->slice('1:3'), PDL->null, Devmem::Buffer->new(8)->pdl;
+        for PDL->sequence(9)->slice('1:5:2'), PDL->null;
 };
 
 subtest 'views, slices and resizing' => sub {

@@ -5,6 +5,7 @@ package Devmem::Access;
 #   handle, record   the C handle and the buffer's record, until the access ends
 #   place, mode      as C has them
 #   address, size    its range, at its place
+#   start            the address of that range on the host
 
 use 5.020;
 use warnings;
@@ -14,6 +15,7 @@ use Devmem::Check          qw(PLACE_HOST access_mode bytes_of refuse shown whole
 use Devmem::FFI            qw(:all);
 use Devmem::Lifetime;
 use Devmem::Namespace;
+use Devmem::Watchers;
 use FFI::Platypus::Buffer qw(buffer_to_scalar scalar_to_buffer scalar_to_pointer);
 use FFI::Platypus::Memory qw(memcpy);
 
@@ -26,26 +28,40 @@ my $REQUEST_LAYOUT = 'Q i i Q Q';    # devmem_access_request
 # ---- Beginning and ending ----
 
 # Gives the state that an access will have, and the arguments of devmem_access_begin.
+sub _request_on {
+    my ( $record, $place, $name, $offset, $bytes ) = @_;
+    my ( $handle, $mode ) = ( $record->{handle}, access_mode($name) );
+    my $start = devmem_buffer_is_tracked($handle) ? devmem_buffer_data($handle) + $offset : undef;
+    return {
+        state     => { record => $record, place => $place, mode => $mode, start => $start, size => $bytes },
+        arguments => [ $handle, $place, $mode, $offset, $bytes ],
+    };
+}
+
 sub _request {
     my ( $buffer, $name, @rest ) = @_;
     need_buffer( $buffer, 'what is accessed' );
-    my $mode   = access_mode($name);
+    access_mode($name);
     my %option = range_then_options( 'access', \@rest, 'on' );
     my $place  = place_in( $buffer, \%option, 'on' );
-    my ( $offset, $bytes ) = range_in( $buffer, @option{qw(offset bytes)} );
-    return {
-        state     => { record => $buffer->[RECORD], place => $place, mode => $mode, size => $bytes },
-        arguments => [ $buffer->_handle_for_access, $place, $mode, $offset, $bytes ],
-    };
+    my @range  = range_in( $buffer, @option{qw(offset bytes)} );
+    $buffer->_handle_for_access;
+    return _request_on( $buffer->[RECORD], $place, $name, @range );
+}
+
+# A host access may fetch bytes when it begins, and they may be written until it ends.
+sub _note_host_change {
+    my ($state) = @_;
+    Devmem::Watchers::changed( @{$state}{qw(start size)} ) if $state->{place} == PLACE_HOST;
+    return;
 }
 
 sub _own {
     my ( $class, $state, $handle ) = @_;
     @{$state}{qw(handle address)} = ( $handle, devmem_access_address($handle) );
     Devmem::Lifetime::hold( $state->{record} );
-    if ( $state->{place} == PLACE_HOST && $state->{mode} & WRITES ) {
-        Devmem::Lifetime::root( $state->{record} )->{host_writes}{$handle} = $state;
-    }
+    Devmem::Lifetime::root( $state->{record} )->{accesses}{$handle} = $state;
+    _note_host_change($state);
     return bless [$state], $class;
 }
 
@@ -62,10 +78,22 @@ sub _begin_all {
     for my $wrong ( grep { ref ne 'ARRAY' } @given ) {
         refuse( 'a request must be [$buffer, $mode, options], not ' . shown($wrong) );
     }
-    my @requests = map { _request( @{$_} ) } @given or return;
-    my $structs  = pack "($REQUEST_LAYOUT)*", map { @{ $_->{arguments} } } @requests;
-    my @handles  = (0) x @requests;
-    devmem_access_begin_all( scalar_to_pointer($structs), scalar @requests, \@handles ) and fail();
+    return $class->_begin_requests( map { _request( @{$_} ) } @given );
+}
+
+# For a kernel call. Each request is a buffer's record, a place's id, a mode, an offset and a length.
+sub _begin_on_records {
+    my ( $class, @given ) = @_;
+    return $class->_begin_requests( map { _request_on( @{$_} ) } @given );
+}
+
+sub _begin_requests {
+    my ( $class, @requests ) = @_;
+    return if !@requests;
+    my $structs = pack "($REQUEST_LAYOUT)*", map { @{ $_->{arguments} } } @requests;
+    my $handles = pack 'Q*', (0) x @requests;
+    devmem_access_begin_all( $structs, scalar @requests, scalar_to_pointer($handles) ) and fail();
+    my @handles = unpack 'Q*', $handles;
     return map { $class->_own( $_->{state}, shift @handles ) } @requests;
 }
 
@@ -105,7 +133,8 @@ sub _end {
     my $status  = devmem_access_end($handle);
     return $status if $status;
     my ($record) = delete @{$state}{qw(record handle)};
-    delete Devmem::Lifetime::root($record)->{host_writes}{$handle};
+    delete Devmem::Lifetime::root($record)->{accesses}{$handle};
+    _note_host_change($state) if $state->{mode} & WRITES;
     Devmem::Lifetime::leave($record);
     return 0;
 }
@@ -173,6 +202,7 @@ sub write {
         Devmem::Error->throw( DIRECTION => 'the access only reads; begin it with write or read_write' );
     }
     memcpy( $target, $source, $bytes ) if $bytes;
+    Devmem::Watchers::changed( $target, $bytes );
     return $self;
 }
 
@@ -207,7 +237,8 @@ Devmem::Access - say what you will read or write, and Devmem moves the stale byt
 A buffer made with C<< tracked => 1 >> knows which of its bytes are current at each place; at first
 they all are on the host. An I<access> is the use of a range at a place. Beginning one maps the buffer
 there if need be, and fetches the range's stale bytes. One that writes makes the range stale everywhere
-else. Every use of the bytes by a kernel, a view or an address must lie in an access.
+else. Every use of the bytes through a view or an address must lie in an access. A L<Devmem::Kernel>
+opens one by itself if you have not. For ndarrays, L<Devmem::Resident> is the simpler way to all this.
 
 When a device runs short, tracked buffers with no open access there and no pending work are evicted,
 least recently used first, and what only that device holds is written back to the host. So a working

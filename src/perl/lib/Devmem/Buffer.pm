@@ -16,17 +16,19 @@ use Devmem::Check qw(PLACE_HOST name_bytes options place_id refuse whole);
 use Devmem::FFI   qw(:all);
 use Devmem::Lifetime;
 use Devmem::Namespace;
+use Devmem::Watchers;
 
 our $VERSION = '0.1.0';
 
 # ---- Beginning and ending ----
 
-# Makes the object of a new handle. It may have a `name`, a `parent` record and `release` code.
+# Makes the object of a new handle. It may have a `name`, a `parent` record, a `shape` and `release` code.
 sub _own {
     my ( $class, $handle, %with ) = @_;
     my $self = bless [ $handle, Devmem::Lifetime::begin( $handle, $with{parent} ) ], $class;
     Devmem::Buffer::Registry::add( $handle, $self );
     $self->set_name( $with{name} ) if defined $with{name};
+    $self->[RECORD]{shape} = $with{shape} if $with{shape};
 
     # Last, since a constructor that dies takes nothing over.
     $self->[RECORD]{release} = $with{release} if $with{release};
@@ -87,6 +89,9 @@ sub is_read_only { return !!checked( \&devmem_buffer_is_read_only, $_[0][HANDLE]
 sub is_pinned    { return !!checked( \&devmem_buffer_is_pinned,    $_[0][HANDLE] ) }
 sub is_managed   { return !!checked( \&devmem_buffer_is_managed,   $_[0][HANDLE] ) }
 
+# The type, dims and bad value that it has from an ndarray or a tensor. Any of them may be missing.
+sub _shape { return ( $_[0][RECORD] // {} )->{shape} // {} }
+
 sub name {
     my $name = devmem_buffer_name( $_[0][HANDLE] ) // fail();
     utf8::decode($name);
@@ -104,7 +109,9 @@ sub resize {
     refuse('resize takes a number of elements') if @_ != 2;
     $count = whole( $count, 'the count' );
     $self->_need_no_views('let go of them before resizing it');
+    my $size = $self->size;
     devmem_buffer_resize( $self->[HANDLE], $count ) and fail();
+    $self->[RECORD]{shape} &&= { %{ $self->_shape }, dims => undef } if $self->size != $size;
     return $self;
 }
 
@@ -116,6 +123,20 @@ sub _handle_for_access { return $_[0][HANDLE] }
 
 # The same for an exit, which reaches the bytes only in some directions.
 sub _handle_for_exit { return $_[0][HANDLE] }
+
+# The address and the size of its host bytes, if an ndarray might be on them.
+sub _watched_range {
+    my ($self) = @_;
+    return if !$Devmem::Watchers::COUNT || own_place($self) != PLACE_HOST;
+    return ( devmem_buffer_data( $self->[HANDLE] ), $self->size );
+}
+
+# Every method that changes the host bytes calls this afterwards, and returns what it returns.
+sub _host_changed {
+    my ($self) = @_;
+    Devmem::Watchers::changed( $self->_watched_range );
+    return $self;
+}
 
 sub place {
     my $place = own_place( $_[0] );
@@ -152,7 +173,12 @@ sub pdl {
     my $address = $self->address + $offset;
     $self->read( 0, 0 );    # waits for pending work
     require Devmem::PDL;
-    return Devmem::PDL::view( $self->[RECORD], $address, $bytes, $option{type} // 'byte', $option{dims} );
+    my %shape = %{ $self->_shape };
+    delete $shape{bad}  if defined $option{type} && lc $option{type} ne ( $shape{type} // q{} );
+    delete $shape{dims} if defined $option{type} || $offset;
+    $shape{$_} = $option{$_} // $shape{$_} for qw(type dims);
+    $shape{type} //= 'byte';
+    return Devmem::PDL::view( $self->[RECORD], $address, $bytes, \%shape );
 }
 
 Devmem::Namespace::hide_helpers(__PACKAGE__);
@@ -194,8 +220,8 @@ even if it only wraps an ndarray.
 
 A I<place> is a device id, a L<Devmem::Device> or C<'host'>. An ordinary buffer has bytes on the host,
 and on each device where it is mapped. A I<device-only> buffer has them on one device and nowhere
-else: its host address, C<pdl>, C<enter>, C<update> and C<exit> are C<UNSUPPORTED>, and a kernel takes
-it as a C<device_buffer> (L<Devmem::Kernel/ARGUMENT TYPES>).
+else: its host address, C<pdl>, C<enter>, C<update> and C<exit> are C<UNSUPPORTED>, and a kernel must
+name its pointer in C<is_device_ptr> (L<Devmem::Kernel/Buffers>).
 
 A buffer's I<own> place is its device if it is device-only, and otherwise the host. The options C<on>
 and C<from> of a method default to that. Where a method shows a bare C<$device> or C<$place>, that can
@@ -240,10 +266,8 @@ same, after which the buffer refuses to touch it, and its views must not be used
 
 =item wrap($ndarray, read_only => 0)
 
-The ndarray's own storage, with no copy. It stays an ordinary ndarray, except that PDL will never
-again change its number of elements or its type. A slice has no storage and is refused; slices I<of>
-a wrapped ndarray work. Those that PDL caches, such as C<index>, do not notice a download, so make
-them afterwards.
+The ndarray's own storage, with no copy. It can be a memory-mapped ndarray, a view, or a slice whose
+elements are contiguous. A read-only file makes the buffer read-only. See L</NDARRAYS>.
 
 =item wrap_address($address, $count, $element_size = 1, read_only => 0, on_release => sub { ... })
 
@@ -365,6 +389,27 @@ C<copy_from>.
 
 =back
 
+=head1 NDARRAYS
+
+A wrapped ndarray and a view (L</WHERE THE BYTES ARE>) are ordinary ndarrays, which can be sliced,
+assigned to and saved. PDL refuses to change their type or their number of elements, but a wrapped one
+is free again once its buffers have ended.
+
+When a method changes the host's bytes, it acts on them as C<.=> does, so slices and other children that
+were made earlier show the new values. For work on a queue that holds once you have waited for it.
+Devmem cannot see changes that C code makes through an address or a tensor.
+
+A buffer remembers the type and the dimensions of its ndarray or tensor, and passes them on to C<clone>,
+C<pdl> and C<to_dlpack>. A slice of whole elements, or a resized buffer, keeps only the type.
+
+A bad element is stored as the number C<< $x->badvalue >>, and devices and tensors see just that number.
+If the ndarray had its bad flag set when it was wrapped, views of the same type get that flag and that
+bad value, so the element is bad again there.
+
+Devmem knows the internals of PDL 2.081 to 2.100, and checks them when it first meets an ndarray. It also
+replaces C<PDL::get_dataref> with a version that answers for its own ndarrays, since PDL 2.081 would
+refuse to save them.
+
 =head1 TRACKED BUFFERS
 
 C<new>, C<from_bytes>, C<wrap> and C<wrap_address> take C<< tracked => 1 >> for a host buffer that is
@@ -435,10 +480,12 @@ The buffer whose own bytes hold the address, and in list context the offset too
 is none, or if this thread has no object for it. To ask whether an address is mapped, use
 C<is_present> of L<Devmem::Device>.
 
-=item pdl(type => 'byte', dims => [...], offset => 0)
+=item pdl(type => ..., dims => [...], offset => 0)
 
-An ndarray on the buffer's host bytes, with no copy, of any PDL type, such as C<'long'> or
-C<< $x->type >>. Without C<dims> it has one dimension and covers the rest of the buffer. It and its
+A I<view>: an ndarray on the buffer's host bytes, with no copy. With no options it has the type and the
+dimensions that the buffer remembers (L</NDARRAYS>), and otherwise it is a row of bytes. C<type> is any
+PDL type, such as C<'long'> or C<< $x->type >>. With C<type> or C<offset> but no C<dims>, the view has
+one dimension and covers the rest of the buffer. It and its
 slices keep the buffer alive. Assign to it with C<.=>. Making it waits for the buffer's queued work;
 using it later does not. For a device-only buffer, use C<< clone(on => 'host')->pdl(...) >>.
 

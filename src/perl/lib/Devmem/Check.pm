@@ -12,7 +12,7 @@ use Scalar::Util qw(looks_like_number);
 our $VERSION   = '0.1.0';
 our @EXPORT_OK = qw(
     whole byte_size byte_limit timeout device_id place_id options shown refuse bytes_of PLACE_HOST
-    access_mode name_bytes direction_of DIRECTIONS
+    access_mode shown_ndarray name_bytes direction_of DIRECTIONS
 );
 
 use constant { INT_MAX => 2**31 - 1, EXACT_FLOAT_MAX => 2**53, PLACE_HOST => -2**31 };
@@ -26,6 +26,9 @@ sub shown {
     return 'undef' if !defined $value;
     return length $value > 60 ? q{'} . substr( $value, 0, 60 ) . q{...'} : "'$value'";
 }
+
+# An ndarray's type and dims, such as "float [3,2]".
+sub shown_ndarray { return $_[0]->type . ' [' . join( q{,}, $_[0]->dims ) . ']' }
 
 sub _is_whole {
     my ($value) = @_;

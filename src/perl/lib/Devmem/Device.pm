@@ -8,6 +8,7 @@ use overload '0+' => \&id, q{""} => \&id, bool => sub { 1 }, fallback => 1;
 use Devmem::Check qw(byte_limit byte_size device_id direction_of refuse whole);
 use Devmem::FFI   qw(:all);
 use Devmem::Namespace;
+use Devmem::Watchers;
 use FFI::Platypus::Buffer qw(scalar_to_pointer);
 
 our $VERSION = '0.1.0';
@@ -99,6 +100,7 @@ sub _on_range {
     refuse("$what takes an address, a length in bytes and a direction") if @given != 3;
     my @range = ( whole( $given[0], 'the address' ), whole( $given[1], 'the length' ) );
     $call->( @range, $self->id, direction_of( $given[2] ) ) and fail();
+    Devmem::Watchers::changed(@range) if $what ne 'map' && $given[2] =~ /from/i;
     return $self;
 }
 

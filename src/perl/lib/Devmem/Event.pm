@@ -6,20 +6,30 @@ use warnings;
 use Devmem::Check qw(refuse timeout);
 use Devmem::FFI   qw(:all);
 use Devmem::Namespace;
+use Devmem::Watchers;
 
 our $VERSION = '0.1.0';
 
+# `@written` are the host ranges that the work before it changes, each as [address, bytes].
 sub _own {
-    my ( $class, $handle ) = @_;
-    return bless { handle => $handle }, $class;
+    my ( $class, $handle, @written ) = @_;
+    return bless { handle => $handle, written => \@written }, $class;
+}
+
+sub _written { return @{ $_[0]{written} } }
+
+sub _note_done {
+    my ( $self, $is_done ) = @_;
+    Devmem::Watchers::changed( @{$_} ) for $is_done ? splice @{ $self->{written} } : ();
+    return !!$is_done;
 }
 
 sub handle  { return $_[0]{handle} }
-sub is_done { return !!checked( \&devmem_event_is_done, $_[0]{handle} ) }
+sub is_done { return $_[0]->_note_done( checked( \&devmem_event_is_done, $_[0]{handle} ) ) }
 
 sub wait {
     my ( $self, @timeout ) = @_;
-    return finished( devmem_event_wait_for( $self->{handle}, timeout(@timeout) ) );
+    return $self->_note_done( finished( devmem_event_wait_for( $self->{handle}, timeout(@timeout) ) ) );
 }
 
 sub destroy {

@@ -77,9 +77,10 @@ BEGIN {
 
         buffer_is_tracked => 'bool handle',
         access_begin      => 'status handle int int size_t size_t handle*',
-        access_begin_all  => 'status opaque size_t uint64[]',
+        access_begin_all  => 'status string size_t opaque',
         access_address    => 'address handle',
         access_end        => 'status handle',
+        access_end_all    => 'status opaque size_t',
         stale_bytes       => 'status handle int size_t size_t size_t*',
         evict             => 'status handle int',
 
@@ -158,7 +159,7 @@ BEGIN {
     );
 }
 
-our @EXPORT_OK   = ( qw(fail checked finished statistics quick_update), map { "devmem_$_" } keys %SIGNATURE );
+our @EXPORT_OK   = ( qw(fail checked finished statistics quick_update default_device), map { "devmem_$_" } keys %SIGNATURE );
 our %EXPORT_TAGS = ( all => \@EXPORT_OK );
 
 my $path = Devmem::Library::find();
@@ -179,6 +180,9 @@ for my $name ( sort keys %SIGNATURE ) {
 # devmem_update with its result read as a pointer, so that a success is undef and Perl makes no
 # scalar for it. Only the low 32 bits of any other result are the status.
 $ffi->attach( [ devmem_update => 'quick_update' ] => [qw(handle int int)] => 'opaque' );
+
+# The OpenMP runtime is the one that libdevmem links.
+$ffi->attach( [ omp_get_default_device => 'default_device' ] => [] => 'int' );
 
 sub library_path { return $path }
 

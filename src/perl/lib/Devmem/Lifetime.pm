@@ -14,7 +14,9 @@ package Devmem::Lifetime;
 #   root     for a slice, the record of the buffer that has the bytes
 #   storage  by device id, the records that it is entered onto
 #   release  code to run once the C buffer is gone
-#   host_writes  by C handle, the states of the open host accesses that write to it or its slices
+#   accesses by C handle, the states of the open accesses to it or its slices
+#   exported_at  the places at which it has ever been exported as a tensor
+#   shape    the type, dimensions and bad value of its elements, if it came from an ndarray or a tensor
 
 use 5.020;
 use warnings;
@@ -29,7 +31,7 @@ use constant BUSY => 12;    # from devmem_status
 # How many records are held as storage. Public only so that exit can read it without a call.
 our $STORAGE_HOLDS = 0;
 
-my %record_of_scalar;
+my %kept_for_scalar;
 my @held_by_c;    # records that only a slice or a tensor of C code still uses
 
 sub root {
@@ -119,18 +121,19 @@ sub end_holds {
 
 # ---- Views ----
 
-# Keeps the buffer until the scalar goes. An ndarray holds its data scalar by no Perl reference, so
-# even global destruction cannot take the scalar before the ndarray.
+# Keeps the buffer until the scalar goes, and then runs `$at_end`, if given. An ndarray holds its data
+# scalar by no Perl reference, so even global destruction cannot take the scalar before the ndarray.
 sub keep_for {
-    my ( $record, $scalar ) = @_;
+    my ( $record, $scalar, $at_end ) = @_;
     $_->{views}++ for $record, $record->{root} // ();
-    $record_of_scalar{ refaddr bless $scalar } = hold($record);    ## no critic (ProhibitOneArgBless)
+    $kept_for_scalar{ refaddr bless $scalar } = [ hold($record), $at_end ];    ## no critic (ProhibitOneArgBless)
     return;
 }
 
 sub DESTROY {
-    my $record = delete $record_of_scalar{ refaddr $_[0] } or return;
+    my ( $record, $at_end ) = @{ delete $kept_for_scalar{ refaddr $_[0] } // return };
     local ( $@, $!, $? );    ## no critic (RequireInitializationForLocalVars)
+    $at_end->() if $at_end;
     $_->{views}-- for $record, $record->{root} // ();
     leave($record);
     return;
@@ -140,9 +143,9 @@ sub DESTROY {
 sub CLONE_SKIP { return 1 }
 
 sub CLONE {
-    %record_of_scalar = ();
-    @held_by_c        = ();
-    $STORAGE_HOLDS    = 0;
+    %kept_for_scalar = ();
+    @held_by_c       = ();
+    $STORAGE_HOLDS   = 0;
     return;
 }
 

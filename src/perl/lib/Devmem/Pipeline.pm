@@ -10,6 +10,7 @@ use Devmem::Buffer;
 use Devmem::Check qw(device_id options refuse shown whole);
 use Devmem::FFI   qw(:all);
 use Devmem::Namespace;
+use Devmem::Resident;
 use List::Util    qw(uniq);
 use Scalar::Util  qw(blessed reftype);
 use overload ();
@@ -75,12 +76,30 @@ sub new {
 
 # ---- The C pipeline ----
 
-# A handle of the run's own, which a callback cannot destroy.
+# A handle of the run's own, which a callback cannot destroy. A slice with gaps is streamed through a
+# copy, which `_close` assigns to it. An output that is not overwritten thereby keeps its values.
 sub _buffer_of {
-    my ($array) = @_;
-    my $data = $array->{data};
+    my ( $self, $array ) = @_;
+    my $data     = $array->{data};
+    my $is_input = $array->{role} eq 'inputs';
     return $data->slice if blessed $data && $data->isa('Devmem::Buffer');
-    return Devmem::Buffer->wrap( $data, read_only => $array->{role} eq 'inputs' );
+    if ( blessed $data ) {
+        require Devmem::PDL;
+        Devmem::Resident::_fetch_origins($data);
+        if ( !( () = Devmem::PDL::locate($data) ) ) {
+            Devmem::PDL::need_writable( $data, "an ndarray in $array->{role}" ) if !$is_input;
+            $data = $data->copy;
+            push @{ $self->{copies} }, [ $array->{data}, $data ] if !$is_input;
+        }
+    }
+    return Devmem::Buffer->wrap( $data, read_only => $is_input );
+}
+
+sub _outputs_changed {
+    my ($self) = @_;
+    my @arrays = @{ $self->{arrays} };
+    $self->{buffers}[$_]->_host_changed for grep { $arrays[$_]{role} ne 'inputs' } keys @arrays;
+    return;
 }
 
 sub _common_count {
@@ -96,7 +115,7 @@ sub _common_count {
 sub _open {
     my ($self)  = @_;
     my @arrays  = @{ $self->{arrays} };
-    my $buffers = $self->{buffers} = [ map { _buffer_of($_) } @arrays ];
+    my $buffers = $self->{buffers} = [ map { $self->_buffer_of($_) } @arrays ];
     my @sizes   = map { $arrays[$_]{element_size} // $buffers->[$_]->element_size } 0 .. $#arrays;
     my $count   = $self->{count} // _common_count( $buffers, \@sizes );
     my $handle  = 0;
@@ -117,6 +136,11 @@ sub _open {
 sub _close {
     my ($self) = @_;
     devmem_pipeline_destroy( delete $self->{handle} ) if $self->{handle};
+    my $copies = delete $self->{copies};
+    if ( $self->{buffers} && ${^GLOBAL_PHASE} ne 'DESTRUCT' ) {
+        $self->_outputs_changed;
+        $_->[0] .= $_->[1] for @{ $copies // [] };
+    }
     delete $self->{buffers};
     return;
 }
@@ -173,6 +197,7 @@ sub _pull {
         my $finished = $progress ? $self->_counts->{finished_elements} : 0;
         return if $finished == $heard;
         $heard = $finished;
+        $self->_outputs_changed;
         return $progress->( $finished, 0 + $total );
     };
     devmem_pipeline_start( $self->{handle} ) and fail();
@@ -277,6 +302,7 @@ Describes the work, and touches no data.
 What the kernel reads, writes, or both. Each is a L<Devmem::Buffer> with host bytes, an ndarray or a
 reference to a string, or a pair C<[$array, $element_size]>. Without a size, an element is the
 buffer's or the ndarray's own, or one byte of a string. An output must have its full length already.
+An ndarray may be memory-mapped, a view or any slice; one with gaps is streamed through a copy.
 
 =item count => $elements
 

@@ -10,6 +10,7 @@ use Devmem::Event;
 use Devmem::FFI qw(:all);
 use Devmem::Lifetime;
 use Devmem::Namespace;
+use Devmem::Watchers;
 use Scalar::Util qw(blessed);
 
 our $VERSION = '0.1.0';
@@ -22,7 +23,7 @@ sub new {
     my $device = @device ? device_id(@device) : 0;
     my $handle = 0;
     devmem_queue_create( $device, \$handle ) and fail();
-    return bless { handle => $handle, device => $device, process => $$, holds => {} }, $class;
+    return bless { handle => $handle, device => $device, process => $$, holds => {}, written => {} }, $class;
 }
 
 # Gives the failure that no wait has reported, if any. In a forked child that is the parent's affair.
@@ -32,7 +33,7 @@ sub _end {
     local $@ = q{};
     my $ended   = eval { devmem_queue_destroy( $self->{handle} ) and fail(); 1 };
     my $failure = $ended || $self->{process} != $$ ? undef : $@;
-    Devmem::Lifetime::end_holds( $self->{holds} );
+    $self->_note_done(1);
     return $failure;
 }
 
@@ -64,6 +65,16 @@ sub _submitted {
     return $self;
 }
 
+# Notes that queued work will change a buffer's host bytes. Its ndarrays are told now, in case the
+# program learns of the end in some other way, and again when a wait finds the work done.
+sub _will_write {
+    my ( $self, $buffer ) = @_;
+    my @range = $buffer->_watched_range or return;
+    Devmem::Watchers::changed(@range);
+    $self->{written}{"@range"} = \@range;
+    return;
+}
+
 # Gives the direction, and the range if there is one.
 sub _movement {
     my ( $what, $buffer, $direction, @rest ) = @_;
@@ -87,6 +98,7 @@ sub update {
     my ( $direction, @range ) = _movement( 'update', $buffer, @rest );
     my $update = @range ? \&devmem_queue_update_range : \&devmem_queue_update;
     $update->( $self->{handle}, $buffer->_handle_for_access, $direction, @range ) and fail();
+    $self->_will_write($buffer) if $rest[0] =~ /from/i;
     return $self->_submitted($buffer);
 }
 
@@ -95,6 +107,7 @@ sub exit {
     refuse('exit takes a buffer and a direction') if @rest;
     my ($direction) = _movement( 'exit', $buffer, $name );
     devmem_queue_exit( $self->{handle}, $buffer->_handle_for_exit($name), $direction ) and fail();
+    $self->_will_write($buffer) if $name =~ /from/i;
     $self->_submitted($buffer);
     Devmem::Lifetime::drop_unused_storage( $buffer->[RECORD] );
     return $self;
@@ -109,6 +122,7 @@ sub copy {
     my @from   = ( place_in( $source, \%option, 'from' ), range_in( $source, @option{qw(from_offset bytes)} ) );
     devmem_queue_copy( $self->{handle}, $target->_handle_for_access, @to, $source->_handle_for_access, @from )
         and fail();
+    $self->_will_write($target);
     return $self->_submitted( $target, $source );
 }
 
@@ -126,8 +140,10 @@ sub prefetch {
 
 sub _note_done {
     my ( $self, $is_done ) = @_;
-    Devmem::Lifetime::end_holds( $self->{holds} ) if $is_done;
-    return !!$is_done;
+    return !!0 if !$is_done;
+    Devmem::Watchers::changed( @{$_} ) for delete @{ $self->{written} }{ keys %{ $self->{written} } };
+    Devmem::Lifetime::end_holds( $self->{holds} );
+    return !!1;
 }
 
 sub wait {
@@ -141,7 +157,7 @@ sub record {
     my ($self) = @_;
     my $handle = 0;
     devmem_queue_record( $self->{handle}, \$handle ) and fail();
-    return Devmem::Event->_own($handle);
+    return Devmem::Event->_own( $handle, values %{ $self->{written} } );
 }
 
 sub wait_event {
@@ -150,6 +166,7 @@ sub wait_event {
     refuse( 'the event must be a Devmem::Event, not ' . shown($event) )
         if !blessed $event || !$event->isa('Devmem::Event');
     devmem_queue_wait_event( $self->{handle}, $event->handle ) and fail();
+    $self->{written}{"@{$_}"} = $_ for $event->_written;
     return $self;
 }
 

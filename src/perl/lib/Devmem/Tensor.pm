@@ -14,6 +14,7 @@ use Devmem::Check          qw(access_mode options refuse shown whole);
 use Devmem::FFI            qw(:all);
 use Devmem::Lifetime;
 use Devmem::Namespace;
+use Devmem::Types;
 use FFI::Platypus::Buffer qw(buffer_to_scalar scalar_to_pointer);
 use List::Util            qw(product);
 
@@ -47,10 +48,22 @@ sub _axes {
     return pack 'Q*', map { whole( $_, "an entry of $what" ) } @{$list};
 }
 
+# The options that export a buffer with the type and the dimensions of its ndarray, if it has one.
+sub _own_layout {
+    my ($buffer) = @_;
+    my $shape    = $buffer->_shape;
+    my $type     = Devmem::Types::to_dlpack( $shape->{type} // return ) // return;
+    return ( type => $type, $shape->{dims} ? ( shape => [ reverse @{ $shape->{dims} } ] ) : () );
+}
+
 sub _export {
     my ( $class, $buffer, @rest ) = @_;
     my %option = options( 'to_dlpack', \@rest, qw(legacy mode on shape strides type) );
-    my $mode   = access_mode( $option{mode} // ( $buffer->is_read_only ? 'read' : 'read_write' ) );
+    if ( !defined $option{type} ) {
+        my %own = _own_layout($buffer);
+        $option{$_} //= $own{$_} for keys %own;
+    }
+    my $mode = access_mode( $option{mode} // ( $buffer->is_read_only ? 'read' : 'read_write' ) );
     my ( $code, $bits ) = _type( $option{type} // 'uint8' );
     $option{shape} //= [ ( $buffer->_elements_in( $buffer->size, ( $bits >> 3 ) || 1 ) )[0] ];
     my $shape   = _axes( $option{shape}, 'shape' );
@@ -63,7 +76,18 @@ sub _export {
     my $address = 0;
     $export->( @source, $mode, $code, $bits, scalar @{ $option{shape} }, @axes, \$address ) and fail();
     my $record = Devmem::Lifetime::hold( $buffer->[RECORD] );
+    Devmem::Lifetime::root($record)->{exported_at}{ $source[1] } = 1;
     return bless [ { address => $address, legacy => !!$option{legacy}, record => $record } ], $class;
+}
+
+# What a buffer remembers of the tensor, in PDL's terms. Dimensions in another order are left out.
+sub _ndarray_shape {
+    my ($self) = @_;
+    my $type   = Devmem::Types::from_dlpack( $self->type ) // return {};
+    my @shape  = $self->shape;
+    my @given  = $self->strides;
+    my $is_in_order = !grep { $shape[$_] > 1 && $given[$_] != product @shape[ $_ + 1 .. $#shape ] } keys @shape;
+    return { type => $type, dims => $is_in_order ? [ reverse @shape ] : undef };
 }
 
 sub adopt {
@@ -195,7 +219,9 @@ Shapes and strides are outermost first, which is the reverse of PDL's order. Str
 
 A tensor that starts at the buffer's first byte at a place (C<devmem_dlpack_export>). It first waits
 for the buffer's queued work. A type is C<bool>, or C<int>, C<uint>, C<float>, C<bfloat> or C<complex>
-and then its bits. Without C<shape> it has one dimension and covers the buffer. C<mode> is what the
+and then its bits. Without C<type>, a buffer that came from an ndarray or a tensor has the type and
+the shape of that, except for long doubles, which DLPack lacks. Otherwise the default is one dimension
+that covers the buffer. C<mode> is what the
 consumer will do; C<read> marks the tensor read-only, and is the default for a read-only buffer, which
 has no legacy tensor.
 

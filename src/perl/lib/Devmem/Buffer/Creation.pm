@@ -9,6 +9,7 @@ use Devmem::Buffer::Common qw(HANDLE RECORD flags_in place_in range_in range_the
 use Devmem::Check          qw(PLACE_HOST bytes_of device_id options place_id refuse shown whole);
 use Devmem::FFI            qw(:all);
 use Devmem::Namespace;
+use Devmem::Types;
 use FFI::Platypus::Buffer  qw(scalar_to_buffer);
 use Scalar::Util           qw(blessed);
 
@@ -68,10 +69,19 @@ sub clone {
     my $handle = 0;
     devmem_buffer_clone( $on, $self->_handle_for_access, $from, flags_in( \%option ), \$handle )
         and fail();
-    return $self->_clone_class->_own( $handle, name => $option{name} );
+    return $self->_clone_class->_own( $handle, name => $option{name}, shape => $self->_shape );
 }
 
 # ---- Memory from elsewhere ----
+
+# A slice keeps the type if it is made of whole elements, and the dims if it has all of them.
+sub _shape_of_slice {
+    my ( $self, $offset, $bytes ) = @_;
+    my $shape = $self->_shape;
+    my $size  = Devmem::Types::size_of( $shape->{type} // return {} );
+    return {} if $offset % $size || $bytes % $size;
+    return $bytes == $self->size ? $shape : { %{$shape}, dims => undef };
+}
 
 sub slice {
     my ( $self, @rest ) = @_;
@@ -79,7 +89,8 @@ sub slice {
     my @range  = range_in( $self, @option{qw(offset bytes)} );
     my $handle = 0;
     devmem_buffer_slice( $self->[HANDLE], @range, \$handle ) and fail();
-    return ref($self)->_own( $handle, name => $option{name}, parent => $self->[RECORD] );
+    my $shape = $self->_shape_of_slice(@range);
+    return ref($self)->_own( $handle, name => $option{name}, parent => $self->[RECORD], shape => $shape );
 }
 
 sub _release_of {
@@ -129,13 +140,35 @@ sub borrow {
     return $class->_own( $handle, name => $option{name}, release => $release );
 }
 
+# The same, for memory that has been pinned for the buffer. If there is no buffer, it is let go.
+sub _wrap_pinned {
+    my ( $class, $address, $bytes, $option, $unpin ) = @_;
+    local $@ = q{};
+    my $self = eval {
+        $class->_wrap_address( $address, $class->_elements_in( $bytes, $option->{element_size} ), $option, $unpin );
+    };
+    return $self if $self;
+    my $error = $@;
+    $unpin->();
+    die $error;
+}
+
+sub _wrap_ndarray {
+    my ( $class, $ndarray, %option ) = @_;
+    require Devmem::PDL;
+    my $shape = Devmem::PDL::shape_of($ndarray);
+    my ( $address, $read_only, $unpin ) = Devmem::PDL::pin($ndarray);
+    $option{read_only} ||= $read_only;
+    $option{element_size} = Devmem::Types::size_of( $shape->{type} );
+    my $self = $class->_wrap_pinned( $address, $ndarray->nelem * $option{element_size}, \%option, $unpin );
+    $self->[RECORD]{shape} = $shape;
+    return $self;
+}
+
 sub wrap {
     my ( $class, $data, @rest ) = @_;
     if ( blessed $data && $data->isa('PDL') ) {
-        my %option = options( 'wrap', \@rest, qw(name pinned read_only tracked) );
-        require Devmem::PDL;
-        my ( $address, $count, $element_size, $release ) = Devmem::PDL::pin($data);
-        return $class->_wrap_address( $address, $count, $element_size, \%option, $release );
+        return $class->_wrap_ndarray( $data, options( 'wrap', \@rest, qw(name pinned read_only tracked) ) );
     }
     if ( ref $data ne 'SCALAR' ) {
         refuse( 'wrap takes a reference to a string, or an ndarray, not ' . shown($data) );

@@ -24,9 +24,10 @@ sub from_dlpack {
     }
     my %option = options( 'from_dlpack', \@rest, qw(name pinned tracked) );
     name_bytes( $option{name} );    # to refuse a bad one while the tensor is still the caller's
+    my $shape = $tensor->_ndarray_shape;
     my ( $handle, $exporter ) = $tensor->_import( flags_in( \%option ) );
     my $release = $exporter && sub { Devmem::Lifetime::leave($exporter) };
-    return $class->_own( $handle, name => $option{name}, release => $release );
+    return $class->_own( $handle, name => $option{name}, release => $release, shape => $shape );
 }
 
 sub dlpack_device {

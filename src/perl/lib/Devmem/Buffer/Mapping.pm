@@ -11,10 +11,11 @@ use Devmem::Check             qw(DIRECTIONS device_id direction_of options refus
 use Devmem::FFI               qw(:all);
 use Devmem::Lifetime;
 use Devmem::Namespace;
+use Devmem::Watchers;
 
 our $VERSION = '0.1.0';
 
-use constant { TO => 1, FROM => 2, STATUS_BITS => 0xFFFF_FFFF };
+use constant { TO => 1, FROM => 2, TOFROM => 3, STATUS_BITS => 0xFFFF_FFFF };
 
 my %DIRECTION = DIRECTIONS;
 
@@ -46,7 +47,7 @@ sub _move {
     $direction = direction_of($direction);
     my ( $device, @range ) = $self->_where( $what, \@given, 'on', $ranged ? qw(offset bytes) : () );
     ( @range ? $ranged : $whole )->( $self->[HANDLE], $device, $direction, @range ) and fail();
-    return $self;
+    return $direction == FROM || ( $direction == TOFROM && $what eq 'exit' ) ? $self->_host_changed : $self;
 }
 
 sub _enter  { return _move( 'enter',  \&devmem_enter,  \&devmem_enter_range,  @_ ) }
@@ -59,7 +60,8 @@ sub _exited {
     return $self;
 }
 
-# The usual arguments take the fewest operations, and anything else leaves for the general path.
+# The usual arguments take the fewest operations, and anything else leaves for the general path. So
+# does a download while there are ndarrays to tell of it.
 ## no critic (ProhibitNoWarnings, RequireFinalReturn)
 no warnings 'uninitialized';
 
@@ -76,7 +78,7 @@ sub update {
     (   quick_update(
             $_[0][HANDLE],
             @_ == 3 ? $_[2] ne '0' && ( $USUAL_DEVICE{ $_[2] } // return &_update ) : @_ != 2 && ( return &_update ),
-            $_[1] eq 'to' || ( $DIRECTION{ $_[1] } // return &_update )
+            $_[1] eq 'to' || ( $Devmem::Watchers::COUNT ? ( return &_update ) : $DIRECTION{ $_[1] } // return &_update )
         ) // return $_[0]
     ) & STATUS_BITS ? fail() : $_[0];
 }
@@ -85,7 +87,7 @@ sub exit {
     devmem_exit(
         $_[0][HANDLE],
         @_ == 3 ? $USUAL_DEVICE{ $_[2] } // ( return &_exit ) : @_ == 2 ? 0 : ( return &_exit ),
-        $_[1] eq 'from' ? FROM : $DIRECTION{ $_[1] } // ( return &_exit )
+        $Devmem::Watchers::COUNT ? ( return &_exit ) : $_[1] eq 'from' ? FROM : $DIRECTION{ $_[1] } // ( return &_exit )
     ) ? fail() : $Devmem::Lifetime::STORAGE_HOLDS ? &_exited : $_[0];
 }
 
@@ -108,7 +110,7 @@ sub update_rect {
     my $device = exists $option{on} ? device_id( $option{on} ) : 0;
     my @shape  = ( layout_in( \%option, qw(offset pitches) ), extent_in( \%option ) );
     devmem_update_rect( $self->_handle_for_access, $device, $direction, @shape ) and fail();
-    return $self;
+    return $direction == FROM ? $self->_host_changed : $self;
 }
 
 sub is_mapped {

@@ -23,15 +23,7 @@ sub _wrap_string {
                 'a wrapped string can be tracked only with read_only => 1; use from_bytes' );
     }
     my ( $address, $bytes, $unpin ) = Devmem::Pin::pin( $string, $option{read_only} );
-    my $self = eval {
-        my @elements = $class->_elements_in( $bytes, $option{element_size} );
-        $class->_wrap_address( $address, @elements, \%option, $unpin );
-    };
-    if ( !$self ) {
-        my $error = $@;
-        $unpin->();
-        die $error;
-    }
+    my $self = $class->_wrap_pinned( $address, $bytes, \%option, $unpin );
     $self->[RECORD]{string} = [ $string, $address ];
     return $self;
 }

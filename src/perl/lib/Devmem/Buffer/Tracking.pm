@@ -14,6 +14,8 @@ use Devmem::Namespace;
 
 our $VERSION = '0.1.0';
 
+use constant WRITES => 2;    # a bit of devmem_access_mode
+
 sub is_tracked { return !!checked( \&devmem_buffer_is_tracked, $_[0][HANDLE] ) }
 sub access     { return Devmem::Access->_begin(@_) }
 
@@ -30,21 +32,27 @@ sub evict {
     my ( $self, @given ) = @_;
     my $device = device_id( only_place( 'evict', \@given, 0 ) );
     devmem_evict( $self->_handle_for_access, $device ) and fail();
-    return $self;
+    return $self->_host_changed;
 }
 
 # The host address of a range that lies in an open host access that writes, or nothing. C would
 # refuse to copy there, but that access has already made the host's bytes the only current ones.
 sub _address_in_host_write {
     my ( $self, $place, $offset, $bytes ) = @_;
-    my $open = Devmem::Lifetime::root( $self->[RECORD] // return )->{host_writes};
-    return if !$open || !%{$open} || $place != PLACE_HOST || !$bytes;
+    my @open = grep { $_->{place} == PLACE_HOST && $_->{mode} & WRITES } $self->_open_accesses;
+    return if !@open || $place != PLACE_HOST || !$bytes;
     range_in( $self, $offset, $bytes );
     my $start = $self->address + $offset;
-    for my $access ( values %{$open} ) {
-        return $start if $start >= $access->{address} && $start + $bytes <= $access->{address} + $access->{size};
+    for my $access (@open) {
+        return $start if $start >= $access->{start} && $start + $bytes <= $access->{start} + $access->{size};
     }
     return;
+}
+
+# The states of the open accesses to any part of the bytes that this buffer shares with its parent.
+sub _open_accesses {
+    my ($self) = @_;
+    return values %{ Devmem::Lifetime::root( $self->[RECORD] // return )->{accesses} // {} };
 }
 
 Devmem::Namespace::hide_helpers(__PACKAGE__);

@@ -13,6 +13,7 @@ use Devmem::Compat::Entries ();
 use Devmem::Compat::Records ();
 use Devmem::Compat::Report  qw(DEBUG raise trace);
 use Devmem::FFI             ();
+use Devmem::Watchers        ();
 
 my @KEYS = qw(action direction device device_id start end);
 my %MOVE = (
@@ -22,10 +23,12 @@ my %MOVE = (
 );
 
 # The values of devmem_direction that an update takes.
-my %UPDATE_DIRECTION = ( to => 1, from => 2 );
+use constant { TO => 1, FROM => 2 };
+my %UPDATE_DIRECTION = ( to => TO, from => FROM );
 
 # Scripts call update in loops, so a valid update of the buffer's own devmem mapping goes straight
-# to C. Every other call, and so every error, takes the checked path.
+# to C. Every other call, and so every error, takes the checked path. So does a download while
+# there are views to tell of it.
 sub device_movement {
     no warnings 'uninitialized';    ## no critic (ProhibitNoWarnings) _checked reports these
     my $state = $Devmem::Compat::Records::BY_IDENTIFIER{ refaddr shift };
@@ -40,6 +43,7 @@ sub device_movement {
         && $action eq 'update'
         && !%given
         && ( $direction = $UPDATE_DIRECTION{$direction} )
+        && ( $direction == TO || !$Devmem::Watchers::COUNT )
         && ( $device // 'NVIDIA_GPU' ) eq $entry->{device}{name}
         && looks_like_number( $start //= 0 )
         && looks_like_number( $end   //= $state->{size} )
@@ -79,6 +83,7 @@ sub _checked {
         $state->{start}, $device->{name}, $request{id}
     ) if DEBUG;
     $MOVE{ $request{action} }->( $state, \%request );
+    Devmem::Watchers::changed( @{$state}{qw(start size)} ) if $request{direction} =~ /from/;
     return;
 }
 
