@@ -4,6 +4,7 @@ use warnings;
 
 use Devmem @ARGV ? () : ( emulate => 1, emulate_poison => 0 );
 use Devmem::Compat;
+use Devmem::Kernel;
 use Task::MemManager Device => 'NVIDIA_GPU';
 use FFI::Platypus 2.00;
 use POSIX       qw(sysconf _SC_PAGESIZE);
@@ -108,5 +109,43 @@ my $large  = Devmem::Buffer->new( 2**31 );
 my $before = resident_mib();
 my $view   = $large->pdl( type => 'double' );
 report 'a 2 GiB PDL view: MiB added', sub { resident_mib() - $before }, 'at most', 1, 1;
+
+# The time that a call adds to the kernel's own, as a number of bare calls to a function that does
+# nothing. The kernel's own time is that of a bare call to it, on arrays that are already mapped.
+# Each time is the median of the fastest third of its samples.
+my $SOURCE = <<'C';
+void nothing(void *handle, int device, int direction) {}
+void add(const double *a, const double *b, double *c, int n)
+{
+#pragma omp target
+    for (int i = 0; i < n; i++)
+        c[i] = a[i] + b[i];
+}
+void *address_of(int which) { return which ? (void *)add : (void *)nothing; }
+C
+my ( $add, $address_of ) = map { Devmem::Kernel->compile( source => $SOURCE, function => $_ ) } qw(add address_of);
+my $ffi = FFI::Platypus->new( api => 2 );
+$ffi->attach( [ $address_of->(0) => 'bare_nothing' ] => [qw(opaque int int)]           => 'void' );
+$ffi->attach( [ $address_of->(1) => 'bare_add' ]     => [qw(opaque opaque opaque int)] => 'void' );
+
+my ( $x, $y, $z ) = map { PDL->ones(8) } 1 .. 3;
+my $resident = Devmem::Resident->new( $x, $y, $z );
+my @mapped   = map { Devmem::Buffer->new( 8, 8 )->enter('to') } 1 .. 3;
+my ( $p, $q, $r ) = map { $_->address } @mapped;
+
+sub calls_added {
+    my @samples = map {
+        [   seconds( sub { $add->( $x, $y, $z, 8 )       for 1 .. 100 } ),
+            seconds( sub { bare_add( $p, $q, $r, 8 )     for 1 .. 100 } ),
+            seconds( sub { bare_nothing( $handle, 0, 1 ) for 1 .. 100 } ),
+        ]
+    } 1 .. 5 * SAMPLES;
+    my ( $ours, $own, $unit ) = map {
+        my $column = $_;
+        ( sort { $a <=> $b } map { $_->[$column] } @samples )[ @samples / 6 ]
+    } 0 .. 2;
+    return ( $ours - $own ) / $unit;
+}
+report 'a kernel on three resident ndarrays: bare calls added', \&calls_added, 'at most', 40;
 
 exit( $misses > 0 );

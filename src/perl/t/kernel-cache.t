@@ -46,7 +46,7 @@ sub work {
     my $log = read_file("$top/log") // return 'nothing';
     unlink "$top/log" or die "$top/log: $!\n";
     return join q{ }, ('probe') x (() = $log =~ /-print-search-dirs/gx),
-      ('build') x (() = $log =~ /kernel[.]c/gx);
+      ('build') x (() = $log =~ /kernel[.]c[ ]-o[ ]/gx);
 }
 
 my $PROGRAM = <<'PERL';

@@ -5,27 +5,21 @@ use warnings;
 
 use Carp qw(carp);
 use Config;
-use FFI::Platypus 2.00;
-use FFI::Platypus::DL qw(dlerror dlopen dlsym RTLD_NODELETE RTLD_NOW);
-use List::Util        qw(any);
+use List::Util qw(any);
 
 use Devmem        ();
 use Devmem::Check qw(options refuse);
 use Devmem::Error;
-use Devmem::Kernel::Cache qw(digest octets read_file write_file);
+use Devmem::Kernel::Build qw(NEVER_UNLOAD find_function library_of);
+use Devmem::Kernel::Cache qw(octets);
+use Devmem::Kernel::Call;
 use Devmem::Kernel::Signature;
-use Devmem::Kernel::Toolchain qw(probe run);
+use Devmem::Kernel::Toolchain qw(probe);
 use Devmem::Namespace;
 
 our $VERSION = '0.1.0';
 
 my @TOOLCHAIN_OPTIONS = qw(flags compiler target arch);
-
-# Unloading the code that libgomp's threads are waiting in, or libgomp with it, is a crash.
-my $NEVER_UNLOAD = '-Wl,-z,nodelete';
-
-# An undefined name fails the link, and a function called, say, "step" is not displaced by libc's.
-my @LIBRARY_FLAGS = ('-fPIC', '-shared', $NEVER_UNLOAD, '-Wl,-z,defs', '-Wl,-Bsymbolic-functions');
 
 sub compile {
     my (undef, @pairs) = @_;
@@ -34,21 +28,34 @@ sub compile {
     my ($source, $name) = @option{qw(source function)};
     refuse('source must be a string of C') if !_is_text($source);
     refuse('function must be the name of a C function')
-      if !_is_text($name) || $name !~ /\A[[:alpha:]_]\w*\z/ax;
-    my $signature =
-      Devmem::Kernel::Signature->new($name, $option{args} // [], $option{returns} // 'void');
+      if defined $name && (!_is_text($name) || $name !~ /\A[[:alpha:]_]\w*\z/ax);
 
     my @flags     = ('-O2', _own_flags(%option));
     my $toolchain = _toolchain(\@flags, %option);
-    my $library   = _library($toolchain, \@flags, octets($source), $name);
-    return $signature->wrap(_find_function($library, $name));
+    my ($library, $prototypes) = library_of($toolchain, \@flags, octets($source), $name // 'the kernel');
+    $name //= _only_function($prototypes);
+    my $address   = find_function($library, $name);
+    my $signature = Devmem::Kernel::Signature->new($name, $prototypes->{$name}, @option{qw(args returns)});
+    $signature->{has_no_image} = $toolchain->{target} eq 'none';
+    return Devmem::Kernel::Call::wrap($signature, $address);
+}
+
+# The function to call when none is named: the only one that no other function of the source calls.
+sub _only_function {
+    my ($prototypes) = @_;
+    my @names = sort grep { !$prototypes->{$_}{is_called} } keys %{$prototypes};
+    return $names[0] if @names == 1;
+    refuse('the source defines several functions (' . join(', ', @names) . '); choose one with function => NAME')
+      if @names;
+    return Devmem::Error->throw('COMPILE',
+        'the source defines no function that is not static, or the flags strip its debugging information');
 }
 
 sub flags {
     my (undef, @pairs) = @_;
     my %option    = options('Devmem::Kernel->flags', \@pairs, @TOOLCHAIN_OPTIONS);
     my $toolchain = _toolchain(['-O2', _own_flags(%option)], %option);
-    push @{ $toolchain->{link} }, $NEVER_UNLOAD;
+    push @{ $toolchain->{link} }, NEVER_UNLOAD;
     return { %{$toolchain}{qw(compiler target arch summary compile link library)} };
 }
 
@@ -64,7 +71,7 @@ sub inline_config {
     # MakeMaker puts these before the object, where a linker may drop libraries as not needed.
     my @link = (
         '-Wl,--push-state,--no-as-needed', @own, @{ $tools->{library} }, '-Wl,--pop-state',
-        @{ $tools->{link} }, $NEVER_UNLOAD,
+        @{ $tools->{link} }, NEVER_UNLOAD,
     );
 
     # Inline rebuilds only when the source changes. In one directory for all flags, a host-only
@@ -125,88 +132,6 @@ sub _toolchain {
     return $toolchain;
 }
 
-# The path of the compiled source. One entry lists the headers that the source includes, and the
-# library's name depends on their contents.
-sub _library {
-    my ($toolchain, $flags, $source, $name) = @_;
-    my $cache    = Devmem::Kernel::Cache->new('kernels');
-    my $key      = digest($toolchain->{identity}, @LIBRARY_FLAGS, $source);
-    my $entry_of = sub {
-        my @headers = @_;
-        return digest($key, map { read_file($_) // q{} } @headers) . '.so';
-    };
-
-    my $messages;
-    my $find = sub {
-        my $headers = $cache->fetch("$key.headers") // return;
-        my $entry   = $entry_of->(split /\n/x, $headers);
-        return defined $cache->fetch($entry) ? $entry : undef;
-    };
-    my $make = sub {
-        my $built = _build($cache->scratch, $toolchain, $flags, $source, $name);
-        my $entry = $entry_of->(@{ $built->{headers} });
-        $cache->store($entry, $built->{library});
-        $cache->store("$key.headers", join "\n", @{ $built->{headers} });
-        $messages = $built->{messages};
-        return $entry;
-    };
-    my $path = $cache->path($cache->find_or_make($key, $find, $make));
-    carp "Devmem::Kernel: compiling '$name':\n$messages" if length $messages;
-    return $path;
-}
-
-sub _build {
-    my ($scratch, $toolchain, $flags, $source, $name) = @_;
-    my ($input, $output, $rule) = map { "$scratch/kernel.$_" } qw(c so d);
-    write_file($input, $source);
-
-    # The source comes first, so that libraries among the flags are searched after it.
-    my ($ok, undef, $messages) = run(
-        $scratch, $toolchain->{compiler}, $input, '-o', $output, '-MMD', '-MT', 'kernel',
-        '-MF', $rule, @LIBRARY_FLAGS, @{$flags},
-        map { @{ $toolchain->{$_} } } qw(compile link library),
-    );
-    $messages =~ s{\Q$scratch\E/}{}gx;
-    my $library = $ok ? read_file($output) : undef;
-    Devmem::Error->throw('COMPILE', "cannot compile '$name':\n$messages") if !defined $library;
-
-    my (undef, undef, @headers) = _rule_words(read_file($rule) // q{});
-    return { library => $library, headers => \@headers, messages => $messages };
-}
-
-# The words of a Makefile rule as GCC writes it: the target, the source, then the headers.
-sub _rule_words {
-    my ($rule) = @_;
-    $rule =~ s/\\\n/ /gx;
-    return map { s/\\([ \t#])|[\$]([\$])/$1 \/\/ $2/gexr } $rule =~ /((?:\\[ \t]|[^ \t\n])+)/gx;
-}
-
-sub _find_function {
-    my ($library, $name) = @_;
-    my $handle = dlopen($library, RTLD_NOW | RTLD_NODELETE)
-      // Devmem::Error->throw('COMPILE', "cannot load '$name': " . dlerror());
-    my $address = dlsym($handle, $name);
-    return $address if $address && _is_function_in($library, $address);
-    return Devmem::Error->throw('COMPILE',
-        "the source defines no function '$name', or it is static or hidden");
-}
-
-# dlsym also finds variables, and the functions of libc and libm.
-sub _is_function_in {
-    my ($library, $address) = @_;
-    my ($RTLD_DL_SYMENT, $STT_OBJECT) = (1, 1);
-    state $ffi     = FFI::Platypus->new(api => 2, lib => [undef]);
-    state $dladdr1 = $ffi->function(dladdr1 => [qw(opaque opaque[4] opaque* int)] => 'int')->sub_ref;
-
-    my ($symbol, @info) = (undef) x 5;
-    return 0 if !$dladdr1->($address, \@info, \$symbol, $RTLD_DL_SYMENT);
-    return 0 if $ffi->cast(opaque => 'string', $info[0]) ne $library;
-    return 1 if !$symbol;
-
-    my $st_info = $Config{ptrsize} == 8 ? 4 : 12;
-    return ($ffi->cast(opaque => 'uint8[16]', $symbol)->[$st_info] & 0xF) != $STT_OBJECT;
-}
-
 Devmem::Namespace::hide_helpers(__PACKAGE__);
 
 1;
@@ -215,41 +140,38 @@ __END__
 
 =head1 NAME
 
-Devmem::Kernel - compile OpenMP kernels from C source, and call them on Devmem buffers
+Devmem::Kernel - compile OpenMP kernels from C source, and call them on ndarrays and buffers
 
 =head1 SYNOPSIS
 
+    use PDL;
     use Devmem;
     use Devmem::Kernel;
 
-    my $scale = Devmem::Kernel->compile(
-        function => 'scale',
-        args     => ['buffer', 'size_t', 'double'],
-        source   => <<'C');
+    my $saxpy = Devmem::Kernel->compile(source => <<'C');
     #include <stddef.h>
-    void scale(double *x, size_t n, double factor)
+    void saxpy(const float *x, float *y, float a, size_t n)
     {
     #pragma omp target teams distribute parallel for simd
         for (size_t i = 0; i < n; i++)
-            x[i] *= factor;
+            y[i] += a * x[i];
     }
     C
 
-    my $x = Devmem::Buffer->from_bytes(pack('d*', 1 .. 4), element_size => 8);
-    $x->enter('to');
-    $scale->($x, $x->count, 2.5);
-    $x->exit('from');
-    print join(' ', unpack 'd*', $x->read), "\n";    # prints 2.5 5 7.5 10
+    my ($x, $y) = (sequence(float, 4), ones(float, 4));
+    $saxpy->($x, $y, 2, $x->nelem);
+    print "$y\n";    # prints [1 3 5 7]
 
 =head1 DESCRIPTION
 
-L<Devmem> moves the data. A kernel is an ordinary C function with a C<#pragma omp target> region
-that uses a buffer's I<host> address, which OpenMP translates to the device's copy. Enter the buffer
-first, on the device that the region names (device 0 by default): calling a kernel moves nothing.
+A kernel is an ordinary C function with a C<#pragma omp target> region. The function receives the
+I<host> address of each array, and inside the region OpenMP translates that to the device's copy. So
+the region needs no C<map> clause for those arrays. L<Devmem::Tutorial> has a longer example.
 
 This module compiles such functions with the flags that libdevmem's F<offload-flags> script finds
-for this machine. It needs GCC 12 or newer. Kernels for a GPU also need GCC's offload compiler
-(Debian: C<gcc-N-offload-nvptx> or C<gcc-N-offload-amdgcn>, where N is GCC's version).
+for this machine. It needs GCC 12 or newer, and C<readelf> from binutils. Kernels for a GPU also need
+GCC's offload compiler (Debian: C<gcc-N-offload-nvptx> or C<gcc-N-offload-amdgcn>, where N is GCC's
+version).
 
 =head1 METHODS
 
@@ -281,7 +203,7 @@ code too. AMD code runs only on the architecture that is named, such as C<gfx906
 
 =head2 compile
 
-    my $function = Devmem::Kernel->compile(source => $c, function => $name, %options);
+    my $function = Devmem::Kernel->compile(source => $c, %options);
 
 Returns a code reference that calls one function of the source. To call several, pass the same
 source for each: it is compiled once, and they share its global variables. The library stays loaded
@@ -291,21 +213,24 @@ until the process ends.
 
 =item source => $c
 
-The C source, compiled with C<-O2> and then your flags, and linked with libm. The compiler's
-messages call it F<kernel.c>. Its warnings become Perl warnings, in the run that compiles it.
+The C source, compiled with C<-O2>, your flags and C<-g>, and linked with libm. Devmem reads the
+prototypes from the debugging information, so do not strip that. The compiler's messages call the
+source F<kernel.c>. Its warnings become Perl warnings, in the run that compiles it.
 
 =item function => $name
 
-A function that the source defines, and that is not C<static>.
+A function that the source defines, and that is not C<static>. You can leave this out if there is only
+one, apart from those that it calls.
 
 =item args => \@types
 
-See L</ARGUMENT TYPES>. The default is no arguments. Nothing compares these types with the source,
-and a mismatch is undefined behaviour, as in C.
+The default comes from the prototype. Give it only for L</TYPES THAT YOU NAME>.
 
 =item returns => $type
 
-A type of L<FFI::Platypus>. The default is C<void>.
+A type of L<FFI::Platypus>. The default comes from the prototype: a number, a string for
+C<const char *>, and an address for any other pointer. A type that disagrees with the prototype is an
+error, except that C<void> discards any result.
 
 =back
 
@@ -356,28 +281,100 @@ so ask again for each build.
 
 =head1 ARGUMENT TYPES
 
-C<buffer> and C<device_buffer> are this module's own, and the others are those of
-L<FFI::Platypus::Type>. Each call is checked before any C runs.
+Every argument is checked before any C runs. Nothing checks that a count is within its array.
 
-    buffer             a Devmem::Buffer; C receives its host address
-    device_buffer      a device-only Devmem::Buffer; C receives its device address
+    In the prototype     In the call
+    int, size_t, ...     a whole number that the type can hold
+    float, double, ...   a number; for a complex type also [$real, $imaginary]
+    a pointer            an ndarray or a Devmem::Buffer
+    const char *         also a string, if only the host reads it
+
+An ndarray of one element, such as the result of C<sum>, serves as a number.
+
+=head2 Ndarrays
+
+A call uploads each ndarray. Afterwards it downloads those whose pointer is not C<const>, with the
+effect of C<.=>, so older slices see the new values. An ndarray that is L<resident|Devmem::Resident>
+stays on the device instead.
+
+The ndarray must have exactly the type that the pointer names, since nothing is converted:
+
+    C                            PDL
+    signed, unsigned char        sbyte, byte (a plain char takes both, and bool takes byte)
+    short, unsigned short        short, ushort
+    int, unsigned int            long, ulong
+    long, unsigned long, size_t  longlong or indx, ulonglong, ulonglong
+    float, double, long double   float, double, ldouble
+    the same, with complex       cfloat, cdouble, cldouble
+    void                         any type
+
+Any slice will do. The kernel sees its elements in order and with no gaps, with PDL's first dimension
+varying fastest. A contiguous slice is used in place, and one with gaps goes through a copy. Contiguous
+arguments that overlap share one copy on the device.
+
+A kernel knows nothing of bad values. It sees a bad element as the number C<< $x->badvalue >>, which
+you can pass as another argument, and no ndarray's bad flag changes. A bad value is refused as a number.
+
+=head2 Buffers
+
+An ordinary buffer must have been entered, or the call is C<NOT_MAPPED>, and the call moves none of its
+bytes. If only a window of it is mapped, pass the index of the window's first element too, and use a
+pointer into the window in the region.
+
+For a tracked buffer, the call opens an access on the device, which writes unless the pointer is
+C<const>. If you have opened one there yourself, the call uses that.
+
+A device-only buffer needs a pointer that is named in C<is_device_ptr>, and a region that runs on its
+device.
+
+=head2 What Devmem reads from the directives
+
+Devmem looks at the function's directives, after macros have been expanded, to learn where each
+pointer is used.
+
+=over
+
+=item The device
+
+Arrays go to the device that the C<device> clause names, if that is a number or one of the function's
+arguments. Otherwise they go to OpenMP's default device.
+
+=item Device pointers
+
+A pointer that the function names in C<is_device_ptr> receives the address of the device's copy. It also
+takes a device address as a number, as L<Devmem::Pipeline> gives them.
+
+=item The function's own C<map> clauses
+
+If a clause of the function moves an array both ways, or moves a C<const> array to the device, Devmem
+leaves the copying to that clause. A buffer that the function maps need not be entered.
+
+=item Pointers that only the host uses
+
+Nothing is uploaded for them. This suits a result that the function stores after its region, as in
+C<*out = sum>.
+
+=item Pointers that both sides write
+
+Only one side's values can be kept. So it is C<UNSUPPORTED> if a call changes an ndarray both inside a
+region and outside one. Move those assignments into a region.
+
+=back
+
+=head1 TYPES THAT YOU NAME
+
+C<args> has one entry for each argument, and replaces the defaults above. An entry that disagrees with
+the prototype is an error from C<compile>, although an integer may differ in its sign. C<buffer> and
+C<device_buffer> are this module's own types, and the others are those of L<FFI::Platypus::Type>.
+
+    buffer             a Devmem::Buffer or an ndarray; C receives its host address
+    device_buffer      a device-only Devmem::Buffer or an ndarray; C receives its device address
     int, size_t, ...   a whole number that the type can hold
     float, double      a number
-    opaque             an address, such as $buffer->device_pointer(0), or undef
+    opaque             an address, such as $buffer->device_pointer(0), or undef; it is not checked
     string             a string, or undef
-    double*, ...       a reference to a scalar or an array, or undef
-    double[3], ...     a reference to an array
-
-If only a window of the buffer is mapped, pass the index of its first element too, and use a pointer
-into the window in the C<target> region.
-
-Name a C<device_buffer> in C<is_device_ptr>, and run the region on the buffer's device, which you can
-pass as an C<int> from C<< $buffer->place >>:
-
-    #pragma omp target teams distribute parallel for simd is_device_ptr(x) device(device)
-
-A function that serves both host and device data takes an C<opaque>, from
-C<< $buffer->address($buffer->place) >>.
+    double*, ...       a reference to a scalar or an array, or undef; it is not sent to the device
+    double[3], ...     a reference to an array; it is not sent to the device
 
 =head1 HOST-ONLY KERNELS
 
@@ -424,8 +421,13 @@ architecture.
 
 =item ARGUMENT
 
-An unknown or malformed option, an unknown type, or a call with the wrong number or kind of
-arguments.
+An unknown or malformed option, a type that is unknown or disagrees with the prototype, or a call with
+the wrong number or kind of arguments.
+
+=item NOT_MAPPED, DIRECTION
+
+A buffer is not on the kernel's device, or a read-only ndarray is given for a pointer that is not
+C<const>.
 
 =item UNSUPPORTED
 
@@ -435,6 +437,6 @@ The cache directory is not private, or cannot be written.
 
 =head1 SEE ALSO
 
-L<Devmem>, L<Devmem::Buffer>, and the distribution's F<examples> directory.
+L<Devmem::Tutorial>, L<Devmem::Resident>, L<Devmem::Buffer>, and the distribution's F<examples> directory.
 
 =cut
