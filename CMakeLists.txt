@@ -10,8 +10,14 @@ project(devmem VERSION ${version} LANGUAGES C
 
 option(DEVMEM_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(DEVMEM_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(DEVMEM_BUILD_COMMAND "Build the devmem command" ON)
 option(DEVMEM_INSTALL "Add devmem's install rules" ${PROJECT_IS_TOP_LEVEL})
 option(DEVMEM_WERROR "Treat warnings in devmem's own code as errors" OFF)
+
+if(DEVMEM_BUILD_TESTS AND NOT DEVMEM_BUILD_COMMAND)
+    message(FATAL_ERROR "The tests run the devmem command. "
+                        "Turn DEVMEM_BUILD_COMMAND on, or DEVMEM_BUILD_TESTS off.")
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)

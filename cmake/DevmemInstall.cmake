@@ -15,8 +15,10 @@ install(TARGETS devmem EXPORT devmem
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}"
         FILES_MATCHING PATTERN "*.h" PATTERN "*.hpp" PATTERN mpi.h EXCLUDE)
-install(TARGETS devmem_cli RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
-install(FILES "${PROJECT_SOURCE_DIR}/docs/devmem.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+if(DEVMEM_BUILD_COMMAND)
+    install(TARGETS devmem_cli RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
+    install(FILES "${PROJECT_SOURCE_DIR}/docs/devmem.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+endif()
 install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION "${doc_dir}")
 
 # The emulator carries the SONAME of libgomp's NVIDIA plugin, so it stays where neither the linker

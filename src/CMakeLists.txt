@@ -127,5 +127,7 @@ foreach(target devmem devmem_emulator)
 endforeach()
 _devmem_own_directives(devmem)
 
-add_subdirectory(cli)
+if(DEVMEM_BUILD_COMMAND)
+    add_subdirectory(cli)
+endif()
 add_subdirectory(interop)
