@@ -145,3 +145,43 @@ need_gcn_compiler() {
         echo "dev: not installing gcc-$gcc-offload-amdgcn, whose plugin needs an AMD GPU here" >&2
     fi
 }
+
+# configure_apt SUITE: writes apt.conf in the current folder, for another of Debian's suites. It has the
+# machine's own mirror, with lists of our own and none of its hooks. apt checks the signatures.
+configure_apt() {
+    codename=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    # shellcheck disable=SC2016 # apt expands it
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $codename" | sed 1q)
+    [ -n "$mirror" ] || return 1
+    mkdir -p lists/partial cache parts
+    : >status
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" >sources.list
+    cat >apt.conf <<END
+Dir::Etc::SourceList "$PWD/sources.list";
+Dir::Etc::SourceParts "$PWD/parts";
+Dir::State::Lists "$PWD/lists";
+Dir::State::Status "$PWD/status";
+Dir::Cache "$PWD/cache";
+Acquire::Languages "none";
+#clear APT::Update;
+END
+}
+
+# Perl's tarball installs itself with Alien::Build. Debian 12 lacks it, and takes Debian 13's package,
+# which is plain Perl.
+need_alien_build() {
+    package=libalien-build-perl folder=build/alien-build
+    if perl -MAlien::Build -e 1 2>/dev/null; then
+        return 0
+    elif ! can_install || { need_lists && is_offered $package; }; then
+        need $package
+    else
+        echo "dev: installing $package from Debian 13"
+        mkdir -p $folder
+        (cd $folder && configure_apt trixie && apt-get -c apt.conf -qq --error-on=any update &&
+            apt-get -c apt.conf -qq download $package &&
+            as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends ./*.deb) ||
+            echo "dev: going on without $package" >&2
+        rm -rf $folder
+    fi
+}

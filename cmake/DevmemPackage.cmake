@@ -1,4 +1,5 @@
 # CPack: the target "package" makes Debian packages, and "package_source" the source tarball.
+# "package_perl" and "package_perl_source" do the same for the Perl distribution.
 
 set(scripts "${CMAKE_CURRENT_LIST_DIR}/package")
 
@@ -74,3 +75,9 @@ set(CPACK_DEVMEM_DEBIAN_LIBDIR "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
 set(CPACK_PROJECT_CONFIG_FILE "${scripts}/begin.cmake")
 
 include(CPack)
+
+add_custom_target(package_perl VERBATIM
+    COMMAND sh "${scripts}/perl.sh" deb "${PROJECT_BINARY_DIR}" ${PROJECT_VERSION}
+            "${CPACK_PACKAGE_CONTACT}")
+add_custom_target(package_perl_source VERBATIM
+    COMMAND sh "${scripts}/perl.sh" tarball "${PROJECT_BINARY_DIR}" ${PROJECT_VERSION})

@@ -55,6 +55,12 @@ foreach(script IN LISTS scripts)
     endforeach()
 endforeach()
 
+set_tests_properties(consumer.perl.tarball PROPERTIES FIXTURES_SETUP perl_tarball)
+foreach(case IN ITEMS same_prefix pkg_config bundled choice missing_tools)
+    set_property(TEST consumer.perl.${case} APPEND PROPERTY FIXTURES_REQUIRED perl_tarball)
+endforeach()
+set_property(TEST consumer.perl.bundled APPEND PROPERTY LABELS slow)
+
 if(PROJECT_IS_TOP_LEVEL)
     set_tests_properties(consumer.release.tarball PROPERTIES FIXTURES_SETUP devmem_tarball)
     set_tests_properties(consumer.release.from_tarball PROPERTIES FIXTURES_SETUP devmem_rebuilt)

@@ -301,8 +301,9 @@ The version and the file of the libdevmem that was loaded.
 
 =head1 ENVIRONMENT
 
-C<DEVMEM_LIBRARY> names libdevmem, or its folder. Without it Devmem looks under the prefix that it is
-itself installed in, then where the system's loader looks, then asks C<pkg-config>. The library's own
+C<DEVMEM_LIBRARY> names libdevmem, or its folder. Without it Devmem loads the library that was chosen
+or built when its tarball was installed. Failing that it looks under the prefix that it is itself
+installed in, then where the system's loader looks, then asks C<pkg-config>. The library's own
 variables, such as C<DEVMEM_EMULATE> and C<DEVMEM_LOG>, work as they do for C programs.
 
 =head1 THREADS AND FORK
