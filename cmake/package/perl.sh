@@ -21,7 +21,7 @@ quietly() {
 copy_distribution() {
     mkdir "$work/source"
     cd "$root/src/perl"
-    cp -R LICENSE MANIFEST.SKIP Makefile.PL README alienfile examples inc lib t "$work/source"
+    cp -R LICENSE MANIFEST.SKIP Makefile.PL README examples inc lib t "$work/source"
     cd "$work/source"
     chmod -R u+w,go=u-w .
     perl -MExtUtils::Manifest=manifind,maniskip -e 'my $skip = maniskip();
@@ -30,7 +30,7 @@ copy_distribution() {
 
 tarball() {
     copy_distribution
-    # Without the C source this needs neither a compiler nor Alien::Build.
+    # Without the C source this needs no compiler.
     quietly perl Makefile.PL
 
     # The whole manual goes in, since its pages link to each other.
@@ -76,7 +76,7 @@ Architecture: all
 Maintainer: $maintainer
 Installed-Size: $(du -sk --apparent-size usr | cut -f1)
 Depends: devmem (>= $version), libffi-checklib-perl (>= 0.25), libffi-platypus-perl (>= 2.00), perl:any
-Recommends: gcc, libc6-dev
+Recommends: binutils, gcc, libc6-dev
 Suggests: gcc-offload-nvptx, libinline-c-perl, pdl
 Section: perl
 Priority: optional

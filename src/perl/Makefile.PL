@@ -16,31 +16,20 @@ my %arguments = (
     LICENSE          => 'mit',
     MIN_PERL_VERSION => '5.020',
     NORECURS         => 1,
-    PREREQ_PM        => {%FFI},
+    PREREQ_PM        => { %FFI, 'List::Util' => '1.45' },    # for uniq, which Perl 5.20's own lacks
     TEST_REQUIRES    => { 'Test2::V0' => 0 },
     META_MERGE       => {
         'meta-spec' => { version   => 2 },
         no_index    => { directory => [qw(examples libdevmem)] },
         prereqs     => {
-            configure => {
-                requires => {
-                    %FFI,
-                    'Alien::Build::MM'    => '2.40',
-                    'Capture::Tiny'       => 0,
-                    'ExtUtils::MakeMaker' => '6.64',
-                    'File::Which'         => 0,
-                    'Path::Tiny'          => 0,
-                },
-            },
-            runtime => { suggests => { 'Inline::C' => 0, PDL => '2.081' } },
+            configure => { requires => { %FFI, 'ExtUtils::MakeMaker' => '6.64' } },
+            runtime   => { suggests => { 'Inline::C' => 0, PDL => '2.081' } },
         },
     },
 );
 
-# The tarball has the C source. Alien::Build builds it unless the system has a library that will do.
+# The tarball has the C source, which `make` builds unless the system has a library that will do.
 sub configure_tarball {
-    eval { require Alien::Build::MM; Alien::Build::MM->VERSION('2.40') }
-        or die "Devmem: installing the tarball needs Alien::Build 2.40 or later, which cpanm would fetch.\n$@";
     require Devmem::Install::Bundled;
     require Devmem::Install::System;
 
@@ -58,14 +47,37 @@ sub configure_tarball {
     }
     print $library ? "Devmem: using $library\n" : "Devmem: building the bundled libdevmem. $why_not";
 
+    $arguments{BUILD_REQUIRES} = { Devmem::Install::Bundled::prerequisites() } if !$library;
+    $arguments{clean}          = { FILES => '_build' };
+
     # What an earlier choice built would otherwise count as up to date.
-    remove_tree( '_alien', 'blib/lib/auto/share' );
-    my $alien = Alien::Build::MM->new;
-    $alien->build->install_prop->{system_library} = $library;
-    $alien->build->install_prop->{env}{CC} = Devmem::Install::Bundled::compiler();
-    %arguments = $alien->mm_args(%arguments);
-    delete $arguments{PREREQ_PM}{'Alien::Build'};    # The installed modules do not load it.
-    return $alien->mm_postamble;
+    remove_tree( '_build', 'blib' );
+    return share_rules($library);
+}
+
+sub quoted { my ($text) = @_; return MM->quote_literal( $text, { allow_variables => 0 } ) }
+
+# The rules that fill the share folder. The record is written last, so a failed build is tried again.
+# A file in INST_ARCHAUTODIR has `make install` put the modules and the share folder together in the
+# tree for this architecture. CC and LDFLAGS are spelled out, as the Makefile sets them to Perl's own.
+sub share_rules {
+    my ($library) = @_;
+    my $build = q{};
+    if ( !$library ) {
+        $library = 'lib/libdevmem.so.0';
+        $build   = sprintf "\tCC=%s LDFLAGS=%s \$(FULLPERLRUN) -Iinc -MDevmem::Install::Bundled -e %s %s\n",
+            map( { quoted($_) } Devmem::Install::Bundled::compiler(), $ENV{LDFLAGS} // q{} ),
+            q{'Devmem::Install::Bundled::build(@ARGV)'}, 'libdevmem _build "$(DEVMEM_SHARE)"';
+    }
+    return <<'MAKE' . $build . "\tprintf %s " . quoted($library) . qq{ >"\$@"\n};
+DEVMEM_SHARE = $(INST_LIB)/auto/share/dist/Devmem
+
+pure_all :: $(DEVMEM_SHARE)/library-path
+
+$(DEVMEM_SHARE)/library-path :
+	$(NOECHO) $(MKPATH) "$(DEVMEM_SHARE)" "$(INST_ARCHAUTODIR)"
+	$(NOECHO) $(ECHO) "The files of this architecture are in auto/share/dist/Devmem." >"$(INST_ARCHAUTODIR)/Devmem.txt"
+MAKE
 }
 
 # A checkout installs only the modules, which look for the library each time that they are loaded.

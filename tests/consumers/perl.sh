@@ -12,10 +12,11 @@ name=Devmem-$VERSION
 tarball=$SCRATCH_DIR/perl.tarball/$name.tar.gz
 # One of these loads Devmem with an empty PATH, and so without pkg-config.
 some_tests='t/process.t t/device.t'
+archname=$(perl -MConfig -e 'print $Config{archname}')
 
 need_modules() {
     need make
-    for module in 'FFI::Platypus 2' FFI::CheckLib Test2::V0 "$@"; do
+    for module in 'FFI::Platypus 2' FFI::CheckLib Test2::V0; do
         perl -e "use $module ()" 2>/dev/null || skip "$module is not installed"
     done
 }
@@ -29,7 +30,7 @@ need_no_system_library() {
 # cpanm_installs FOLDER TEST_FILES: with an empty mirror, so that nothing is fetched.
 cpanm_installs() {
     need cpanm
-    need_modules Alien::Build
+    need_modules
     succeeds env PERL_CPANM_HOME="$PWD/cpanm" cpanm --verbose --mirror "file://$PWD/no-mirror" \
         --mirror-only --local-lib "$1" --test-args "TEST_FILES='$2'" "$tarball"
     log_has 'Result: PASS'
@@ -41,12 +42,11 @@ loads_from() {
     # shellcheck disable=SC2016 # Perl's own variables
     succeeds perl -I "$1" -MDevmem=emulate,1 -e 'index( Devmem->library_path, shift ) == 0 or die;
         my $b = Devmem::Buffer->from_bytes("a")->enter("to");
-        $b->write( 0, "b" )->exit("from")->read eq "a" or die;
-        die if grep { m{^Alien/} } keys %INC' "$(realpath "$2")"
+        $b->write( 0, "b" )->exit("from")->read eq "a" or die' "$(realpath "$2")"
 }
 
 enter_tarball() {
-    need_modules Alien::Build
+    need_modules
     need_no_system_library
     tar xzf "$tarball"
     cd "$name"
@@ -87,8 +87,9 @@ test_tarball() {
     [ ! -s missing ] || fail "the tarball lacks $(cat missing)"
     # shellcheck disable=SC2016 # Perl's own variables
     succeeds perl -MCPAN::Meta -e 'my $meta = CPAN::Meta->load_file( shift, { lazy_validation => 0 } );
-        print $meta->version, " ", %{ $meta->prereqs->{configure}{requires} }' "$name/META.json"
-    log_has "^v$VERSION .*Alien::Build::MM"
+        print $meta->version, " ", join " ", sort keys %{ $meta->prereqs->{configure}{requires} }' \
+        "$name/META.json"
+    log_has "^v$VERSION ExtUtils::MakeMaker FFI::CheckLib FFI::Platypus$"
 }
 
 test_same_prefix() {
@@ -110,14 +111,17 @@ test_pkg_config() {
 # This case is slow, since it builds the library.
 test_bundled() {
     need_no_system_library
-    (export CMAKE_BUILD_TYPE=None CMAKE_BUILD_PARALLEL_LEVEL=2 ALIEN_INSTALL_NETWORK=0 &&
+    (export CMAKE_BUILD_TYPE=None ALIEN_INSTALL_NETWORK=0 &&
         cpanm_installs "$PWD/first" "$some_tests")
     log_has 'building the bundled libdevmem'
     log_lacks 'Built target devmem_(cli|mpi|fortran)'
+    # cpanm runs make three times: to build, to test and to install.
+    [ "$(grep -c 'Build files have been written' log)" = 1 ] || fail "the library should be built once"
+    [ -f "first/lib/perl5/$archname/Devmem.pm" ] || fail "it is not in the architecture's tree"
     [ "$(find first -name 'libdevmem.so*' | wc -l)" = 1 ] || fail "there should be one copy of the library"
 
     mv first 'moved modules'
-    modules="$PWD/moved modules/lib/perl5"
+    modules="$PWD/moved modules/lib/perl5/$archname"
     (export LD_LIBRARY_PATH="$prefix/$LIBDIR" && loads_from "$modules" "$modules")
     (export DEVMEM_LIBRARY="$prefix/$LIBDIR" && loads_from "$modules" "$prefix")
     succeeds env DEVMEM_EMULATE=1 DEVMEM_CACHE="$PWD/cache" perl -I "$modules" \
@@ -144,11 +148,10 @@ test_choice() {
     succeeds make install
     (unset LD_LIBRARY_PATH && loads_from modules/lib/perl5 "$prefix")
 
-    succeeds env ALIEN_INSTALL_TYPE=share perl Makefile.PL
-    succeeds make alien_prop_runtime
-    log_has 'install_type.{1,6}share'
+    succeeds env ALIEN_INSTALL_TYPE=share CC="$CC -DCHOSEN" perl Makefile.PL
+    refuses grep Alien:: MYMETA.json
     succeeds make -n
-    log_has 'Alien::Build::MM=cmd -e build'
+    log_has "CC='[^']* -DCHOSEN' .*Bundled::build"
 }
 
 test_missing_tools() {
@@ -157,9 +160,10 @@ test_missing_tools() {
     stops_configuring 'this compiler is too old' CC="$CC -U__clang__ -U__GNUC__ -D__GNUC__=11"
 
     mkdir bin
-    for tool in perl make sh as ld; do
+    for tool in perl make sh as ld chmod cp touch; do
         ln -s "$(command -v $tool)" bin
     done
+    ln -s /bin/true bin
     printf '#!/bin/sh\necho cmake version 3.16.3; exit 1\n' >old-cmake
     chmod +x old-cmake
     cp old-cmake bin/cmake
@@ -174,16 +178,13 @@ test_missing_tools() {
     echo "package Alien::cmake3 1; sub exe { \$ENV{STANDIN_CMAKE} } 1" >standin/Alien/cmake3.pm
     succeeds env PATH="$PWD/bin" perl Makefile.PL
     succeeds grep Alien::cmake3 MYMETA.json
-    refuses env PATH="$PWD/bin" PERL5LIB="$PWD/standin" STANDIN_CMAKE="$PWD/old-cmake" make _alien/mm/build
+    refuses env PATH="$PWD/bin" PERL5LIB="$PWD/standin" STANDIN_CMAKE="$PWD/old-cmake" make
     log_has 'cmake version 3\.16\.3 .*this failed: .*old-cmake -S'
 }
 
-# A checkout's modules install with no Alien::Build, and look for the library when they are loaded.
+# A checkout's modules look for the library when they are loaded.
 test_checkout() {
     need_modules
-    mkdir -p absent/Alien
-    echo 'die "Alien::Build was loaded"' >absent/Alien/Build.pm
-    export PERL5LIB="$PWD/absent"
     cp -R "$SOURCE_DIR/src/perl" source
     cp -R "$prefix" both
     (cd source && succeeds perl Makefile.PL PREFIX="$PWD/../both" &&
@@ -211,8 +212,12 @@ test_deb() {
     log_has "^devmem \(>= $VERSION\), .*libffi-platypus-perl"
     succeeds dpkg-deb --extract "libdevmem-perl_${VERSION}_all.deb" root
     [ "$(echo root/* root/usr/*)" = "root/usr root/usr/share" ] || fail "it has files outside /usr/share"
-    succeeds ls root/usr/share/man/man3/Devmem::Buffer.3pm.gz \
-        root/usr/share/doc/libdevmem-perl/copyright \
+    (cd "$SOURCE_DIR/src/perl/lib" && grep -rl --include='*.pm' --include='*.pod' '^=head1 NAME' Devmem*) >pages
+    while read -r page; do
+        succeeds ls "root/usr/share/perl5/$page" \
+            "root/usr/share/man/man3/$(echo "${page%.*}" | sed 's|/|::|g').3pm.gz"
+    done <pages
+    succeeds ls root/usr/share/doc/libdevmem-perl/copyright \
         root/usr/share/doc/libdevmem-perl/docs/task-memmanager.md
 
     # This is where the package devmem has the library.

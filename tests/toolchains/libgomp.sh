@@ -9,9 +9,6 @@ action=$1 folder=$2 major=$3 patchelf=$4
 shift 4
 lib=$folder/lib
 
-# shellcheck source=.ci/packages.sh
-. "$(dirname "$0")/../../.ci/packages.sh"
-
 fail() {
     echo "FAILED: $*" >&2
     exit 1
@@ -22,6 +19,27 @@ skip() {
     exit 77
 }
 
+# The machine's own mirror, with lists of our own and none of its hooks. apt checks the signatures.
+configure_apt() {
+    command -v apt-get >/dev/null || skip "there is no apt-get to fetch it with"
+    codename=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    # shellcheck disable=SC2016 # apt expands it
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $codename" | sed 1q)
+    [ -n "$mirror" ] || skip "apt knows no mirror for $codename"
+    mkdir -p lists/partial cache parts
+    : >status
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" >sources.list
+    cat >apt.conf <<END
+Dir::Etc::SourceList "$PWD/sources.list";
+Dir::Etc::SourceParts "$PWD/parts";
+Dir::State::Lists "$PWD/lists";
+Dir::State::Status "$PWD/status";
+Dir::Cache "$PWD/cache";
+Acquire::Languages "none";
+#clear APT::Update;
+END
+}
+
 fetch() {
     suite=$1
     rm -rf "$folder/skipped" "$folder/apt"
@@ -30,8 +48,7 @@ fetch() {
     cd "$folder/apt"
     trap 'rm -rf "$folder/apt"' EXIT
     [ -x "$patchelf" ] || skip "patchelf is not installed"
-    command -v apt-get >/dev/null || skip "there is no apt-get to fetch it with"
-    configure_apt "$suite" || skip "apt knows no mirror for this system"
+    configure_apt "$suite"
     apt-get -c apt.conf -q --error-on=any update || skip "the lists of $suite cannot be fetched"
     # It needs a newer C library than this system's.
     apt-get -c apt.conf -q download libgomp1 libgomp-plugin-nvptx1 libgomp-plugin-amdgcn1 libc6 \

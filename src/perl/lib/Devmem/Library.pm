@@ -13,7 +13,7 @@ our $VERSION = '0.1.0';
 # The folder of @INC that this file is in.
 my $modules = abs_path(__FILE__) =~ s{/Devmem/Library[.]pm\z}{}r;
 
-# The library that the alienfile chose. It records one that it built by a relative path.
+# The library that the tarball's installation recorded. One that it built has a relative path.
 sub _from_installation {
     my $share = "$modules/auto/share/dist/Devmem";
     open my $record, '<', "$share/library-path" or return;

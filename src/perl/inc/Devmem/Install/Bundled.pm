@@ -5,9 +5,11 @@ package Devmem::Install::Bundled;
 use 5.020;
 use warnings;
 
-use Capture::Tiny qw(capture_merged);
-use File::Which   qw(which);
-use Path::Tiny    qw(path tempdir);
+use Cwd              qw(abs_path);
+use File::Path       qw(remove_tree);
+use File::Temp       ();
+use IPC::Cmd         qw(can_run);
+use IPC::Open3       qw(open3);
 use Text::ParseWords qw(shellwords);
 use version;
 
@@ -24,19 +26,21 @@ C
 # Returns what a command prints, and whether it succeeded.
 sub _output_of {
     my (@command) = @_;
-    no warnings 'exec';    ## no critic (ProhibitNoWarnings)
-    return capture_merged {
-        my $status = system { $command[0] } @command;
-        print "cannot run $command[0]: $!\n" if $status == -1;
-        $status == 0;
-    };
+    my ( $input, $output );
+    my $child = eval { open3( $input, $output, undef, @command ) } or return ( "cannot run $command[0]: $!\n", 0 );
+    close $input;
+    my $text = join q{}, <$output>;
+    waitpid $child, 0;
+    return ( $text, $? == 0 );
 }
 
 sub compiler { return $ENV{CC} || 'cc' }
 
 sub _compiler_fault {
-    my $folder = tempdir();
-    $folder->child('trial.c')->spew($COMPILER_TRIAL);
+    my $folder = File::Temp->newdir;
+    open my $trial, '>', "$folder/trial.c" or die "Devmem: cannot write $folder/trial.c: $!\n";
+    print {$trial} $COMPILER_TRIAL;
+    close $trial or die "Devmem: cannot write $folder/trial.c: $!\n";
     my ( $output, $works ) =
         _output_of( shellwords( compiler() ), '-fopenmp', "$folder/trial.c", '-o', "$folder/trial" );
     return if $works;
@@ -45,8 +49,10 @@ sub _compiler_fault {
 
 sub _cmake_fault {
     my ($source) = @_;
-    my ($needed) = path("$source/CMakeLists.txt")->slurp =~ /cmake_minimum_required\(VERSION ([\d.]+)/;
-    if ( !which('cmake') ) {
+    open my $project, '<', "$source/CMakeLists.txt" or die "Devmem: cannot read $source/CMakeLists.txt: $!\n";
+    my ($needed) = map { /cmake_minimum_required\(VERSION ([\d.]+)/ } <$project>;
+    close $project;
+    if ( !can_run('cmake') ) {
         return if ( $ENV{ALIEN_INSTALL_NETWORK} // 1 ) || eval { require Alien::cmake3 };
         return "It needs CMake $needed or newer. There is no cmake on PATH, and ALIEN_INSTALL_NETWORK "
             . "forbids Alien::cmake3 to fetch one.\n";
@@ -55,7 +61,7 @@ sub _cmake_fault {
     # Alien::cmake3 would not help here, since it too takes the one on PATH.
     my ($found) = ( _output_of(qw(cmake --version)) )[0] =~ /version (\d+[.]\d+[.]\d+)/;
     return if $found && version->declare("v$found") >= version->declare("v$needed");
-    return "It needs CMake $needed or newer, but @{[ which('cmake') ]} "
+    return "It needs CMake $needed or newer, but @{[ can_run('cmake') ]} "
         . ( $found ? "is version $found.\n" : "does not say its version.\n" );
 }
 
@@ -65,31 +71,39 @@ sub faults {
     return ( _compiler_fault(), _cmake_fault($source) );
 }
 
+# The modules that the build needs on this machine, with their versions.
+sub prerequisites { return can_run('cmake') ? () : ( 'Alien::cmake3' => '0.02' ) }
+
 sub _cmake {
     my (@arguments) = @_;
-    my $cmake = which('cmake') // do { require Alien::cmake3; Alien::cmake3->exe };
+    my $cmake = can_run('cmake') // do { require Alien::cmake3; Alien::cmake3->exe };
     system( {$cmake} $cmake, @arguments ) == 0 or die "Devmem: this failed: $cmake @arguments\n";
     return;
 }
 
-# Builds in the current folder, and installs in the destination what the modules use. Returns the
-# library's path from there.
+# Builds in a folder, and installs in the destination what the modules use.
 sub build {
-    my ( $source, $destination ) = @_;
-    _cmake( '-S', $source, '-B', q{.}, '-DCMAKE_BUILD_TYPE=' . ( $ENV{CMAKE_BUILD_TYPE} || 'Release' ),
+    my ( $source, $folder, $destination ) = @_;
+
+    # The options and variables of the make that runs this are not meant for CMake's.
+    delete local @ENV{qw(MAKEFLAGS MFLAGS MAKELEVEL DESTDIR)};
+
+    # nproc counts the cores that this process may use, but would take OpenMP's settings instead.
+    delete local @ENV{qw(OMP_NUM_THREADS OMP_THREAD_LIMIT)};
+    my $jobs = $ENV{CMAKE_BUILD_PARALLEL_LEVEL} || ( ( _output_of('nproc') )[0] =~ /\A(\d+)$/ )[0] || 1;
+
+    _cmake( '-S', $source, '-B', $folder, '-DCMAKE_BUILD_TYPE=' . ( $ENV{CMAKE_BUILD_TYPE} || 'Release' ),
         '-DCMAKE_INSTALL_LIBDIR=lib',
         map { "-DDEVMEM_$_=OFF" } qw(BUILD_COMMAND BUILD_EXAMPLES BUILD_TESTS FORTRAN MPI) );
-    _cmake(qw(--build .));
-    _cmake( qw(--install . --prefix), $destination );
+    _cmake( '--build',   $folder, '--parallel', $jobs );
+    _cmake( '--install', $folder, '--prefix',   abs_path($destination) );
 
     # `make install` would turn each link into a copy, and two copies must never be loaded together.
     # The files for building C programs refer to those links, so they go too.
-    my $lib     = path("$destination/lib");
-    my $library = $lib->child('libdevmem.so.0');
-    $library->realpath->move("$library");
-    $lib->child('libdevmem.so')->remove;
-    $_->remove_tree for $lib->child('cmake'), $lib->child('pkgconfig'), path("$destination/include");
-    return 'lib/libdevmem.so.0';
+    my $library = "$destination/lib/libdevmem.so.0";
+    rename abs_path($library), $library or die "Devmem: cannot replace the link $library: $!\n";
+    remove_tree( map { "$destination/$_" } qw(include lib/cmake lib/libdevmem.so lib/pkgconfig) );
+    return;
 }
 
 1;
