@@ -289,6 +289,9 @@ static bool host_threads(void)
 #pragma omp atomic
             host_only++;
         }
+    }
+    /* A download during the other device's kernels would make the variable look stale to those. */
+    for (int device = 0; device < 2; device++) {
 #pragma omp target update from(shared [device:1]) device(device)
     }
     return !wrong && host_only == 2 * STEPS && shared[0] == 3 * STEPS && shared[1] == 3 * STEPS;
