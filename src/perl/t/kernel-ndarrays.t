@@ -78,6 +78,66 @@ void total(const double *x, int n, double *out)
         sum += x[i];
     *out = sum;
 }
+void stream_twice(double *x, int n) { twice(x, n); }
+void twice_by_name(double *x, int n) { stream_twice(x, n); }
+void twice_by_copy(double *x, int n)
+{
+    double *restrict p = x + 0;
+#pragma omp target teams distribute parallel for is_device_ptr(p)
+    for (int i = 0; i < n; i++)
+        p[i] *= 2;
+}
+void twice_translated(double *x, int n)
+{
+#pragma omp target data use_device_ptr(x)
+    twice_on(x, n, 0);
+}
+void twice_half_mapped(double *x, int n)
+{
+#pragma omp target map(tofrom : x[0:n])
+    x[0] *= 2;
+    twice(x + 1, n - 1);
+}
+void twice_in_data_region(double *x, int n)
+{
+#pragma omp target data map(x[0:n])
+    twice(&x[0], n - 1);
+    x[n - 1] *= 2;
+}
+void twice_with_updates(double *x, int n)
+{
+    twice(x, n - 1);
+#pragma omp target update from(x[0:n])
+    x[n - 1] *= 2;
+#pragma omp target update to(x[0:n])
+}
+void twice_read_first(double *x, int n)
+{
+    const double last = x[n - 1];
+    ON_DEVICE
+    for (int i = 0; i < n; i++)
+        x[i] = i == n - 1 ? 2 * last : 2 * x[i];
+}
+static void store(double *place, double value) { *place = value; }
+void total_by_helper(const double *x, int n, double *out)
+{
+    double sum;
+    total(x, n, &sum);
+    if (out)
+        store(out, sum);
+}
+void bad_clear(double *x, int n) { memset(x, 0, n * sizeof *x); twice(x, n); }
+void bad_prefix(double *x, int n) { twice(x, n); ++x[0]; }
+void bad_helper(double *x, int n) { store(x + 1, 0); twice(x, n); }
+double bad_result(double *x, int n) { twice(x, n); return *x; }
+void bad_loop(double *x, int n) { while (x[0] < 8) twice(x, n); }
+void difference(const double *a, const double *b, double *c, int n)
+{
+#pragma omp target map(to : a[0:n], b[0:n]) map(from : c[0:n])
+    for (int i = 0; i < n; i++)
+        c[i] = a[i] - b[i];
+}
+void twice_both(double *a, double *b, int n, int m) { twice(a, n); twice(b, m); }
 void clear_on_host(double *x, int n) { memset(x, 0, n * sizeof *x); }
 long corner(int rows, int columns, const long grid[rows][columns]) { return grid[rows - 1][0]; }
 size_t measure(const char *text) { return strlen(text); }
@@ -113,13 +173,13 @@ subtest 'the prototype gives the types' => sub {
 
     my $source = 'static int one(void) { return 1; } int two(void) { return 2 * one(); } int f(int x) { return x * two(); }';
     is( Devmem::Kernel->compile( source => $source )->(21), 42, 'the function need not be named' );
-    like dies { Devmem::Kernel->compile( source => $SOURCE ) }, qr/several functions \(add, by_value, /;
+    like dies { Devmem::Kernel->compile( source => $SOURCE ) }, qr/several functions \(add, bad_clear, /;
 };
 
 subtest 'args and returns must agree with it' => sub {
     for my $case (
         [ [qw(buffer buffer double size_t)], qr/entry 3 of args is 'double', but .* is 'real a'/ ],
-        [ [qw(buffer buffer float int)],     qr/entry 4 of args is 'int', but .* is 'size_t n'/ ],
+        [ [qw(buffer buffer float double)],  qr/entry 4 of args is 'double', but .* is 'size_t n'/ ],
         [ [qw(buffer float size_t)],         qr/entry 2 of args is 'float', but .* is 'real \*y'/ ],
         [ [qw(double* buffer float size_t)], qr/entry 1 of args is 'double\*', but .* is 'const real \*x'/ ],
         [ [qw(buffer buffer float)],         qr/args has 3 entries, but the source has saxpy\(const real \*x, / ],
@@ -129,9 +189,9 @@ subtest 'args and returns must agree with it' => sub {
         like dies { kernel( 'saxpy', args => $case->[0] ) }, $case->[1], "@{ $case->[0] }";
     }
     like dies { kernel( 'measure', returns => 'double' ) }, qr/returns is 'double', but .* returns 'size_t'/;
-    my $unsigned = kernel( 'twice', args => [qw(buffer uint)] );
+    my $unsigned = kernel( 'twice', args => [qw(buffer size_t)] );
     $unsigned->( my $x = numbers(2), 2 );
-    is [ $x->list ], [ 2, 4 ], 'an integer may differ in its sign, and a buffer argument takes an ndarray';
+    is [ $x->list ], [ 2, 4 ], 'one integer type stands for another, and a buffer argument takes an ndarray';
     like dies { $unsigned->( $x, 2**31 ) }, qr/from 0 to 2147483647/, 'within the range of both';
 };
 
@@ -183,31 +243,60 @@ subtest 'any slice' => sub {
     my $x = numbers(6);
     is traffic { $add->( $x->slice('0:3'), $x->slice('2:5'), my $y = PDL->zeroes(4), 4 ) }, [ 80, 32, 2, 1 ],
         'slices that overlap are sent once';
+
+    $x = numbers( 2, 2 );
+    kernel('twice_both')->( $x->slice(':,(0)'), $x->slice('(0),:'), 2, 0 );
+    is [ $x->list ], [ 2, 4, 3, 4 ], 'a slice with gaps that is not written overwrites nothing';
+    like dies { kernel('twice_both')->( $x->slice(':,(0)'), $x->slice('(0),:'), 2, 2 ) }, qr/shares elements with another/;
+    like dies { $twice->( $x->dummy( 0, 2 ), 8 ) }, qr/has a dummy dimension/;
+    my $entered = Devmem::Buffer->wrap($x)->enter('to');
+    like dies { $twice->( $x, 4 ) }, qr/pass that buffer instead/;
+
+    my $run = sub { Devmem::Pipeline->new( in_place => [@_] )->run( sub { $twice_on->( $_[0]{in_place}[0], @{ $_[0] }{qw(count device)} ) } ) };
+    $run->( $x = numbers(3) );
+    is [ $x->list ], [ 2, 4, 6 ], q{a pipeline's chunk};
+    like dies { $run->( PDL->zeroes( PDL::float(), 4 ) ) }, qr/type double, .* but is a chunk of the type float/;
 };
 
 subtest 'the function decides where a pointer is used' => sub {
     $twice_on->( my $x = numbers(2), 2, 1 );
     is [ $x->list, Devmem->device(1)->stats->{bytes_to_device} ], [ 2, 4, 16 ], 'is_device_ptr, on another device';
-    for my $case ( [ twice_if => 1 ], [ twice_if => !!0 ], ['twice_through_helper'], ['twice_with_clause'] ) {
+    my @names = qw(through_helper with_clause by_name by_copy translated half_mapped in_data_region with_updates read_first);
+    for my $case ( [ twice_if => 1 ], [ twice_if => !!0 ], map { ["twice_$_"] } @names ) {
         my ( $name, @more ) = @{$case};
-        kernel($name)->( $x = numbers(2), 2, @more );
-        is [ $x->list ], [ 2, 4 ], "$name(@more)";
+        my $kernel = kernel($name);
+        $kernel->( $x = numbers(2), 2, @more );
+        my $resident = Devmem::Resident->new($x);
+        $twice->( $x, 2 );
+        $kernel->( $x, 2, @more ) for 1, 2;
+        $twice->( $x, 2 );
+        is [ $resident->fetch($x)->list ], [ 32, 64 ], "$name(@more), plain and then resident";
     }
+    for my $name (qw(twice_and_border bad_clear bad_prefix bad_helper bad_result bad_loop)) {
+        for my $is_resident ( 0, 1 ) {
+            my $resident = $is_resident && Devmem::Resident->new( $x = numbers(2) );
+            like dies { kernel($name)->( $is_resident ? $x : numbers(2), 2 ) },
+                qr/argument 1 .* is (?:written outside|read on the host).* map\(tofrom: x\[0:n\]\)/, $name;
+        }
+    }
+    $x = numbers(4)**2;
+    kernel('difference')->( $x->slice('1:-1'), $x->slice('0:-2'), my $steps = PDL->zeroes(3), 3 );
+    is [ $steps->list ], [ 3, 5, 7 ], 'its own clauses on slices that overlap';
     is kernel('twice_with_clause')->( numbers(2), 2 ), 2, 'its own map clause does the copying';
     $total->( numbers(4), 4, my $sum = PDL->zeroes(1) );
     is $sum->at(0), 10, 'a result that the host stores';
-    kernel('clear_on_host')->( $x, 2 );
+    kernel('clear_on_host')->( $x = numbers(2), 2 );
     is [ $x->list ], [ 0, 0 ], 'a function with no region';
-    like dies { kernel('twice_and_border')->( numbers(4), 4 ) }, qr/written both in a target region and outside one/;
 
     my $resident = Devmem::Resident->new( $x = numbers(4), $sum );
     $twice->( $x, 4 );
     $total->( $x, 4, $sum );
     is $sum->at(0), 20, 'a resident result that the host stores';
-    like dies { kernel('twice_and_border')->( $x, 4 ) }, qr/also assigns to it outside/;
+    kernel('total_by_helper')->( $x, 3, $sum );
+    is $sum->at(0), 12, 'or that a helper stores';
     kernel('clear_on_host')->( $x, 2 );
     $twice_on->( $x, 4, 0 );
-    is [ kernel('twice_with_clause')->( $x, 0 ), $twice->( $x, 0 ) ], [0], 'a result, or none';
+    is [ kernel('twice_with_clause')->( $x, 0 ), $twice->( $x, 0 ), $add->( $x, $x, $x, 0 ) ], [0], 'a result, or none';
     is [ $resident->fetch($x)->list ], [ 0, 0, 12, 16 ], 'host and device functions in turn';
 };
 
@@ -222,6 +311,10 @@ subtest 'slips with buffers' => sub {
     kernel('twice_with_clause')->( $plain, 2 );
     kernel('twice_if')->( $plain, 2, $_ ) for 0, 1;
     is [ unpack 'd*', $plain->read ], [ 16, 32 ], 'functions that need no enter';
+
+    my $result = Devmem::Buffer->new(8);
+    kernel( 'total_by_helper', args => [qw(buffer int buffer)] )->( numbers(2), 2, $result );
+    is unpack( 'd', $result->read ), 3, 'nor does a result that only the host stores';
 
     my $only = $plain->clone( on => 1 );
     like dies { $twice->( $only, 2 ) },       qr/needs an is_device_ptr clause/;
@@ -293,6 +386,13 @@ subtest 'how a residence ends' => sub {
         like dies { $saxpy->( $x, $x, 1, 4 ) }, qr/PDL type float/, 'and so are types';
     }
     is [ $x->list ], [ 4, 8, 12, 16 ], 'going out of scope fetches';
+
+    {
+        my $resident = Devmem::Resident->new($x);
+        $twice->( $x, 4 );
+        ok dies { $x->reshape(1000) }, 'a reshape is refused';
+    }
+    is [ $x->list ], [ 8, 16, 24, 32 ], 'and undone';
 
     like warning { my $lost = Devmem::Resident->new($x); $twice->( $x, 4 ); $x->set( 0, 1 ); undef $lost },
         qr/lost the device's values/, 'or says why not';

@@ -49,6 +49,10 @@ subtest 'saving' => sub {
     is status_of { Devmem::Buffer->wrap( $x, name => "\0" ) }, 'ARGUMENT';
     ok lives { $x->reshape(200) }, 'a wrap that fails holds nothing';
 
+    my ( $buffer, $child ) = ( Devmem::Buffer->wrap($x), $x->slice('0') );
+    ok dies { $x->reshape(1000) }, 'a reshape is refused meanwhile';
+    ok lives { $buffer->fill("\0") }, 'which does not harm the buffer';
+
     my $bytes = Devmem::Buffer->from_bytes('abcd')->pdl->get_dataref;
     is ${$bytes}, 'abcd', q{a view's bytes outlive the view};
 };
@@ -205,9 +209,10 @@ subtest 'type and dims' => sub {
     is $info->( $buffer->slice( 4, 8 )->pdl ),     'float [2]',   'a slice keeps the type';
     is $info->( $buffer->slice( 1, 8 )->pdl ),     'byte [8]',    'unless it cuts an element';
     is $info->( $buffer->clone->resize(7)->pdl ),  'float [7]',   'and so does a resize';
-    is $info->( $buffer->pdl( dims => [ 2, 3 ] ) ), 'float [2,3]', 'other dims';
+    is $info->( $buffer->pdl( dims => [ 4, 6 ] ) ), 'byte [4,6]', 'with any option, the default is bytes';
     is $info->( $buffer->pdl( type => 'byte' ) ),  'byte [24]',   'another type';
-    is [ $buffer->to_dlpack( type => 'uint8' )->shape ], [24], 'a tensor of another type';
+    is [ $buffer->to_dlpack( type => 'uint8' )->shape, $buffer->to_dlpack( shape => [24] )->type ], [ 24, 'uint8' ],
+        'and so for a tensor';
 
     my $gappy = PDL->sequence( PDL::long(), 4 );
     $gappy->badvalue(-9);

@@ -61,8 +61,9 @@ sub _own {
     @{$state}{qw(handle address)} = ( $handle, devmem_access_address($handle) );
     Devmem::Lifetime::hold( $state->{record} );
     Devmem::Lifetime::root( $state->{record} )->{accesses}{$handle} = $state;
+    my $self = bless [$state], $class;
     _note_host_change($state);
-    return bless [$state], $class;
+    return $self;
 }
 
 sub _begin_one {

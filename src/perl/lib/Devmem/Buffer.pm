@@ -124,17 +124,17 @@ sub _handle_for_access { return $_[0][HANDLE] }
 # The same for an exit, which reaches the bytes only in some directions.
 sub _handle_for_exit { return $_[0][HANDLE] }
 
-# The address and the size of its host bytes, if an ndarray might be on them.
+# The address and the size of a range of its host bytes, by default all, if an ndarray might be there.
 sub _watched_range {
-    my ($self) = @_;
+    my ( $self, $offset, $bytes ) = @_;
     return if !$Devmem::Watchers::COUNT || own_place($self) != PLACE_HOST;
-    return ( devmem_buffer_data( $self->[HANDLE] ), $self->size );
+    return ( devmem_buffer_data( $self->[HANDLE] ) + ( $offset // 0 ), $bytes // $self->size );
 }
 
-# Every method that changes the host bytes calls this afterwards, and returns what it returns.
+# Every method that changes host bytes calls this afterwards, and returns what it returns.
 sub _host_changed {
-    my ($self) = @_;
-    Devmem::Watchers::changed( $self->_watched_range );
+    my ( $self, @range ) = @_;
+    Devmem::Watchers::changed( $self->_watched_range(@range) );
     return $self;
 }
 
@@ -174,9 +174,10 @@ sub pdl {
     $self->read( 0, 0 );    # waits for pending work
     require Devmem::PDL;
     my %shape = %{ $self->_shape };
-    delete $shape{bad}  if defined $option{type} && lc $option{type} ne ( $shape{type} // q{} );
-    delete $shape{dims} if defined $option{type} || $offset;
-    $shape{$_} = $option{$_} // $shape{$_} for qw(type dims);
+    if ( grep { defined } values %option ) {
+        delete $shape{bad} if lc( $option{type} // 'byte' ) ne ( $shape{type} // q{} );
+        @shape{qw(type dims)} = @option{qw(type dims)};
+    }
     $shape{type} //= 'byte';
     return Devmem::PDL::view( $self->[RECORD], $address, $bytes, \%shape );
 }
@@ -480,12 +481,12 @@ The buffer whose own bytes hold the address, and in list context the offset too
 is none, or if this thread has no object for it. To ask whether an address is mapped, use
 C<is_present> of L<Devmem::Device>.
 
-=item pdl(type => ..., dims => [...], offset => 0)
+=item pdl(type => 'byte', dims => [...], offset => 0)
 
-A I<view>: an ndarray on the buffer's host bytes, with no copy. With no options it has the type and the
-dimensions that the buffer remembers (L</NDARRAYS>), and otherwise it is a row of bytes. C<type> is any
-PDL type, such as C<'long'> or C<< $x->type >>. With C<type> or C<offset> but no C<dims>, the view has
-one dimension and covers the rest of the buffer. It and its
+A I<view>: an ndarray on the buffer's host bytes, with no copy. With no options at all, it has the type
+and the dimensions that the buffer remembers, if any (L</NDARRAYS>). C<type> is any PDL type, such as
+C<'long'> or C<< $x->type >>. Without C<dims>, the view has one dimension and covers the rest of the
+buffer. It and its
 slices keep the buffer alive. Assign to it with C<.=>. Making it waits for the buffer's queued work;
 using it later does not. For a device-only buffer, use C<< clone(on => 'host')->pdl(...) >>.
 

@@ -307,10 +307,14 @@ The ndarray must have exactly the type that the pointer names, since nothing is 
     float, double, long double   float, double, ldouble
     the same, with complex       cfloat, cdouble, cldouble
     void                         any type
+    a struct                     none; pass a buffer, which may wrap an ndarray
+
+A conversion such as C<float($x)> makes a new ndarray, so keep it in a variable if it is an output.
 
 Any slice will do. The kernel sees its elements in order and with no gaps, with PDL's first dimension
 varying fastest. A contiguous slice is used in place, and one with gaps goes through a copy. Contiguous
-arguments that overlap share one copy on the device.
+arguments that overlap share one copy on the device. It is C<UNSUPPORTED> if a kernel changes both a
+slice with gaps and another argument that has some of its elements.
 
 A kernel knows nothing of bad values. It sees a bad element as the number C<< $x->badvalue >>, which
 you can pass as another argument, and no ndarray's bad flag changes. A bad value is refused as a number.
@@ -330,7 +334,8 @@ device.
 =head2 What Devmem reads from the directives
 
 Devmem looks at the function's directives, after macros have been expanded, to learn where each
-pointer is used.
+pointer is used. It follows a pointer into local pointers and into the source's other functions, but
+not through a struct or a global variable.
 
 =over
 
@@ -346,25 +351,33 @@ takes a device address as a number, as L<Devmem::Pipeline> gives them.
 
 =item The function's own C<map> clauses
 
-If a clause of the function moves an array both ways, or moves a C<const> array to the device, Devmem
-leaves the copying to that clause. A buffer that the function maps need not be entered.
+If the function maps an array wherever a region uses it, and its clauses bring any results back, Devmem
+leaves the copying to those clauses. A buffer that the function maps need not be entered.
 
 =item Pointers that only the host uses
 
 Nothing is uploaded for them. This suits a result that the function stores after its region, as in
 C<*out = sum>.
 
-=item Pointers that both sides write
+=item Pointers that both sides use
 
-Only one side's values can be kept. So it is C<UNSUPPORTED> if a call changes an ndarray both inside a
-region and outside one. Move those assignments into a region.
+The host and the device each have a copy of the array. So a call is C<UNSUPPORTED>, and does not run,
+if the host's code writes an array that a region uses, or reads one after a region has written it. Move
+that code into a region, or give the function C<map> clauses or a C<target update> of its own. Other
+reads on the host are fine, and a resident array is first fetched for them.
+
+=item Arrays that cannot stay resident
+
+If a region has an C<if> clause, an array that is not C<const> makes the journey in every call, even if
+it is resident or tracked. The same holds for one that the function maps itself and also uses on the
+host.
 
 =back
 
 =head1 TYPES THAT YOU NAME
 
 C<args> has one entry for each argument, and replaces the defaults above. An entry that disagrees with
-the prototype is an error from C<compile>, although an integer may differ in its sign. C<buffer> and
+the prototype is an error from C<compile>, except that one integer type may stand for another. C<buffer> and
 C<device_buffer> are this module's own types, and the others are those of L<FFI::Platypus::Type>.
 
     buffer             a Devmem::Buffer or an ndarray; C receives its host address

@@ -157,9 +157,11 @@ sub is_read_only {
     return _is_mapped_read_only( Devmem::PDL::Struct::data_address($owner) );
 }
 
-# Throws if assigning to an ndarray, which may be a child, would write to read-only storage.
+# Throws if assigning to an ndarray, which may be a child, would write to read-only storage, or
+# to one element several times.
 sub need_writable {
     my ( $ndarray, $what ) = @_;
+    refuse("$what would be written, but the ndarray has a dummy dimension") if Devmem::PDL::Struct::repeats($ndarray);
     $ndarray = ( $ndarray->trans_parent->parents )[0] while $ndarray->trans_parent;
     return if !is_read_only($ndarray);
     Devmem::Error->throw( DIRECTION => "$what would be written, but the ndarray is read-only" );
@@ -170,10 +172,10 @@ sub need_writable {
 sub locate {
     my ($ndarray) = @_;
     refuse('a null ndarray has no elements') if $ndarray->isnull;
+    refuse('the ndarray no longer fits its storage, after a reshape that failed')
+        if !Devmem::PDL::Struct::fits_storage($ndarray);
     return ( $ndarray, 0, 0 ) if $ndarray->isempty;
     my $size = PDL::Core::howbig( $ndarray->get_datatype );
-    refuse('the ndarray no longer fits its storage, after a reshape that failed')
-        if $ndarray->donttouch && $ndarray->nelem * $size > $ndarray->nbytes;
     my ( $owner, $first ) = Devmem::PDL::Struct::locate($ndarray) or return;
     return ( $owner, $first * $size, $ndarray->nelem * $size );
 }

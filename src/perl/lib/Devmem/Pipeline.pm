@@ -22,6 +22,9 @@ use constant { ANY_DEVICE => 1 - 2**31, OK => 0 };
 my @ROLES     = qw(inputs outputs in_place);
 my %DIRECTION = ( inputs => 1, outputs => 2, in_place => 3 );
 
+# By device address, the PDL types of the chunks that kernels are working on, for them to check.
+our %TYPE_AT;
+
 # devmem_chunk: its size, these fields, `data`, `device` and a reserved int.
 my @CHUNK_FIELDS = qw(index first count halo_before halo_after);
 my $CHUNK_LAYOUT = 'Q7 l2';
@@ -204,6 +207,8 @@ sub _pull {
     $self->{is_started} = 1;
     while ( my $chunk = $self->_next_chunk ) {
         my $device = $chunk->{device};
+        my @addresses = map { @{ $chunk->{$_} } } @ROLES;
+        local @TYPE_AT{@addresses} = map { $_->_shape->{type} } @{ $self->{buffers} };
         $kernel->($chunk);
         devmem_pipeline_done( $self->{handle}, $device, OK ) and fail();
         $tell->();

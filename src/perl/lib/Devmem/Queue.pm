@@ -68,8 +68,8 @@ sub _submitted {
 # Notes that queued work will change a buffer's host bytes. Its ndarrays are told now, in case the
 # program learns of the end in some other way, and again when a wait finds the work done.
 sub _will_write {
-    my ( $self, $buffer ) = @_;
-    my @range = $buffer->_watched_range or return;
+    my ( $self, $buffer, @part ) = @_;
+    my @range = $buffer->_watched_range(@part) or return;
     Devmem::Watchers::changed(@range);
     $self->{written}{"@range"} = \@range;
     return;
@@ -98,7 +98,7 @@ sub update {
     my ( $direction, @range ) = _movement( 'update', $buffer, @rest );
     my $update = @range ? \&devmem_queue_update_range : \&devmem_queue_update;
     $update->( $self->{handle}, $buffer->_handle_for_access, $direction, @range ) and fail();
-    $self->_will_write($buffer) if $rest[0] =~ /from/i;
+    $self->_will_write( $buffer, @range ) if $rest[0] =~ /from/i;
     return $self->_submitted($buffer);
 }
 
@@ -122,7 +122,7 @@ sub copy {
     my @from   = ( place_in( $source, \%option, 'from' ), range_in( $source, @option{qw(from_offset bytes)} ) );
     devmem_queue_copy( $self->{handle}, $target->_handle_for_access, @to, $source->_handle_for_access, @from )
         and fail();
-    $self->_will_write($target);
+    $self->_will_write( $target, $to[1], $from[2] );
     return $self->_submitted( $target, $source );
 }
 

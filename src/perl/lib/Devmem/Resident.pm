@@ -69,6 +69,12 @@ sub _use_on_host {
 sub _notice_host_changes {
     my ($entry) = @_;
     return if !Devmem::PDL::Struct::has_seen_change( $entry->{change} );
+
+    # What was noticed may be a reshape that PDL refused, and left half done.
+    if ( !Devmem::PDL::Struct::fits_storage( $entry->{ndarray} ) ) {
+        $entry->{ndarray}->setdims( $entry->{buffer}->_shape->{dims} );
+        return _forget_host_changes($entry) if $entry->{is_ahead};
+    }
     return _forget_host_changes($entry)    if $entry->{read_only};
     return _use_on_host( $entry, 'write' ) if !$entry->{is_ahead};
     Devmem::Error->throw( BUSY => 'the resident ndarray ('
@@ -271,9 +277,11 @@ elements it touched. If the host's values were all current, the next call upload
 To upload less, name the part with C<changed>.
 
 If the device had newer values, the host and the device now each have some that the other lacks. Until
-you name your part with C<changed>, kernel calls, C<fetch> and C<end> are C<BUSY>.
+you name your part with C<changed>, kernel calls, C<fetch> and C<end> are C<BUSY>. That is so even if
+you assigned to all of it, as in C<$sums .= 0>, so follow that with C<< $resident->changed($sums) >>.
 
-A resident ndarray cannot change its type or its number of elements.
+A resident ndarray cannot change its type or its number of elements. PDL dies if you try, saying that
+the data is untouchable, and the next C<fetch> restores the old dimensions.
 
 =head1 METHODS
 

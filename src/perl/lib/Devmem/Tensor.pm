@@ -59,10 +59,7 @@ sub _own_layout {
 sub _export {
     my ( $class, $buffer, @rest ) = @_;
     my %option = options( 'to_dlpack', \@rest, qw(legacy mode on shape strides type) );
-    if ( !defined $option{type} ) {
-        my %own = _own_layout($buffer);
-        $option{$_} //= $own{$_} for keys %own;
-    }
+    %option = ( %option, _own_layout($buffer) ) if !grep { defined } @option{qw(type shape strides)};
     my $mode = access_mode( $option{mode} // ( $buffer->is_read_only ? 'read' : 'read_write' ) );
     my ( $code, $bits ) = _type( $option{type} // 'uint8' );
     $option{shape} //= [ ( $buffer->_elements_in( $buffer->size, ( $bits >> 3 ) || 1 ) )[0] ];
@@ -219,9 +216,9 @@ Shapes and strides are outermost first, which is the reverse of PDL's order. Str
 
 A tensor that starts at the buffer's first byte at a place (C<devmem_dlpack_export>). It first waits
 for the buffer's queued work. A type is C<bool>, or C<int>, C<uint>, C<float>, C<bfloat> or C<complex>
-and then its bits. Without C<type>, a buffer that came from an ndarray or a tensor has the type and
-the shape of that, except for long doubles, which DLPack lacks. Otherwise the default is one dimension
-that covers the buffer. C<mode> is what the
+and then its bits. Without C<shape> it has one dimension and covers the buffer. But if none of C<type>,
+C<shape> and C<strides> is given, a buffer that came from an ndarray or a tensor has the type and the
+shape of that, except for long doubles, which DLPack lacks. C<mode> is what the
 consumer will do; C<read> marks the tensor read-only, and is the default for a read-only buffer, which
 has no legacy tensor.
 

@@ -50,10 +50,10 @@ sub write {
     my ( $handle,  $place ) = _access( $self, \%option, 'on' );
     if ( my $target = $self->_address_in_host_write( $place, $offset, $bytes ) ) {
         memcpy( $target, $address, $bytes );
-        return $self->_host_changed;
+        return $self->_host_changed( $offset, $bytes );
     }
     devmem_write( $handle, $place, $offset, $bytes, $address ) and fail();
-    return $self->_host_changed;
+    return $self->_host_changed( $offset, $bytes );
 }
 
 sub fill {
@@ -62,7 +62,7 @@ sub fill {
     my %option  = range_then_options( 'fill', \@rest, 'on' );
     my @range   = range_in( $self, @option{qw(offset bytes)} );
     devmem_fill( _access( $self, \%option, 'on' ), @range, scalar_to_buffer( ${$pattern} ) ) and fail();
-    return $self->_host_changed;
+    return $self->_host_changed(@range);
 }
 
 sub copy_from {
@@ -73,7 +73,7 @@ sub copy_from {
     my @range  = range_in( $source, @option{qw(from_offset bytes)} );
     devmem_copy( _access( $self, \%option, 'on' ), $offset, _access( $source, \%option, 'from' ), @range )
         and fail();
-    return $self->_host_changed;
+    return $self->_host_changed( $offset, $range[1] );
 }
 
 sub copy_rect_from {

@@ -47,7 +47,7 @@ sub _move {
     $direction = direction_of($direction);
     my ( $device, @range ) = $self->_where( $what, \@given, 'on', $ranged ? qw(offset bytes) : () );
     ( @range ? $ranged : $whole )->( $self->[HANDLE], $device, $direction, @range ) and fail();
-    return $direction == FROM || ( $direction == TOFROM && $what eq 'exit' ) ? $self->_host_changed : $self;
+    return $direction == FROM || ( $direction == TOFROM && $what eq 'exit' ) ? $self->_host_changed(@range) : $self;
 }
 
 sub _enter  { return _move( 'enter',  \&devmem_enter,  \&devmem_enter_range,  @_ ) }

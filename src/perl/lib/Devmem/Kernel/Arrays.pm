@@ -21,7 +21,6 @@ use Devmem::FFI            qw(:all);
 use Devmem::Kernel::Signature qw(describe_value);
 use Devmem::Lifetime;
 use Devmem::Resident;
-use Devmem::Types;
 use Devmem::Watchers;
 
 our $VERSION = '0.1.0';
@@ -43,19 +42,6 @@ sub _has_own_memory {
         $self->{device} >= 0 && $self->{device} < devmem_device_count() && devmem_device_has_own_memory( $self->{device} );
 }
 
-sub _need_type {
-    my ( $self, $parameter, $type, $what ) = @_;
-    my $element = $parameter->{element};
-    my $wanted  = $parameter->{element_type};
-    return if $element->{kind} eq 'void' || Devmem::Types::plain_name($type) eq ( $wanted // q{} );
-    return if $element->{is_char} && $type =~ /\As?byte\z/;
-    my $text = $element->{text} =~ s/\Aconst //r;
-    refuse( $self->_name($parameter) . " points to $text, for which PDL has no type; pass a Devmem::Buffer" )
-        if !$wanted;
-    return refuse( $self->_name($parameter)
-            . " must have the PDL type $wanted, for C's $text, but is $what of the type $type" );
-}
-
 sub _use {
     my ( $self, $parameter, %use ) = @_;
     push @{ $self->{uses} }, { parameter => $parameter, writes => !$parameter->{element}{is_const}, %use };
@@ -65,29 +51,34 @@ sub _use {
 # Has the call open an access for this use of a tracked buffer.
 sub _track {
     my ( $self, $use, $buffer ) = @_;
-    my $parameter = $use->{parameter};
-    if ( $parameter->{host_assigns} && !$parameter->{is_host_only} && $self->_has_own_memory ) {
-        Devmem::Error->throw( UNSUPPORTED => $self->_name($parameter)
-                . ' is kept on the device, but the function also assigns to it outside its target '
-                . 'regions, and those values would be lost; move the assignment into a region' );
-    }
     my $root = Devmem::Lifetime::root( $buffer->[RECORD] );
-    @{$use}{qw(root handle place)} = ( $root, $root->{handle}, $parameter->{is_host_only} ? PLACE_HOST : $self->{device} );
+    @{$use}{qw(root handle)} = ( $root, $root->{handle} );
     push @{ $self->{tracked} }, $use;
     return;
+}
+
+# For a use whose copies the call makes, where the function itself knows nothing of two copies.
+sub _need_one_side {
+    my ( $self, $use ) = @_;
+    my $conflict = $use->{parameter}{conflict};
+    return if !$conflict || !$self->_has_own_memory;
+    my $name = $use->{parameter}{name};
+    Devmem::Error->throw( UNSUPPORTED => $self->_name( $use->{parameter} )
+            . " $conflict. Move that code into a region, or give each region a clause such as "
+            . "map(tofrom: $name\[0:n])" );
 }
 
 # ---- ndarrays ----
 
 # A contiguous copy of a slice with gaps. The same slice gets the same copy.
 sub _copy_of {
-    my ( $self, $slice, $writes ) = @_;
+    my ( $self, $slice, $use ) = @_;
     my ($copy) = grep { $_->{slice}->address == $slice->address } @{ $self->{copies} };
     if ( !$copy ) {
         Devmem::Resident::_fetch_origins($slice);
         push @{ $self->{copies} }, $copy = { slice => $slice, values => $slice->copy };
     }
-    $copy->{writes} ||= $writes;
+    @{$copy}{qw(writes parameter)} = ( 1, $use->{parameter} ) if $use->{writes};
     return $copy->{values};
 }
 
@@ -96,20 +87,19 @@ sub _add_ndarray {
     require Devmem::PDL;
     refuse( $self->_name($parameter) . ' is a null ndarray; make it with its full size, as zeroes does' )
         if $ndarray->isnull;
-    $self->_need_type( $parameter, Devmem::PDL::type_name_of($ndarray), 'an ndarray' );
+    $self->{signature}->check_type( $parameter, Devmem::PDL::type_name_of($ndarray), 'an ndarray' );
     my $use = $self->_use($parameter);
     return if $ndarray->isempty;
     Devmem::PDL::need_writable( $ndarray, $self->_name($parameter) . ' is not const, so it' ) if $use->{writes};
 
     my @located = Devmem::PDL::locate($ndarray);
-    my ( $owner, $offset, $size ) = @located ? @located : Devmem::PDL::locate( $self->_copy_of( $ndarray, $use->{writes} ) );
+    my ( $owner, $offset, $size ) = @located ? @located : Devmem::PDL::locate( $self->_copy_of( $ndarray, $use ) );
     @{$use}{qw(owner start size)} = ( $owner, Devmem::PDL::Struct::data_address($owner) + $offset, $size );
     if ( my $entry = $use->{resident} = $Devmem::Resident::ENTRY_OF{ $owner->address } ) {
         Devmem::Resident::_notice_host_changes($entry);
         return $self->_track( $use, $entry->{buffer} );
     }
-    push @{ $self->{sent} }, $use
-        if $parameter->{is_device_ptr} || !( $parameter->{is_host_only} || $parameter->{maps_itself} );
+    push @{ $self->{sent} }, $use if !$parameter->{is_host_only};
     return;
 }
 
@@ -154,7 +144,7 @@ sub _add_untracked {
                 . 'method first, or make it with tracked => 1, or pass an ndarray' );
     }
 
-    # An `if` clause decides whether the region runs on the device, so be ready for both.
+    # There is no telling whether a region will use it on the device, so be ready for both.
     $use->{writes} &&= !$buffer->is_read_only;
     push @{ $self->{sent} }, $use;
     return;
@@ -165,7 +155,7 @@ sub _add_device_only {
     my $place = $buffer->place;
     if ( !$parameter->{is_device_ptr} ) {
         refuse( $self->_name($parameter) . " must be $parameter->{wants}, but is " . describe_value($buffer)
-                . ', and needs an is_device_ptr clause' );
+                . ' in args, and needs an is_device_ptr clause' );
     }
     if ( $self->_has_own_memory && !any { $_ == $place } $self->_devices ) {
         Devmem::Error->throw( NOT_MAPPED => $self->_name($parameter)
@@ -177,10 +167,7 @@ sub _add_device_only {
 
 sub _add_buffer {
     my ( $self, $parameter, $buffer ) = @_;
-    my $type = $buffer->_shape->{type} // 'byte';
-    if ( $type ne 'byte' && $parameter->{element_type} && !defined $parameter->{declared} ) {
-        $self->_need_type( $parameter, $type, 'a buffer' );
-    }
+    $self->{signature}->check_stored_type( $parameter, $buffer->_shape->{type}, 'a buffer' );
     return $self->_add_device_only( $parameter, $buffer ) if $buffer->place ne 'host';
     if ( ( $parameter->{declared} // q{} ) eq 'device_buffer' ) {
         refuse( $self->_name($parameter) . " must be $parameter->{wants}, but is " . describe_value($buffer) );
@@ -202,12 +189,42 @@ sub _merged {
     my @uses = @_;
     my @ranges;
     for my $use ( sort { $a->{start} <=> $b->{start} } @uses ) {
-        push @ranges, { start => $use->{start}, end => 0 } if !@ranges || $use->{start} >= $ranges[-1]{end};
-        $ranges[-1]{end} = max( $ranges[-1]{end}, $use->{start} + $use->{size} );
+        push @ranges, { start => $use->{start}, size => 0 }
+            if !@ranges || $use->{start} >= $ranges[-1]{start} + $ranges[-1]{size};
+        $ranges[-1]{size} = max( $ranges[-1]{size}, $use->{start} + $use->{size} - $ranges[-1]{start} );
         $ranges[-1]{writes} ||= $use->{writes};
         push @{ $ranges[-1]{uses} }, $use;
     }
     return @ranges;
+}
+
+# Decides where each tracked array is accessed. One that must be right on the host too while the
+# function runs leaves the device, and is then sent like an ordinary ndarray.
+sub _place_tracked {
+    my ($self) = @_;
+    my @uses   = @{ $self->{tracked} };
+    my %leaves = map { $_->{root} => 1 } grep { $_->{parameter}{may_stay_on_host} && $self->_has_own_memory } @uses;
+    for my $use (@uses) {
+        my $parameter = $use->{parameter};
+        $use->{place} = $parameter->{is_host_only} || $leaves{ $use->{root} } ? PLACE_HOST : $self->{device};
+        next if $parameter->{is_host_only};
+        if ( $leaves{ $use->{root} } ) {
+            devmem_evict( $use->{handle}, $self->{device} ) and fail();
+            push @{ $self->{sent} }, $use;
+            next;
+        }
+        $self->_need_one_side($use) if !$parameter->{maps_itself};
+        next                        if !$parameter->{is_read_on_host};
+        $_->end for Devmem::Access->_begin_on_records( _request( $use, PLACE_HOST, 'read' ) );
+        Devmem::Resident::_forget_host_changes( $use->{resident} ) if $use->{resident};
+    }
+    return;
+}
+
+sub _request {
+    my ( $range, $place, $mode ) = @_;
+    my $root = $range->{root};
+    return [ $root, $place, $mode, $range->{start} - devmem_buffer_data( $root->{handle} ), $range->{size} ];
 }
 
 sub _open_accesses {
@@ -215,28 +232,36 @@ sub _open_accesses {
     my ( %uses_of, @requests );
     push @{ $uses_of{"$_->{root} $_->{place}"} }, $_ for @{ $self->{tracked} };
     for my $range ( map { _merged( @{ $uses_of{$_} } ) } sort keys %uses_of ) {
-        my ( $root, $place ) = @{ $range->{uses}[0] }{qw(root place)};
-        my $offset = $range->{start} - devmem_buffer_data( $root->{handle} );
-        my $mode   = $range->{writes} ? 'read_write' : 'read';
-        push @requests, [ $root, $place, $mode, $offset, $range->{end} - $range->{start} ];
+        ( $range->{root}, my $place ) = @{ $range->{uses}[0] }{qw(root place)};
+        push @requests, _request( $range, $place, $range->{writes} ? 'read_write' : 'read' );
     }
     $self->{accesses} = [ Devmem::Access->_begin_on_records(@requests) ];
     for my $use ( grep { $_->{resident} } @{ $self->{tracked} } ) {
+        Devmem::Resident::_forget_host_changes( $use->{resident} ) if $use->{place} == PLACE_HOST;
         $use->{resident}{is_ahead} = 1 if $use->{writes} && $use->{place} != PLACE_HOST;
     }
     return;
 }
 
+# Gives the range, or nothing if the function's own clauses do the copying. They cannot if it has
+# two arguments in it: libgomp ends the process when two of its mappings overlap in part.
 sub _send {
     my ( $self, $range ) = @_;
-    my $size       = $range->{end} - $range->{start};
-    my @parameters = map { $_->{parameter} } @{ $range->{uses} };
-    my $name       = "$self->{signature}{name}: " . join ', ', map { $_->{name} // $_->{label} } @parameters;
-    $range->{buffer} = Devmem::Buffer->wrap_address( $range->{start}, $size, read_only => !$range->{writes}, name => $name )
-        ->enter( 'to', $self->{device} );
-    $_->{handle} = $range->{buffer}->handle for @{ $range->{uses} };
-    if ( $range->{writes} && ( $self->{signature}{has_no_image} || any { $_->{host_may_assign} } @parameters ) ) {
-        $range->{before} = buffer_to_scalar( $range->{start}, $size );
+    my @uses       = @{ $range->{uses} };
+    my @parameters = map { $_->{parameter} } @uses;
+    return if @uses == 1 && $parameters[0]{maps_itself};
+    $self->_need_one_side($_) for @uses;
+    if ( any { devmem_is_present( $_, $self->{device} ) } $range->{start}, $range->{start} + $range->{size} - 1 ) {
+        Devmem::Error->throw( ALREADY_MAPPED => $self->_name( $parameters[0] )
+                . ' is on the device already, through a buffer or a directive; pass that buffer instead' );
+    }
+    my $name   = "$self->{signature}{name}: " . join ', ', map { $_->{name} // $_->{label} } @parameters;
+    my @bytes  = @{$range}{qw(start size)};
+    my $buffer = Devmem::Buffer->wrap_address( @bytes, read_only => !$range->{writes}, name => $name );
+    $range->{buffer} = $buffer->enter( 'to', $self->{device} );
+    $_->{handle}     = $buffer->handle for @uses;
+    if ( $range->{writes} && ( $self->{signature}{has_no_image} || any { !$_->{is_followed} } @parameters ) ) {
+        $range->{before} = buffer_to_scalar( $bytes[0], $bytes[1] );
     }
     return $range;
 }
@@ -252,7 +277,11 @@ sub _device_address {
 # Puts each array's address among the values of the call.
 sub send_to_device {
     my ( $self, $values ) = @_;
-    $self->_open_accesses if @{ $self->{tracked} };
+    if ( 1 < grep { $_->{writes} } @{ $self->{uses} } ) {
+        $_->{before} = ${ $_->{values}->copy->get_dataref } for grep { $_->{writes} } @{ $self->{copies} };
+    }
+    $self->_place_tracked;
+    $self->_open_accesses;
     $self->{ranges} = [ map { $self->_send($_) } $self->_has_own_memory ? _merged( @{ $self->{sent} } ) : () ];
     for my $use ( @{ $self->{uses} } ) {
         my $is_translated = $use->{parameter}{is_device_ptr} && $use->{size};
@@ -271,8 +300,27 @@ sub _has_results_on_host {
     my $host   = $range->{buffer}->read;
     return 0 if $host eq $before;
     my $device = $range->{buffer}->read( on => $self->{device} );
-    $self->{conflict} //= $range->{uses}[0]{parameter} if $device ne $before && $device ne $host;
+    if ( $device ne $before && $device ne $host ) {
+        $self->{lost} //= $self->_name( $range->{uses}[0]{parameter} )
+            . q{ was written both on the device and on the host, and now has only the device's values};
+    }
     return $device eq $before;
+}
+
+# Another argument may have changed the slice's elements in their parent meanwhile.
+sub _assign_copy {
+    my ( $self,  $copy )   = @_;
+    my ( $slice, $values ) = @{$copy}{qw(slice values)};
+    if ( defined $copy->{before} ) {
+        return if ${ $values->get_dataref } eq $copy->{before};
+        Devmem::Resident::_fetch_origins($slice);
+        if ( ${ $slice->copy->get_dataref } ne $copy->{before} ) {
+            $self->{lost} //= $self->_name( $copy->{parameter} )
+                . ' is a slice with gaps that shares elements with another argument, and both were written';
+        }
+    }
+    $slice .= $values;
+    return Devmem::Resident::_changed($slice);
 }
 
 sub bring_back {
@@ -290,14 +338,9 @@ sub bring_back {
     # An access on the host has told PDL of a change, which the resident ndarray knows already.
     Devmem::Resident::_forget_host_changes( $_->{resident} )
         for grep { $_->{resident} && $_->{place} == PLACE_HOST } @{ $self->{tracked} };
-    for my $copy ( grep { $_->{writes} } @{ $self->{copies} } ) {
-        $copy->{slice} .= $copy->{values};
-        Devmem::Resident::_changed( $copy->{slice} );
-    }
-    return if !$self->{conflict};
-    Devmem::Error->throw( UNSUPPORTED => $self->_name( $self->{conflict} )
-            . q{ was written both in a target region and outside one, and now has only the region's }
-            . 'values; move the other assignments into a region' );
+    $self->_assign_copy($_) for grep { $_->{writes} } @{ $self->{copies} };
+    Devmem::Error->throw( UNSUPPORTED => $self->{lost} ) if $self->{lost};
+    return;
 }
 
 1;

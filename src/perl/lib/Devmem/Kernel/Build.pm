@@ -91,14 +91,16 @@ sub _prototypes {
     my ($scratch, $toolchain, $flags, $source, $library) = @_;
     require Devmem::Kernel::Directives;
     require Devmem::Kernel::Prototypes;
+    require Devmem::Kernel::Source;
     my $prototypes =
       Devmem::Kernel::Prototypes::from_dump(_output_of($scratch, qw(readelf --wide --debug-dump=info), $library));
     my @preprocess = ($toolchain->{compiler}, $source, @{$flags}, @{ $toolchain->{compile} }, qw(-E -P));
-    my $body_of    = Devmem::Kernel::Directives::bodies(_output_of($scratch, @preprocess));
+    my $function_of = Devmem::Kernel::Source::functions_in(_output_of($scratch, @preprocess));
     my $has_other_code = any { /\A-l(?!m\z)|[.](?:a|o|so[.\d]*)\z/x } @{$flags};
     for my $name (keys %{$prototypes}) {
-        Devmem::Kernel::Directives::describe($prototypes->{$name}, $name, $body_of, $has_other_code);
-        $prototypes->{$name}{is_called} = any { $_ ne $name && $body_of->{$_} =~ /\b\Q$name\E\b/x } keys %{$body_of};
+        Devmem::Kernel::Directives::describe($prototypes->{$name}, $name, $function_of, $has_other_code);
+        $prototypes->{$name}{is_called} =
+          any { $_ ne $name && $function_of->{$_}{body} =~ /\b\Q$name\E\b/x } keys %{$function_of};
     }
     return $prototypes;
 }

@@ -71,6 +71,9 @@ sub _call {
             next;
         }
         $values[$index] = _checked_value( $signature, $parameter, $given[$index] );
+        if ( $parameter->{is_device_ptr} && $parameter->{takes_arrays} ) {
+            $signature->check_stored_type( $parameter, $Devmem::Pipeline::TYPE_AT{ $values[$index] }, 'a chunk' );
+        }
         next if !$parameter->{takes_string};
         $given[$index]  = bytes_of( \"$given[$index]", $signature->argument_name($parameter) );
         $values[$index] = scalar_to_pointer( ${ $given[$index] } );

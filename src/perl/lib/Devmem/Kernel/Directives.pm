@@ -2,151 +2,242 @@ package Devmem::Kernel::Directives;
 
 # Learns from a function's preprocessed source where it uses each pointer, and on which device.
 # A prototype does not say whether C wants a host address or a device address, or whether the
-# function maps the array itself. Private to the distribution.
+# function maps the array itself. A pointer is followed into local copies of it, and into the
+# source's other functions. Private to the distribution.
 #
-# `describe` adds these to the prototype:
+# `describe` adds this to the prototype:
 #   device            { parameter => $index } or { number => $id } if its regions name one device,
 #                     {} if they use the default device, and undef if there is no telling
 # and these to each pointer parameter:
-#   is_device_ptr     it is in such a clause, so it takes a device address
+#   is_device_ptr     it takes a device address
 #   is_host_only      no target region can reach it
 #   maps_itself       the function's own clauses move the array to the device and its results back
-#   must_be_entered   a region would certainly use it with no mapping
 #   may_map           the function, or code that it calls, may have a map clause for it
-#   host_assigns      the function assigns through it outside its regions
-#   host_may_assign   the same, or it cannot be ruled out
+#   must_be_entered   a region would certainly use it with no mapping
+#   is_read_on_host   host code may read it too
+#   may_stay_on_host  a region that writes it may run on the host, or the host handles its own copy
+#   is_followed       every use of it has been found
+#   conflict          why the host's uses and the regions' cannot both be right, if they cannot
 
 use 5.020;
 use warnings;
 
-use List::Util qw(any first uniq);
+use List::Util qw(any first min uniq);
+
+use Devmem::Kernel::Source qw(
+    $BRACKETS $DATA_REGION $LOOP $PARENTHESES $REGION calls_in clauses directives_in map_types reachable
+);
 
 our $VERSION = '0.1.0';
 
-my $PARENTHESES = qr/( [(] (?: [^()]++  | (?-1) )*+ [)] )/x;
-my $BRACES      = qr/( [{] (?: [^{}]++  | (?-1) )*+ [}] )/x;
-my $BRACKETS    = qr/( \[  (?: [^][]++ | (?-1) )*+ \]  )/x;
-my $STATEMENT   = qr/
-    (?<statement> \s* (?: [#] [^\n]* \n \s* )*
-        (?: $BRACES
-          | (?: for | while | switch ) \s* $PARENTHESES (?&statement)
-          | if \s* $PARENTHESES (?&statement) (?: \s* else \b (?&statement) )?
-          | do \b (?&statement) [^;]* ;
-          | [^;]* ; ) )/x;
+# Functions that use a pointer on the host and keep no copy of it. A 1 means that the first is written.
+my %LIBC_WRITES = (
+    ( map { $_ => 1 } qw(bzero fread memcpy memmove memset qsort snprintf sprintf strcat strcpy strncpy) ),
+    ( map { $_ => 0 } qw(atof atoi fopen fprintf fputs fwrite memchr memcmp printf puts strchr strcmp strlen strncmp) ),
+);
 
-my $DIRECTIVE = qr/^ [ \t]* [#]pragma \s+ omp \s+ target \b/xm;
-my $REGION    = qr/$DIRECTIVE (?! \s+ (?: data | enter | exit | update ) \b ) [^\n]* \n $STATEMENT/x;
+# What stands for a region in the code that the host runs.
+my $MARK = '@;';
 
-# Calls that use a pointer on the host, and keep no copy of it.
-my $LIBC_CALL = qr/\b (?: mem | str | f?printf | sn?printf | f?puts | fread | fwrite | qsort ) \w* \s* $PARENTHESES/x;
+# ---- One pointer in one function ----
 
-# The bodies of the source's functions by name, without the text of their strings.
-sub bodies {
-    my ($source) = @_;
-    $source =~ s/"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'/0/g;
-    my %body_of;
-    while ( $source =~ /\b(?<name>\w+) \s* $PARENTHESES \s* (?<body>$BRACES)/gx ) {
-        $body_of{ $+{name} } = $+{body};
-    }
-    return \%body_of;
+sub _pattern_of { return qr/(?<![\w.])(?<!->)(?:@{[ join q{|}, map {quotemeta} @_ ]})\b/ }
+
+# A use of one of the pointer's elements, as opposed to a use of its address.
+sub _element_of {
+    my ($names) = @_;
+    my $indexed = qr/$names \s* (?: (?: $BRACKETS \s* )+ | -> \s* \w+ )/x;
+    my $starred = qr/(?: \A | [^\w)\]\s] | \breturn ) \s* \K [*] \s* (?: $names | (?= [(] \s* $names ) $PARENTHESES )/x;
+    return qr/(?: (?<![^&]&) $indexed | $starred ) (?: \s* [.] \w+ )*/x;
 }
 
-# The text of a function, and of every function of the source that it can call.
-sub _reachable {
-    my ( $body_of, $name ) = @_;
-    my ( %seen, $text );
-    my @waiting = ($name);
-    while ( defined( my $next = shift @waiting ) ) {
-        next if $seen{$next}++;
-        $text .= "$body_of->{$next}\n";
-        push @waiting, grep { $body_of->{$_} } $body_of->{$next} =~ /(\w+)/g;
-    }
-    return $text;
+sub _assigns {
+    my ( $code, $element ) = @_;
+    return $code =~ /$element [\s)]* (?: (?: [-+*\/%&|^] | << | >> )? = (?!=) | [+][+] | -- )/x
+        || any { $code =~ /(?: [+][+] | -- ) [\s(]* \Q$_\E/x } _matches( $code, $element );
 }
 
-sub _directives { return join "\n", $_[0] =~ /($DIRECTIVE[^\n]*)/g }
-
-# What stands between the parentheses of each clause of this name.
-sub _clauses {
-    my ( $directives, $name ) = @_;
-    return map { substr $_, 1, -1 } $directives =~ /\b$name\s*$PARENTHESES/g;
+sub _matches {
+    my ( $code, $pattern ) = @_;
+    my @found;
+    push @found, substr $code, $-[0], $+[0] - $-[0] while $code =~ /$pattern/g;
+    return @found;
 }
 
-# By the name of an array, the map types that it is given. A section of no length maps nothing.
-sub _map_types {
-    my ($directives) = @_;
-    my %types_of;
-    for my $clause ( _clauses( $directives, 'map' ) ) {
-        my $type = $clause =~ s/\A[\w\s,]*?(\w+)\s*:// ? $1 : 'tofrom';
-        $clause =~ s/\[[^][]*:\s*0\s*\]//g;
-        $clause =~ s/$BRACKETS/[]/g;
-        $types_of{$_} .= " $type" for $clause =~ /(\w+)\s*\[\]/g, $clause =~ /[*]\s*(\w+)/g;
+sub _has_address {
+    my ( $code, $names ) = @_;
+    return $code =~ s/${\ _element_of($names) }//gr =~ $names;
+}
+
+# The pattern of a pointer's name, and of the names of the local pointers that are set from it.
+sub _with_copies {
+    my ( $function, $name ) = @_;
+    my %is_pointer = map { $_ => 1 } "$function->{heading} $function->{body}" =~ /[*] (?: \s | const\b | \w*restrict\w* )* (\w+) \s* [)]? \s* [=,;)\[]/gx;
+    my @settings;
+    while ( $function->{body} =~ /(?<![.>]) \b (\w+) \s* (?: [)] \s* \[ [^]]* \] \s* )? = (?!=) (?= ( (?: [^;,()] | $PARENTHESES )* ) )/gx ) {
+        push @settings, [ $1, $2 ] if $is_pointer{$1};
     }
-    return \%types_of;
+    my @names = ($name);
+    while (1) {
+        my $names = _pattern_of(@names);
+        my @all   = uniq @names, map { $_->[0] } grep { _has_address( $_->[1], $names ) } @settings;
+        return $names if @all == @names;
+        @names = @all;
+    }
+    return;
+}
+
+# The code that the host runs, with a mark in place of each region.
+sub _host_code { return $_[0] =~ s/$REGION/$MARK/gr =~ s/^[ \t]*[#][^\n]*//gmr }
+
+# Where the host's code may first come after a region: behind the first, or at a loop round one.
+sub _start_of_late_code {
+    my ( $function_of, $host ) = @_;
+    my @launches = grep { $function_of->{ $_->{name} } && reachable( $function_of, $_->{name} ) =~ $REGION } calls_in($host);
+    my @ends     = map  { $_->{end} } @launches;
+    push @ends, $+[0] while $host =~ /$MARK/g;
+    my @starts = @ends;
+    while ( $host =~ /$LOOP/g ) {
+        my ( $start, $end ) = ( $-[0], $+[0] );
+        push @starts, $start if any { $start < $_ && $_ <= $end } @ends;
+    }
+    return min @starts, length $host;
+}
+
+sub _note_directives {
+    my ( $facts, $body, $names ) = @_;
+    my $directives = directives_in($body);
+    my $is_in      = sub { any { $_ =~ $names } clauses( $directives, $_[0] ) };
+    $facts->{"map_$_"} = 1 for map_types( $directives, $names );
+    $facts->{entered}    ||= map_types( join( "\n", $directives =~ /^(.*\benter\s+data\b.*)/gm ), $names );
+    $facts->{device_ptr} ||= $is_in->('is_device_ptr|has_device_addr');
+    $facts->{translated} ||= $is_in->('use_device_ptr|use_device_addr');
+    $facts->{"update_$_"} ||= $is_in->($_) for qw(to from);
+    $facts->{in_directive} ||= $directives =~ $names;
+
+    my $element = _element_of($names);
+    for my $region ( grep { $_ =~ $names } _matches( $body, $REGION ) ) {
+        my ( $directive, $code ) = split /\n/, $region, 2;
+        $facts->{in_region} = 1;
+        $facts->{region_writes} ||= _assigns( $code, $element ) || _has_address( $code, $names );
+        $facts->{conditional}   ||= any { !/\A\s*(?:parallel|simd)\s*:/ } clauses( $directive, 'if' );
+    }
+    return;
+}
+
+# The body without the regions and data regions that map the array.
+sub _unmapped_code {
+    my ( $body, $names ) = @_;
+    for my $construct ( $DATA_REGION, $REGION ) {
+        $body =~ s/($construct)/my $text = $1; map_types( $text =~ s{\n.*}{}sr, $names ) ? ';' : $text/ge;
+    }
+    return $body;
+}
+
+# Adds what a function does with one of its pointers to `$facts`. `$is_late` says that a region may
+# have run before the call, and `$is_mapped` that the caller has mapped the array.
+sub _follow {
+    my ( $facts, $function_of, $callee, $name, $is_late, $is_mapped ) = @_;
+    return if $facts->{visited}{"$callee $name $is_late $is_mapped"}++;
+    my $function = $function_of->{$callee};
+    my $names    = _with_copies( $function, $name );
+    my $element  = _element_of($names);
+    my $unmapped = $is_mapped ? q{} : _unmapped_code( $function->{body}, $names );
+    _note_directives( $facts, $function->{body}, $names );
+    $facts->{unmapped} ||= any { $_ =~ $names } _matches( $unmapped, $REGION );
+
+    my $host = _host_code( $function->{body} );
+    my $late = $is_late ? 0 : _start_of_late_code( $function_of, $host );
+    $facts->{host_reads}  ||= $host =~ $element;
+    $facts->{late_reads}  ||= substr( $host, $late ) =~ $element;
+    $facts->{host_writes} ||= _assigns( $host, $element );
+
+    my $rest = $host;
+    for my $call ( calls_in($host) ) {
+        my $other = $function_of->{ $call->{name} };
+        next if !$other && !exists $LIBC_WRITES{ $call->{name} };
+        my $text = substr $host, $call->{start}, $call->{end} - $call->{start};
+        for my $index ( grep { _has_address( $call->{arguments}[$_], $names ) } keys @{ $call->{arguments} } ) {
+            my $is_after = $call->{start} >= $late ? 1 : 0;
+            if ($other) {
+                my $is_inside = index( _host_code($unmapped), $text ) < 0 ? 1 : 0;
+                _follow( $facts, $function_of, $call->{name}, $other->{names}[$index] || next, $is_after, $is_inside );
+                next;
+            }
+            $facts->{host_reads} = 1;
+            $facts->{late_reads}  ||= $is_after;
+            $facts->{host_writes} ||= $index == 0 && $LIBC_WRITES{ $call->{name} };
+        }
+        substr $rest, $call->{start}, length $text, q{ } x length $text;
+    }
+
+    # An address that is not just tested, or copied to a local pointer, goes where it cannot be followed.
+    $rest =~ s/$names \s* (?: [)] \s* $BRACKETS \s* )? [-+]? = (?!=) (?: [^;,()] | $PARENTHESES )*//gx;
+    $rest =~ s/(?: ! | [=!]= | && | [|][|] | \bif \s* [(] | [*] ) \s* $names (?! \s* (?: \[ | -> ) )//gx;
+    $rest =~ s/$names \s* (?: [=!]= | && | [|][|] | [?] )//gx;
+    $facts->{escapes} ||= _has_address( $rest, $names );
+    return;
+}
+
+# ---- Conclusions ----
+
+sub _conflict {
+    my ($facts) = @_;
+    return if !$facts->{in_region};
+    return 'is written outside the target regions, which would not see that' if $facts->{host_writes} && !$facts->{update_to};
+    return 'is read on the host after a target region has written it'
+        if $facts->{late_reads} && $facts->{region_writes} && !$facts->{update_from};
+    return;
+}
+
+sub _describe_pointer {
+    my ( $pointer, $facts, $may_offload, $may_map ) = @_;
+    my $is_const   = $pointer->{element}{is_const};
+    my $is_passed  = $facts->{escapes} && $may_offload;
+    my $is_covered = !$facts->{unmapped} || $facts->{entered};
+    my $is_moved   = $facts->{map_tofrom} || $facts->{ $is_const || !$facts->{region_writes} ? 'map_to' : 'map_from' };
+    $pointer->{is_device_ptr}   = $facts->{device_ptr} && !$facts->{translated};
+    $pointer->{is_host_only}    = !$facts->{in_region} && !$facts->{in_directive} && !$is_passed;
+    $pointer->{maps_itself}     = $is_covered && $is_moved && !$pointer->{is_device_ptr};
+    $pointer->{may_map}         = $is_covered && ( any { /\Amap_/ } keys %{$facts} ) || $is_passed && $may_map;
+    $pointer->{must_be_entered} = ( !$is_covered || $facts->{translated} ) && !$pointer->{may_map} && !$facts->{conditional};
+    $pointer->{is_read_on_host} = $facts->{host_reads} || $facts->{conditional};
+    $pointer->{is_followed}     = !$facts->{escapes} && !$facts->{conditional};
+    $pointer->{conflict}        = _conflict($facts);
+    $pointer->{may_stay_on_host} = !$is_const && ( $facts->{conditional} || $pointer->{maps_itself} && $facts->{host_reads} );
+    return;
 }
 
 sub _device {
     my ( $prototype, $body, $reachable ) = @_;
-    my $named_in = sub { return map { s/\Adevice_num\s*:|\s+//gr } _clauses( _directives( $_[0] ), 'device' ) };
-    my @named    = $named_in->($reachable);
-    return if $reachable =~ /\bomp_set_default_device\b/;
+    my @named = uniq map { s/\Adevice_num\s*:|\s+//gr } clauses( directives_in($reachable), 'device' );
+    return if @named > 1 || $reachable =~ /\bomp_set_default_device\b/;
     return {} if !@named;
-    return    if uniq(@named) > 1;
     return { number => $named[0] } if $named[0] =~ /\A[0-9]+\z/;
     my @parameters = @{ $prototype->{parameters} };
-    my $index      = first { $parameters[$_]{name} eq $named[0] && $parameters[$_]{kind} =~ /\Au?int\z/ } keys @parameters;
+    my $index = first { $parameters[$_]{name} eq $named[0] && $parameters[$_]{kind} =~ /\Au?int\z/ } keys @parameters;
     return if !defined $index || $body =~ /\b$named[0]\s*(?:[-+*%]?=(?!=)|[+][+]|--)/;
     return { parameter => $index };
 }
 
-sub _describe_pointer {
-    my ( $pointer, $function ) = @_;
-    my $name = qr/(?<![\w.])(?<!->)\Q$pointer->{name}\E\b/;
-    my $host = $function->{host};
-
-    # What is left when the plain uses of elements are taken out is passed on, or copied.
-    my $element = qr/(?<!&) (?: $name \s* (?: $BRACKETS \s* )+ | $name \s* -> \s* \w+ | (?<![\w)\]]) \s* [*] \s* $name )/x;
-    my $escapes = ( $host =~ s/$LIBC_CALL//gr =~ s/$element//gr ) =~ $name;
-    my $assigns = $host =~ /$element (?: [.] \w+ )? \s* (?: (?: [-+*\/%&|^] | << | >> )? = (?!=) | [+][+] | -- )/x;
-
-    my $in_region = $function->{regions} =~ $name;
-    my $types     = $function->{map_types}{ $pointer->{name} } // q{};
-    my $is_const  = $pointer->{element}{is_const};
-    my $is_passed = $escapes && $function->{may_offload};
-    $pointer->{is_device_ptr} = any { $_ =~ $name } _clauses( $function->{directives}, '(?:is_device_ptr|has_device_addr)' );
-    $pointer->{is_host_only}  = !$in_region && !$is_passed && $function->{directives} !~ $name;
-    $pointer->{maps_itself}   = $types =~ ( $is_const ? qr/to/ : qr/from/ ) ? 1 : 0;
-    $pointer->{may_map}       = $types ne q{} || ( $escapes && $function->{may_map} );
-    $pointer->{must_be_entered} = ( $in_region || $is_passed ) && !$pointer->{may_map} && !$function->{is_conditional};
-    $pointer->{host_assigns}    = $assigns;
-    $pointer->{host_may_assign} = $assigns || $escapes || $function->{is_conditional} || any { $_ =~ $name } $host =~ /($LIBC_CALL)/g;
-    return;
-}
-
 # `$has_other_code` says that the library also links code whose source is not here.
 sub describe {
-    my ( $prototype, $name, $body_of, $has_other_code ) = @_;
+    my ( $prototype, $name, $function_of, $has_other_code ) = @_;
     my @pointers = grep { $_->{kind} eq 'pointer' } @{ $prototype->{parameters} };
-    my $body     = $body_of->{$name};
-    if ( !defined $body ) {
-        @{$_}{qw(may_map host_may_assign)} = ( 1, 1 ) for @pointers;
+    if ( !$function_of->{$name} ) {
+        $_->{may_map} = 1 for @pointers;
         return;
     }
-    my $reachable = _reachable( $body_of, $name );
-    my $all       = _directives($reachable);
-    my $regions   = q{};
-    my $host      = $body =~ s/($REGION)/$regions .= "$1\n"; ';'/ger =~ s/^[ \t]*[#][^\n]*//gmr;
-    my %function  = (
-        host           => $host,
-        regions        => $regions,
-        directives     => _directives($body),
-        map_types      => _map_types( _directives($body) ),
-        may_offload    => $has_other_code || length $all,
-        may_map        => $has_other_code || scalar %{ _map_types($all) },
-        is_conditional => scalar( $all =~ /\bif\s*[(]/ ),
-    );
-    _describe_pointer( $_, \%function ) for @pointers;
-    $prototype->{device} = _device( $prototype, $body, $reachable );
+    my $reachable   = reachable( $function_of, $name );
+    my $directives  = directives_in($reachable);
+    my $may_offload = $has_other_code || length $directives;
+    my $may_map     = $has_other_code || map_types( $directives, qr/\w+/ );
+    for my $pointer (@pointers) {
+        my %facts;
+        _follow( \%facts, $function_of, $name, $pointer->{name}, 0, 0 ) if length $pointer->{name};
+        _describe_pointer( $pointer, \%facts, $may_offload, $may_map );
+    }
+    $prototype->{device} = _device( $prototype, $function_of->{$name}{body}, $reachable );
     return;
 }
 

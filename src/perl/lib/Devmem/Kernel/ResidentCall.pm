@@ -22,7 +22,8 @@ use constant { READ => 1, READ_WRITE => 3, EXACT_FLOAT_MAX => 2**53 };
 
 sub _is_plain_array {
     my ($parameter) = @_;
-    return $parameter->{takes_arrays} && $parameter->{element_type} && !$parameter->{is_host_only} && !$parameter->{host_assigns};
+    return $parameter->{takes_arrays} && $parameter->{element_type} && !$parameter->{is_host_only}
+        && !$parameter->{is_read_on_host};
 }
 
 sub _number_check {

@@ -141,17 +141,20 @@ sub _agree {
     return !$ours || !$theirs || $theirs->{kind} =~ /void|other/ || $theirs->{size} == 1 || _agree( $ours, $theirs );
 }
 
+# One integer type can stand for another, since the value is checked and then passed as C wants it.
+sub _are_integers { return $INTEGER{ $_[0]{kind} } && $INTEGER{ $_[1]{kind} } }
+
 sub _as_declared {
     my ( $self, $name, $actual, $what ) = @_;
     my $own      = $BUFFER_TYPE{ $name // q{} };
     my $declared = $own ? { kind => 'pointer', size => 8 } : _declared_type( $self->{ffi}, $name, $what );
     refuse("$what is void; a function with no arguments has args => []") if $declared->{kind} eq 'void';
-    if ( $actual && !_agree( $declared, $actual ) ) {
+    if ( $actual && !_are_integers( $declared, $actual ) && !_agree( $declared, $actual ) ) {
         refuse(   "$what is '$name', but in the source that argument of $self->{name} is '"
                 . _declaration($actual)
                 . q{'. Correct args, or leave it out} );
     }
-    my %parameter = ( may_map => 1, host_may_assign => 1, element => { kind => 'void' } );
+    my %parameter = ( may_map => 1, element => { kind => 'void' } );
     %parameter = ( %{$actual}, element => $actual->{element} // $parameter{element} ) if $actual;
     @parameter{qw(declared label ffi_type)} = ( $name, $name, $own ? 'opaque' : $name );
     if ($own) {
@@ -160,6 +163,7 @@ sub _as_declared {
     }
     my %rule = _rule($declared);
     if ( defined $rule{least} && $actual && $INTEGER{ $actual->{kind} } ) {
+        $parameter{ffi_type} = $self->_ffi_type( $actual, $what );
         my ( $least, $most ) = _limits($actual);
         %rule = _integer_rule( max( $least, $rule{least} ), $most < $rule{most} ? $most : $rule{most} );
     }
@@ -204,6 +208,7 @@ sub _result {
         return $prototype ? $self->_ffi_type( $prototype->{returns}, 'the result' ) : 'void';
     }
     my $declared = _declared_type( $self->{ffi}, $returns, 'returns' );
+    return $self->_ffi_type( $prototype->{returns}, 'the result' ) if $prototype && _are_integers( $declared, $prototype->{returns} );
     return $returns if !$prototype || $declared->{kind} eq 'void' || _agree( $declared, $prototype->{returns} );
     return refuse( "returns is '$returns', but in the source $self->{name} returns "
             . "'$prototype->{returns}{text}'. Correct returns, or leave it out" );
@@ -242,6 +247,27 @@ sub bare_function {
     my ( $self, $address ) = @_;
     my @types = map { $_->{ffi_type} } @{ $self->{parameters} };
     return $self->{ffi}->function( $address, \@types, $self->{returns} )->sub_ref;
+}
+
+# Throws unless a pointer can take elements of this PDL type.
+sub check_type {
+    my ( $self, $parameter, $type, $what ) = @_;
+    my $element = $parameter->{element};
+    my $wanted  = $parameter->{element_type};
+    return if $element->{kind} eq 'void' || Devmem::Types::plain_name($type) eq ( $wanted // q{} );
+    return if $element->{is_char} && $type =~ /\As?byte\z/;
+    my $text = $element->{text} =~ s/\Aconst //r;
+    refuse( $self->argument_name($parameter) . " points to $text, for which PDL has no type; pass a buffer, which may wrap the ndarray" )
+        if !$wanted;
+    return refuse( $self->argument_name($parameter)
+            . " must have the PDL type $wanted, for C's $text, but is $what of the type $type" );
+}
+
+# The same for a buffer or a chunk, which may have no type. Bytes stand for any, and so does `args`.
+sub check_stored_type {
+    my ( $self, $parameter, $type, $what ) = @_;
+    return if ( $type // 'byte' ) eq 'byte' || !$parameter->{element_type} || defined $parameter->{declared};
+    return $self->check_type( $parameter, $type, $what );
 }
 
 # How messages name an argument.

@@ -57,6 +57,12 @@ sub data_scalar {
     return $address ? bless( \$address, 'B::SV' )->object_2svref : undef;
 }
 
+# PDL sets the new dims before it finds that fixed storage cannot be resized for them.
+sub fits_storage {
+    my ($ndarray) = @_;
+    return !$ndarray->donttouch || product( PDL::Core::howbig( $ndarray->get_datatype ), $ndarray->dims ) == $ndarray->nbytes;
+}
+
 # Undoes set_donttouchdata.
 sub let_storage_move {
     my $state = $_[0]->address + STATE;
@@ -113,6 +119,13 @@ sub locate {
     return _is_gapless( $ndarray, @steps ) ? ( $owner, $first ) : ();
 }
 
+# Whether a slice has one element of its parent several times over, as with `dummy`.
+sub repeats {
+    my ($ndarray) = @_;
+    my ( undef, undef, @steps ) = $ndarray->trans_parent ? _layout($ndarray) : ();
+    return scalar grep { $steps[$_] == 0 && $ndarray->dim($_) > 1 } keys @steps;
+}
+
 # Every ndarray with no parent that this one's values come from. That may be the ndarray itself.
 sub origins {
     my ($ndarray) = @_;
@@ -124,7 +137,7 @@ sub origins {
 
 sub _assign_nothing {
     my ($ndarray) = @_;
-    return if is_marked_read_only($ndarray);
+    return if is_marked_read_only($ndarray) || !fits_storage($ndarray);
     my $line = $ndarray->slice( join q{,}, '0', map { '(0)' } 2 .. $ndarray->ndims );
     my $none = $line->index( PDL->zeroes( PDL::indx(), 0 ) );
     $none .= 0;
