@@ -28,8 +28,8 @@ if(_devmem_runtime STREQUAL "libgomp")
             LIBRARY DESTINATION "${private_dir}" ARCHIVE DESTINATION "${private_dir}")
     install(FILES "${PROJECT_BINARY_DIR}/lib/devmem/exact.specs" DESTINATION "${private_dir}")
 endif()
-install(PROGRAMS "${CMAKE_CURRENT_LIST_DIR}/offload-flags" DESTINATION "${private_dir}")
-install(DIRECTORY "${CMAKE_CURRENT_LIST_DIR}/offload-flags.d" DESTINATION "${private_dir}")
+install(PROGRAMS "${PROJECT_SOURCE_DIR}/src/flags/offload-flags" DESTINATION "${private_dir}")
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/src/flags/offload-flags.d" DESTINATION "${private_dir}")
 
 install(EXPORT devmem NAMESPACE devmem:: FILE devmem-targets.cmake DESTINATION "${package_dir}")
 # Each release works with programs written for the earlier ones.

@@ -1,7 +1,7 @@
 # devmem_enable_offload(<target> [CHECK]): flags with which the target's OpenMP kernels link.
 # With CHECK, or with DEVMEM_CHECK on, they are those of the checker's exact mode.
 #
-# The flags come from the offload-flags script, which lies beside this file in the source tree;
+# The flags come from the offload-flags script, which is in src/flags in the source tree;
 # the installed package names its place in _devmem_offload_script. Afterwards the target's
 # property DEVMEM_OFFLOAD_TARGET is none, custom (DEVMEM_OFFLOAD_FLAGS), or the GPU targets.
 
@@ -19,17 +19,15 @@ option(DEVMEM_CHECK "Build every target of devmem_enable_offload for the checker
 if(DEFINED _devmem_offload_script)
     set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_SCRIPT "${_devmem_offload_script}")
 else()
-    set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_SCRIPT "${CMAKE_CURRENT_LIST_DIR}/offload-flags")
+    set(_devmem_flags_dir "${PROJECT_SOURCE_DIR}/src/flags")
+    set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_SCRIPT "${_devmem_flags_dir}/offload-flags")
     # An installed script asks the library beside it, which here is yet to be built.
     set_property(GLOBAL PROPERTY _DEVMEM_OFFLOAD_RUNTIME "${_devmem_runtime}")
     set_property(GLOBAL PROPERTY _DEVMEM_CHECK_DIR "${PROJECT_BINARY_DIR}/lib/devmem")
     # The build tree has the installed layout, so the script is found from the library in both.
-    configure_file("${CMAKE_CURRENT_LIST_DIR}/offload-flags"
-                   "${PROJECT_BINARY_DIR}/lib/devmem/offload-flags" COPYONLY)
-    file(GLOB _devmem_parts RELATIVE "${CMAKE_CURRENT_LIST_DIR}"
-         "${CMAKE_CURRENT_LIST_DIR}/offload-flags.d/*")
+    file(GLOB_RECURSE _devmem_parts RELATIVE "${_devmem_flags_dir}" "${_devmem_flags_dir}/*")
     foreach(_devmem_part IN LISTS _devmem_parts)
-        configure_file("${CMAKE_CURRENT_LIST_DIR}/${_devmem_part}"
+        configure_file("${_devmem_flags_dir}/${_devmem_part}"
                        "${PROJECT_BINARY_DIR}/lib/devmem/${_devmem_part}" COPYONLY)
     endforeach()
 endif()

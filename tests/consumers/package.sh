@@ -16,7 +16,7 @@ test_files() {
     {
         (cd "$SOURCE_DIR/include" && find . -name '*.h' ! -name mpi.h -o -name '*.hpp') |
             sed "s|^\.|$INCLUDEDIR|"
-        (cd "$SOURCE_DIR/cmake" && find offload-flags.d -type f) | sed "s|^|$LIBDIR/devmem/|"
+        (cd "$SOURCE_DIR/src/flags" && find offload-flags.d -type f) | sed "s|^|$LIBDIR/devmem/|"
         echo "$DATAROOTDIR/doc/devmem/LICENSE"
         echo "$BINDIR/devmem"
         echo "$MANDIR/man1/devmem.1"
