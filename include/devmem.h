@@ -39,7 +39,7 @@
 /** The first number of these headers' version. devmem_version() gives the library's. */
 #define DEVMEM_VERSION_MAJOR 0
 /** The second number. */
-#define DEVMEM_VERSION_MINOR 1
+#define DEVMEM_VERSION_MINOR 2
 /** The third number. */
 #define DEVMEM_VERSION_PATCH 0
 
@@ -53,7 +53,7 @@
 extern "C" {
 #endif
 
-/** The version of the library that is loaded, such as "0.1.0". The string is static. */
+/** The version of the library that is loaded, such as "0.2.0". The string is static. */
 DEVMEM_API const char *devmem_version(void);
 
 /* ---- Errors ---------------------------------------------------------------------------------- */

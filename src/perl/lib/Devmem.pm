@@ -13,7 +13,7 @@ use Devmem::Pipeline;
 use Devmem::Queue;
 use Devmem::Resident;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 my @SETTINGS = qw(
     emulate emulate_check emulate_link emulate_memory emulate_poison fast_path log on_log pinned_limit

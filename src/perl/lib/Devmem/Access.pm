@@ -19,7 +19,7 @@ use Devmem::Watchers;
 use FFI::Platypus::Buffer qw(buffer_to_scalar scalar_to_buffer scalar_to_pointer);
 use FFI::Platypus::Memory qw(memcpy);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 use constant { STATE => 0, WRITES => 2 };
 

@@ -18,7 +18,7 @@ use Devmem::Lifetime;
 use Devmem::Namespace;
 use Devmem::Watchers;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # ---- Beginning and ending ----
 

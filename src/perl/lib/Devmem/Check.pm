@@ -9,7 +9,7 @@ use Devmem::FFI  qw(:all);
 use Exporter     qw(import);
 use Scalar::Util qw(looks_like_number);
 
-our $VERSION   = '0.1.0';
+our $VERSION   = '0.2.0';
 our @EXPORT_OK = qw(
     whole byte_size byte_limit timeout device_id place_id options shown refuse bytes_of PLACE_HOST
     access_mode shown_ndarray name_bytes direction_of DIRECTIONS

@@ -20,7 +20,7 @@ use Devmem::Compat::Report       qw(raise);
 use Devmem::Compat::Views        ();
 use Devmem::Namespace;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 sub _from {
     my ( $module, @names ) = @_;

@@ -11,7 +11,7 @@ use Devmem::Namespace;
 use Devmem::Watchers;
 use FFI::Platypus::Buffer qw(scalar_to_pointer);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # devmem_device_properties, and its fields after struct_size.
 my $PROPERTIES_LAYOUT = 'Q3 i5 x[i] Z128 Z16';

@@ -5,7 +5,7 @@ use warnings;
 
 use overload q{""} => \&_as_string, bool => sub { 1 }, fallback => 1;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 sub throw {
     my ( $class, $status, $message ) = @_;

@@ -8,7 +8,7 @@ use Devmem::FFI   qw(:all);
 use Devmem::Namespace;
 use Devmem::Watchers;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # `@written` are the host ranges that the work before it changes, each as [address, bytes].
 sub _own {

@@ -10,7 +10,7 @@ use Devmem::Library;
 use Exporter qw(import);
 use FFI::Platypus 2.00;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 use constant PENDING => 17;    # from devmem_status
 

@@ -17,7 +17,7 @@ use Devmem::Kernel::Signature;
 use Devmem::Kernel::Toolchain qw(probe);
 use Devmem::Namespace;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 my @TOOLCHAIN_OPTIONS = qw(flags compiler target arch);
 

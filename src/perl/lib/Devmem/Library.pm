@@ -8,7 +8,7 @@ use warnings;
 use Config qw(%Config);
 use Cwd    qw(abs_path);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # The folder of @INC that this file is in.
 my $modules = abs_path(__FILE__) =~ s{/Devmem/Library[.]pm\z}{}r;

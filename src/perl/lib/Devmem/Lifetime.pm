@@ -24,7 +24,7 @@ use warnings;
 use Devmem::FFI  qw(devmem_buffer_destroy devmem_is_mapped);
 use Scalar::Util qw(refaddr);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 use constant BUSY => 12;    # from devmem_status
 

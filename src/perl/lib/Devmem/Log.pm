@@ -8,7 +8,7 @@ use warnings;
 use Devmem::Check qw(refuse shown);
 use Devmem::FFI   qw(:all);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 my @LEVELS = qw(off error warning info debug);
 

@@ -7,7 +7,7 @@ use warnings;
 
 use B ();
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # Removes the names of a package's imported functions and its constants. Code that has been compiled
 # holds the functions themselves, so a public package calls this last.

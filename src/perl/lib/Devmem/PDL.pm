@@ -14,7 +14,7 @@ use FFI::Platypus::Buffer qw(scalar_to_pointer window);
 use FFI::Platypus::Memory qw(memcpy);
 use List::Util            qw(product);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 eval { require PDL::Lite; 1 }
     or Devmem::Error->throw( UNSUPPORTED => "this needs PDL, which does not load: $@" );

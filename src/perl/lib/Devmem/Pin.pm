@@ -9,7 +9,7 @@ use Devmem::Check         qw(refuse);
 use FFI::Platypus::Buffer qw(scalar_to_buffer);
 use Scalar::Util          qw(readonly refaddr);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 my %pins;    # by the scalar's address: [the scalar, how many times it is pinned]
 

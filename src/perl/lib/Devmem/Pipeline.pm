@@ -15,7 +15,7 @@ use List::Util    qw(uniq);
 use Scalar::Util  qw(blessed reftype);
 use overload ();
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 use constant { ANY_DEVICE => 1 - 2**31, OK => 0 };
 

@@ -13,7 +13,7 @@ use Devmem::Namespace;
 use Devmem::Watchers;
 use Scalar::Util qw(blessed);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # ---- Beginning and ending ----
 

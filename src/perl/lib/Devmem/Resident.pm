@@ -18,7 +18,7 @@ use Devmem::Namespace;
 use Devmem::Types;
 use Scalar::Util qw(blessed);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # The entries, by the address of the ndarray's struct. Kernel calls read it too.
 our %ENTRY_OF;

@@ -18,7 +18,7 @@ use Devmem::Types;
 use FFI::Platypus::Buffer qw(buffer_to_scalar scalar_to_pointer);
 use List::Util            qw(product);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 use constant { STATE => 0, READ_ONLY => 1 };
 

@@ -6,7 +6,7 @@ package Devmem::Types;
 use 5.020;
 use warnings;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # By PDL's name: the size in bytes, and the kind of number. A kind and a number of bits make
 # DLPack's name, except that DLPack has no long double.

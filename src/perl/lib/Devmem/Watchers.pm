@@ -10,7 +10,7 @@ package Devmem::Watchers;
 use 5.020;
 use warnings;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # How many watchers there are. It is public so that a hot method can skip the call.
 our $COUNT = 0;

@@ -12,7 +12,7 @@ use Exporter      qw(import);
 use List::Util    qw(sum0);
 use Scalar::Util  qw(blessed);
 
-our $VERSION   = '0.1.0';
+our $VERSION   = '0.2.0';
 our @EXPORT_OK = qw(
     HANDLE RECORD flags_in only_place own_place place_in range_in range_then_options need_buffer
 );

@@ -14,7 +14,7 @@ use Devmem::Namespace;
 use FFI::Platypus::Buffer     qw(buffer_to_scalar grow scalar_to_buffer scalar_to_pointer);
 use FFI::Platypus::Memory     qw(memcpy);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 sub _access {
     my ( $buffer, $option, $place_name ) = @_;

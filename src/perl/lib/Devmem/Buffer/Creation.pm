@@ -13,7 +13,7 @@ use Devmem::Types;
 use FFI::Platypus::Buffer  qw(scalar_to_buffer);
 use Scalar::Util           qw(blessed);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 sub _new_place {
     my ($option) = @_;

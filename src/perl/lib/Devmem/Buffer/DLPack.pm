@@ -13,7 +13,7 @@ use Devmem::Namespace;
 use Devmem::Tensor;
 use Scalar::Util qw(blessed);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 sub to_dlpack { return Devmem::Tensor->_export(@_) }
 

@@ -13,7 +13,7 @@ use Devmem::Lifetime;
 use Devmem::Namespace;
 use Devmem::Watchers;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 use constant { TO => 1, FROM => 2, TOFROM => 3, STATUS_BITS => 0xFFFF_FFFF };
 

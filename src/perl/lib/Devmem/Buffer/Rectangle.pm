@@ -8,7 +8,7 @@ use warnings;
 use Devmem::Check qw(refuse shown whole);
 use Exporter      qw(import);
 
-our $VERSION   = '0.1.0';
+our $VERSION   = '0.2.0';
 our @EXPORT_OK = qw(extent_in layout_in);
 
 sub _numbers {

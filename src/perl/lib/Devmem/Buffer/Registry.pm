@@ -7,7 +7,7 @@ use warnings;
 
 use Scalar::Util qw(weaken);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # A weak reference to an object that threads skip crashes a new thread, unless it is skipped too.
 # That is why the table is an object.

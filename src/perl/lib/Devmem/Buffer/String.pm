@@ -13,7 +13,7 @@ use Devmem::Lifetime;
 use Devmem::Namespace;
 use Devmem::Pin;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 sub _wrap_string {
     my ( $class, $string, %option ) = @_;

@@ -12,7 +12,7 @@ use Devmem::FFI            qw(:all);
 use Devmem::Lifetime;
 use Devmem::Namespace;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 use constant WRITES => 2;    # a bit of devmem_access_mode
 

@@ -23,7 +23,7 @@ use Devmem::Lifetime;
 use Devmem::Resident;
 use Devmem::Watchers;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 use constant READ => 1;    # from devmem_access_mode
 

@@ -18,7 +18,7 @@ use Devmem::Error;
 use Devmem::Kernel::Cache     qw(digest read_file write_file);
 use Devmem::Kernel::Toolchain qw(run);
 
-our $VERSION   = '0.1.0';
+our $VERSION   = '0.2.0';
 our @EXPORT_OK = qw(NEVER_UNLOAD find_function library_of);
 our @CARP_NOT  = qw(Devmem::Kernel);
 

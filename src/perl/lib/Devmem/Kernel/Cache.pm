@@ -11,7 +11,7 @@ use File::Spec;
 
 use Devmem::Error;
 
-our $VERSION   = '0.1.0';
+our $VERSION   = '0.2.0';
 our @EXPORT_OK = qw(digest octets read_file write_file);
 
 my $SEAL_BYTES = length sha256(q{});

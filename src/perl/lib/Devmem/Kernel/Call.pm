@@ -16,7 +16,7 @@ use Devmem::Kernel::ResidentCall;
 use Devmem::Kernel::Signature qw(describe_value);
 use Devmem::Resident;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # The Perl number in an ndarray of one element, or the ndarray if it has no such number.
 sub _number_in {

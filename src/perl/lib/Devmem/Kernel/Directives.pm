@@ -28,7 +28,7 @@ use Devmem::Kernel::Source qw(
     $BRACKETS $DATA_REGION $LOOP $PARENTHESES $REGION calls_in clauses directives_in map_types reachable
 );
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # Functions that use a pointer on the host and keep no copy of it. A 1 means that the first is written.
 my %LIBC_WRITES = (

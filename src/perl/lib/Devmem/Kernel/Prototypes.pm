@@ -14,7 +14,7 @@ package Devmem::Kernel::Prototypes;
 use 5.020;
 use warnings;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # By the number of the DWARF encoding.
 my %KIND = ( 2 => 'bool', 3 => 'complex', 4 => 'float', 5 => 'int', 6 => 'int', 7 => 'uint', 8 => 'uint' );

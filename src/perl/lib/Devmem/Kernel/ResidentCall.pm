@@ -16,7 +16,7 @@ use Scalar::Util qw(looks_like_number);
 use Devmem::FFI qw(:all);
 use Devmem::Resident;
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 use constant { READ => 1, READ_WRITE => 3, EXACT_FLOAT_MAX => 2**53 };
 

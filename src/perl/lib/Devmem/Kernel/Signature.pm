@@ -24,7 +24,7 @@ use Scalar::Util qw(blessed looks_like_number);
 use Devmem::Check qw(refuse shown shown_ndarray);
 use Devmem::Types;
 
-our $VERSION   = '0.1.0';
+our $VERSION   = '0.2.0';
 our @EXPORT_OK = qw(describe_value);
 
 # This module's own types for `args`. They are two because a kernel that took a device address for

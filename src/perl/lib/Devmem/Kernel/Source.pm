@@ -8,7 +8,7 @@ use warnings;
 
 use Exporter qw(import);
 
-our $VERSION   = '0.1.0';
+our $VERSION   = '0.2.0';
 our @EXPORT_OK = qw(
     $BRACKETS $DATA_REGION $LOOP $PARENTHESES $REGION
     calls_in clauses directives_in functions_in map_types reachable

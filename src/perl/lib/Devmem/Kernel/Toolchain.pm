@@ -12,7 +12,7 @@ use Devmem ();
 use Devmem::Error;
 use Devmem::Kernel::Cache qw(digest octets read_file);
 
-our $VERSION   = '0.1.0';
+our $VERSION   = '0.2.0';
 our @EXPORT_OK = qw(probe run);
 
 # With these, the same compiler and flags find other programs, headers or libraries.

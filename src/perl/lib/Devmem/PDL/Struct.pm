@@ -15,7 +15,7 @@ use FFI::Platypus::Buffer qw(scalar_to_pointer);
 use FFI::Platypus::Memory qw(memcpy);
 use List::Util            qw(all product sum0);
 
-our $VERSION = '0.1.0';
+our $VERSION = '0.2.0';
 
 # Offsets in struct pdl, and then in struct pdl_trans, which makes a child from its parent.
 use constant { STATE => 8, TRANS  => 16, DATA_SCALAR => 40,  DATA  => 48 };
