@@ -67,9 +67,10 @@ list(TRANSFORM user_settings PREPEND --unset=)
 # run_on_newer_libgomps(), which runs any other command under libgomp 14 and 16.
 include(toolchains/newer_libgomps.cmake)
 
-# Adds the test <program>.<device> for each device that is named.
+# Adds the test <program>.<device> for each device that is named. Those after SLOW are labelled slow.
 function(run_on_devices program label)
-    set(devices ${ARGN})
+    cmake_parse_arguments(PARSE_ARGV 2 run "" "" SLOW)
+    set(devices ${run_UNPARSED_ARGUMENTS} ${run_SLOW})
     if(_devmem_runtime STREQUAL "libomptarget")
         # It loads none of libgomp's plugins. Built for no GPU, it has CPU devices instead.
         get_target_property(image devmem DEVMEM_OFFLOAD_TARGET)
@@ -89,6 +90,9 @@ function(run_on_devices program label)
                  COMMAND ${CMAKE_COMMAND} -E env ${user_settings} ${on_${device}}
                          $<TARGET_FILE:${program}>)
         set_tests_properties(${program}.${device} PROPERTIES LABELS "${label}")
+        if(device IN_LIST run_SLOW)
+            set_property(TEST ${program}.${device} APPEND PROPERTY LABELS slow)
+        endif()
         if(no_image AND device MATCHES "^standin_(cuda|h100)")
             set_tests_properties(${program}.${device} PROPERTIES DISABLED TRUE)
         elseif(NOT device MATCHES "^gpu|_large$")
@@ -111,12 +115,11 @@ add_test_program(api api/suite.c api/buffers.c api/devices.c api/log.c api/matri
                  api/map/borrowing.c api/map/members.c api/map/ranges.c api/map/structs.c
                  api/map/threads.c)
 target_compile_definitions(api PRIVATE PROJECT_VERSION="${PROJECT_VERSION}")
-run_on_devices(api api emulated emulated_unpooled emulated_cancellable
-               emulated_cancellable_unpooled host standin_cuda standin_cuda_unpooled generic
-               generic_unpooled shared_memory standin_hsa standin_cuda_portable
-               standin_cuda_no_plugin standin_cuda_pages gpu gpu_unpooled gpu_portable
-               gpu_no_plugin standin_gcn standin_gcn_unpooled standin_gcn_no_plugin
-               standin_gcn_portable)
+run_on_devices(api api emulated emulated_cancellable_unpooled host standin_cuda generic shared_memory
+               standin_hsa standin_cuda_portable standin_cuda_no_plugin gpu gpu_unpooled gpu_portable
+               gpu_no_plugin standin_gcn
+               SLOW emulated_unpooled emulated_cancellable standin_cuda_unpooled standin_cuda_pages
+               generic_unpooled standin_gcn_unpooled standin_gcn_no_plugin standin_gcn_portable)
 
 add_test_program(kernels api/kernels.c)
 devmem_enable_offload(kernels)

@@ -90,4 +90,5 @@ foreach(case IN ITEMS refusals programs failing_way others)
                      $<TARGET_FILE_DIR:standin_cuda> ${case})
     set_tests_properties(bench.standin.${case} PROPERTIES LABELS bench)
 endforeach()
-set_property(TEST bench.standin.failing_way bench.standin.others APPEND PROPERTY LABELS slow)
+set_property(TEST bench.standin.programs bench.standin.failing_way bench.standin.others
+             APPEND PROPERTY LABELS slow)

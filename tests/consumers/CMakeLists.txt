@@ -69,6 +69,13 @@ if(PROJECT_IS_TOP_LEVEL)
     set_tests_properties(consumer.release.deb PROPERTIES FIXTURES_REQUIRED devmem_rebuilt)
 endif()
 
+# Each of these builds the library once more.
+set_property(TEST consumer.offload.hardening consumer.offload.no_offload_compiler
+             APPEND PROPERTY LABELS slow)
+if(PROJECT_IS_TOP_LEVEL)
+    set_property(TEST consumer.release.fetch_content APPEND PROPERTY LABELS slow)
+endif()
+
 # The cases build it themselves. This tells the linter where MPI's header is.
 if(TARGET devmem_mpi)
     add_library(consumer_ranks OBJECT EXCLUDE_FROM_ALL project/ranks.c)

@@ -18,5 +18,5 @@ set(on_standin_cuda_loaded_late ${on_standin_cuda} DEVMEM_TEST_CASES=*pointer*
 set(on_standin_cuda_no_plugin ${on_standin_cuda_no_plugin} DEVMEM_TEST_CASES=*pointer*)
 set(on_emulated_cancellable ${on_emulated_cancellable} DEVMEM_TEST_CASES=*pointer*)
 
-run_on_devices(core api emulated emulated_unpooled emulated_cancellable standin_cuda
-               standin_cuda_no_plugin standin_cuda_loaded_late)
+run_on_devices(core api emulated emulated_cancellable standin_cuda_no_plugin
+               SLOW emulated_unpooled standin_cuda standin_cuda_loaded_late)

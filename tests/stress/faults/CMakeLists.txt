@@ -21,8 +21,8 @@ endfunction()
 add_fault_program(faults libdevmem.map main.c buffers.c by_address.c first_use.c pipelines.c
                   queues.c tracked.c)
 # With cancellation on, the matrix copies with a call that can fail, in place of a directive.
-run_on_devices(faults "api;proof" emulated emulated_unpooled emulated_cancellable standin_cuda
-               standin_cuda_unpooled standin_cuda_no_plugin)
+run_on_devices(faults "api;proof" emulated standin_cuda
+               SLOW emulated_unpooled emulated_cancellable standin_cuda_unpooled standin_cuda_no_plugin)
 
 if(TARGET devmem_mpi)
     add_fault_program(mpi_faults interop/mpi/exports.map mpi.c)
@@ -35,4 +35,5 @@ if(TARGET devmem_mpi)
                          $<TARGET_FILE:mpi_faults>)
         set_tests_properties(mpi.faults.${device} PROPERTIES LABELS "mpi;proof")
     endforeach()
+    set_property(TEST mpi.faults.emulated APPEND PROPERTY LABELS slow)
 endif()

@@ -15,7 +15,7 @@ function(add_model name threads label)
     add_test_program(${name} main.c)
     target_link_libraries(${name} PRIVATE model_parts)
     target_compile_definitions(${name} PRIVATE THREADS=${threads})
-    run_on_devices(${name} ${label} emulated emulated_unpooled standin_cuda host)
+    run_on_devices(${name} ${label} emulated standin_cuda SLOW emulated_unpooled host)
 endfunction()
 
 add_model(model 1 api)
@@ -25,8 +25,8 @@ set(parts accesses buffers callbacks calls cells copies faults forks holds main 
 list(TRANSFORM parts REPLACE ".+" "contention/\\0.c")
 add_test_program(model_contention ${parts} watchdog.c ../faults/imports.c)
 target_include_directories(model_contention SYSTEM PRIVATE ${DEVMEM_DLPACK_INCLUDE_DIR})
-run_on_devices(model_contention stress emulated emulated_unpooled standin_cuda
-               standin_cuda_no_plugin host)
+run_on_devices(model_contention stress emulated standin_cuda
+               SLOW emulated_unpooled standin_cuda_no_plugin host)
 
 get_property(runs DIRECTORY PROPERTY TESTS)
 set_property(TEST ${runs} APPEND PROPERTY LABELS proof)

@@ -11,7 +11,7 @@ function(add_scale_test name label)
         LABELS "${label}" TIMEOUT 280 SKIP_RETURN_CODE 77)
 endfunction()
 
-add_scale_test(many large crowds.c)
+add_scale_test(many "large;slow" crowds.c)
 
 add_scale_test(devices large)
 devmem_enable_offload(scale_devices)
