@@ -1,19 +1,14 @@
 #!/usr/bin/env perl
 # usage: make-reference.pl VERSION INCLUDE_DIR OUT_DIR
-# Makes OUT_DIR/html and OUT_DIR/man3 from the public headers. A failure leaves neither.
-#
-# Doxygen reads the headers and writes the HTML. The man pages are made from its XML, one for each
-# "/* ---- Title ---- */" section of a header, because a contract often builds on the one before it.
+# Runs Doxygen on the public headers, to make OUT_DIR/html and OUT_DIR/man3. A failure leaves neither.
 # The C++ layer is only in the HTML.
 use 5.020;
 use warnings;
 
-use File::Path qw(make_path remove_tree);
-use FindBin    qw($Bin);
-use XML::LibXML;
-
-use lib $Bin;
-use ManPages;
+use File::Basename qw(basename);
+use File::Find     qw(find);
+use File::Path     qw(make_path remove_tree);
+use FindBin        qw($Bin);
 
 @ARGV == 3 or die "usage: make-reference.pl VERSION INCLUDE_DIR OUT_DIR\n";
 my ( $version, $include, $out ) = @ARGV;
@@ -37,108 +32,104 @@ sub doxygen {
     return;
 }
 
+sub read_file {
+    my ($path) = @_;
+    open my $file, '<', $path or die "cannot read $path: $!\n";
+    local $/ = undef;
+    my $text = <$file>;
+    close $file;
+    return $text;
+}
+
 sub write_file {
     my ( $path, $text ) = @_;
-    open my $file, '>:encoding(UTF-8)', $path or die "cannot write $path: $!\n";
+    open my $file, '>', $path or die "cannot write $path: $!\n";
     print {$file} $text;
     close $file or die "cannot write $path: $!\n";
     return;
 }
 
-sub line_of { return $_[0]->findvalue('location/@line') }
-
-# A header's sections that declare something, each as { title, line, members }.
-sub sections {
-    my ( $header, $title, @members ) = @_;
-    open my $file, '<', "$include/$header" or die "cannot read $header: $!\n";
-    my @lines = <$file>;
-    close $file;
-    my @sections = (
-        { title => $title, line => 0 },
-        map { $lines[$_] =~ m{^/\* -{4} (.*?) -+ \*/} ? { title => $1, line => $_ } : () } keys @lines
-    );
-    for my $member ( sort { line_of($a) <=> line_of($b) } @members ) {
-        my $section = ( grep { $_->{line} < line_of($member) } @sections )[-1];
-        push @{ $section->{members} }, $member;
-    }
-
-    # Types and constants above the first title join the section that follows them.
-    @sections = grep { $_->{members} } @sections;
-    if ( @sections > 1 && !grep { ManPages::is_function($_) } @{ $sections[0]{members} } ) {
-        my $preamble = shift @sections;
-        unshift @{ $sections[0]{members} }, @{ $preamble->{members} };
-    }
-    return \@sections;
+# Returns the first sentence of a header's @file comment. Doxygen passes over a header that has no
+# such comment, with no warning.
+sub summary_of {
+    my ($header)  = @_;
+    my ($summary) = read_file("$include/$header") =~ m{\@file\b[^\n]*\n(.+?)(?:\.\s|\*/)}s
+      or die "$header: the header has no \@file comment\n";
+    return $summary =~ s/\s*^\s*\*\s*/ /mgr;
 }
 
-# Each header as { name, node, summary, sections }, with devmem.h first.
-sub read_headers {
-    my $index     = XML::LibXML->load_xml( location => "$work/xml/index.xml" );
-    my @compounds = map { XML::LibXML->load_xml( location => "$work/xml/$_.xml" )->findnodes('//compounddef') }
-      map { $_->value } $index->findnodes('//compound[@kind != "dir" and @kind != "page"]/@refid');
-    my @headers;
-    for my $node ( grep { $_->getAttribute('kind') eq 'file' } @compounds ) {
-        my $name = $node->findvalue('location/@file');
-
-        # Doxygen passes over everything in such a header, with no warning.
-        my $summary = $node->findvalue('normalize-space(detaileddescription/para[1])')
-          or die "$name: the header has no \@file comment\n";
-        $summary =~ s/\.( .*)?$//;    # its first sentence
-        my @structs = grep { $_ != $node && $_->findvalue('location/@file') eq $name } @compounds;
-        my $sections = sections( $name, $summary, $node->findnodes('.//memberdef'), @structs );
-        push @headers, { name => $name, node => $node, summary => $summary, sections => $sections };
-    }
-    return [ sort { $a->{name} cmp $b->{name} } @headers ];
-}
-
-# Doxygen leaves a name that it cannot link as plain text, with no warning. Names that are not
-# declared, such as environment variables, go in backquotes; calls and statuses must exist even there.
-sub check_references {
-    my ($headers) = @_;
-    my @members   = map { @{ $_->{members} } } map { @{ $_->{sections} } } @{$headers};
-    my %declared  = map { $_->textContent => 1 } map { $_->findnodes('.//name | compoundname') } @members;
+# Doxygen leaves a name that it cannot link as plain text, with no warning, so this returns a message
+# for each. Code in a comment may use other names, but the calls and statuses in it must exist.
+sub undeclared_names {
+    my ( $header, $declared ) = @_;
+    my $text = read_file("$include/$header");
+    my $code = qr/```.*?```|`[^`]*`|\@code\b.*?\@endcode|^[ ]\*[ ]{5}[^\n]*/ms;
     my @faults;
-    for my $node ( @members, map { $_->{node}->findnodes('detaileddescription') } @{$headers} ) {
-        my $where = join ':', map { $_->value }
-          $node->findnodes('ancestor-or-self::*[location][1]/location/@*[name() = "file" or name() = "line"]');
-        for my $text ( $node->findnodes('.//para//text()') ) {
-            my $pattern =
-              $text->exists('ancestor::computeroutput | ancestor::verbatim | ancestor::programlisting')
-              ? qr/\b(devmem_\w+(?=\()|DEVMEM_ERR_\w+)/
-              : qr/\b(devmem_\w+|DEVMEM_\w+)/;
-            push @faults, map {"$where: '$_' is not declared\n"} grep { !$declared{$_} } $text->data =~ /$pattern/g;
-        }
+    while ( $text =~ m{/\*\*(.*?)\*/}gs ) {
+        my $comment = $1;
+        my $line    = 1 + substr( $text, 0, $-[0] ) =~ tr/\n//;
+        my @names   = (
+            $comment =~ /\b(devmem_\w+(?=\()|DEVMEM_ERR_\w+)/g,
+            $comment =~ s/$code//gr =~ /\b(devmem_\w+|DEVMEM_\w+)/g
+        );
+        push @faults, map {"$header:$line: '$_' is not declared\n"} grep { !$declared->{$_} } @names;
     }
-    die @faults if @faults;
+    return @faults;
+}
+
+# Doxygen makes a page for each header and struct, and a link to it for each name that it declares.
+# All packages share one man3 folder, so only names that begin with "devmem" may go there: the page of
+# devmem/map.h becomes devmem_map.h(3), and the links for the members of structs are left out.
+sub collect_man_pages {
+    my @headers = @_;
+    my %page_of = map { basename($_) => $_ eq 'devmem.h' ? 'devmem' : tr{/}{_}r } @headers;
+    make_path("$work/man3");
+    opendir my $folder, "$work/man/man3" or die "Doxygen made no man pages: $!\n";
+    for my $name ( grep { $page_of{$_} || /^devmem_/ } map {s/\.3$//r} readdir $folder ) {
+        my $text = read_file("$work/man/man3/$name.3");
+        $text =~ s{\A\.so man3/\K(\S+)(?=\.3$)}{$page_of{$1} // $1}e;
+
+        # Some versions of Doxygen ask for the font C, which a terminal does not have.
+        $text =~ s/\\fC/\\fR/g;
+        $text .= qq{.SH "SEE ALSO"\n} . join( ', ', map {"$_(3)"} 'devmem', sort grep {/_/} values %page_of ) . "\n"
+          if $page_of{$name};
+        write_file( "$work/man3/" . ( $page_of{$name} // $name ) . '.3', $text );
+    }
     return;
 }
 
-sub front_page {
-    my ($headers) = @_;
-    return join "\n", '/** @mainpage API reference',
-      'devmem manages device memory for OpenMP offload programs. Start with devmem.h, whose rules',
-      'hold for every function.', '', '| Header | Contents |', '|---|---|',
-      ( map {"| $_->{name} | $_->{summary} |"} @{$headers} ),
-      -e "$include/devmem.hpp" ? '| devmem.hpp | The C++ layer, in the namespace ::devmem |' : (), "*/\n";
-}
-
 remove_tree( $work, "$out/html", "$out/man3" );
-make_path("$work/man3");
+make_path($work);
 
-doxygen( GENERATE_HTML => 'NO', GENERATE_XML => 'YES' );
-my $headers = read_headers();
-check_references($headers);
-my %pages = ManPages::pages( $version, $headers );
-write_file( "$work/man3/$_.3", $pages{$_} ) for keys %pages;
+my @headers;
+find( sub { push @headers, substr $File::Find::name, 1 + length $include if /\.h$/ }, $include );
+@headers = sort @headers;
+my @front_page = (
+    '/** @mainpage API reference',
+    'devmem manages device memory for OpenMP offload programs. Start with devmem.h, whose rules',
+    'hold for every function.', '', '| Header | Contents |', '|---|---|',
+    ( map { "| $_ | " . summary_of($_) . ' |' } @headers ),
+    -e "$include/devmem.hpp" ? '| devmem.hpp | The C++ layer, in the namespace ::devmem |' : (), "*/\n"
+);
 
-write_file( "$work/index.dox", front_page($headers) );
+my %declared = map { $_ => 1 } map { read_file("$include/$_") =~ s{/\*.*?\*/}{}gsr =~ /(\w+)/g } @headers;
+my @faults   = map { undeclared_names( $_, \%declared ) } @headers;
+die @faults if @faults;
+
+write_file( "$work/index.dox", join "\n", @front_page );
 doxygen(
     INPUT                 => [ $include, "$work/index.dox" ],
     STRIP_FROM_PATH       => [ $include, $work ],
     FILE_PATTERNS         => [ '*.h',    '*.hpp' ],
-    OPTIMIZE_OUTPUT_FOR_C => 'NO',
-    JAVADOC_AUTOBRIEF     => 'YES'
+    OPTIMIZE_OUTPUT_FOR_C => 'NO'
 );
+doxygen(
+    GENERATE_HTML      => 'NO',
+    GENERATE_MAN       => 'YES',
+    SHOW_INCLUDE_FILES => 'NO',
+    INPUT_FILTER       => "perl '$Bin/plain-tables.pl'"
+);
+collect_man_pages(@headers);
 
 for my $format (qw(html man3)) {
     rename "$work/$format", "$out/$format" or die "cannot make $out/$format: $!\n";

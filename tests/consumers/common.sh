@@ -38,11 +38,6 @@ need_cxx() {
     need "$CXX"
 }
 
-need_reference_tools() {
-    need doxygen
-    perl -MXML::LibXML -e 1 || skip "XML::LibXML is not installed"
-}
-
 has_offload_compiler() {
     [ -x "$("$CC" -print-prog-name=accel/nvptx-none/mkoffload)" ]
 }

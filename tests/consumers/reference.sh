@@ -8,7 +8,7 @@ generate() {
 }
 
 test_pages() {
-    need_reference_tools
+    need doxygen
     need man
     succeeds generate "$SOURCE_DIR/include"
     mv "the reference" out
@@ -25,7 +25,7 @@ test_pages() {
         page=out/man3/$function.3
         [ -f "$page" ] || fail "$function has no man page"
         link=$(sed -n '1s/^\.so //p' "$page")
-        grep -qx "\.SS $function()" "out/${link:-man3/$function.3}" || fail "$page lacks $function"
+        grep -qE "^\.SS .*[ *]$function \(" "out/${link:-man3/$function.3}" || fail "$page lacks $function"
         grep -q "memtitle.*>$function()" html || fail "the HTML lacks $function"
     done <exported
 
@@ -33,9 +33,13 @@ test_pages() {
     grep -l '^\.TH' out/man3/* | xargs -n 1 groff -t -man -Tutf8 -ww -z >log 2>&1
     [ ! -s log ] || fail "groff warns: $(cat log)"
     succeeds man -M "$PWD/out" devmem_exit
-    log_has '#include <devmem.h> .* devmem_status devmem_exit\(devmem_buffer \*buffer, int device,'
-    log_has 'update upload download'
-    log_has 'devmem_exit\(\) Ends the mapping.* Errors: DEVMEM_ERR_NOT_MAPPED'
+    log_has 'devmem_status devmem_exit \(devmem_buffer \* ?buffer, int device,.* DEVMEM_ERR_NOT_MAPPED'
+    log_has '\| update \| upload \| download \|'
+    succeeds man -M "$PWD/out" 3 devmem
+    log_has 'SEE ALSO .*devmem_map\.h\(3\)'
+    if find out/man3 -type f ! -name 'devmem*' | grep .; then
+        fail "these pages could clash with another package's"
+    fi
 }
 
 # is_refused MESSAGE LINE...: a header of these lines gives that message, and no reference.
@@ -49,7 +53,7 @@ is_refused() {
 }
 
 test_faults() {
-    need_reference_tools
+    need doxygen
     mkdir include
     top='/** @file
           * A header. */'
@@ -60,7 +64,7 @@ test_faults() {
     is_refused 'DEVMEM_N.* is not documented' "$top" '#define DEVMEM_N 1'
     is_refused 'field.* is not documented' "$top" '/** A. */' 'struct devmem_s { int field; };'
     is_refused 'no @file comment' 'void devmem_f(void);'
-    is_refused "devmem.h:4: 'devmem_g' is not declared" "$top" '/** Like devmem_g(). */' 'void devmem_f(void);'
+    is_refused "devmem.h:3: 'devmem_g' is not declared" "$top" '/** Like devmem_g(). */' 'void devmem_f(void);'
     is_refused "'DEVMEM_ERR_X' is not declared" "$top" '/** A. @retval DEVMEM_ERR_X */' 'int devmem_f(void);'
     is_refused "'devmem_g' is not declared" '/** @file' ' * See devmem_g(). */'
 }

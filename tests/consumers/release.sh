@@ -83,7 +83,7 @@ test_deb() {
     [ -f /etc/debian_version ] || skip "this is not Debian or one of its kin"
     need dpkg-shlibdeps
     need file
-    need_reference_tools
+    need doxygen
     rm -rf "$built/reference"
     refuses "$CPACK" --config "$built/CPackConfig.cmake" -B "$PWD"
     log_has 'Build devmem_docs first'
