@@ -154,8 +154,12 @@ static bool is_new_in_source(const struct dm_finding *finding)
             hash = hash * 31 + (unsigned char)*next;
         }
     }
-    /* One directive can have several clauses that each deserve a warning. */
-    return finding->kind >= DM_MISSING_UPDATE || dm_is_new(finding->kind, (void *)hash, names);
+    /* One directive can have several clauses that each deserve a warning. Of those, only
+     * missing-update is raised for each copy of a kernel, and its text tells the arrays apart. */
+    for (const char *next = finding->text; finding->kind == DM_MISSING_UPDATE && *next; next++) {
+        hash = hash * 31 + (unsigned char)*next;
+    }
+    return finding->kind > DM_MISSING_UPDATE || dm_is_new(finding->kind, (void *)hash, names);
 }
 
 void dm_send(const struct dm_finding *finding)
