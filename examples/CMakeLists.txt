@@ -5,14 +5,19 @@ if(TARGET devmem::mpi)
     set(with_mpi heat_mpi)
 endif()
 
-foreach(example IN LISTS self_checking with_mpi ITEMS devices histogram)
-    add_executable(example_${example} ${example}.c)
-    _devmem_own_code(example_${example})
-    target_link_libraries(example_${example} PRIVATE devmem::devmem)
-    devmem_enable_offload(example_${example})
-    set_target_properties(example_${example} PROPERTIES
-        OUTPUT_NAME ${example}
+# Makes the target example_NAME, a program with kernels, in the build's folder of examples.
+function(_devmem_add_example name library)
+    add_executable(example_${name} ${ARGN})
+    target_link_libraries(example_${name} PRIVATE ${library})
+    devmem_enable_offload(example_${name})
+    set_target_properties(example_${name} PROPERTIES
+        OUTPUT_NAME ${name}
         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+endfunction()
+
+foreach(example IN LISTS self_checking with_mpi ITEMS devices histogram)
+    _devmem_add_example(${example} devmem::devmem ${example}.c)
+    _devmem_own_code(example_${example})
 endforeach()
 target_link_libraries(example_heat PRIVATE m)
 target_link_libraries(example_histogram PRIVATE m)
@@ -33,13 +38,16 @@ set_target_properties(example_add PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 list(APPEND self_checking add)
 
-add_executable(example_cg cg/main.c cg/market.c cg/matrix.c cg/solver.c)
+_devmem_add_example(cg devmem::devmem cg/main.c cg/market.c cg/matrix.c cg/solver.c)
 _devmem_own_code(example_cg)
-target_link_libraries(example_cg PRIVATE devmem::devmem m)
-devmem_enable_offload(example_cg)
-set_target_properties(example_cg PROPERTIES
-    OUTPUT_NAME cg
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+target_link_libraries(example_cg PRIVATE m)
+
+# The tutorial has its reader link these. Here they are only compiled, for the warnings.
+add_library(example_tutorial OBJECT
+    tutorial/directives.c tutorial/mapped.c tutorial/plate.c tutorial/tracked.c)
+_devmem_own_code(example_tutorial)
+target_link_libraries(example_tutorial PRIVATE devmem::devmem)
+devmem_enable_offload(example_tutorial)
 
 add_subdirectory(cpp)
 add_subdirectory(fortran)

@@ -9,16 +9,12 @@
 use 5.020;
 use warnings;
 
+use FindBin;
+use lib "$FindBin::RealBin/../support";
+use Slurp qw(slurp);
+
 my ( $include, $record, $recording ) = @ARGV;
 defined $record or die "usage: interface.pl INCLUDE_DIR RECORD [--record]\n";
-
-sub slurp {
-    my ($path) = @_;
-    open my $file, '<', $path or die "$path: $!\n";
-    my $text = do { local $/ = undef; <$file> };
-    close $file;
-    return $text;
-}
 
 sub tidy {
     my ($text) = @_;

@@ -215,6 +215,13 @@ void peek_device(const void *host, int device, void *copy, size_t size)
                               omp_get_initial_device(), runtime_number(device)) == 0);
 }
 
+void *pointer_on_device(const void *pointer_address)
+{
+    void *value = NULL;
+    peek_device(pointer_address, 0, &value, sizeof value);
+    return value;
+}
+
 void poke_device(const void *host, int device, const void *contents, size_t size)
 {
     require(omp_target_memcpy(runtime_address(host, device), contents, size, 0, 0,

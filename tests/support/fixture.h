@@ -51,6 +51,7 @@ devmem_buffer *patterned_buffer(size_t size, unsigned seed);
 int runtime_number(int device); /* disabled, libomptarget does not call the host 0 */
 void *runtime_address(const void *host, int device);
 void peek_device(const void *host, int device, void *copy, size_t size);
+void *pointer_on_device(const void *pointer_address); /* its value on device 0 */
 void poke_device(const void *host, int device, const void *contents, size_t size);
 
 /* Gives the device copy of host[first] up to host[end] a pattern, or checks that it has it. */

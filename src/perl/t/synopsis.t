@@ -7,7 +7,7 @@ use File::Spec;
 use File::Temp;
 use FindBin;
 use lib "$FindBin::Bin/lib";
-use TestDevmem qw(public_pod run_perl);
+use TestDevmem qw(public_pod run_manual_code);
 
 my %pod_of = public_pod();
 my $cache  = File::Temp->newdir;
@@ -30,13 +30,7 @@ sub check_synopsis {
 
     my @expected = $code =~ /[#].*\bprints[ ](.*\n)/gx;
     ok scalar @expected, 'says what it prints';
-    my $run = run_perl(
-        "use strict; use warnings FATAL => 'all';\n$code",
-        DEVMEM_EMULATE  => 1,
-        DEVMEM_CACHE    => "$cache",
-        OMP_NUM_THREADS => 2,
-        OMP_WAIT_POLICY => 'passive',
-    );
+    my $run = run_manual_code( $code, $cache );
     like $run, { status => 0, out => join q{}, @expected }, 'and prints that' or diag $run->{err};
     return;
 }

@@ -8,7 +8,7 @@ use File::Spec;
 use File::Temp;
 use FindBin;
 use lib "$FindBin::Bin/lib";
-use TestDevmem qw(run_perl);
+use TestDevmem qw(run_manual_code);
 
 use Devmem::Kernel::Cache qw(read_file);
 
@@ -20,13 +20,7 @@ is scalar @parts, 2, 'there are two programs';
 
 for my $part (@parts) {
     my $code = join q{}, $part =~ /^[ ]{4}(.*\n)/gmx;
-    my $run  = run_perl(
-        "use strict; use warnings FATAL => 'all';\n$code",
-        DEVMEM_EMULATE  => 1,
-        DEVMEM_CACHE    => "$cache",
-        OMP_NUM_THREADS => 2,
-        OMP_WAIT_POLICY => 'passive',
-    );
+    my $run  = run_manual_code( $code, $cache );
     like $run, { status => 0, out => join q{}, $code =~ /[#][ ]prints[ ](.*\n)/gx }, 'it prints that' or diag $run->{err};
 }
 

@@ -30,13 +30,6 @@ static void prepare(unsigned char *first, unsigned char *second)
     fill_pattern(pair.inline_bytes, SIZE, 3);
 }
 
-static void *on_device(const void *pointer_address)
-{
-    void *value = NULL;
-    peek_device(pointer_address, 0, &value, sizeof value);
-    return value;
-}
-
 static void assert_nothing_mapped(void)
 {
     assert_false(omp_target_is_present(&pair, 0) || omp_target_is_present(one, 0) ||
@@ -89,7 +82,7 @@ static void a_member_may_point_into_its_struct(void **state)
     prepare(pair.inline_bytes + 8, NULL);
     const devmem_member members[] = {DEVMEM_MEMBER(pair.first, 16)};
     assert_ok(devmem_map_struct(PAIR(members), DEVMEM_TO));
-    assert_ptr_equal(on_device(&pair.first), runtime_address(pair.first, 0));
+    assert_ptr_equal(pointer_on_device(&pair.first), runtime_address(pair.first, 0));
     poke_pattern(pair.inline_bytes, 0, 0, SIZE, 4);
     assert_ok(devmem_unmap_struct(PAIR(members), DEVMEM_FROM));
     assert_pattern(pair.inline_bytes, 0, SIZE, 4);
@@ -125,7 +118,8 @@ static void a_listed_pointer_with_no_data_is_never_copied(void **state)
     poke_device(&pair.second, 0, &scratch, sizeof scratch);
     assert_ok(devmem_sync_struct(PAIR(members), DEVMEM_FROM));
     assert_ok(devmem_sync_struct(PAIR(members), DEVMEM_TO));
-    assert_true(on_device(&pair.first) == scratch && on_device(&pair.second) == scratch);
+    assert_true(pointer_on_device(&pair.first) == scratch &&
+                pointer_on_device(&pair.second) == scratch);
     assert_ok(devmem_unmap_struct(PAIR(members), DEVMEM_FROM));
     assert_true(pair.first == NULL && pair.second == two);
 }
@@ -145,7 +139,7 @@ static void changed_pointers_are_refused_and_kept_apart(void **state)
     assert_ok(devmem_sync(&pair.second, sizeof pair - 8, 0, DEVMEM_FROM));
     assert_ok(devmem_sync(&pair, sizeof pair, 0, DEVMEM_TO));
     assert_true(pair.first == two && pair.second == one);
-    assert_ptr_equal(on_device(&pair.first), runtime_address(one, 0));
+    assert_ptr_equal(pointer_on_device(&pair.first), runtime_address(one, 0));
     poke_pattern(one, 0, 0, SIZE, 4);
     assert_ok(devmem_unmap_struct(PAIR(members), DEVMEM_FROM));
     assert_true(pair.first == two && pair.second == one);
@@ -239,7 +233,7 @@ static void a_null_member_is_null_on_the_device(void **state)
     poke_device(&pair.second, 0, &pair.first, sizeof pair.first); /* for the next mapping to find */
     assert_ok(devmem_unmap_struct(PAIR(members), DEVMEM_RELEASE));
     assert_ok(devmem_map_struct(PAIR(members), DEVMEM_ALLOC));
-    assert_null(on_device(&pair.second));
+    assert_null(pointer_on_device(&pair.second));
     assert_ok(devmem_unmap_struct(PAIR(members), DEVMEM_RELEASE));
 }
 
@@ -254,7 +248,7 @@ static void a_plain_list_leaves_its_pointers_detached(void **state)
     assert_ok(devmem_map_struct(NULL, 0, list, 1, 0, DEVMEM_TO));
     assert_ok(devmem_map_struct(NULL, 0, list, 1, 0, DEVMEM_TO));
     assert_ok(devmem_unmap_struct(NULL, 0, list, 1, 0, DEVMEM_DELETE));
-    assert_ptr_equal(on_device(&pair.first), one);
+    assert_ptr_equal(pointer_on_device(&pair.first), one);
     assert_ok(devmem_unmap(&pair, sizeof pair, 0, DEVMEM_RELEASE));
     assert_nothing_mapped();
 }
@@ -285,7 +279,7 @@ static bool return_from_a_region(void)
             poke_pattern(moving, 0, 0, SIZE, 4);
             poke_pattern(two, 0, 0, SIZE, 5);
             poke_pattern(pair.inline_bytes, 0, 0, SIZE, 6);
-            return on_device(&pair.first) == runtime_address(one, 0);
+            return pointer_on_device(&pair.first) == runtime_address(one, 0);
         }
     }
     return false;

@@ -53,24 +53,17 @@ static void prepare(void)
     memcpy(members, list, sizeof members);
 }
 
-static void *on_device(const void *pointer_address)
-{
-    void *value = NULL;
-    peek_device(pointer_address, 0, &value, sizeof value);
-    return value;
-}
-
 static void assert_pointers_apart(void)
 {
     assert_ptr_equal(model.input, input);
     assert_ptr_equal(model.child, &child);
     assert_ptr_equal(child.data, nested);
     assert_ptr_equal(table[2], rows[2]);
-    assert_ptr_equal(on_device(&model.input), runtime_address(input, 0));
-    assert_ptr_equal(on_device(&model.rows), runtime_address(table, 0));
-    assert_ptr_equal(on_device(&child.data), runtime_address(nested, 0));
-    assert_ptr_equal(on_device(&table[2]), runtime_address(rows[2], 0));
-    assert_null(on_device(&model.absent));
+    assert_ptr_equal(pointer_on_device(&model.input), runtime_address(input, 0));
+    assert_ptr_equal(pointer_on_device(&model.rows), runtime_address(table, 0));
+    assert_ptr_equal(pointer_on_device(&child.data), runtime_address(nested, 0));
+    assert_ptr_equal(pointer_on_device(&table[2]), runtime_address(rows[2], 0));
+    assert_null(pointer_on_device(&model.absent));
 }
 
 static void assert_nothing_mapped(void)
@@ -219,7 +212,7 @@ static void rows_that_are_inputs_do_not_come_back(void **state)
         assert_ok(devmem_detach(&many[row], 0));
         assert_refused(devmem_detach(&many[row], 0), NOT_MAPPED, "not attached");
         assert_ok(devmem_attach(&many[row], 0));
-        assert_ptr_equal(on_device(&many[row]), runtime_address(many[row], 0));
+        assert_ptr_equal(pointer_on_device(&many[row]), runtime_address(many[row], 0));
     }
     fill_pattern(input, SIZE, 4);
     assert_ok(devmem_unmap_struct(many, sizeof many, list, 1, 0, DEVMEM_FROM));
@@ -239,12 +232,12 @@ static void attachments_are_counted_and_checked(void **state)
     assert_ok(devmem_attach(&child.data, 0));
     assert_ok(devmem_attach(&child.data, 0));
     assert_ok(devmem_detach(&child.data, 0));
-    assert_ptr_equal(on_device(&child.data), runtime_address(nested, 0));
+    assert_ptr_equal(pointer_on_device(&child.data), runtime_address(nested, 0));
     child.data++;
     assert_refused(devmem_attach(&child.data, 0), BUSY, "detach it first");
     child.data--;
     assert_ok(devmem_detach(&child.data, 0));
-    assert_ptr_equal(on_device(&child.data), nested);
+    assert_ptr_equal(pointer_on_device(&child.data), nested);
     assert_refused(devmem_detach(&child.data, 0), NOT_MAPPED, "not attached");
     assert_ok(devmem_unmap(nested, SIZE, 0, DEVMEM_RELEASE));
     assert_ok(devmem_unmap(&child, sizeof child, 0, DEVMEM_FROM));

@@ -13,7 +13,7 @@ use File::Temp;
 use POSIX ();
 
 our @EXPORT = qw(run_perl status_of peek_device poke_device is_present); ## no critic (ProhibitAutomaticExportation)
-our @EXPORT_OK = qw(public_pod);
+our @EXPORT_OK = qw(public_pod run_manual_code);
 
 sub _slurp {
     my ($file) = @_;
@@ -36,6 +36,18 @@ sub run_perl {
     }
     waitpid $child, 0;
     return { status => $? & 127 ? 128 + ( $? & 127 ) : $? >> 8, out => _slurp($out), err => _slurp($err) };
+}
+
+# Runs code from the POD, strictly, on an emulated device, with this folder as the kernel cache.
+sub run_manual_code {
+    my ( $code, $cache ) = @_;
+    return run_perl(
+        "use strict; use warnings FATAL => 'all';\n$code",
+        DEVMEM_EMULATE  => 1,
+        DEVMEM_CACHE    => "$cache",
+        OMP_NUM_THREADS => 2,
+        OMP_WAIT_POLICY => 'passive',
+    );
 }
 
 # The POD of each public module, by name. Modules deeper than Devmem::*, or with no POD, are private.
