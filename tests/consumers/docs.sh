@@ -132,4 +132,14 @@ test_shell() {
     each_frame sh frame.sh run_shell
 }
 
+test_tutorial() {
+    need gcc
+    mkdir build home
+    [ -z "$(HOME=$PWD/home "$BINARY_DIR/bin/devmem" flags 2>&1 >/dev/null)" ] ||
+        skip "devmem flags has a warning for this machine, which the tutorial does not show"
+    ln -s "$BINARY_DIR" build/dev
+    ln -s "$SOURCE_DIR/examples" examples
+    succeeds env -i HOME="$PWD/home" PATH="$PATH" perl "$frames/tutorial.pl"
+}
+
 run_case "$1"

@@ -15,18 +15,13 @@ use warnings;
 use Cwd            qw(realpath);
 use File::Basename qw(basename dirname);
 use File::Find     qw(find);
+use FindBin;
+use lib "$FindBin::RealBin/../../support";
+use Slurp qw(slurp);
 
 my $here  = dirname( realpath($0) );
 my $kinds = qr/c|cpp|f90|mpi|cu|pl|py|cmake|sh/;
 my @problems;
-
-sub slurp {
-    my ($path) = @_;
-    open my $file, '<', $path or die "$path: $!\n";
-    my $text = do { local $/ = undef; <$file> };
-    close $file;
-    return $text;
-}
 
 sub pages {
     return 'README.md', glob 'docs/*.md';
@@ -94,7 +89,7 @@ sub blocks {
         push @problems, "$at: this block is run, so take it out of not-run.txt" if $seen{$at}++;
         say "not run: $at: $reason";
     }
-    for my $page ( pages() ) {
+    for my $page ( grep { $_ ne 'docs/tutorial.md' } pages() ) {    # tutorial.pl runs all of that one
         my ( undef, @blocks ) = parse($page);
         push @problems, map { "$_->{at}: put this block in a frame in tests/consumers/docs, or in not-run.txt there" }
           grep { !$seen{ $_->{at} } } @blocks;
