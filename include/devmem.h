@@ -1,34 +1,37 @@
 /**
  * @file devmem.h
- * Buffers, the enter/update/exit matrix, devices, errors and logging.
+ * Creates buffers and maps them on devices. It also covers device queries, errors and logging.
  *
- * devmem decides where a buffer's bytes are. Kernels stay ordinary `#pragma omp target` regions on
- * the buffer's host pointer.
+ * A *buffer* is a block of memory that devmem knows by a handle. devmem maps it on devices and
+ * copies its bytes. Kernels stay ordinary `#pragma omp target` regions that use the buffer's host
+ * pointer. The *window* of a mapping is the range of the buffer that it covers.
  *
- * These rules hold for every function, in every devmem header, unless it says otherwise:
+ * These rules hold for every function, in every devmem header, unless its comment says otherwise:
  *
  * - **Arguments** come in one order: the handle, a device or place, a direction or mode, a range,
  *   and results last. A destination comes before its source.
  * - **Errors.** A function that returns a status sets this thread's devmem_last_error() when it
- *   fails. A getter returns NULL, 0 or false instead of a status, and sets the last error too.
- *   A NULL pointer is DEVMEM_ERR_ARGUMENT unless it is allowed. Any call that makes a handle or a
- *   mapping, or queues work, can fail with DEVMEM_ERR_HOST_MEMORY.
+ *   fails. A function that returns a value instead returns NULL, 0 or false when it fails, and sets
+ *   the last error too. A NULL pointer fails with DEVMEM_ERR_ARGUMENT unless the comment allows it.
+ *   Any call that creates a handle or a mapping, or queues work, can fail with
+ *   DEVMEM_ERR_HOST_MEMORY.
  * - **After a failure** no contents and no mapping have changed, and `out` arguments are NULL or 0.
  *   Only DEVMEM_ERR_DEVICE can leave the destination of a copy partly written. A call that runs out
- *   of memory may have mapped or evicted tracked buffers. Where a call has several faults, it may
- *   report any of them.
- * - **Ownership.** A handle belongs to whoever asked for it, until its destroy or end call. devmem
- *   keeps no pointer that it is given, and gives out none that must be freed.
- * - **Handles** are checked, never dereferenced: NULL, a destroyed handle or any other pointer is
- *   DEVMEM_ERR_HANDLE.
- * - **Ranges** are `(offset, bytes)` from the start of the handle. Empty ones move nothing, and
- *   need not lie in a window.
- * - **Devices** are OpenMP device numbers. A function that takes or uses one can fail with
+ *   of memory may have mapped or evicted tracked buffers (see devmem/access.h). If a call is wrong
+ *   in several ways, it may report any of them.
+ * - **Ownership.** The caller that creates a handle owns it, until passing it to the matching
+ *   destroy or end function. devmem keeps no pointer that you pass to it, and returns none that you
+ *   must free.
+ * - **Handles** are looked up, never dereferenced. Passing NULL, a destroyed handle or any other
+ *   pointer as a handle fails with DEVMEM_ERR_HANDLE.
+ * - **Ranges** are `(offset, bytes)`, counted from the first byte of the buffer or slice that you
+ *   pass. An empty range copies nothing, and need not lie inside a window.
+ * - **Devices** are OpenMP device numbers. A function that takes or uses a device can fail with
  *   DEVMEM_ERR_NO_DEVICE, DEVMEM_ERR_DEVICE, DEVMEM_ERR_FORKED or DEVMEM_ERR_EXITING.
- * - **Threads.** Any thread may make any call at any time, also on one buffer. No call is a
- *   cancellation point, and none is async-signal-safe.
- * - **Callbacks** run at the end of the call that causes them, or after the queued work that does.
- *   They hold no devmem lock, and may make any call.
+ * - **Threads.** Any thread may call any function at any time, even on a buffer that another thread
+ *   is using. No function is a cancellation point, and none is async-signal-safe.
+ * - **Callbacks** run at the end of the call that causes them, or after the queued work that causes
+ *   them. devmem holds no lock while they run, so they may call any function.
  */
 #ifndef DEVMEM_H
 #define DEVMEM_H
@@ -36,11 +39,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/** The first number of these headers' version. devmem_version() gives the library's. */
+/** The major version of these headers. devmem_version() returns the version of the library. */
 #define DEVMEM_VERSION_MAJOR 0
-/** The second number. */
+/** The minor version of these headers. */
 #define DEVMEM_VERSION_MINOR 2
-/** The third number. */
+/** The patch version of these headers. */
 #define DEVMEM_VERSION_PATCH 0
 
 #if defined(__GNUC__)
@@ -53,7 +56,7 @@
 extern "C" {
 #endif
 
-/** The version of the library that is loaded, such as "0.2.0". The string is static. */
+/** Returns the version of the loaded library, such as "0.2.0". The string is static. */
 DEVMEM_API const char *devmem_version(void);
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
@@ -62,9 +65,9 @@ DEVMEM_API const char *devmem_version(void);
 typedef enum devmem_status {
     DEVMEM_OK = 0,
     DEVMEM_ERR_ARGUMENT = 1,       /**< A NULL pointer, unknown flag or impossible size. */
-    DEVMEM_ERR_HANDLE = 2,         /**< Not a live handle. */
-    DEVMEM_ERR_DIRECTION = 3,      /**< Not a direction of this call, or the buffer is read-only. */
-    DEVMEM_ERR_RANGE = 4,          /**< Bytes outside the buffer or its mapped window. */
+    DEVMEM_ERR_HANDLE = 2,         /**< The handle is invalid or has been destroyed. */
+    DEVMEM_ERR_DIRECTION = 3,      /**< A wrong direction, or a write to a read-only buffer. */
+    DEVMEM_ERR_RANGE = 4,          /**< The range is outside the buffer or its window. */
     DEVMEM_ERR_NO_DEVICE = 5,      /**< No device has this id. */
     DEVMEM_ERR_MODULE = 6,         /**< The module is unknown, or cannot serve the device now. */
     DEVMEM_ERR_ALREADY_MAPPED = 7, /**< The buffer is on this device already. */
@@ -82,145 +85,170 @@ typedef enum devmem_status {
     DEVMEM_ERR_PEER = 19           /**< Another rank's side of a message failed, or MPI did. */
 } devmem_status;
 
-/** The constant's name, such as "DEVMEM_ERR_RANGE". The string is static and never NULL. */
+/**
+ * Returns the name of a status, such as "DEVMEM_ERR_RANGE". The string is static and
+ * never NULL.
+ */
 DEVMEM_API const char *devmem_status_name(devmem_status status);
 
 /**
- * This thread's latest failure: the call, the buffer, the numbers and the remedy. It is "" before
- * the first one. Successful calls leave it alone; the thread's next failure overwrites it.
+ * Returns the message of this thread's latest failure. The message names the call, the buffer, the
+ * numbers involved and the remedy. It is "" before the first failure. Successful calls leave it
+ * unchanged, and the thread's next failure overwrites it.
  */
 DEVMEM_API const char *devmem_last_error(void);
 
-/** The status that goes with devmem_last_error(), which tells why a getter failed. */
+/**
+ * Returns the status of this thread's latest failure. Use it with devmem_last_error() to learn why
+ * a function that returns no status has failed.
+ */
 DEVMEM_API devmem_status devmem_last_status(void);
 
 /** Resets this thread's last error to "" and DEVMEM_OK. */
 DEVMEM_API void devmem_clear_error(void);
 
 /**
- * Makes `message` this thread's last error, and gives `status` back. It is for libraries built on
- * devmem. The text is copied, and cut if it is long; NULL stands for the status's name.
+ * Sets this thread's last error to `status` and `message`, and returns `status`. It is for
+ * libraries that are built on devmem. The message is copied, and truncated if it is long. If
+ * `message` is NULL, the name of the status is used.
  */
 DEVMEM_API devmem_status devmem_set_error(devmem_status status, const char *message);
 
 /* ---- Buffers --------------------------------------------------------------------------------- */
 
-/** A run of bytes, and its mappings on devices. */
+/** The handle of a buffer: a block of memory, together with its mappings on devices. */
 typedef struct devmem_buffer devmem_buffer;
 
 /** Flag for devmem_buffer_create(): do not zero the bytes. */
 #define DEVMEM_UNINITIALIZED 0x1u
 
 /**
- * Flag for creating or wrapping a host buffer: page-lock its bytes, so that copies run at the
- * link's speed and can overlap kernels. Where that cannot be done the buffer is an ordinary one;
- * see devmem_buffer_is_pinned(). It counts as a device call: if none is in use yet, it uses
- * OpenMP's default device. A forked child must not use pinned bytes.
+ * Flag for creating or wrapping a host buffer: pin (page-lock) its bytes, so that copies run at the
+ * full speed of the link and can overlap kernels. If the bytes cannot be pinned, the call still
+ * succeeds with an ordinary buffer; devmem_buffer_is_pinned() tells which happened. Pinning counts
+ * as a device call, and uses OpenMP's default device if no device is in use yet. A forked child
+ * must not use pinned bytes.
  */
 #define DEVMEM_PINNED 0x2u
 
 /**
- * Flag for creating a buffer: unified memory, one address that the host and a device share. The
- * device is OpenMP's default one, or the one given to devmem_buffer_create_on(). Kernels take
- * devmem_buffer_data() in `is_device_ptr`, or as usual after an enter; on that device the matrix
- * moves nothing. Creating it is DEVMEM_ERR_UNSUPPORTED where the device has no such memory, and
- * DEVMEM_ERR_DEVICE_MEMORY above its free memory or its pool's limit. On a GPU the bytes do not
- * outlast a fork or the start of exit. Not with DEVMEM_PINNED.
+ * Flag for creating a buffer: allocate managed (unified) memory, whose one address works both on
+ * the host and on a device. That device is OpenMP's default device, or the one passed to
+ * devmem_buffer_create_on(). A kernel can take devmem_buffer_data() in `is_device_ptr`, or use it
+ * as usual after devmem_enter(). On that device, enter, update and exit copy nothing.
+ *
+ * Creation fails with DEVMEM_ERR_UNSUPPORTED if the device has no managed memory, and with
+ * DEVMEM_ERR_DEVICE_MEMORY if the size exceeds the device's free memory or its pool's limit. On a
+ * GPU the bytes cannot be used in a forked child, or once the process has begun to exit. This flag
+ * cannot be combined with DEVMEM_PINNED.
  */
 #define DEVMEM_MANAGED 0x4u
 
 /**
- * Creates a buffer that owns `count * element_size` host bytes, zeroed and 64-byte aligned.
- * `count` may be 0. The caller ends it with devmem_buffer_destroy(). `flags` combines
- * DEVMEM_UNINITIALIZED, DEVMEM_PINNED, DEVMEM_MANAGED and DEVMEM_TRACKED, or is 0. Unless it is
- * pinned or managed, it touches no device.
+ * Creates a buffer that owns `count * element_size` host bytes, zeroed and 64-byte aligned. `count`
+ * may be 0. `flags` is 0, or a combination of DEVMEM_UNINITIALIZED, DEVMEM_PINNED, DEVMEM_MANAGED
+ * and DEVMEM_TRACKED. The call uses no device unless the buffer is pinned or managed. Free the
+ * buffer with devmem_buffer_destroy().
  *
  * @retval DEVMEM_ERR_ARGUMENT `out` is NULL, `element_size` is 0, the size overflows, or a flag is
  *         unknown.
- * @retval DEVMEM_ERR_HOST_MEMORY
+ * @retval DEVMEM_ERR_HOST_MEMORY The host is out of memory.
  */
 DEVMEM_API devmem_status devmem_buffer_create(size_t count, size_t element_size, unsigned flags,
                                               devmem_buffer **out);
 
 /**
- * Makes a buffer of the caller's memory, with no copy. The memory stays the caller's, and must
- * stay where it is until the buffer is destroyed. `host` may be NULL only when `count` is 0.
- * Its flags are DEVMEM_PINNED and DEVMEM_TRACKED. Fails like devmem_buffer_create().
+ * Creates a buffer that uses the caller's memory, without copying it. The caller still owns that
+ * memory, and must not move or free it until the buffer is destroyed. `host` may be NULL only when
+ * `count` is 0. The allowed flags are DEVMEM_PINNED and DEVMEM_TRACKED. The call fails in the same
+ * ways as devmem_buffer_create().
  */
 DEVMEM_API devmem_status devmem_buffer_wrap(void *host, size_t count, size_t element_size,
                                             unsigned flags, devmem_buffer **out);
 
 /**
- * Like devmem_buffer_wrap(), for memory that devmem must never write. A download into the buffer
- * is DEVMEM_ERR_DIRECTION.
+ * Creates a read-only buffer that uses the caller's memory. It works like devmem_buffer_wrap(), but
+ * devmem never writes to the memory. A download into the buffer fails with DEVMEM_ERR_DIRECTION.
  */
 DEVMEM_API devmem_status devmem_buffer_wrap_const(const void *host, size_t count,
                                                   size_t element_size, unsigned flags,
                                                   devmem_buffer **out);
 
 /**
- * Unmaps the buffer from every device, copying nothing back, then frees the bytes that it owns or
- * calls its release callback. Where a slice, an exported tensor or another thread's call still uses
- * the buffer, that happens when they end. NULL is fine. It needs no memory, and works in a forked
- * child and during exit.
+ * Destroys a buffer. It unmaps the buffer from every device, copying nothing back, and then frees
+ * the bytes that the buffer owns or calls its release callback. If a slice, an exported tensor or
+ * another thread's call is still using the buffer, those steps wait until the last such use ends.
+ * Passing NULL does nothing. The call allocates no memory, and works in a forked child and during
+ * exit.
  *
- * Wrapped memory with no release callback is never touched after this returns.
+ * If the buffer wraps memory and has no release callback, devmem never touches that memory after
+ * this call returns.
  *
- * @retval DEVMEM_ERR_BUSY Such memory still has slices, accesses or exported tensors, or is the
- *         storage of a devmem_enter_onto(). The handle stays valid.
+ * @retval DEVMEM_ERR_BUSY The buffer wraps memory and has no release callback, but it still has
+ *         slices, accesses or exported tensors, or is the storage of a devmem_enter_onto(). The
+ *         handle stays valid.
  */
 DEVMEM_API devmem_status devmem_buffer_destroy(devmem_buffer *buffer);
 
-/** Takes back wrapped memory. `data` is the address that was wrapped. */
+/** A callback that hands wrapped memory back to its owner. `data` is the wrapped address. */
 typedef void (*devmem_release_fn)(void *data, void *context);
 
 /**
- * Has `release(data, context)` called once, when a wrapped or adopted buffer has ended and is no
- * longer mapped anywhere. It replaces an earlier callback, which is not called. NULL removes it.
+ * Sets the callback that releases the memory of a wrapped or adopted buffer. devmem calls
+ * `release(data, context)` once, when the buffer has been destroyed and is no longer used or mapped
+ * anywhere. The callback replaces any earlier one, which is not called. NULL removes the callback.
  *
- * @retval DEVMEM_ERR_UNSUPPORTED The buffer owns its memory or a tensor, or is a slice.
+ * @retval DEVMEM_ERR_UNSUPPORTED The buffer owns its memory or an imported tensor, or is a slice.
  */
 DEVMEM_API devmem_status devmem_buffer_set_release(devmem_buffer *buffer, devmem_release_fn release,
                                                    void *context);
 
 /**
- * Names the buffer in errors and logs. The text is copied. NULL or "" removes the name.
+ * Sets the name by which errors and logs refer to the buffer. The text is copied. NULL or ""
+ * removes the name.
  *
- * @retval DEVMEM_ERR_HOST_MEMORY
+ * @retval DEVMEM_ERR_HOST_MEMORY The host is out of memory.
  */
 DEVMEM_API devmem_status devmem_buffer_set_name(devmem_buffer *buffer, const char *name);
 
-/** The buffer's name, or "". The string lasts until the buffer is renamed or destroyed. */
+/**
+ * Returns the buffer's name, or "" if it has none. The string is valid until the buffer is renamed
+ * or destroyed.
+ */
 DEVMEM_API const char *devmem_buffer_name(const devmem_buffer *buffer);
 
 /**
- * The host address of the first byte, which is also the pointer that kernels use. It lasts until
- * the buffer is resized or ends. A device-only buffer has none, which is DEVMEM_ERR_UNSUPPORTED.
+ * Returns the host address of the buffer's first byte. Kernels use this pointer too. It is valid
+ * until the buffer is resized or freed. A device-only buffer has no host address, so for such a
+ * buffer the call fails with DEVMEM_ERR_UNSUPPORTED.
  */
 DEVMEM_API void *devmem_buffer_data(const devmem_buffer *buffer);
 
-/** The size in bytes. */
+/** Returns the size of the buffer in bytes. */
 DEVMEM_API size_t devmem_buffer_size(const devmem_buffer *buffer);
 
-/** The number of elements. */
+/** Returns the number of elements in the buffer. */
 DEVMEM_API size_t devmem_buffer_count(const devmem_buffer *buffer);
 
-/** The size of one element in bytes. */
+/** Returns the size of one element in bytes. */
 DEVMEM_API size_t devmem_buffer_element_size(const devmem_buffer *buffer);
 
-/** Whether the buffer came from devmem_buffer_wrap_const(), or from a read-only tensor. */
+/** Returns whether the buffer came from devmem_buffer_wrap_const() or from a read-only tensor. */
 DEVMEM_API bool devmem_buffer_is_read_only(const devmem_buffer *buffer);
 
-/** Whether DEVMEM_PINNED took effect. */
+/** Returns whether the buffer's bytes are pinned, that is, whether DEVMEM_PINNED took effect. */
 DEVMEM_API bool devmem_buffer_is_pinned(const devmem_buffer *buffer);
 
-/** Whether the buffer was created with DEVMEM_MANAGED. */
+/** Returns whether the buffer was created with DEVMEM_MANAGED. */
 DEVMEM_API bool devmem_buffer_is_managed(const devmem_buffer *buffer);
 
 /* ---- Enter, update, exit --------------------------------------------------------------------- */
 
 /**
- * OpenMP's map types. A blank cell is DEVMEM_ERR_DIRECTION.
+ * The direction of an enter, update or exit, which is one of OpenMP's map types. This table, the
+ * *matrix*, shows what each call does for each direction. An upload copies from the host to the
+ * device, and a download copies back. Where a cell is blank, the call fails with
+ * DEVMEM_ERR_DIRECTION.
  *
  * |        | TO          | FROM            | TOFROM          | ALLOC | RELEASE | DELETE |
  * |--------|-------------|-----------------|-----------------|-------|---------|--------|
@@ -238,21 +266,24 @@ typedef enum devmem_direction {
 } devmem_direction;
 
 /**
- * Maps the whole buffer on a device. A buffer has at most one mapping on each device, and may be
- * on several devices at once. DEVMEM_TOFROM only uploads: the exit decides what comes back.
+ * Maps the whole buffer on a device, and uploads it if the direction says so. A buffer has at most
+ * one mapping on each device, and may be mapped on several devices at once. DEVMEM_TOFROM only
+ * uploads: the direction passed to devmem_exit() decides whether anything is copied back.
  *
- * @retval DEVMEM_ERR_ALREADY_MAPPED Use devmem_update() to send new contents.
+ * @retval DEVMEM_ERR_ALREADY_MAPPED The buffer is mapped on this device already. Use
+ *         devmem_update() to send new contents.
  * @retval DEVMEM_ERR_OVERLAP Another buffer, or a directive of the program, maps some of the bytes.
- * @retval DEVMEM_ERR_DEVICE_MEMORY It does not fit, even after eviction.
- * @retval DEVMEM_ERR_UNSUPPORTED The buffer is device-only or tracked. The same holds for an update
- *         and an exit.
+ * @retval DEVMEM_ERR_DEVICE_MEMORY The buffer does not fit, even after evicting tracked buffers.
+ * @retval DEVMEM_ERR_UNSUPPORTED The buffer is device-only or tracked. devmem_update() and
+ *         devmem_exit() refuse such buffers too.
  */
 DEVMEM_API devmem_status devmem_enter(devmem_buffer *buffer, int device,
                                       devmem_direction direction);
 
 /**
- * Like devmem_enter(), for one range, which becomes the mapping's *window*. A kernel's pointer
- * must lie inside the window, or the kernel must name the window with `map(alloc: p[lo:n])`.
+ * Maps one range of the buffer on a device. It works like devmem_enter(), and the range becomes the
+ * mapping's *window*. A kernel's pointer must point inside the window, or else the kernel must name
+ * the window with `map(alloc: p[lo:n])`.
  *
  * @retval DEVMEM_ERR_RANGE The range is not inside the buffer.
  */
@@ -262,18 +293,20 @@ DEVMEM_API devmem_status devmem_enter_range(devmem_buffer *buffer, int device,
 
 /**
  * Copies the buffer's mapped bytes to or from the device, and returns when the host bytes may be
- * used again. Pointers that the program's own directives have attached there are left out;
- * docs/buffers.md has the limits of that in a Clang build.
+ * used again. The copy skips any pointer in the buffer that the program's own directives have
+ * attached on that device. docs/buffers.md describes the limits of this in a Clang build.
  *
- * @retval DEVMEM_ERR_NOT_MAPPED Enter it first.
- * @retval DEVMEM_ERR_RANGE It is a slice, and lies outside the window.
- * @retval DEVMEM_ERR_DIRECTION It is not TO or FROM, or is a download into a read-only buffer.
+ * @retval DEVMEM_ERR_NOT_MAPPED The buffer is not mapped on the device. Enter it first.
+ * @retval DEVMEM_ERR_RANGE The buffer is a slice that lies outside the window.
+ * @retval DEVMEM_ERR_DIRECTION The direction is neither DEVMEM_TO nor DEVMEM_FROM, or the call
+ *         would download into a read-only buffer.
  */
 DEVMEM_API devmem_status devmem_update(devmem_buffer *buffer, int device,
                                        devmem_direction direction);
 
 /**
- * Like devmem_update(), for one range. No other byte moves.
+ * Copies one range of the buffer to or from the device. It works like devmem_update(), and copies
+ * no byte outside the range.
  *
  * @retval DEVMEM_ERR_RANGE The range is not inside the window.
  */
@@ -282,32 +315,37 @@ DEVMEM_API devmem_status devmem_update_range(devmem_buffer *buffer, int device,
                                              size_t bytes);
 
 /**
- * Ends the mapping, first downloading the whole window if the direction says so. The buffer can
- * then be entered again. Kernels and `target data` regions that use the mapping must have ended.
+ * Unmaps the buffer from a device, first downloading the whole window if the direction says so. The
+ * buffer can then be entered again. Kernels and `target data` regions that use the mapping must
+ * have finished before this call.
  *
- * @retval DEVMEM_ERR_NOT_MAPPED
+ * @retval DEVMEM_ERR_NOT_MAPPED The buffer is not mapped on the device.
  * @retval DEVMEM_ERR_BUSY An exported tensor uses the mapping; see devmem/dlpack.h.
  */
 DEVMEM_API devmem_status devmem_exit(devmem_buffer *buffer, int device, devmem_direction direction);
 
-/** Whether the buffer has a mapping on the device. A slice answers for the buffer that it is of. */
+/**
+ * Returns whether the buffer has a mapping on the device. For a slice, it returns whether the
+ * slice's parent buffer has one.
+ */
 DEVMEM_API bool devmem_is_mapped(const devmem_buffer *buffer, int device);
 
 /**
- * The window of the buffer's mapping on the device; for a slice, the part of it that is in the
- * slice, which may be empty. Either pointer may be NULL.
+ * Reports which range of the buffer is mapped on the device, that is, the mapping's window. For a
+ * slice, it reports the part of the window that lies inside the slice, which may be empty. `offset`
+ * and `bytes` may each be NULL.
  *
- * @retval DEVMEM_ERR_NOT_MAPPED
+ * @retval DEVMEM_ERR_NOT_MAPPED The buffer is not mapped on the device.
  */
 DEVMEM_API devmem_status devmem_mapped_range(const devmem_buffer *buffer, int device,
                                              size_t *offset, size_t *bytes);
 
 /**
- * The device address of the byte at `offset`, for `is_device_ptr` and for other libraries. It is
- * valid until the mapping ends or the buffer is resized. The start of an empty window has the
- * address NULL.
+ * Gets the device address of the buffer's byte at `offset`, for use in `is_device_ptr` or by other
+ * libraries. The address is valid until the buffer is unmapped or resized. If the window is empty,
+ * the address of its start is NULL.
  *
- * @retval DEVMEM_ERR_NOT_MAPPED
+ * @retval DEVMEM_ERR_NOT_MAPPED The buffer is not mapped on the device.
  * @retval DEVMEM_ERR_RANGE That byte is outside the window.
  */
 DEVMEM_API devmem_status devmem_device_pointer(const devmem_buffer *buffer, int device,
@@ -316,52 +354,60 @@ DEVMEM_API devmem_status devmem_device_pointer(const devmem_buffer *buffer, int 
 /* ---- Devices --------------------------------------------------------------------------------- */
 
 /**
- * The number of device ids that work; they start at 0. With no offload device it is 1: id 0 is the
- * host, and devmem warns once. Under `OMP_TARGET_OFFLOAD=mandatory` it is then 0.
+ * Returns the number of usable devices, whose ids start at 0. If there is no offload device, devmem
+ * falls back to the host: the count is 1, id 0 is the host, and devmem warns once.
+ * `OMP_TARGET_OFFLOAD=mandatory` forbids that fall-back, so the count is then 0.
  */
 DEVMEM_API int devmem_device_count(void);
 
 /**
- * Chooses the module that serves a device, in place of the detected one: "NVIDIA_GPU", "AMD_GPU",
- * "GENERIC", "EMULATED" or "HOST", in any letter case. The first three work on any device. It may
- * also be one that the program has added; see devmem/module.h. Only the directives change.
+ * Chooses the module that serves a device, in place of the module that devmem detected. A *module*
+ * is the code that supports one kind of device. `module` is "NVIDIA_GPU", "AMD_GPU", "GENERIC",
+ * "EMULATED" or "HOST", in any letter case, and the first three work on any device. It may also
+ * name a module that the program has registered; see devmem/module.h. The choice changes only which
+ * module runs the data directives for the device.
  *
  * @retval DEVMEM_ERR_MODULE The name is unknown, the module does not fit the device, or buffers are
- *         mapped there under another module.
+ *         mapped on the device under another module.
  */
 DEVMEM_API devmem_status devmem_device_bind(int device, const char *module);
 
-/** The name of the module that serves the device. The string is static. */
+/** Returns the name of the module that serves the device. The string is static. */
 DEVMEM_API const char *devmem_device_module(int device);
 
-/** The hardware's name, such as "NVIDIA H100 PCIe". The string lasts as long as the process. */
+/**
+ * Returns the name of the device's hardware, such as "NVIDIA H100 PCIe". The string is valid for
+ * the life of the process.
+ */
 DEVMEM_API const char *devmem_device_name(int device);
 
 /**
- * Whether mappings on the device have memory of their own. Where they do not, a mapping is the
- * host bytes themselves: the matrix moves nothing, and a release cannot undo a kernel's writes.
+ * Returns whether the device keeps its mappings in memory that is separate from the host's. If it
+ * does not, kernels work on the host bytes themselves. Enter, update and exit then copy nothing,
+ * and exiting with DEVMEM_RELEASE does not discard what a kernel wrote.
  */
 DEVMEM_API bool devmem_device_has_own_memory(int device);
 
-/** What a device is. Later versions add fields at the end. */
+/** The properties of a device. Later versions add fields at the end. */
 typedef struct devmem_device_properties {
     size_t struct_size;     /**< Set this to `sizeof(devmem_device_properties)` before the call. */
-    size_t free_memory;     /**< In bytes, and without what the pool has reserved. */
-    size_t total_memory;    /**< In bytes. Both are 0 if the device does not report them. */
-    int compute_major;      /**< The CUDA compute capability, or 0. */
-    int compute_minor;      /**< The same. */
+    size_t free_memory;     /**< Free bytes, not counting those that the pool has reserved. */
+    size_t total_memory;    /**< All bytes. Both sizes are 0 if the device does not report them. */
+    int compute_major;      /**< The major number of the CUDA compute capability, or 0. */
+    int compute_minor;      /**< The minor number of the CUDA compute capability, or 0. */
     int has_own_memory;     /**< See devmem_device_has_own_memory(). */
     int has_fast_path;      /**< Whether its module copies asynchronously, on streams. */
     int has_managed_memory; /**< Whether DEVMEM_MANAGED works. */
-    int reserved;           /**< 0. */
+    int reserved;           /**< Always 0. */
     char name[128];         /**< See devmem_device_name(). */
-    char pci_id[16];        /**< Such as "0000:3B:00.0", or "". */
+    char pci_id[16];        /**< The PCI address, such as "0000:3B:00.0", or "". */
     int has_plugin; /**< Whether the GPU plugin serves it; see devmem_plugin_set_enabled(). */
-    int reserved_2; /**< 0. */
+    int reserved_2; /**< Always 0. */
 } devmem_device_properties;
 
 /**
- * Fills in `properties`, as far as its `struct_size` reaches. A failure leaves it untouched.
+ * Gets the properties of a device. It fills in only the first `struct_size` bytes of `properties`,
+ * and leaves the struct unchanged if it fails.
  *
  * @retval DEVMEM_ERR_ARGUMENT `properties` is NULL, or its `struct_size` was not set.
  */
@@ -369,21 +415,24 @@ DEVMEM_API devmem_status devmem_device_get_properties(int device,
                                                       devmem_device_properties *properties);
 
 /**
- * Sets whether modules use their drivers for streams, pinned memory and native copies, like
- * `DEVMEM_FAST_PATH`. It is on by default.
+ * Turns the fast path on or off, as `DEVMEM_FAST_PATH` does. With the *fast path*, modules call the
+ * device's driver directly for streams, pinned memory and native copies. It is on by default.
  *
- * @retval DEVMEM_ERR_BUSY It would be a change, and devmem has already made a device call.
+ * @retval DEVMEM_ERR_BUSY The call would change the setting, but devmem has already made a device
+ *         call.
  */
 DEVMEM_API devmem_status devmem_fast_path_set_enabled(bool enabled);
 
 /**
- * Sets whether devmem's GPU plugin stands in front of libgomp's, like `DEVMEM_PLUGIN`. It pools the
- * memory of the program's own directives and kernel launches, and stages large copies. It is on by
- * default, if libdevmem is loaded before the program's first OpenMP device call.
+ * Turns devmem's GPU plugin on or off, as `DEVMEM_PLUGIN` does. That plugin sits between libgomp
+ * and libgomp's own GPU plugin. It pools the memory of the program's own directives and kernel
+ * launches, and stages large copies through pinned memory. It is on by default, provided that
+ * libdevmem is loaded before the program's first OpenMP device call.
  *
- * @retval DEVMEM_ERR_BUSY It would be a change, and the OpenMP runtime has chosen its devices.
- * @retval DEVMEM_ERR_UNSUPPORTED It cannot be turned on, as the runtime is not GCC's or loads no
- *     plugins.
+ * @retval DEVMEM_ERR_BUSY The call would change the setting, but the OpenMP runtime has already
+ *         chosen its devices.
+ * @retval DEVMEM_ERR_UNSUPPORTED The plugin cannot be turned on, because the runtime is not GCC's
+ *         or loads no plugins.
  */
 DEVMEM_API devmem_status devmem_plugin_set_enabled(bool enabled);
 
@@ -393,9 +442,9 @@ DEVMEM_API devmem_status devmem_plugin_set_enabled(bool enabled);
 #define DEVMEM_EMULATE_MAX 64
 
 /**
- * Gives the process `count` emulated devices in place of its NVIDIA GPUs, like `DEVMEM_EMULATE`.
- * Each has its own memory and runs kernels on the host's cores. Call it before the process's first
- * OpenMP or devmem device call. Asking again for the same count is fine.
+ * Gives the process `count` emulated devices in place of its NVIDIA GPUs, as `DEVMEM_EMULATE` does.
+ * Each emulated device has its own memory, and runs kernels on the host's cores. Call this before
+ * the process's first OpenMP or devmem device call. Calling it again with the same count succeeds.
  *
  * @retval DEVMEM_ERR_ARGUMENT `count` is not from 1 to DEVMEM_EMULATE_MAX.
  * @retval DEVMEM_ERR_BUSY The OpenMP runtime has already chosen its devices.
@@ -404,32 +453,35 @@ DEVMEM_API devmem_status devmem_plugin_set_enabled(bool enabled);
 DEVMEM_API devmem_status devmem_emulate(int count);
 
 /**
- * Sets each emulated device's capacity, like `DEVMEM_EMULATE_MEMORY`. The default is
+ * Sets how much memory each emulated device has, as `DEVMEM_EMULATE_MEMORY` does. The default is
  * half of the host's memory.
  *
  * @retval DEVMEM_ERR_ARGUMENT `bytes` is below 4096.
- * @retval DEVMEM_ERR_BUSY devmem has already used them.
+ * @retval DEVMEM_ERR_BUSY devmem has already used the emulated devices.
  */
 DEVMEM_API devmem_status devmem_emulate_set_memory(size_t bytes);
 
 /**
- * Sets whether fresh memory on emulated devices is filled with 0xFF bytes (NaN, or -1), like
- * `DEVMEM_EMULATE_POISON`. It is on by default, so that a missing upload shows.
+ * Sets whether newly allocated memory on emulated devices is filled with 0xFF bytes, as
+ * `DEVMEM_EMULATE_POISON` does. Such bytes read as NaN or -1, so a missing upload shows in the
+ * results. It is on by default.
  */
 DEVMEM_API devmem_status devmem_emulate_set_poison(bool poison);
 
 /**
- * Sets whether emulated devices report mapping mistakes on standard error, like `DEVMEM_CHECK`.
- * Checking turns their pools off.
+ * Sets whether emulated devices report mapping mistakes on standard error, as `DEVMEM_CHECK` does.
+ * Checking turns off the pools of those devices.
  *
- * @retval DEVMEM_ERR_BUSY It would be a change, after devmem_emulate() or the first device call.
+ * @retval DEVMEM_ERR_BUSY The call would change the setting, but it comes after devmem_emulate() or
+ *         after the first device call.
  */
 DEVMEM_API devmem_status devmem_emulate_set_check(bool check);
 
 /**
- * Models each emulated device's link to the host, like `DEVMEM_EMULATE_BANDWIDTH` and
- * `DEVMEM_EMULATE_LATENCY_US`: a copy sleeps until the latency and its bytes' time have passed, and
- * a device makes one at a time. 0 turns either part off, which is the default.
+ * Sets the speed of each emulated device's link to the host, as `DEVMEM_EMULATE_BANDWIDTH` and
+ * `DEVMEM_EMULATE_LATENCY_US` do. Each copy then sleeps until it has lasted for the latency plus
+ * its size divided by the bandwidth, and a device makes one copy at a time. A value of 0 turns that
+ * part of the delay off. Both parts are off by default.
  *
  * @retval DEVMEM_ERR_ARGUMENT The bandwidth is from 1 to 4095, or the latency is above a second.
  */
@@ -443,31 +495,39 @@ typedef enum devmem_log_level {
     DEVMEM_LOG_ERROR = 1,   /**< Faults that no status can report, such as a bad setting. */
     DEVMEM_LOG_WARNING = 2, /**< Surprises, such as the fall-back to the host. The default. */
     DEVMEM_LOG_INFO = 3,    /**< Every registration, buffer event, mapping event and failed call. */
-    DEVMEM_LOG_DEBUG = 4    /**< The pool's dealings with the device. */
+    DEVMEM_LOG_DEBUG = 4    /**< The memory that the pool takes from the device and returns. */
 } devmem_log_level;
 
-/** Receives one line, with no prefix and no newline. `message` lasts until it returns. */
+/**
+ * A callback that receives one line of the log. `message` has no prefix and no newline, and is
+ * valid until the callback returns.
+ */
 typedef void (*devmem_log_fn)(devmem_log_level level, const char *message, void *context);
 
 /**
- * Sets the log level, like `DEVMEM_LOG`.
+ * Sets the log level, as `DEVMEM_LOG` does.
  *
- * @retval DEVMEM_ERR_ARGUMENT Not a level.
+ * @retval DEVMEM_ERR_ARGUMENT `level` is not a devmem_log_level.
  */
 DEVMEM_API devmem_status devmem_log_set_level(devmem_log_level level);
 
 /**
- * Sends the log to `callback` instead of standard error; NULL undoes that. The callback runs on the
- * thread whose call logged the line, just before that call returns, or for queued work on a thread
- * of that queue's. So several threads may be in it at once, and one may still be in a callback that
- * has been replaced. Calls that it makes itself log only warnings and errors. `context` stays the
- * caller's. A line that the host has no memory to keep goes to standard error.
+ * Sends the log to `callback` instead of standard error. Passing NULL restores standard error. The
+ * caller still owns `context`.
+ *
+ * The callback runs on the thread whose call logged the line, just before that call returns. For
+ * queued work it runs on one of the queue's threads. Several threads may therefore be in the
+ * callback at once, and a thread may still be in a callback after it has been replaced.
+ *
+ * devmem calls that the callback itself makes log only warnings and errors. If the host has no
+ * memory to hold a line for the callback, that line goes to standard error.
  */
 DEVMEM_API void devmem_log_set_callback(devmem_log_fn callback, void *context);
 
 /**
- * The same for this thread's lines alone, which then do not reach the other callback. It suits an
- * interpreter, whose callbacks must not run on other threads.
+ * Sends the lines that this thread logs to `callback`. It works like devmem_log_set_callback(), and
+ * these lines then no longer reach the callback that was set there. It suits an interpreter, whose
+ * callbacks must not run on other threads.
  */
 DEVMEM_API void devmem_log_set_thread_callback(devmem_log_fn callback, void *context);
 

@@ -1,22 +1,26 @@
 /**
  * @file module.h
- * Device modules: teaching devmem a new kind of device.
+ * Adds support for a new kind of device, by registering a device module.
  *
- * A module is a table of functions and a private pointer. It must have a name and a way to
- * recognise its devices. Every other function may be NULL, and devmem then does that job with
+ * A *module* is a table of functions and a private pointer. It must have a name, and a function
+ * that recognises its devices. Every other function may be NULL, and devmem then does that job with
  * OpenMP alone. The built-in modules fill in the same table.
  *
  * These rules hold for every function in the table:
  *
- * - **Threads.** Any thread may call it, and several may do so at once, also for one stream.
- * - **Calls back.** It runs while devmem holds locks, so it calls no devmem function other than
- *   devmem_set_error(). It may call OpenMP.
- * - **Errors.** It fails with `return devmem_set_error(status, message)`, where the status is
- *   usually DEVMEM_ERR_DEVICE. Where it may *decline*, it returns DEVMEM_ERR_UNSUPPORTED, sets no
- *   error and changes nothing, and devmem does the job in another way.
- * - **Arguments** have been checked. No range is empty, and the two ranges of a copy do not
+ * - **Threads.** devmem may call the function on any thread, and on several threads at once, even
+ *   for the same stream.
+ * - **Calling devmem.** The function runs while devmem holds locks, so it must call no devmem
+ *   function other than devmem_set_error(). It may call OpenMP.
+ * - **Errors.** To fail, the function ends with `return devmem_set_error(status, message)`, where
+ *   the status is usually DEVMEM_ERR_DEVICE.
+ * - **Declining.** Some functions may *decline* a job. To do so, the function returns
+ *   DEVMEM_ERR_UNSUPPORTED, sets no error and changes nothing. devmem then does the job in another
+ *   way.
+ * - **Arguments** have already been checked. No range is empty, and the two ranges of a copy do not
  *   overlap.
- * - **Fork and exit.** It is not called in a forked child, or once devmem has shut down at exit.
+ * - **Fork and exit.** devmem does not call the function in a forked child, or after it has shut
+ *   down at exit.
  */
 #ifndef DEVMEM_MODULE_H
 #define DEVMEM_MODULE_H
@@ -28,9 +32,9 @@ extern "C" {
 #endif
 
 /**
- * A device, as its module sees it. devmem owns it, and keeps it at one address for the life of the
- * process. The module writes to it only while it recognises the device. Later versions add fields
- * at the end.
+ * The description of a device that devmem passes to the device's module. devmem owns this struct,
+ * and keeps it at one address for the life of the process. The module may write to it only in its
+ * `recognise` function. Later versions add fields at the end.
  */
 typedef struct devmem_module_device {
     size_t struct_size; /**< Set by devmem to the size of its own version of this struct. */
@@ -40,24 +44,24 @@ typedef struct devmem_module_device {
 
     void *state;       /**< Whatever the module keeps about this device. It starts as NULL. */
     char name[128];    /**< See devmem_device_name(). It starts as "OpenMP device" and the id. */
-    char pci_id[16];   /**< Such as "0000:3B:00.0". It starts empty. */
-    int compute_major; /**< Passed on in devmem_device_properties. It starts as 0. */
-    int compute_minor; /**< The same. */
+    char pci_id[16];   /**< The PCI address, such as "0000:3B:00.0". It starts empty. */
+    int compute_major; /**< Reported in devmem_device_properties. It starts as 0. */
+    int compute_minor; /**< Reported in devmem_device_properties. It starts as 0. */
     size_t headroom;   /**< The bytes that a kernel launch may allocate. It starts as 16 MiB. */
-    size_t alignment;  /**< What `omp_target_alloc` aligns to. It starts as 0, for unknown. */
+    size_t alignment;  /**< The alignment of `omp_target_alloc`. It starts as 0, for unknown. */
     int dlpack_type;   /**< The device's `DLDeviceType`. It starts as `kDLExtDev`. */
     int dlpack_id;     /**< Its number among devices of that type. It starts as the id. */
     int takes_host_addresses; /**< Set this if kernels can use any host address as it is. */
     int has_managed_memory;   /**< Set this if `managed_allocate` works on this device. */
 } devmem_module_device;
 
-/** One end of a copy. */
+/** The source or the destination of a copy. */
 typedef struct devmem_module_address {
     const devmem_module_device *device; /**< A device of this module, or NULL for the host. */
     void *pointer;                      /**< The first byte. */
 } devmem_module_address;
 
-/** The shape of a rectangular copy. Each pair is for the destination, and then the source. */
+/** The shape of a rectangular copy. In each array, index 0 is the destination and 1 the source. */
 typedef struct devmem_module_box {
     size_t row;            /**< The bytes in a row. */
     size_t rows;           /**< The rows in a plane. */
@@ -66,22 +70,24 @@ typedef struct devmem_module_box {
     size_t plane_pitch[2]; /**< The bytes from the start of one plane to the next. */
 } devmem_module_box;
 
-/** A row of the matrix; see devmem_direction. */
+/** The data directive that a module is asked to run: a row of the table at devmem_direction. */
 typedef enum devmem_module_action {
     DEVMEM_MODULE_ENTER = 0,  /**< `target enter data` */
     DEVMEM_MODULE_UPDATE = 1, /**< `target update` */
     DEVMEM_MODULE_EXIT = 2    /**< `target exit data` */
 } devmem_module_action;
 
-/** Flag for a module: devmem_device_bind() gives it only the devices that it has recognised. */
+/** Flag for a module: devmem_device_bind() may bind it only to devices that it has recognised. */
 #define DEVMEM_MODULE_OWN_KIND_ONLY 0x1u
 
 /**
- * A module. Start from all zero. Later versions add fields at the end.
+ * The table that defines a module. Zero the whole struct, and then set the fields that you need.
+ * Later versions add fields at the end.
  *
- * The seven functions from `stream_create` to `event_destroy` come together or not at all. devmem
- * tries them out on each device with a small upload, a download and an event. If that fails, or the
- * fast path is switched off, it uses none of the functions from `copy_box` on for that device.
+ * Provide either all or none of the seven functions from `stream_create` to `event_destroy`. devmem
+ * tests them on each device with a small upload, a download and an event. If that test fails, or
+ * the fast path is turned off, devmem uses neither `copy_box` nor any later function of the table
+ * for that device.
  */
 typedef struct devmem_module {
     size_t struct_size; /**< Set this to `sizeof(devmem_module)`. */
@@ -90,33 +96,38 @@ typedef struct devmem_module {
     unsigned flags;     /**< DEVMEM_MODULE_OWN_KIND_ONLY, or 0. */
 
     /**
-     * Required. It is called when a device is first used. It describes a device of the module's
-     * kind, and declines any other. `probe` is a small allocation on the device, or NULL if the
-     * device shares the host's memory. After a failure, the next use of the device asks again.
+     * Decides whether a device is of this module's kind. This function is required, and devmem
+     * calls it when a device is first used. If the device is of the module's kind, it fills in
+     * `device`. Otherwise it declines. `probe` is a small allocation on the device, or NULL if the
+     * device shares the host's memory. If the function fails, devmem calls it again at the next use
+     * of the device.
      */
     devmem_status (*recognise)(devmem_module_device *device, void *probe);
 
     /**
-     * Runs one of the nine cells of the matrix on `host[0:bytes]`, for a device that the module is
-     * bound to. A cell that copies must do so even if the range is mapped already, as `always`
-     * does.
+     * Runs a data directive on `host[0:bytes]`, for a device that the module is bound to. The
+     * action and the direction select one of the nine filled cells of the table at
+     * devmem_direction. A directive that copies must do so even if the range is mapped already, as
+     * with `always`.
      */
     void (*run_directive)(void *context, int device, devmem_module_action action,
                           devmem_direction direction, void *host, size_t bytes);
 
-    /** Gives the device's free and total memory, or returns false if they are not known. */
+    /** Gets the device's free and total memory, or returns false if they are not known. */
     bool (*query_memory)(const devmem_module_device *device, size_t *free_bytes,
                          size_t *total_bytes);
 
     /**
-     * Fails if a fault has ended the device for the rest of the process, and from then on every
-     * time. devmem asks after an OpenMP call has failed, and before it frees device memory.
+     * Checks whether a fault has made the device unusable for the rest of the process. If so it
+     * must fail, now and on every later call. devmem calls it after an OpenMP call has failed, and
+     * before it frees device memory.
      */
     devmem_status (*check_health)(const devmem_module_device *device);
 
     /**
-     * Copies to, from or within the device, and waits. It takes the place of `omp_target_memcpy`
-     * and of the directives' copies, for a runtime that does not report their failures.
+     * Copies to, from or within the device, and waits for the copy. devmem uses it instead of
+     * `omp_target_memcpy` and of the directives' copies. It is meant for an OpenMP runtime that
+     * does not report when those fail.
      */
     devmem_status (*copy)(const devmem_module_device *device, devmem_module_address to,
                           devmem_module_address from, size_t bytes);
@@ -130,102 +141,123 @@ typedef struct devmem_module {
                           const void *pattern, size_t pattern_size);
 
     /**
-     * Pins host memory for all the module's devices, or returns false. No two pinned ranges
-     * overlap. It comes together with `unpin`.
+     * Pins host memory for all the module's devices, or returns false. devmem never asks for two
+     * ranges that overlap. A module that provides it must provide `unpin` too.
      */
     bool (*pin)(const devmem_module_device *device, void *host, size_t bytes, bool read_only);
-    /** Undoes the `pin` that began at `host`. */
+    /** Unpins the range that `pin` pinned at `host`. */
     void (*unpin)(const devmem_module_device *device, void *host);
 
-    /** Allocates bytes that the host and the device share. It comes with `managed_free`. */
+    /**
+     * Allocates memory that the host and the device share. A module that provides it must provide
+     * `managed_free` too.
+     */
     devmem_status (*managed_allocate)(const devmem_module_device *device, size_t bytes, void **out);
-    /** Frees them. */
+    /** Frees memory that `managed_allocate` allocated. */
     void (*managed_free)(const devmem_module_device *device, void *address);
 
-    /** Makes a stream, which is a sequence of copies that happen in order. It is not NULL. */
+    /**
+     * Creates a stream, which is a sequence of copies that run in order. The stream that it stores
+     * in `*out` must not be NULL.
+     */
     devmem_status (*stream_create)(const devmem_module_device *device, void **out);
-    /** Destroys a stream. Copies that it still has must finish. */
+    /** Destroys a stream. Copies that are still on the stream must run to their end. */
     void (*stream_destroy)(const devmem_module_device *device, void *stream);
     /**
-     * Adds a copy to, from or within the device to a stream, and need not wait for it. It may
-     * decline host memory that this module has not pinned.
+     * Adds a copy to a stream, and need not wait for it. The copy is to, from or within the device.
+     * The function may decline if the host memory is not pinned by this module.
      */
     devmem_status (*stream_copy)(const devmem_module_device *device, void *stream,
                                  devmem_module_address to, devmem_module_address from,
                                  size_t bytes);
     /**
      * Waits for all the stream's copies, and fails if one has failed since the last such wait. The
-     * copies in between should be skipped.
+     * stream should skip the copies that come between a failed copy and this wait.
      */
     devmem_status (*stream_wait)(const devmem_module_device *device, void *stream);
     /**
-     * Has an event mark the present end of a stream. If `*event` is NULL it makes the event first;
-     * otherwise it reuses it. `may_spin` says that the wait will be short, and may keep a core
-     * busy.
+     * Records an event that marks the current end of a stream. If `*event` is NULL, it creates the
+     * event first. Otherwise it reuses that event. If `may_spin` is true, the wait for the event
+     * will be short, and may keep a core busy.
      */
     devmem_status (*event_record)(const devmem_module_device *device, void **event, void *stream,
                                   bool may_spin);
     /**
-     * Waits for the copies before the event, and fails if `stream_wait` would have failed there.
+     * Waits for the copies before the event. It fails if `stream_wait` would have failed at that
+     * point of the stream.
      */
     devmem_status (*event_wait)(const devmem_module_device *device, void *event);
-    /** Destroys an event, which its stream may not have reached yet, and which may outlive it. */
+    /**
+     * Destroys an event. The event's stream may not have reached it yet, or may already have been
+     * destroyed.
+     */
     void (*event_destroy)(const devmem_module_device *device, void *event);
 
     /**
-     * Copies within a device or between two, after the OpenMP runtime's earlier copies, and waits.
-     * It needs streams. If a module has it, `stream_copy` is given copies between devices too.
+     * Copies within a device or between two devices, and waits. The copy must come after the OpenMP
+     * runtime's earlier copies. Only a module with streams may provide this function. If it does,
+     * devmem passes copies between devices to `stream_copy` too.
      */
     devmem_status (*copy_between_devices)(devmem_module_address to, devmem_module_address from,
                                           size_t bytes);
 
-    /** Adds to a stream a move of managed memory to a device, or to the host if that is NULL. */
+    /**
+     * Adds a prefetch of managed memory to a stream. The memory moves to `destination`, or to the
+     * host if `destination` is NULL.
+     */
     devmem_status (*stream_prefetch)(const devmem_module_device *device, void *stream,
                                      void *address, size_t bytes,
                                      const devmem_module_device *destination);
 
     /**
-     * Whether streams, `copy_between_devices`, `copy_box` and `fill` can use the device memory at
-     * this address. By default they can use any.
+     * Returns whether streams, `copy_between_devices`, `copy_box` and `fill` can use the device
+     * memory at this address. Without this function, devmem assumes that they can use any address.
      */
     bool (*can_reach)(const devmem_module_device *device, const void *address);
 
     /**
-     * For an OpenMP runtime whose copies can return before they have ended: waits for those that
-     * may touch this device address. It comes together with the next two.
+     * Waits for the OpenMP runtime's unfinished copies that may touch this device address. It is
+     * for a runtime whose copy calls can return before the copy has finished. A module that
+     * provides it must provide `runtime_is_idle` and `stream_follow_runtime` too.
      */
     devmem_status (*runtime_wait)(const devmem_module_device *device, const void *address);
-    /** Whether all such copies on the device are known to have ended, and its kernels too. */
+    /** Returns whether all the runtime's copies and kernels on the device are known to be over. */
     bool (*runtime_is_idle)(const devmem_module_device *device);
     /**
-     * Holds a stream back until such copies on `other`, which may be its own device, have ended.
+     * Makes a stream wait until the runtime's unfinished copies on the device `other` have
+     * finished. `other` may be the stream's own device.
      */
     devmem_status (*stream_follow_runtime)(const devmem_module_device *device, void *stream,
                                            const devmem_module_device *other);
 
     /**
-     * Says that this thread is about to make several calls for the device, so that the module can
-     * set up the driver once for all of them. It comes together with `end_calls`, and pairs nest.
-     * Between the two devmem makes no OpenMP call, but for a copy that `stream_copy` has declined.
+     * Tells the module that this thread is about to make several calls for the device, so that the
+     * module can set up the driver once for all of them. A module that provides it must provide
+     * `end_calls` too, and pairs of the two can nest. Between the two, devmem makes no OpenMP call,
+     * except to make a copy that `stream_copy` has declined.
      */
     void (*begin_calls)(const devmem_module_device *device);
-    /** Says that those calls are over. */
+    /** Tells the module that the calls which `begin_calls` announced are over. */
     void (*end_calls)(const devmem_module_device *device);
-    /** Says that this thread is devmem's own, so the module may leave driver state on it. */
+    /**
+     * Tells the module that devmem owns this thread, so the module may leave driver
+     * state on it.
+     */
     void (*adopt_thread)(const devmem_module_device *device);
 } devmem_module;
 
 /**
- * Adds a module. When a device is first used, the registered modules are asked in the order of
- * their registration, and then the built-in ones. The first that recognises it serves it.
+ * Registers a module. When a device is first used, devmem asks the registered modules whether they
+ * recognise it, in the order of their registration, and then asks the built-in ones. The first
+ * module that recognises the device serves it.
  *
- * The table and the name are copied. The functions and the private pointer must last as long as the
- * process. It makes no device call, so a library's constructor may call it.
+ * The table and the name are copied. The functions and the private pointer must stay valid for the
+ * life of the process. This function makes no device call, so a library's constructor may call it.
  *
- * @retval DEVMEM_ERR_ARGUMENT The table is incomplete or malformed; the message names the field.
+ * @retval DEVMEM_ERR_ARGUMENT The table is incomplete or malformed. The message names the field.
  * @retval DEVMEM_ERR_MODULE Another module has this name, in any letter case.
  * @retval DEVMEM_ERR_BUSY A device has been detected already.
- * @retval DEVMEM_ERR_UNSUPPORTED It sets fields that only a later devmem has.
+ * @retval DEVMEM_ERR_UNSUPPORTED The table sets fields that only a later version of devmem has.
  */
 DEVMEM_API devmem_status devmem_module_register(const devmem_module *module);
 

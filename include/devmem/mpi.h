@@ -1,27 +1,30 @@
 /**
  * @file devmem/mpi.h
- * Sending and receiving ranges of buffers over MPI, wherever their bytes are. Link `devmem::mpi`
- * (libdevmem_mpi). MPI need not know about GPUs.
+ * Sends and receives ranges of buffers over MPI, whether their bytes are on the host or on a
+ * device. Link with `devmem::mpi` (libdevmem_mpi). The MPI library need not be GPU-aware.
  *
- * - **Matching.** A send matches the receive with its communicator, ranks and tag, in order, and
- *   never one of the program's own messages. There are no wildcards. A message for `MPI_PROC_NULL`
- *   is ignored, whatever else it names.
- * - **A send waits for its receive**, like `MPI_Ssend`. Ranks that send to each other at once use
- *   devmem_mpi_exchange().
- * - **The two sides agree first.** If their sizes differ, both get DEVMEM_ERR_RANGE. If one side is
- *   refused, as devmem_read() or devmem_write() would be, the other gets DEVMEM_ERR_PEER. Nothing
- *   has then moved. Only a bad communicator, rank, tag or list cannot be passed on to the peer.
- * - **A later failure** of a device, of MPI or of host memory leaves the received range
- *   undefined. The receiver hears of its sender's failure, but not the sender of its receiver's.
- * - **Buffers.** Their pending work comes first. On a tracked buffer a message is an access of its
- *   own. Nothing else may write a message's range, or read a received one, until the call returns.
- *   Bytes that the program has mapped itself take a handle from devmem_buffer_borrow().
+ * - **Matching.** A send matches the receive that has the same communicator, ranks and tag, and
+ *   messages match in order. They never match the program's own MPI messages. There are no
+ *   wildcards. A message to or from `MPI_PROC_NULL` is ignored, whatever its other arguments are.
+ * - **A send waits for its receive**, like `MPI_Ssend`. Ranks that send to each other at the same
+ *   time must use devmem_mpi_exchange().
+ * - **Both ranks check a message before any byte moves.** If their sizes differ, both calls fail
+ *   with DEVMEM_ERR_RANGE. If one rank's call is refused, for a reason that would make
+ *   devmem_read() or devmem_write() fail, the other rank's call fails with DEVMEM_ERR_PEER. The
+ *   only mistakes that cannot be reported to the other rank are a bad communicator, rank, tag or
+ *   list.
+ * - **A later failure** of a device, of MPI or of host memory leaves the received range undefined.
+ *   The receiver is told if its sender fails, but the sender is not told if its receiver fails.
+ * - **Buffers.** A call first waits for its buffers' pending work. On a tracked buffer, each
+ *   message begins and ends its own access. Until the call returns, nothing else may write to a
+ *   message's range, or read a range that is being received. To use bytes that the program has
+ *   mapped itself, get a handle from devmem_buffer_borrow().
  * - **Threads.** Only the calling thread uses MPI, so `MPI_THREAD_FUNNELED` is enough. Under
- *   `MPI_THREAD_MULTIPLE`, messages that go the same way at the same time must differ in
- *   communicator, rank or tag.
+ *   `MPI_THREAD_MULTIPLE`, messages that travel in the same direction at the same time must differ
+ *   in communicator, rank or tag.
  *
- * An exchange that repeats, overlaps other work or has rectangles is a devmem_mpi_plan, and has
- * rules of its own.
+ * For an exchange that repeats, overlaps other work or sends rectangles, use a devmem_mpi_plan.
+ * Plans have rules of their own.
  *
  * The rules at the top of devmem.h hold here too.
  */
@@ -37,21 +40,25 @@ extern "C" {
 #endif
 
 /**
- * Gives this rank's device: its rank among those of `comm` on its node, modulo
- * devmem_device_count(). Every rank of `comm` must call it. It leaves OpenMP's default device
- * alone.
+ * Chooses a device for this rank. The device is the rank's index among the ranks of `comm` on the
+ * same node, modulo devmem_device_count(). Every rank of `comm` must call this function. It does
+ * not change OpenMP's default device.
  *
  * @retval DEVMEM_ERR_ARGUMENT MPI is not running, `comm` is null or an intercommunicator, or `out`
  *         is NULL.
- * @retval DEVMEM_ERR_NO_DEVICE No device id works.
+ * @retval DEVMEM_ERR_NO_DEVICE There is no usable device.
  * @retval DEVMEM_ERR_PEER MPI reported a failure.
  */
 DEVMEM_API devmem_status devmem_mpi_pick_device(MPI_Comm comm, int *out);
 
 /**
- * Prepares a communicator for the calls below. Every rank of it must call this; a second time does
- * nothing. What it sets up ends with the communicator, and does not pass to a duplicate. Staging
- * memory is kept until `MPI_Finalize`. If it fails, it fails on every rank.
+ * Prepares a communicator for devmem's sends, receives, exchanges and plans. Every rank of the
+ * communicator must call this function, and calling it a second time does nothing. If it fails, it
+ * fails on every rank.
+ *
+ * The preparation lasts until the communicator is freed, and a duplicate of the communicator does
+ * not inherit it. The staging memory, which is the host memory that messages pass through, is kept
+ * until `MPI_Finalize`.
  *
  * @retval DEVMEM_ERR_ARGUMENT MPI is not running, or `comm` is null or an intercommunicator.
  * @retval DEVMEM_ERR_HOST_MEMORY A rank has no memory left.
@@ -60,25 +67,30 @@ DEVMEM_API devmem_status devmem_mpi_pick_device(MPI_Comm comm, int *out);
 DEVMEM_API devmem_status devmem_mpi_attach(MPI_Comm comm);
 
 /**
- * Sends the bytes that a buffer has at a place, and returns when they may be changed. There is no
- * limit to their number.
+ * Sends a range of the bytes that a buffer has at a place, and returns when those bytes may be
+ * changed again. A message may be of any size.
  *
- * @retval DEVMEM_ERR_ARGUMENT `comm` is not attached, or has no such rank or tag.
- * @retval DEVMEM_ERR_RANGE The range is outside the buffer or its window, or the sizes differ.
- * @retval DEVMEM_ERR_PEER The other rank's side failed, or MPI did.
+ * @retval DEVMEM_ERR_ARGUMENT `comm` has not been passed to devmem_mpi_attach(), or the rank or the
+ *         tag is out of range.
+ * @retval DEVMEM_ERR_RANGE The range is outside the buffer or its window, or the two ranks' sizes
+ *         differ.
+ * @retval DEVMEM_ERR_PEER The other rank's call failed, or MPI did.
  */
 DEVMEM_API devmem_status devmem_mpi_send(devmem_buffer *buffer, int place, size_t offset,
                                          size_t bytes, int rank, int tag, MPI_Comm comm);
 
-/** Receives exactly `bytes` into a buffer at a place. It fails like devmem_mpi_send(). */
+/**
+ * Receives exactly `bytes` bytes into a buffer at a place. The call fails in the same ways as
+ * devmem_mpi_send().
+ */
 DEVMEM_API devmem_status devmem_mpi_receive(devmem_buffer *buffer, int place, size_t offset,
                                             size_t bytes, int rank, int tag, MPI_Comm comm);
 
 /** The arguments of one send or receive. This struct will not grow. */
 typedef struct devmem_mpi_message {
-    devmem_buffer *buffer; /**< Whose bytes are sent, or replaced. */
-    int place;             /**< Where they are. */
-    size_t offset;         /**< The start of the range. */
+    devmem_buffer *buffer; /**< The buffer to send from or receive into. */
+    int place;             /**< The place where its bytes are read or written. */
+    size_t offset;         /**< The start of the range, in bytes. */
     size_t bytes;          /**< Its length, which must be the same on both ranks. */
     int rank;              /**< The other rank, which may be this one, or `MPI_PROC_NULL`. */
     int tag;               /**< From 0 to `MPI_TAG_UB`. */
@@ -88,15 +100,17 @@ typedef struct devmem_mpi_message {
 #define DEVMEM_MPI_MESSAGES_MAX 64
 
 /**
- * Makes all of the sends and receives at once, such as those of a halo, and returns when all have
- * ended. A peer may answer with an exchange, or with single calls in any order.
+ * Performs several sends and receives at once, such as those of a halo exchange, and returns when
+ * all have finished. Each other rank may match them with an exchange of its own, or with single
+ * sends and receives in any order.
  *
- * It gives the first failure, after which the other messages may or may not have arrived. It fails
- * like devmem_mpi_send(), and also, moving nothing:
+ * The call returns the first failure, after which the other messages may or may not have arrived.
+ * It fails in the same ways as devmem_mpi_send(). It also fails as follows, and then moves nothing.
  *
- * @retval DEVMEM_ERR_ARGUMENT A list is NULL or too long, or has one rank and tag twice.
- * @retval DEVMEM_ERR_OVERLAP A received range overlaps another message's at the same place. Those
- * of a tracked buffer must not overlap at any place, which can be DEVMEM_ERR_BUSY instead.
+ * @retval DEVMEM_ERR_ARGUMENT A list is NULL or too long, or has the same rank and tag twice.
+ * @retval DEVMEM_ERR_OVERLAP A range to be received overlaps another message's range at the same
+ *         place. In a tracked buffer the ranges must not overlap even at different places, and that
+ *         mistake can fail with DEVMEM_ERR_BUSY instead.
  */
 DEVMEM_API devmem_status devmem_mpi_exchange(const devmem_mpi_message *sends, size_t send_count,
                                              const devmem_mpi_message *receives,
@@ -105,54 +119,64 @@ DEVMEM_API devmem_status devmem_mpi_exchange(const devmem_mpi_message *sends, si
 /* ---- Plans ----------------------------------------------------------------------------------- */
 
 /**
- * An exchange that is set up once, and then made in any number of *rounds*, each from a begin to a
- * finish.
+ * The handle of a *plan*, which is an exchange that is set up once and then performed any number of
+ * times. Each performance is a *round*, which lasts from devmem_mpi_plan_begin() to
+ * devmem_mpi_plan_finish(). A *peer* is a rank that the plan sends to or receives from.
  *
- * - **Matching.** A round matches the same round of the same plan on each *peer*, which is a rank
- *   that the plan sends to or receives from. It matches no other call. A finish waits until each
- *   peer has begun that round. Apart from that, rounds of different plans may be begun and finished
- *   in any order, and by different threads if MPI allows that.
- * - **Buffers.** The begin reads all that is sent, and the finish writes all that is received, each
- *   as a call of devmem/copy.h would. In between the program may use the buffers freely. A plan
- *   keeps only their handles, so they may be exited, entered or resized between its calls.
- * - **One call at a time.** While a thread is in a call on a plan, another gets DEVMEM_ERR_BUSY.
- * - **Giving up.** After any failure a rank may destroy the plan. Its peers then get
- *   DEVMEM_ERR_PEER in their next round. `MPI_Finalize` destroys the plans that are left.
- * - **After a failure of MPI** the plan can only be destroyed, and the peers may wait until it is.
+ * - **Matching.** A round matches the same round of the same plan on each peer, and matches no
+ *   other call. Finishing a round waits until each peer has begun that round. Apart from that,
+ *   rounds of different plans may be begun and finished in any order, and by different threads if
+ *   MPI allows that.
+ * - **Buffers.** Beginning a round reads all the bytes to be sent, and finishing it writes all the
+ *   bytes received. Both do so as a call of devmem/copy.h would. In between, the program may use
+ *   the buffers freely. A plan keeps only the buffers' handles, so the buffers may be exited,
+ *   entered or resized between calls on the plan.
+ * - **One call at a time.** While one thread is in a call on a plan, another thread's call on that
+ *   plan fails with DEVMEM_ERR_BUSY.
+ * - **Giving up.** After any failure a rank may destroy the plan. The next round of each peer then
+ *   fails with DEVMEM_ERR_PEER. `MPI_Finalize` destroys the plans that are left.
+ * - **After MPI itself has failed**, the plan can only be destroyed. The peers may stay blocked
+ *   until you destroy it.
  */
 typedef struct devmem_mpi_plan devmem_mpi_plan;
 
 /**
- * A message of a plan: a rectangle as devmem_copy_rect() describes it, or with one dimension a
- * range. Its bytes travel row after row, so the two ranks need the same number of them, but not the
- * same shape. This struct will not grow.
+ * One message of a plan. It is a rectangle, described as for devmem_copy_rect(), or a plain range
+ * if it has one dimension. Its bytes travel row after row, so the sender and the receiver must give
+ * the same number of bytes, but need not give the same shape. This struct will not grow.
  */
 typedef struct devmem_mpi_rect {
-    devmem_buffer *buffer;          /**< Whose bytes are sent, or replaced. */
-    int place;                      /**< Where they are. */
-    size_t offset;                  /**< Of the first byte. */
+    devmem_buffer *buffer;          /**< The buffer to send from or receive into. */
+    int place;                      /**< The place where its bytes are read or written. */
+    size_t offset;                  /**< The offset of the rectangle's first byte. */
     size_t dimensions;              /**< From 1 to DEVMEM_RECT_MAX. */
     size_t extent[DEVMEM_RECT_MAX]; /**< The bytes in a row, the rows, the planes, and so on. */
-    /** The bytes from one row to the next, and so on. Each steps over all that is inside it. */
+    /**
+     * The bytes from one row to the next, from one plane to the next, and so on. Each pitch must be
+     * at least as large as the row or plane that it steps over.
+     */
     size_t pitches[DEVMEM_RECT_MAX - 1];
     int rank; /**< The other rank, which may be this one, or `MPI_PROC_NULL`. */
     int tag;  /**< From 0 to `MPI_TAG_UB`. It pairs a send with its receive. */
 } devmem_mpi_rect;
 
 /**
- * Sets up an exchange, and moves nothing. Every rank of `comm` must call it, with empty lists if it
- * has no part. As with MPI's collective calls, the ranks create a communicator's plans in the same
- * order, and one at a time. If it fails, it fails on every rank, unless `comm` itself is bad. The
- * plan may outlive `comm`, and has staging memory for all of its messages. The caller ends it with
+ * Creates a plan for an exchange, without moving any bytes. Every rank of `comm` must call this
+ * function, with empty lists if the rank takes no part. As with MPI's collective calls, all ranks
+ * must create a communicator's plans in the same order, and one at a time. If the call fails, it
+ * fails on every rank, unless `comm` itself is invalid.
+ *
+ * The plan holds staging memory for all of its messages, and may outlive `comm`. Free it with
  * devmem_mpi_plan_destroy().
  *
- * @retval DEVMEM_ERR_ARGUMENT As for devmem_mpi_exchange(); or bad dimensions or pitches; or, on
- *         both ranks, a message has no counterpart.
- * @retval DEVMEM_ERR_RANGE A message is outside its buffer or window; or, on both ranks, its two
- *         sizes differ.
- * @retval DEVMEM_ERR_OVERLAP Two receives have a byte in common at one place, or at any places of a
- *         tracked buffer. A receive may overlap a send.
- * @retval DEVMEM_ERR_PEER It failed on another rank, or MPI did.
+ * @retval DEVMEM_ERR_ARGUMENT An argument is wrong as for devmem_mpi_exchange(), or the dimensions
+ *         or pitches are invalid. Both ranks also get this status if a send or a receive has no
+ *         counterpart.
+ * @retval DEVMEM_ERR_RANGE A message is outside its buffer or window. Both ranks also get this
+ *         status if they give different sizes for a message.
+ * @retval DEVMEM_ERR_OVERLAP Two receives have a byte in common at the same place or, in a tracked
+ *         buffer, at any two places. A receive may overlap a send.
+ * @retval DEVMEM_ERR_PEER The call failed on another rank, or MPI failed.
  */
 DEVMEM_API devmem_status devmem_mpi_plan_create(const devmem_mpi_rect *sends, size_t send_count,
                                                 const devmem_mpi_rect *receives,
@@ -160,45 +184,50 @@ DEVMEM_API devmem_status devmem_mpi_plan_create(const devmem_mpi_rect *sends, si
                                                 devmem_mpi_plan **out);
 
 /**
- * Begins a round: copies out what is sent, and hands it to MPI. It does not wait for the peers to
- * begin theirs.
+ * Begins a round of a plan. It copies the bytes to be sent out of their buffers, and passes them to
+ * MPI. It does not wait for the peers to begin their rounds.
  *
- * If a copy fails, nothing is sent, and the finish of each peer is DEVMEM_ERR_PEER. That round is
- * then over here, and needs no finish; the next begin, or the destroy, waits until the peers have
- * begun it or destroyed the plan.
+ * If one of those copies fails, nothing is sent, and devmem_mpi_plan_finish() fails with
+ * DEVMEM_ERR_PEER on each peer. On this rank the round is then over, and need not be finished. The
+ * next call that begins a round or destroys the plan waits until each peer has begun the failed
+ * round or destroyed its plan.
  *
- * @retval DEVMEM_ERR_BUSY The last round has not been finished, and goes on undisturbed. Or a send
- *         overlaps an access that is open for writing, which is a copy that failed.
- * @retval DEVMEM_ERR_PEER An earlier round found that a peer has destroyed the plan; this round
- *         then ends as if a copy had failed. Or MPI has reported a failure, now or earlier.
+ * @retval DEVMEM_ERR_BUSY The previous round has not been finished, and it continues undisturbed.
+ *         Or a send overlaps an access that is open for writing, which counts as a failed copy.
+ * @retval DEVMEM_ERR_PEER An earlier round found that a peer has destroyed the plan, and this round
+ *         ends as if a copy had failed. Or MPI has reported a failure, now or earlier.
  */
 DEVMEM_API devmem_status devmem_mpi_plan_begin(devmem_mpi_plan *plan);
 
 /**
- * Lets MPI work on the round, and tells whether its finish would wait for no peer. It never waits,
- * and touches no buffer. A failure of the round is left for the finish to report.
+ * Tests whether the round can be finished without waiting for any peer, and lets MPI make progress
+ * on it. The call never waits, and touches no buffer. If the round has failed, it is
+ * devmem_mpi_plan_finish() that reports the failure.
  *
  * @retval DEVMEM_ERR_ARGUMENT No round has been begun.
  */
 DEVMEM_API devmem_status devmem_mpi_plan_test(devmem_mpi_plan *plan, bool *is_done);
 
 /**
- * Waits for the round's messages, and copies the received ones into their buffers. If one of
- * those copies is refused, none is made; only a failure of a device or of memory can leave some
- * made. The peers are not told. The received bytes are then kept, so the finish may be repeated,
- * until a begin drops them.
+ * Finishes a round of a plan. It waits for the round's messages, and copies the received ones into
+ * their buffers.
+ *
+ * If one of those copies is refused, none of them is made. Only a failure of a device or of memory
+ * can leave some made and others not. The peers are not told of either kind of failure. The plan
+ * keeps the received bytes until the next round begins, so you may call this function again.
  *
  * @retval DEVMEM_ERR_ARGUMENT No round has been begun.
- * @retval DEVMEM_ERR_PEER A peer's begin failed or it has destroyed the plan, and nothing has been
- *         written. Or MPI failed, and all or nothing has been. The round is over.
+ * @retval DEVMEM_ERR_PEER A peer failed to begin the round or has destroyed the plan, and nothing
+ *         has been written. Or MPI failed, and either everything or nothing has been written. In
+ *         both cases the round is over.
  */
 DEVMEM_API devmem_status devmem_mpi_plan_finish(devmem_mpi_plan *plan);
 
 /**
- * Destroys a plan, frees its staging memory, and tells the peers. Between rounds it waits for no
- * one. If a round is not finished, it waits until each peer has begun that round or destroyed the
- * plan, and drops the messages; so the ranks destroy several such plans in the same order. NULL is
- * fine.
+ * Destroys a plan, frees its staging memory, and tells the peers. Between rounds it does not wait
+ * for any peer. During a round, it waits until each peer has begun that round or destroyed the
+ * plan, and then discards the messages. All ranks must therefore destroy plans with unfinished
+ * rounds in the same order. Passing NULL does nothing.
  */
 DEVMEM_API devmem_status devmem_mpi_plan_destroy(devmem_mpi_plan *plan);
 

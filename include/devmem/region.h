@@ -1,9 +1,10 @@
 /**
  * @file devmem/region.h
- * Two macros for C programs that would stop at any failure anyway, as they do with directives.
+ * Provides two macros for C programs that simply stop at any failure, as they do with directives.
  *
- * They print the cause and call exit() from the program's own code. The library itself never exits,
- * and a library that uses devmem should check the statuses of <devmem/map.h> instead.
+ * On a failure the macros print the cause and call exit(), from the program's own code. libdevmem
+ * itself never exits. A library that uses devmem should not use these macros, but check the
+ * statuses that the functions of <devmem/map.h> return.
  */
 #ifndef DEVMEM_REGION_H
 #define DEVMEM_REGION_H
@@ -13,14 +14,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/** Makes a call. If that fails, it prints the file, the line and the cause, and exits with
- * status 1. */
+/**
+ * Makes a devmem call, and exits if it fails. It then prints the file, the line and the cause, and
+ * the exit status is 1.
+ */
 #define DEVMEM_OR_EXIT(call) devmem_exit_on_failure_((call), __FILE__, __LINE__)
 
 /**
- * `target data`, with a list of devmem_member entries for its clauses. It maps them for the
- * statement or block that follows, and unmaps them however that is left. A failure acts as in
- * DEVMEM_OR_EXIT().
+ * Maps data for the statement or block that follows, as `target data` does. A list of devmem_member
+ * entries takes the place of the `map` clauses. The data is unmapped however control leaves the
+ * block. A failure is handled as in DEVMEM_OR_EXIT().
  *
  * @code
  * DEVMEM_REGION(0, DEVMEM_ARRAY(x, n, DEVMEM_TO), DEVMEM_ARRAY(&grid, 1, DEVMEM_TO),
@@ -28,8 +31,8 @@
  *     solve(&grid, x);
  * @endcode
  *
- * The entries are evaluated once. The macro is a loop of one round, so a `break` or a `continue`
- * directly inside it leaves only the region.
+ * The entries are evaluated once. The macro is a loop that runs once, so a `break` or a `continue`
+ * directly inside it leaves only the region, and not an enclosing loop.
  */
 #define DEVMEM_REGION(device, ...) DEVMEM_REGION_NUMBERED_(__LINE__, device, __VA_ARGS__)
 
