@@ -1,17 +1,19 @@
 /**
  * @file devmem.hpp
- * devmem for C++17 and later: scoped mappings, typed arrays, queues and allocators.
+ * Provides devmem for C++17 and later: scoped mappings, typed arrays, queues and allocators.
  *
- * It is all in headers, on the C API, whose contracts hold here too. These rules hold for every
- * class in it:
+ * This layer is header-only. It is built on the C API, whose contracts hold here too. These rules
+ * hold for every class:
  *
- * - **Counts** and positions are in elements. A range is `(first, count)`.
- * - **Failures** throw devmem::error. A destructor or a move assignment never throws: it gives its
- *   failure to the handler of devmem::set_destructor_handler().
- * - **Objects** that own something can be moved and cannot be copied. One that has been moved from
- *   is empty.
- * - **Threads** may share an object, as long as none of them assigns, resizes or ends it meanwhile.
- * - **`handle()`** lends an object's C handle, for the calls that have no C++ form.
+ * - **Counts** and positions are in elements. A range of elements is `(first, count)`.
+ * - **Failures** throw devmem::error. A destructor or a move assignment never throws. It passes its
+ *   failure to the handler that devmem::set_destructor_handler() sets.
+ * - **Objects** that own something can be moved, but cannot be copied. An object that has been
+ *   moved from is empty.
+ * - **Threads** may share an object, as long as none of them assigns to it, resizes it, unmaps it
+ *   or destroys it in the meantime.
+ * - **`handle()`** returns an object's C handle, for the functions that have no C++ form. The
+ *   object still owns the handle.
  */
 #ifndef DEVMEM_HPP
 #define DEVMEM_HPP

@@ -1,17 +1,19 @@
-! Device memory for OpenMP offload programs. docs/fortran.md is the manual, and the C headers have
-! the full contract of the functions that have the same names.
+! This module manages device memory for OpenMP offload programs. docs/fortran.md is the manual. The
+! C headers give the full contract of the functions that have the same names.
 !
 ! These rules hold for every procedure:
 !
-! - `array` is a scalar, an array or a section, of any type, rank and bounds. An empty one moves
-!   nothing. One that is unallocated, disassociated or assumed-size is DEVMEM_ERR_ARGUMENT.
-! - `device` and `place` are OpenMP's default device unless they are given. A place may also be
+! - `array` is a scalar, an array or a section, of any type, rank and bounds. Nothing is copied for
+!   an empty array. An array that is unallocated, disassociated or assumed-size fails with
+!   DEVMEM_ERR_ARGUMENT.
+! - `device` and `place` default to OpenMP's default device. A place is a device or
 !   DEVMEM_PLACE_HOST.
-! - `stat` becomes DEVMEM_OK or an error, and only an error changes `errmsg`. Without `stat`, an
-!   error prints its message and stops the program.
+! - `stat` is set to DEVMEM_OK or to an error code, and `errmsg` changes only on an error. If `stat`
+!   is absent, an error prints its message and stops the program.
 !
-! Most procedures are interfaces to C, with no Fortran in between. That is deliberate: gfortran
-! passes a(:)%x to a Fortran procedure as a temporary, which a map could not tell from an array.
+! Most procedures are deliberately plain interfaces to C, with no Fortran in between. gfortran
+! passes a(:)%x to a Fortran procedure as a temporary copy, and devmem_map could not tell that copy
+! from the program's own array.
 module devmem
   use, intrinsic :: iso_c_binding
   implicit none
@@ -61,37 +63,39 @@ module devmem
   integer(c_int), parameter, public :: DEVMEM_MANAGED = 4
   integer(c_int), parameter, public :: DEVMEM_TRACKED = 8
 
-  ! The modes of an access. DEVMEM_WRITE fetches nothing, so write every element.
+  ! The modes of an access. DEVMEM_WRITE fetches nothing, so you must write every element.
   integer(c_int), parameter, public :: DEVMEM_READ = 1
   integer(c_int), parameter, public :: DEVMEM_WRITE = 2
   integer(c_int), parameter, public :: DEVMEM_READ_WRITE = 3
 
-  ! The host as a place. It is the most negative integer, which Fortran cannot write as a number.
+  ! The place that stands for the host. It is the most negative integer, which Fortran cannot write
+  ! as a literal.
   integer(c_int), parameter, public :: DEVMEM_PLACE_HOST = ibset(0_c_int, 31)
 
-  ! A limit that never applies.
+  ! The value that stands for no limit.
   integer(c_int64_t), parameter, public :: DEVMEM_NO_LIMIT = huge(0_c_int64_t)
 
-  ! The use of a tracked array at a place, from a begin to its end.
+  ! An access: one use of a tracked array at a place, from devmem_access_begin to devmem_access_end.
   type, bind(c), public :: devmem_access
     private
     type(c_ptr) :: handle = c_null_ptr
   end type
 
-  ! An ordered list of copies for one device.
+  ! A queue: an ordered list of copies for one device, which run in the background.
   type, bind(c), public :: devmem_queue
     private
     type(c_ptr) :: handle = c_null_ptr
     integer(c_int) :: device = 0
   end type
 
-  ! A point in a queue.
+  ! An event, which marks a point in a queue's work.
   type, bind(c), public :: devmem_event
     private
     type(c_ptr) :: handle = c_null_ptr
   end type
 
-  ! <devmem/pool.h> describes the fields of these two. Sizes are in bytes.
+  ! The counters of a device's pool, and those of pinned memory. <devmem/pool.h> describes the
+  ! fields of both types. Sizes are in bytes.
   type, bind(c), public :: devmem_pool_stats
     integer(c_int64_t), private :: struct_size = 184
     integer(c_int64_t) :: in_use = 0
@@ -130,9 +134,10 @@ module devmem
   ! ---- Mapping -----------------------------------------------------------------------------------
 
   interface
-    ! `target enter data`, for DEVMEM_TO, DEVMEM_TOFROM or DEVMEM_ALLOC. It shares its reference
-    ! counts with the directives, so only the first map copies. The array must be contiguous.
-    ! It has no intent, so that it may be an `intent(in)` array. Give a variable, not an expression.
+    ! Maps a contiguous array, as `target enter data` does. The direction is DEVMEM_TO,
+    ! DEVMEM_TOFROM or DEVMEM_ALLOC. It uses the same reference counts as the directives, so only
+    ! the first map copies. `array` has no intent, so that you can pass an `intent(in)` array. Pass
+    ! a variable, not an expression.
     subroutine devmem_map(array, direction, device, stat, errmsg) bind(c, name="devmem_fortran_map")
       import
       type(*), dimension(..), target, asynchronous :: array
@@ -142,8 +147,8 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! `target exit data`, for DEVMEM_FROM, DEVMEM_TOFROM, DEVMEM_RELEASE or DEVMEM_DELETE. Only the
-    ! last unmap copies. The array must be contiguous.
+    ! Unmaps a contiguous array, as `target exit data` does. The direction is DEVMEM_FROM,
+    ! DEVMEM_TOFROM, DEVMEM_RELEASE or DEVMEM_DELETE. Only the last unmap copies.
     subroutine devmem_unmap(array, direction, device, stat, errmsg) &
         bind(c, name="devmem_fortran_unmap")
       import
@@ -167,7 +172,8 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Undoes devmem_attach. Call it before either is unmapped, and before the component changes.
+    ! Undoes devmem_attach. Call it before the parent or the component is unmapped, and before the
+    ! component is reallocated or pointed elsewhere.
     subroutine devmem_detach(parent, component, device, stat, errmsg) &
         bind(c, name="devmem_fortran_detach")
       import
@@ -181,10 +187,10 @@ module devmem
 
   ! ---- Pinned and managed arrays -----------------------------------------------------------------
 
-  ! Points `array` at new, zeroed memory. `upper` and `lower` have an integer of 4 or 8 bytes for
-  ! each dimension, and the lower bounds are 1 by default. `flags` is a sum of the flags above. A
-  ! managed array is shared with `device`, whose kernels use it with no mapping. After a failure the
-  ! pointer is not associated.
+  ! Allocates zeroed memory, and points `array` at it. `upper` and `lower` give the bounds, as one
+  ! 4-byte or 8-byte integer for each dimension. The lower bounds default to 1. `flags` is a sum of
+  ! flags such as DEVMEM_PINNED. A managed array is shared with `device`, whose kernels use it with
+  ! no mapping. After a failure the pointer is not associated.
   interface devmem_allocate
     subroutine allocate_real32(array, upper, flags, lower, device, stat, errmsg) &
         bind(c, name="devmem_fortran_allocate_real32")
@@ -259,7 +265,8 @@ module devmem
     end subroutine
   end interface
 
-  ! Frees all of an array from devmem_allocate, and nullifies the pointer. Unmap it first.
+  ! Frees an array that devmem_allocate allocated, and nullifies the pointer. Pass the whole array,
+  ! and unmap it first.
   interface devmem_deallocate
     subroutine deallocate_real32(array, stat, errmsg) &
         bind(c, name="devmem_fortran_deallocate_real32")
@@ -309,8 +316,9 @@ module devmem
   end interface
 
   interface
-    ! Page-locks a contiguous array where it is. Memory that cannot be pinned stays pageable, which
-    ! is no error. Unpin it before it is deallocated or goes out of scope.
+    ! Pins (page-locks) a contiguous array in place. If the memory cannot be pinned, it stays
+    ! pageable and the call still succeeds. Unpin the array before it is deallocated or goes out of
+    ! scope.
     subroutine devmem_pin(array, stat, errmsg) bind(c, name="devmem_fortran_pin")
       import
       type(*), dimension(..), target, intent(inout) :: array
@@ -318,7 +326,7 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Undoes devmem_pin, for the same elements.
+    ! Unpins an array. Pass the same elements that were passed to devmem_pin.
     subroutine devmem_unpin(array, stat, errmsg) bind(c, name="devmem_fortran_unpin")
       import
       type(*), dimension(..), target, intent(inout) :: array
@@ -330,8 +338,9 @@ module devmem
   ! ---- Tracked arrays ----------------------------------------------------------------------------
 
   interface
-    ! Has devmem track where each part of a contiguous array is current. Until devmem_untrack, every
-    ! use of it must lie in an access, and it must stay allocated. `flags` may be DEVMEM_PINNED.
+    ! Starts tracking a contiguous array, so that devmem knows where each part of it is current.
+    ! Until devmem_untrack, the array must stay allocated, and must be used only inside an access.
+    ! `flags` may be DEVMEM_PINNED.
     subroutine devmem_track(array, flags, stat, errmsg) bind(c, name="devmem_fortran_track")
       import
       type(*), dimension(..), target, intent(inout) :: array
@@ -340,7 +349,7 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Brings all of the array up to date on the host, and ends its tracking.
+    ! Brings the whole array up to date on the host, and stops tracking it.
     subroutine devmem_untrack(array, stat, errmsg) bind(c, name="devmem_fortran_untrack")
       import
       type(*), dimension(..), target, intent(inout) :: array
@@ -360,7 +369,7 @@ module devmem
   ! ---- Queues and events -------------------------------------------------------------------------
 
   interface
-    ! Creates a queue for a device. `queue` must not hold one already.
+    ! Creates a queue for a device. The variable `queue` must not already hold a queue.
     subroutine devmem_queue_create(queue, device, stat, errmsg) &
         bind(c, name="devmem_fortran_queue_create")
       import
@@ -370,7 +379,7 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Waits for the work of the queue, if it exists, and destroys it.
+    ! Waits for the queue's work, and destroys the queue. It does nothing if `queue` holds none.
     subroutine devmem_queue_destroy(queue, stat, errmsg) &
         bind(c, name="devmem_fortran_queue_destroy")
       import
@@ -379,8 +388,9 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Like devmem_sync for a contiguous array, but it returns before the copy is done. Kernels and
-    ! host code are not ordered with it, so wait first. Declare the array `asynchronous`.
+    ! Queues the copy of a contiguous array to or from the device. It works like devmem_sync, but
+    ! returns before the copy is done. Kernels and host code do not wait for the copy, so wait for
+    ! the queue before they use the array. Declare the array `asynchronous`.
     subroutine devmem_queue_sync(queue, array, direction, stat, errmsg) &
         bind(c, name="devmem_fortran_queue_sync")
       import
@@ -391,8 +401,8 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Waits for the work so far, and reports its first failure. If `seconds` runs out first, that is
-    ! DEVMEM_ERR_PENDING; 0 polls.
+    ! Waits for the work submitted so far, and reports its first failure. If `seconds` runs out
+    ! first, the call fails with DEVMEM_ERR_PENDING. A `seconds` of 0 polls the queue.
     subroutine devmem_queue_wait(queue, seconds, stat, errmsg) &
         bind(c, name="devmem_fortran_queue_wait")
       import
@@ -402,7 +412,8 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Makes `event` stand for the work so far. An event that the variable held is destroyed.
+    ! Records an event that completes when the work submitted so far has finished. If `event`
+    ! already holds an event, that one is destroyed.
     subroutine devmem_queue_record(queue, event, stat, errmsg) &
         bind(c, name="devmem_fortran_queue_record")
       import
@@ -412,7 +423,7 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Holds the queue's later work back until the event is done.
+    ! Makes the queue's later work wait until the event completes.
     subroutine devmem_queue_wait_event(queue, event, stat, errmsg) &
         bind(c, name="devmem_fortran_queue_wait_event")
       import
@@ -422,7 +433,7 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Like devmem_queue_wait, for the work before the event.
+    ! Waits for the work before the event, as devmem_queue_wait does for a whole queue.
     subroutine devmem_event_wait(event, seconds, stat, errmsg) &
         bind(c, name="devmem_fortran_event_wait")
       import
@@ -432,7 +443,7 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Destroys the event, if it exists, without waiting.
+    ! Destroys the event, without waiting for it. It does nothing if `event` holds none.
     subroutine devmem_event_destroy(event, stat, errmsg) &
         bind(c, name="devmem_fortran_event_destroy")
       import
@@ -445,13 +456,13 @@ module devmem
   ! ---- Devices and statistics --------------------------------------------------------------------
 
   interface
-    ! The number of device numbers that work. With no offload device it is 1, for the host.
+    ! Returns the number of usable devices. With no offload device it returns 1, for the host.
     pure function devmem_device_count() bind(c, name="devmem_fortran_device_count")
       import
       integer(c_int) :: devmem_device_count
     end function
 
-    ! Whether mappings on the device are apart from the host's memory.
+    ! Returns whether the device keeps its mappings in memory that is separate from the host's.
     pure function devmem_device_has_own_memory(device) &
         bind(c, name="devmem_fortran_device_has_own_memory")
       import
@@ -459,7 +470,8 @@ module devmem
       logical(c_bool) :: devmem_device_has_own_memory
     end function
 
-    ! The counters of the device's pool. `stats` is `intent(inout)` because it states its own size.
+    ! Gets the counters of the device's pool. `stats` is `intent(inout)` because it holds its own
+    ! size, which the call reads.
     subroutine devmem_pool_get_stats(stats, device, stat, errmsg) &
         bind(c, name="devmem_fortran_pool_get_stats")
       import
@@ -469,7 +481,7 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! The counters of pinned memory, which all devices share.
+    ! Gets the counters of pinned memory, which all devices share.
     subroutine devmem_pinned_get_stats(stats, stat, errmsg) &
         bind(c, name="devmem_fortran_pinned_get_stats")
       import
@@ -478,7 +490,7 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Caps the memory that devmem reserves on the device. DEVMEM_NO_LIMIT lifts the cap.
+    ! Limits the memory that devmem reserves on the device. DEVMEM_NO_LIMIT removes the limit.
     subroutine devmem_pool_set_limit(bytes, device, stat, errmsg) &
         bind(c, name="devmem_fortran_pool_set_limit")
       import
@@ -488,7 +500,7 @@ module devmem
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Gives idle memory back to the device, but for `keep_bytes`, which is 0 by default.
+    ! Frees the pool's idle device memory until at most `keep_bytes` remain. The default is 0.
     subroutine devmem_pool_trim(keep_bytes, device, stat, errmsg) &
         bind(c, name="devmem_fortran_pool_trim")
       import
@@ -520,8 +532,9 @@ contains
   ! p%x itself, it would move the caller's allocatable p. A Fortran procedure gets a copy instead,
   ! which is neither mapped nor tracked, and so is refused.
 
-  ! `target update`, for DEVMEM_TO or DEVMEM_FROM. A section with gaps moves as a rectangle, and
-  ! no byte of its gaps changes. All of it must be in one mapping.
+  ! Copies an array to or from the device, as `target update` does. The direction is DEVMEM_TO or
+  ! DEVMEM_FROM. A section with gaps is copied as a rectangle, and no byte in its gaps changes. The
+  ! whole array must be in one mapping.
   subroutine devmem_sync(array, direction, device, stat, errmsg)
     type(*), dimension(..), target, asynchronous :: array
     integer(c_int), value :: direction
@@ -545,8 +558,8 @@ contains
     call deliver(message, stat, errmsg)
   end subroutine
 
-  ! Whether the first and the last byte are mapped. It is false for an array that is empty,
-  ! unallocated or assumed-size.
+  ! Returns whether the array's first and last bytes are both mapped. It returns false for an array
+  ! that is empty, unallocated or assumed-size.
   pure function devmem_is_present(array, device)
     type(*), dimension(..), target, intent(in) :: array
     integer(c_int), intent(in), optional :: device
@@ -563,7 +576,7 @@ contains
     devmem_is_present = is_present_in_c(array, device)
   end function
 
-  ! Whether devmem has page-locked the array.
+  ! Returns whether devmem has pinned (page-locked) the array.
   pure function devmem_is_pinned(array)
     type(*), dimension(..), target, intent(in) :: array
     logical(c_bool) :: devmem_is_pinned
@@ -578,8 +591,9 @@ contains
     devmem_is_pinned = is_pinned_in_c(array)
   end function
 
-  ! Fetches what is stale at `place` of a tracked array or of a section of one. An access to a
-  ! section with gaps covers the gaps too, and keeps their contents. `access` must not be open.
+  ! Begins an access to a tracked array, or to a section of one, and fetches the elements that are
+  ! stale at `place`. An access to a section with gaps covers the gaps too, and preserves their
+  ! contents. `access` must not already be open.
   subroutine devmem_access_begin(array, mode, access, place, stat, errmsg)
     type(*), dimension(..), target, asynchronous :: array
     integer(c_int), value :: mode
@@ -605,7 +619,7 @@ contains
     call deliver(message, stat, errmsg)
   end subroutine
 
-  ! Takes all of a tracked array off the device now, and keeps its contents.
+  ! Evicts the whole of a tracked array from the device now. Its contents are preserved.
   subroutine devmem_evict(array, device, stat, errmsg)
     type(*), dimension(..), target, asynchronous :: array
     integer(c_int), intent(in), optional :: device
@@ -626,8 +640,8 @@ contains
     call deliver(message, stat, errmsg)
   end subroutine
 
-  ! Moves a tracked or managed array to `place` ahead of its use. The default is the queue's
-  ! device.
+  ! Queues the move of a tracked or managed array to `place`, ahead of its use there. Here `place`
+  ! defaults to the queue's device.
   subroutine devmem_queue_prefetch(queue, array, place, stat, errmsg)
     type(devmem_queue), intent(in) :: queue
     type(*), dimension(..), target, asynchronous :: array

@@ -1,5 +1,6 @@
-! Exchanging arrays and sections between MPI ranks, wherever their elements are. The rules at the
-! top of devmem.f90 hold here too, and <devmem/mpi.h> has the full contract.
+! This module exchanges arrays and sections between MPI ranks, whether their elements are on the
+! host or on a device. The rules at the top of devmem.f90 hold here too, and <devmem/mpi.h> gives
+! the full contract.
 module devmem_mpi
   use, intrinsic :: iso_c_binding
   use mpi_f08, only: MPI_Comm
@@ -10,22 +11,23 @@ module devmem_mpi
     devmem_mpi_plan_create, devmem_mpi_plan_begin, devmem_mpi_plan_test, devmem_mpi_plan_finish, &
     devmem_mpi_plan_destroy
 
-  ! One send or receive. Make it with the function of the same name.
+  ! One send or receive. Create it with the function of the same name.
   type, bind(c), public :: devmem_mpi_message
     private
     integer(c_int64_t) :: contents(21) = 0
   end type
 
-  ! An exchange that is set up once, and made in rounds.
+  ! A plan: an exchange that is set up once and then repeated. Each repetition is a round.
   type, bind(c), public :: devmem_mpi_plan
     private
     type(c_ptr) :: handle = c_null_ptr
     type(c_ptr) :: lists = c_null_ptr
   end type
 
-  ! Names the elements that go to a rank or come from it, and where they are. The array is mapped or
-  ! tracked, or `place` is DEVMEM_PLACE_HOST. A message for MPI_PROC_NULL is ignored. The call that
-  ! takes the message reports its faults.
+  ! Returns a message, which describes the elements to send to a rank or receive from it, and the
+  ! place where they are. The array must be mapped or tracked, unless `place` is DEVMEM_PLACE_HOST.
+  ! A message for MPI_PROC_NULL is ignored. A mistake in the arguments is reported later, by the
+  ! call that is given the message.
   interface devmem_mpi_message
     function new_message(array, rank, tag, place) bind(c, name="devmem_fortran_mpi_message")
       import
@@ -38,7 +40,8 @@ module devmem_mpi
   end interface
 
   interface
-    ! This rank's device: its rank on the node, modulo the devices. Every rank must call it.
+    ! Chooses a device for this rank: the rank's index on its node, modulo the number of devices.
+    ! Every rank must call it.
     subroutine devmem_mpi_pick_device(comm, device, stat, errmsg) &
         bind(c, name="devmem_fortran_mpi_pick_device")
       import
@@ -56,7 +59,8 @@ module devmem_mpi
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Makes all of the sends and receives at once. Each is contiguous. Either list may be left out.
+    ! Performs all the sends and receives at once. Each message must be contiguous. Either list may
+    ! be omitted.
     subroutine devmem_mpi_exchange(sends, receives, comm, stat, errmsg) &
         bind(c, name="devmem_fortran_mpi_exchange")
       import
@@ -67,8 +71,9 @@ module devmem_mpi
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Sets up an exchange that repeats, and whose sections may have gaps. Every rank must call it,
-    ! and it fails on all of them or on none. The arrays must stay allocated until the destroy.
+    ! Creates a plan for an exchange that repeats. Its sections may have gaps. Every rank must call
+    ! it, and it fails on all ranks or on none. The arrays must stay allocated until the plan is
+    ! destroyed.
     subroutine devmem_mpi_plan_create(sends, receives, comm, plan, stat, errmsg) &
         bind(c, name="devmem_fortran_mpi_plan_create")
       import
@@ -80,7 +85,7 @@ module devmem_mpi
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Begins a round, and reads all that is sent.
+    ! Begins a round, and reads all the elements that are to be sent.
     subroutine devmem_mpi_plan_begin(plan, stat, errmsg) &
         bind(c, name="devmem_fortran_mpi_plan_begin")
       import
@@ -89,7 +94,8 @@ module devmem_mpi
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Lets MPI work on the round, and tells whether its finish would wait for no rank.
+    ! Tests whether the round can be finished without waiting for any rank, and lets MPI make
+    ! progress on it.
     subroutine devmem_mpi_plan_test(plan, is_done, stat, errmsg) &
         bind(c, name="devmem_fortran_mpi_plan_test")
       import
@@ -99,7 +105,7 @@ module devmem_mpi
       character(kind=c_char, len=*), intent(inout), optional :: errmsg
     end subroutine
 
-    ! Waits for the round, and writes all that is received.
+    ! Waits for the round's messages, and writes the received elements into their arrays.
     subroutine devmem_mpi_plan_finish(plan, stat, errmsg) &
         bind(c, name="devmem_fortran_mpi_plan_finish")
       import

@@ -1,10 +1,10 @@
 /**
  * @file devmem/cpp/allocators.hpp
- * Standard allocators and `std::pmr` resources for pinned and managed memory.
+ * Provides standard allocators and `std::pmr` resources for pinned and managed memory.
  *
- * They serve any type, with any alignment. A lack of memory is a devmem::bad_alloc, as containers
- * expect, and any other failure is a devmem::error. Each allocation is one buffer, so put a
- * `std::pmr` pool in front of them for many small objects.
+ * They work for any type, with any alignment. When memory runs out they throw devmem::bad_alloc, as
+ * containers expect, and on any other failure they throw devmem::error. Each allocation creates one
+ * devmem buffer, so for many small objects put a `std::pmr` pool in front of them.
  */
 #ifndef DEVMEM_CPP_ALLOCATORS_HPP
 #define DEVMEM_CPP_ALLOCATORS_HPP
@@ -24,19 +24,19 @@ namespace devmem
 class DEVMEM_API bad_alloc : public std::bad_alloc
 {
   public:
-    /** The message is copied, and cut if it is long. This allocates nothing. */
+    /** Creates the exception without allocating. The message is copied, and truncated if long. */
     bad_alloc(devmem_status status, const char *message) noexcept : status_(status)
     {
         std::snprintf(message_, sizeof message_, "%s", message);
     }
 
-    /** The library's message. */
+    /** Returns the library's error message. */
     [[nodiscard]] const char *what() const noexcept override
     {
         return message_;
     }
 
-    /** DEVMEM_ERR_HOST_MEMORY or DEVMEM_ERR_DEVICE_MEMORY. */
+    /** Returns DEVMEM_ERR_HOST_MEMORY or DEVMEM_ERR_DEVICE_MEMORY. */
     [[nodiscard]] devmem_status status() const noexcept
     {
         return status_;
@@ -51,9 +51,10 @@ namespace detail
 {
 
 /*
- * An allocation's buffer is found again by the address of one spare byte after its elements. Their
- * own address could lead to a smaller buffer that the program has wrapped round them. A header in
- * front of them could not be read during exit, when managed memory is gone.
+ * Each allocation has one spare byte after its elements, and deallocate() finds the buffer by that
+ * byte's address. Looking up the elements' own address could find a smaller buffer that the program
+ * has wrapped round them. Storing the handle in a header before the elements would not work either,
+ * because managed memory can no longer be read during exit.
  */
 inline void *allocate(int place, unsigned flags, std::size_t count, std::size_t element_size,
                       std::size_t alignment)
@@ -92,41 +93,44 @@ inline void deallocate(void *data, std::size_t bytes) noexcept
 
 } // namespace detail
 
-/** Allocates page-locked host memory, or ordinary memory where DEVMEM_PINNED would. */
+/**
+ * An allocator of pinned (page-locked) host memory. If the memory cannot be pinned, it allocates
+ * ordinary memory, as DEVMEM_PINNED does.
+ */
 template <class T> class pinned_allocator
 {
   public:
-    /** `T`. */
+    /** The element type. */
     using value_type = T;
 
-    /** It has no state. */
+    /** Creates the allocator, which has no state. */
     pinned_allocator() noexcept = default;
 
-    /** The same allocator for another type. */
+    /** Converts from the allocator for another element type. */
     template <class U> pinned_allocator(const pinned_allocator<U> &) noexcept
     {
     }
 
-    /** Room for `count` elements, aligned for `T` and to 64 bytes at least. */
+    /** Allocates room for `count` elements, aligned for `T` and to at least 64 bytes. */
     [[nodiscard]] T *allocate(std::size_t count) const
     {
         return static_cast<T *>(
             detail::allocate(host, DEVMEM_PINNED, count, sizeof(T), alignof(T)));
     }
 
-    /** Frees what allocate() gave for the same count. */
+    /** Frees memory that allocate() returned for the same `count`. */
     void deallocate(T *data, std::size_t count) const noexcept
     {
         detail::deallocate(data, count * sizeof(T));
     }
 
-    /** Always true. */
+    /** Returns true, because all pinned allocators are equal. */
     template <class U> bool operator==(const pinned_allocator<U> &) const noexcept
     {
         return true;
     }
 
-    /** Always false. */
+    /** Returns false, because all pinned allocators are equal. */
     template <class U> bool operator!=(const pinned_allocator<U> &) const noexcept
     {
         return false;
@@ -134,59 +138,59 @@ template <class T> class pinned_allocator
 };
 
 /**
- * Allocates unified memory, whose one address works on the host and in a device's kernels; see
- * DEVMEM_MANAGED. Kernels take it in `is_device_ptr`.
+ * An allocator of managed (unified) memory, whose one address works both on the host and in a
+ * device's kernels; see DEVMEM_MANAGED. Kernels take the address in `is_device_ptr`.
  */
 template <class T> class managed_allocator
 {
   public:
-    /** `T`. */
+    /** The element type. */
     using value_type = T;
-    /** A container that is moved from hands over its device with its elements. */
+    /** Move-assigning a container moves its allocator, and so its device, with its elements. */
     using propagate_on_container_move_assignment = std::true_type;
-    /** So does one that is swapped. */
+    /** Swapping two containers swaps their allocators, and so their devices, too. */
     using propagate_on_container_swap = std::true_type;
 
-    /** For the device that is the default now. */
+    /** Creates an allocator for the device that is the default at this moment. */
     managed_allocator() noexcept = default;
 
-    /** For that device. */
+    /** Creates an allocator for the given device. */
     explicit managed_allocator(int device) noexcept : device_(device)
     {
     }
 
-    /** The same allocator for another type. */
+    /** Converts from the allocator for another element type, and keeps its device. */
     template <class U>
     managed_allocator(const managed_allocator<U> &other) noexcept : device_(other.device())
     {
     }
 
-    /** Room for `count` elements, aligned for `T` and to 64 bytes at least. */
+    /** Allocates room for `count` elements, aligned for `T` and to at least 64 bytes. */
     [[nodiscard]] T *allocate(std::size_t count) const
     {
         return static_cast<T *>(
             detail::allocate(device_, DEVMEM_MANAGED, count, sizeof(T), alignof(T)));
     }
 
-    /** Frees what allocate() gave for the same count. */
+    /** Frees memory that allocate() returned for the same `count`. */
     void deallocate(T *data, std::size_t count) const noexcept
     {
         detail::deallocate(data, count * sizeof(T));
     }
 
-    /** The device that shares the memory. */
+    /** Returns the device that shares the memory with the host. */
     [[nodiscard]] int device() const noexcept
     {
         return device_;
     }
 
-    /** Whether both are for one device. */
+    /** Returns whether both allocators are for the same device. */
     template <class U> bool operator==(const managed_allocator<U> &other) const noexcept
     {
         return device_ == other.device();
     }
 
-    /** Whether they are for different devices. */
+    /** Returns whether the allocators are for different devices. */
     template <class U> bool operator!=(const managed_allocator<U> &other) const noexcept
     {
         return device_ != other.device();
@@ -202,7 +206,7 @@ template <class T> using pinned_vector = std::vector<T, pinned_allocator<T>>;
 /** A `std::vector` in managed memory. */
 template <class T> using managed_vector = std::vector<T, managed_allocator<T>>;
 
-/** The memory of pinned_allocator, for `std::pmr`. A resource is equal only to itself. */
+/** A `std::pmr` resource that allocates as pinned_allocator does. It equals only itself. */
 class pinned_resource : public std::pmr::memory_resource
 {
   private:
@@ -222,19 +226,19 @@ class pinned_resource : public std::pmr::memory_resource
     }
 };
 
-/** The memory of managed_allocator, for `std::pmr`. A resource is equal only to itself. */
+/** A `std::pmr` resource that allocates as managed_allocator does. It equals only itself. */
 class managed_resource : public std::pmr::memory_resource
 {
   public:
-    /** For the device that is the default now. */
+    /** Creates a resource for the device that is the default at this moment. */
     managed_resource() noexcept = default;
 
-    /** For that device. */
+    /** Creates a resource for the given device. */
     explicit managed_resource(int device) noexcept : device_(device)
     {
     }
 
-    /** The device that shares the memory. */
+    /** Returns the device that shares the memory with the host. */
     [[nodiscard]] int device() const noexcept
     {
         return device_;

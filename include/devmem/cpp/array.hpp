@@ -1,6 +1,6 @@
 /**
  * @file devmem/cpp/array.hpp
- * Tracked arrays, whose elements go where they are used.
+ * Provides tracked arrays, whose elements devmem copies to wherever they are used.
  */
 #ifndef DEVMEM_CPP_ARRAY_HPP
 #define DEVMEM_CPP_ARRAY_HPP
@@ -15,9 +15,10 @@ namespace devmem
 {
 
 /**
- * A tracked buffer of `T`; see devmem/access.h. Its elements are reached only through views, so no
- * use of them can be missed. Taking a view fetches what is stale at its place, and is
- * DEVMEM_ERR_BUSY if it overlaps an open view and either of them writes.
+ * An array of `T` in a tracked buffer; see devmem/access.h. You can reach its elements only through
+ * a devmem::view, so devmem knows of every use. Taking a view fetches the elements that are stale
+ * at the view's place. That fails with DEVMEM_ERR_BUSY if the view overlaps an open view and either
+ * of the two writes.
  */
 template <class T> class array
 {
@@ -26,15 +27,15 @@ template <class T> class array
                   "more; map a std::vector of it instead");
 
   public:
-    /** `T`. */
+    /** The element type. */
     using value_type = T;
     /** The type of counts and positions. */
     using size_type = std::size_t;
 
-    /** No elements. */
+    /** Creates an empty array. */
     array() noexcept = default;
 
-    /** `count` elements of `T()`, on the host. */
+    /** Creates an array of `count` elements equal to `T()`, on the host. */
     explicit array(std::size_t count, options how = options::none)
         : storage_(storage::create(host, count, flags(how)))
     {
@@ -43,14 +44,14 @@ template <class T> class array
         }
     }
 
-    /** `count` copies of a value. */
+    /** Creates an array of `count` copies of a value. */
     array(std::size_t count, const T &value, options how = options::none)
         : storage_(storage::create(host, count, flags(how | options::uninitialized)))
     {
         fill(host, value);
     }
 
-    /** A copy of a range of `T`. */
+    /** Creates an array that holds a copy of a range of `T`. */
     template <class Range, detail::if_range<Range, array> = 0>
     explicit array(const Range &range, options how = options::none)
         : storage_(
@@ -58,64 +59,71 @@ template <class T> class array
     {
     }
 
-    /** These elements. */
+    /** Creates an array that holds the listed elements. */
     array(std::initializer_list<T> values, options how = options::none)
         : storage_(
               storage::create_from(host, detail::typed_elements_of<const T>(values), flags(how)))
     {
     }
 
-    /** A view for reading all the elements at a place. */
+    /** Returns a view for reading all the elements at a place. */
     view<const T> read(int place) const
     {
         return read(place, 0, size());
     }
 
-    /** The same for some of them. No others are fetched. */
+    /** Returns a view for reading `count` elements from `first` on. No others are fetched. */
     view<const T> read(int place, std::size_t first, std::size_t count) const
     {
         return open<const T>("array::read", place, DEVMEM_READ, first, count);
     }
 
-    /** A view for overwriting. Nothing is fetched, so **every** element of it must be written. */
+    /**
+     * Returns a view for overwriting all the elements at a place. Nothing is fetched, so you must
+     * write **every** element of the view.
+     */
     view<T> write(int place)
     {
         return write(place, 0, size());
     }
 
-    /** The same for some of the elements. The others keep their values. */
+    /**
+     * Returns a view for overwriting `count` elements from `first` on, all of which you must write.
+     * The other elements keep their values.
+     */
     view<T> write(int place, std::size_t first, std::size_t count)
     {
         return open<T>("array::write", place, DEVMEM_WRITE, first, count);
     }
 
-    /** A view for reading and changing all the elements at a place. */
+    /** Returns a view for reading and changing all the elements at a place. */
     view<T> read_write(int place)
     {
         return read_write(place, 0, size());
     }
 
-    /** The same for some of them. */
+    /** Returns a view for reading and changing `count` elements from `first` on. */
     view<T> read_write(int place, std::size_t first, std::size_t count)
     {
         return open<T>("array::read_write", place, DEVMEM_READ_WRITE, first, count);
     }
 
-    /** Sets every element at a place, with no kernel. It counts as a write there. */
+    /** Sets every element to `value` at a place, with no kernel. It counts as a write there. */
     void fill(int place, const T &value)
     {
         fill(place, value, 0, size());
     }
 
-    /** The same for some of them. */
+    /** Sets `count` elements from `first` on to `value` at a place. */
     void fill(int place, const T &value, std::size_t first, std::size_t count)
     {
         storage_.fill(place, value, first, count);
     }
 
     /**
-     * Keeps the first elements, and makes any new ones `T()`. The array leaves every device. It is
-     * DEVMEM_ERR_BUSY while a view is open.
+     * Changes the number of elements. Those that remain keep their values, and new ones equal
+     * `T()`. The array is evicted from every device. The call fails with DEVMEM_ERR_BUSY while a
+     * view is open.
      */
     void resize(std::size_t count)
     {
@@ -124,13 +132,13 @@ template <class T> class array
         storage_.construct_from(host, before);
     }
 
-    /** An independent array with the same elements, on the host. */
+    /** Returns an independent array with the same elements, on the host. */
     [[nodiscard]] array clone(options how = options::none) const
     {
         return array(read(host), how);
     }
 
-    /** Takes the array off a device now, and brings back what only that device holds. */
+    /** Evicts the array from a device now, copying back elements that are current only there. */
     void evict(int device) const
     {
         if (handle()) {
@@ -138,7 +146,7 @@ template <class T> class array
         }
     }
 
-    /** Names the array in errors, logs and traces. The text is copied. */
+    /** Sets the name by which errors, logs and traces refer to the array. The text is copied. */
     void set_name(const char *name)
     {
         if (!handle()) {
@@ -147,25 +155,28 @@ template <class T> class array
         check(devmem_buffer_set_name(handle(), name));
     }
 
-    /** Its name, or "". */
+    /** Returns the array's name, or "" if it has none. */
     [[nodiscard]] const char *name() const noexcept
     {
         return storage_.name();
     }
 
-    /** The number of elements. */
+    /** Returns the number of elements. */
     [[nodiscard]] std::size_t size() const noexcept
     {
         return storage_.size();
     }
 
-    /** Whether it has no elements. */
+    /** Returns whether the array has no elements. */
     [[nodiscard]] bool empty() const noexcept
     {
         return size() == 0;
     }
 
-    /** Its buffer, which may be null if it is empty. Do not resize or destroy that. */
+    /**
+     * Returns the array's buffer, which may be null if the array is empty. Do not resize or destroy
+     * the buffer.
+     */
     [[nodiscard]] devmem_buffer *handle() const noexcept
     {
         return storage_.handle();
@@ -195,7 +206,7 @@ template <class T> class array
     storage storage_;
 };
 
-/** An array that is made from a range has that range's element type. */
+/** Deduces the element type of an array that is created from a range. */
 template <class Range, class... Options>
 array(const Range &, Options...) -> array<std::remove_cv_t<detail::element_of<const Range>>>;
 
@@ -219,13 +230,13 @@ request<Element> request_for(const array<T> &target, devmem_access_mode mode, st
 
 } // namespace detail
 
-/** Asks access_all() for what array::read() gives. */
+/** Asks access_all() for a view that reads the whole array, as array::read() would return. */
 template <class T> [[nodiscard]] detail::request<const T> for_read(const array<T> &target)
 {
     return detail::request_for<const T>(target, DEVMEM_READ, 0, target.size());
 }
 
-/** The same for some of the elements. */
+/** Asks access_all() for a view that reads `count` elements from `first` on. */
 template <class T>
 [[nodiscard]] detail::request<const T> for_read(const array<T> &target, std::size_t first,
                                                 std::size_t count)
@@ -233,26 +244,26 @@ template <class T>
     return detail::request_for<const T>(target, DEVMEM_READ, first, count);
 }
 
-/** Asks access_all() for what array::write() gives. */
+/** Asks access_all() for a view that overwrites the whole array, as array::write() would return. */
 template <class T> [[nodiscard]] detail::request<T> for_write(array<T> &target)
 {
     return detail::request_for<T>(target, DEVMEM_WRITE, 0, target.size());
 }
 
-/** The same for some of the elements. */
+/** Asks access_all() for a view that overwrites `count` elements from `first` on. */
 template <class T>
 [[nodiscard]] detail::request<T> for_write(array<T> &target, std::size_t first, std::size_t count)
 {
     return detail::request_for<T>(target, DEVMEM_WRITE, first, count);
 }
 
-/** Asks access_all() for what array::read_write() gives. */
+/** Asks access_all() for a view that reads and changes the whole array; see array::read_write(). */
 template <class T> [[nodiscard]] detail::request<T> for_read_write(array<T> &target)
 {
     return detail::request_for<T>(target, DEVMEM_READ_WRITE, 0, target.size());
 }
 
-/** The same for some of the elements. */
+/** Asks access_all() for a view that reads and changes `count` elements from `first` on. */
 template <class T>
 [[nodiscard]] detail::request<T> for_read_write(array<T> &target, std::size_t first,
                                                 std::size_t count)
@@ -261,8 +272,9 @@ template <class T>
 }
 
 /**
- * Takes all of a kernel's views at a place, or none, as devmem_access_begin_all() does. On a device
- * that is nearly full this can succeed where taking them one by one would not.
+ * Returns all the views that a kernel needs at a place, as devmem_access_begin_all() does for
+ * accesses. If one view cannot be taken, none is. On a device that is nearly full, this can succeed
+ * where taking the views one by one would fail.
  *
  * @code
  * auto [from, to] = devmem::access_all(0, devmem::for_read(x), devmem::for_write(y));

@@ -1,6 +1,6 @@
 /**
  * @file devmem/cpp/device_array.hpp
- * Arrays that are only on a device.
+ * Provides arrays that exist only on a device.
  */
 #ifndef DEVMEM_CPP_DEVICE_ARRAY_HPP
 #define DEVMEM_CPP_DEVICE_ARRAY_HPP
@@ -14,21 +14,24 @@ namespace devmem
 {
 
 /**
- * A device-only buffer of `T`, from the device's pool. It takes no host memory and is never
- * evicted. Kernels take data() in `is_device_ptr`.
+ * An array of `T` in a device-only buffer, allocated from the device's pool. It uses no host memory
+ * and is never evicted. Kernels take data() in `is_device_ptr`.
  */
 template <class T> class device_array
 {
   public:
-    /** `T`. */
+    /** The element type. */
     using value_type = T;
     /** The type of counts and positions. */
     using size_type = std::size_t;
 
-    /** No elements, on the default device. */
+    /** Creates an empty array, on the default device. */
     device_array() noexcept = default;
 
-    /** `count` elements of `T()`. options::pinned is DEVMEM_ERR_ARGUMENT. */
+    /**
+     * Creates an array of `count` elements equal to `T()`. Passing options::pinned fails with
+     * DEVMEM_ERR_ARGUMENT.
+     */
     explicit device_array(std::size_t count, options how, int device = default_device())
         : device_array(storage::create(checked(device), count, static_cast<unsigned>(how)), device)
     {
@@ -37,13 +40,16 @@ template <class T> class device_array
         }
     }
 
-    /** The same with no options. The second argument is a device, and not a value; see fill(). */
+    /**
+     * Creates an array of `count` elements equal to `T()`, with no options. The second argument is
+     * a device, not a value for the elements. To set their value, use fill().
+     */
     explicit device_array(std::size_t count, int device = default_device())
         : device_array(count, options::none, device)
     {
     }
 
-    /** A copy of a range of `T`. */
+    /** Creates an array that holds a copy of a range of `T`. */
     template <class Range, detail::if_range<Range, device_array> = 0>
     explicit device_array(const Range &range, int device = default_device())
         : device_array(
@@ -52,7 +58,7 @@ template <class T> class device_array
     {
     }
 
-    /** These elements. */
+    /** Creates an array that holds the listed elements. */
     device_array(std::initializer_list<T> values, int device = default_device())
         : device_array(
               storage::create_from(checked(device), detail::typed_elements_of<const T>(values), 0),
@@ -60,7 +66,10 @@ template <class T> class device_array
     {
     }
 
-    /** This would take a value for a device. Make the array, and then fill() it. */
+    /**
+     * Deleted, so that a floating-point value is not mistaken for a device number. Create the
+     * array, and then call fill().
+     */
     template <class Value, std::enable_if_t<std::is_floating_point_v<Value>, int> = 0>
     device_array(std::size_t count, Value use_fill_instead) = delete;
 
@@ -71,7 +80,7 @@ template <class T> class device_array
         upload(from.data, from.count, first);
     }
 
-    /** The same for `count` elements at a pointer. */
+    /** Copies `count` elements from `source` into the array, starting at its element `first`. */
     void upload(const T *source, std::size_t count, std::size_t first)
     {
         detail::check_range("device_array::upload", first, count, size());
@@ -88,7 +97,7 @@ template <class T> class device_array
         download(to.data, to.count, first);
     }
 
-    /** The same for `count` elements at a pointer. */
+    /** Copies `count` elements of the array, starting at its element `first`, to `destination`. */
     void download(T *destination, std::size_t count, std::size_t first) const
     {
         detail::check_range("device_array::download", first, count, size());
@@ -98,19 +107,22 @@ template <class T> class device_array
         }
     }
 
-    /** Sets every element, with no kernel. */
+    /** Sets every element to `value`, with no kernel. */
     void fill(const T &value)
     {
         fill(value, 0, size());
     }
 
-    /** The same for some of them. */
+    /** Sets `count` elements from `first` on to `value`. */
     void fill(const T &value, std::size_t first, std::size_t count)
     {
         storage_.fill(device_, value, first, count);
     }
 
-    /** Keeps the first elements, and makes any new ones `T()`. data() changes. */
+    /**
+     * Changes the number of elements. Those that remain keep their values, and new ones equal
+     * `T()`. The address that data() returns changes.
+     */
     void resize(std::size_t count)
     {
         const std::size_t before = size();
@@ -119,19 +131,19 @@ template <class T> class device_array
         storage_.construct_from(device_, before);
     }
 
-    /** An independent array with the same elements, on the same device. */
+    /** Returns an independent array with the same elements, on the same device. */
     [[nodiscard]] device_array clone() const
     {
         return clone(device_);
     }
 
-    /** The same on any device. */
+    /** Returns an independent array with the same elements, on the given device. */
     [[nodiscard]] device_array clone(int device) const
     {
         return device_array(storage_.clone(checked(device), device_, 0), device);
     }
 
-    /** Names the array in errors, logs and traces. The text is copied. */
+    /** Sets the name by which errors, logs and traces refer to the array. The text is copied. */
     void set_name(const char *name)
     {
         if (!handle()) {
@@ -140,43 +152,46 @@ template <class T> class device_array
         check(devmem_buffer_set_name(handle(), name));
     }
 
-    /** Its name, or "". */
+    /** Returns the array's name, or "" if it has none. */
     [[nodiscard]] const char *name() const noexcept
     {
         return storage_.name();
     }
 
-    /** The first element's address on the device, or null if it is empty. */
+    /** Returns the device address of the first element, or null if the array is empty. */
     [[nodiscard]] T *data() noexcept
     {
         return empty() ? nullptr : data_;
     }
 
-    /** The same, for reading. */
+    /** Returns the first element's device address for reading, or null if the array is empty. */
     [[nodiscard]] const T *data() const noexcept
     {
         return empty() ? nullptr : data_;
     }
 
-    /** The number of elements. */
+    /** Returns the number of elements. */
     [[nodiscard]] std::size_t size() const noexcept
     {
         return storage_.size();
     }
 
-    /** Whether it has no elements. */
+    /** Returns whether the array has no elements. */
     [[nodiscard]] bool empty() const noexcept
     {
         return size() == 0;
     }
 
-    /** The device that it is on. */
+    /** Returns the device that the array is on. */
     [[nodiscard]] int device() const noexcept
     {
         return device_;
     }
 
-    /** Its buffer, which may be null if it is empty. Do not resize or destroy that. */
+    /**
+     * Returns the array's buffer, which may be null if the array is empty. Do not resize or destroy
+     * the buffer.
+     */
     [[nodiscard]] devmem_buffer *handle() const noexcept
     {
         return storage_.handle();
@@ -213,7 +228,7 @@ template <class T> class device_array
     int device_ = default_device();
 };
 
-/** An array that is made from a range has that range's element type. */
+/** Deduces the element type of an array that is created from a range. */
 template <class Range, class... Device>
 device_array(const Range &, Device...)
     -> device_array<std::remove_cv_t<detail::element_of<const Range>>>;
@@ -246,7 +261,7 @@ void copy(device_array<T> &destination, std::size_t destination_first,
     }
 }
 
-/** The same for whole arrays. Different sizes are DEVMEM_ERR_RANGE. */
+/** Copies one whole array to another. It fails with DEVMEM_ERR_RANGE if their sizes differ. */
 template <class T> void copy(device_array<T> &destination, const device_array<T> &source)
 {
     detail::check_same_size("copy", destination.size(), source.size());

@@ -1,6 +1,6 @@
 /**
  * @file devmem/cpp/devices.hpp
- * Places, the default device, and statistics.
+ * Names the host and the default device, and returns device properties and statistics.
  */
 #ifndef DEVMEM_CPP_DEVICES_HPP
 #define DEVMEM_CPP_DEVICES_HPP
@@ -23,16 +23,16 @@ namespace detail
 
 } // namespace detail
 
-/** The host as a place. Every other place is a device's number. */
+/** The place that stands for the host. Every other place is a device number. */
 inline constexpr int host = DEVMEM_PLACE_HOST;
 
-/** OpenMP's default device, on which a kernel with no `device` clause runs. */
+/** Returns OpenMP's default device, on which a kernel with no `device` clause runs. */
 [[nodiscard]] inline int default_device() noexcept
 {
     return detail::openmp_default_device ? detail::openmp_default_device() : 0;
 }
 
-/** See devmem_device_get_properties(). */
+/** Returns the properties of a device; see devmem_device_get_properties(). */
 [[nodiscard]] inline devmem_device_properties device_properties(int device = default_device())
 {
     devmem_device_properties properties{};
@@ -41,7 +41,7 @@ inline constexpr int host = DEVMEM_PLACE_HOST;
     return properties;
 }
 
-/** See devmem_pool_get_stats(). */
+/** Returns the counters and settings of a device's pool; see devmem_pool_get_stats(). */
 [[nodiscard]] inline devmem_pool_stats pool_stats(int device = default_device())
 {
     devmem_pool_stats stats{};
@@ -50,7 +50,7 @@ inline constexpr int host = DEVMEM_PLACE_HOST;
     return stats;
 }
 
-/** See devmem_pinned_get_stats(). */
+/** Returns the counters and the limit of pinned host memory; see devmem_pinned_get_stats(). */
 [[nodiscard]] inline devmem_pinned_stats pinned_stats()
 {
     devmem_pinned_stats stats{};

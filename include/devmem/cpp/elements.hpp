@@ -1,8 +1,8 @@
 /**
  * @file devmem/cpp/elements.hpp
- * Which types can be elements, and which can be ranges of them.
+ * Defines which types can be elements, and which types can be ranges of elements.
  *
- * A *range* is a C array, or an object whose `data()` and `size()` describe adjacent elements in
+ * A *range* is a C array, or an object whose `data()` and `size()` describe contiguous elements in
  * host memory.
  */
 #ifndef DEVMEM_CPP_ELEMENTS_HPP
@@ -23,9 +23,10 @@ namespace devmem
 {
 
 /**
- * Whether copying the bytes of a `T` copies the object. It holds for trivially copyable types, and
- * for those like `std::pair` whose assignment alone is not trivial. Specialise it as
- * `std::true_type` for a type of which it is true although the compiler cannot tell.
+ * A trait that says whether a `T` can be copied by copying its bytes. It is true for trivially
+ * copyable types, and for types such as `std::pair`, in which only the assignment is not trivial.
+ * If your type can be copied as bytes but the compiler cannot tell, specialise this trait as
+ * `std::true_type`.
  */
 template <class T>
 struct is_byte_copyable : std::bool_constant<std::is_trivially_copyable_v<T> ||
@@ -85,8 +86,8 @@ template <class T> struct elements {
 };
 
 /*
- * A range's elements. After a refusal it gives an empty range of `Instead`, so that the refusal is
- * the only error that the compiler prints.
+ * Returns a range's elements. If a static_assert refuses the range, it returns an empty range of
+ * `Instead`, so that the refusal is the only error that the compiler prints.
  */
 template <class Instead = char, class Range> auto elements_of(Range &range)
 {
@@ -105,7 +106,7 @@ template <class Instead = char, class Range> auto elements_of(Range &range)
     }
 }
 
-/* The same for a range that must hold `T`, and that is written unless `T` is const. */
+/* Returns the elements of a range that must hold `T`, and must be writable unless `T` is const. */
 template <class T, class Range> elements<T> typed_elements_of(Range &range)
 {
     const auto found = elements_of<T>(range);
@@ -122,7 +123,7 @@ template <class T, class Range> elements<T> typed_elements_of(Range &range)
     }
 }
 
-/* `Range` is as a forwarding reference deduced it. */
+/* Refuses a temporary range. `Range` is the type that a forwarding reference deduced. */
 template <class Range> constexpr void require_lasting()
 {
     static_assert(std::is_lvalue_reference_v<Range> || is_borrowed<plain<Range>> ||

@@ -1,6 +1,6 @@
 /**
  * @file devmem/cpp/error.hpp
- * Exceptions, and the failures that a destructor cannot throw.
+ * Defines the exception that devmem throws, and the handler for failures in destructors.
  */
 #ifndef DEVMEM_CPP_ERROR_HPP
 #define DEVMEM_CPP_ERROR_HPP
@@ -17,16 +17,16 @@
 namespace devmem
 {
 
-/** A failure. Its `what()` has the call, the numbers and the remedy. */
+/** The exception for a failed call. Its `what()` names the call, the numbers and the remedy. */
 class DEVMEM_API error : public std::runtime_error
 {
   public:
-    /** The message is copied. */
+    /** Creates the exception, with a copy of the message. */
     error(devmem_status status, const char *message) : std::runtime_error(message), status_(status)
     {
     }
 
-    /** The kind of failure, such as DEVMEM_ERR_DEVICE_MEMORY. */
+    /** Returns the kind of failure, such as DEVMEM_ERR_DEVICE_MEMORY. */
     [[nodiscard]] devmem_status status() const noexcept
     {
         return status_;
@@ -36,7 +36,10 @@ class DEVMEM_API error : public std::runtime_error
     devmem_status status_;
 };
 
-/** Receives a failure that could not be thrown. It must not throw. `message` lasts for the call. */
+/**
+ * A callback that receives a failure that could not be thrown. It must not throw. `message` is
+ * valid until the callback returns.
+ */
 using destructor_handler = void (*)(devmem_status status, const char *message);
 
 namespace detail
@@ -75,7 +78,7 @@ DEVMEM_API inline std::atomic<destructor_handler> current_handler{nullptr};
     }
 }
 
-/* This is what check() is where nothing may be thrown. */
+/* This takes the place of check() where nothing may be thrown. */
 inline void report(devmem_status status) noexcept
 {
     if (status != DEVMEM_OK) {
@@ -98,7 +101,7 @@ using owned_buffer = owned<devmem_buffer, devmem_buffer_destroy>;
 
 } // namespace detail
 
-/** Throws if a C call has failed, as in `devmem::check(devmem_pool_trim(0, 0))`. */
+/** Throws devmem::error if a C call has failed, as in `devmem::check(devmem_pool_trim(0, 0))`. */
 inline void check(devmem_status status)
 {
     if (status != DEVMEM_OK) {
@@ -107,8 +110,9 @@ inline void check(devmem_status status)
 }
 
 /**
- * Sets what happens when a destructor or a move assignment fails, for every thread, and gives the
- * earlier handler. The default, which is `nullptr`, prints the message on standard error.
+ * Sets the function that is called when a destructor or a move assignment fails, and returns the
+ * previous one. The handler applies to every thread. With the default, `nullptr`, the message is
+ * printed on standard error.
  */
 inline destructor_handler set_destructor_handler(destructor_handler handler) noexcept
 {

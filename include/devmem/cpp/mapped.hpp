@@ -1,6 +1,6 @@
 /**
  * @file devmem/cpp/mapped.hpp
- * Scoped mappings of the program's own memory.
+ * Maps the program's own memory for the lifetime of an object.
  */
 #ifndef DEVMEM_CPP_MAPPED_HPP
 #define DEVMEM_CPP_MAPPED_HPP
@@ -17,22 +17,24 @@ namespace devmem
 {
 
 /**
- * `target data` as an object: it maps a range, and unmaps it when it ends. It shares its reference
- * counts with the program's directives, as devmem_map() does, so only the first map uploads and
- * only the last unmap downloads. Kernels use the range's host pointer.
+ * An object that keeps a range mapped, as a `target data` region does. Its constructor maps the
+ * range, and its destructor unmaps it. Like devmem_map(), it uses the same reference counts as the
+ * program's directives, so only the first map uploads and only the last unmap downloads. Kernels
+ * use the range's host pointer.
  *
- * The elements must stay where they are for as long as they are mapped. If an exception ends the
- * object's scope, nothing is downloaded.
+ * The elements must not be moved or freed while they are mapped. If the object is destroyed because
+ * an exception is leaving its scope, nothing is downloaded.
  */
 class mapped
 {
   public:
-    /** Maps nothing. */
+    /** Creates an empty object, which maps nothing. */
     mapped() noexcept = default;
 
     /**
      * Maps a range. The direction is DEVMEM_TO, DEVMEM_FROM, DEVMEM_TOFROM or DEVMEM_ALLOC, as in a
-     * `map` clause. Any other is DEVMEM_ERR_DIRECTION, as is a download into const elements.
+     * `map` clause. Any other direction fails with DEVMEM_ERR_DIRECTION, and so does one that would
+     * download into const elements.
      */
     template <class Range>
     [[nodiscard]] mapped(Range &&range, devmem_direction direction, int device = default_device())
@@ -41,7 +43,7 @@ class mapped
         map(detail::elements_of(range), direction, device);
     }
 
-    /** The same for `count` elements at a pointer. */
+    /** Maps `count` elements at a pointer, with the same directions as for a range. */
     template <class T>
     [[nodiscard]] mapped(T *data, std::size_t count, devmem_direction direction,
                          int device = default_device())
@@ -49,14 +51,14 @@ class mapped
         map(detail::elements<T>{data, count}, direction, device);
     }
 
-    /** Takes over the other's mapping. */
+    /** Takes over the mapping of `other`. */
     mapped(mapped &&other) noexcept
         : state_(std::exchange(other.state_, state())), handle_(other.handle_.exchange(nullptr)),
           exceptions_(std::min(other.exceptions_, std::uncaught_exceptions()))
     {
     }
 
-    /** Ends this mapping as the destructor would, and takes over the other's. */
+    /** Ends this object's mapping as the destructor would, and takes over that of `other`. */
     mapped &operator=(mapped &&other) noexcept
     {
         if (this != &other) {
@@ -67,19 +69,19 @@ class mapped
         return *this;
     }
 
-    /** Unmaps the range. To have a failed download thrown, call unmap() first. */
+    /** Unmaps the range. To get an exception if the download fails, call unmap() first. */
     ~mapped()
     {
         end_without_throwing();
     }
 
-    /** `target update`: copies all the elements DEVMEM_TO or DEVMEM_FROM the device. */
+    /** Copies all the elements DEVMEM_TO or DEVMEM_FROM the device, as `target update` does. */
     void sync(devmem_direction direction) const
     {
         sync(direction, 0, size());
     }
 
-    /** The same for some of them. */
+    /** Copies `count` elements from `first` on to or from the device. */
     void sync(devmem_direction direction, std::size_t first, std::size_t count) const
     {
         check_sync("mapped::sync", direction, first, count);
@@ -93,31 +95,34 @@ class mapped
         check(end(state_.downloads));
     }
 
-    /** The same, with no download. */
+    /** Unmaps the range now, like unmap(), but downloads nothing. */
     void discard()
     {
         check(end(false));
     }
 
-    /** The number of elements that are mapped. */
+    /** Returns the number of elements that are mapped. */
     [[nodiscard]] std::size_t size() const noexcept
     {
         return state_.count;
     }
 
-    /** Whether no elements are mapped. */
+    /** Returns whether no elements are mapped. */
     [[nodiscard]] bool empty() const noexcept
     {
         return state_.count == 0;
     }
 
-    /** The device that they are mapped on. */
+    /** Returns the device that the elements are mapped on. */
     [[nodiscard]] int device() const noexcept
     {
         return state_.device;
     }
 
-    /** A handle from devmem_buffer_borrow() that lasts as long as the mapping, or null if empty. */
+    /**
+     * Returns a buffer handle for the mapped elements, or null if the object is empty. The handle
+     * comes from devmem_buffer_borrow(), and is valid until this object unmaps the range.
+     */
     [[nodiscard]] devmem_buffer *handle() const
     {
         devmem_buffer *present = handle_.load();

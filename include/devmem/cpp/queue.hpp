@@ -1,6 +1,7 @@
 /**
  * @file devmem/cpp/queue.hpp
- * Queues and events, for copies that overlap kernels. The contract in devmem/queue.h holds.
+ * Provides queues and events, for copies that overlap kernels. The rules at the top of
+ * devmem/queue.h hold here too.
  */
 #ifndef DEVMEM_CPP_QUEUE_HPP
 #define DEVMEM_CPP_QUEUE_HPP
@@ -76,14 +77,17 @@ template <class T> host_bytes find_or_wrap(T *data, std::size_t count)
 
 } // namespace detail
 
-/** A point in a queue. It may outlive the queue. An empty event is always done. */
+/**
+ * A marker for a point in a queue's work. It may outlive the queue. An empty event is
+ * always done.
+ */
 class event
 {
   public:
-    /** An empty event. */
+    /** Creates an empty event. */
     event() noexcept = default;
 
-    /** Waits for the work before the event, and throws its failure each time that it is asked. */
+    /** Waits for the work before the event. If that work failed, every call throws its failure. */
     void wait() const
     {
         if (event_) {
@@ -91,20 +95,20 @@ class event
         }
     }
 
-    /** The same, but it gives false if the time runs out first. */
+    /** Waits like wait(), but returns false if the time limit runs out first. */
     [[nodiscard]] bool wait_for(std::chrono::duration<double> limit) const
     {
         return !event_ ||
                detail::has_finished(devmem_event_wait_for(handle(), detail::seconds_of(limit)));
     }
 
-    /** Whether that work has finished, well or not. */
+    /** Returns whether the work before the event has finished, successfully or not. */
     [[nodiscard]] bool is_done() const noexcept
     {
         return !event_ || devmem_event_is_done(handle());
     }
 
-    /** Its C handle, or null if it is empty. */
+    /** Returns the C handle, or null if the event is empty. */
     [[nodiscard]] devmem_event *handle() const noexcept
     {
         return event_.get();
@@ -117,22 +121,23 @@ class event
 };
 
 /**
- * An ordered list of copies for one device. **Kernels and host code are not ordered with it**, so
- * wait before they use elements that pending work writes, or change elements that it reads.
+ * An ordered list of copies for one device, which run in the background. **Kernels and host code do
+ * not wait for the queue.** So wait for pending work before they use elements that it writes, or
+ * change elements that it reads.
  *
- * Arrays and mappings may end while work on them is pending. A host range must last until its work
- * has finished. The destructor waits for all the work. Work for a queue that has been moved from is
- * DEVMEM_ERR_HANDLE.
+ * You may destroy an array or a devmem::mapped while work on it is pending, but a host range must
+ * stay alive until its work has finished. The queue's destructor waits for all the work. Submitting
+ * work to a queue that has been moved from fails with DEVMEM_ERR_HANDLE.
  */
 class queue
 {
   public:
-    /** A queue for the default device. */
+    /** Creates a queue for the default device. */
     queue() : queue(default_device())
     {
     }
 
-    /** A queue for that device. */
+    /** Creates a queue for the given device. */
     explicit queue(int device) : device_(device)
     {
         devmem_queue *made = nullptr;
@@ -140,7 +145,7 @@ class queue
         queue_.reset(made);
     }
 
-    /** Like device_array::upload(). It is fastest from pinned memory. */
+    /** Queues the upload of a range; see device_array::upload(). Pinned memory is fastest. */
     template <class T, class Range>
     void upload(device_array<T> &destination, Range &&source, std::size_t first = 0)
     {
@@ -149,7 +154,7 @@ class queue
         upload(destination, from.data, from.count, first);
     }
 
-    /** The same for `count` elements at a pointer. */
+    /** Queues the upload of `count` elements at a pointer. */
     template <class T>
     void upload(device_array<T> &destination, const T *source, std::size_t count, std::size_t first)
     {
@@ -162,7 +167,7 @@ class queue
         }
     }
 
-    /** Like device_array::download(). It is fastest into pinned memory. */
+    /** Queues a download into a range; see device_array::download(). Pinned memory is fastest. */
     template <class Range, class T>
     void download(Range &&destination, const device_array<T> &source, std::size_t first = 0)
     {
@@ -171,7 +176,7 @@ class queue
         download(to.data, source, to.count, first);
     }
 
-    /** The same for `count` elements at a pointer. */
+    /** Queues the download of `count` elements to a pointer. */
     template <class T>
     void download(T *destination, const device_array<T> &source, std::size_t count,
                   std::size_t first)
@@ -184,7 +189,7 @@ class queue
         }
     }
 
-    /** Like devmem::copy(). */
+    /** Queues a copy of elements between device arrays; see devmem::copy(). */
     template <class T>
     void copy(device_array<T> &destination, std::size_t destination_first,
               const device_array<T> &source, std::size_t source_first, std::size_t count)
@@ -199,20 +204,20 @@ class queue
         }
     }
 
-    /** The same for whole arrays. */
+    /** Queues a copy of one whole device array to another. */
     template <class T> void copy(device_array<T> &destination, const device_array<T> &source)
     {
         detail::check_same_size("queue::copy", destination.size(), source.size());
         copy(destination, 0, source, 0, source.size());
     }
 
-    /** Like mapped::sync(), for a mapping on the queue's device. */
+    /** Queues a mapped::sync() of a mapping that is on the queue's device. */
     void sync(const mapped &mapping, devmem_direction direction)
     {
         sync(mapping, direction, 0, mapping.size());
     }
 
-    /** The same for some of its elements. */
+    /** Queues a mapped::sync() of `count` elements from `first` on. */
     void sync(const mapped &mapping, devmem_direction direction, std::size_t first,
               std::size_t count)
     {
@@ -224,13 +229,16 @@ class queue
         }
     }
 
-    /** Fetches what is stale at a place in the background. The array's next view waits for it. */
+    /**
+     * Queues the fetch of an array's elements that are stale at a place. Taking the array's next
+     * view waits for the fetch.
+     */
     template <class T> void prefetch(const array<T> &target, int place)
     {
         prefetch(target, place, 0, target.size());
     }
 
-    /** The same for some of its elements. */
+    /** Queues the fetch of the stale elements among the `count` from `first` on. */
     template <class T>
     void prefetch(const array<T> &target, int place, std::size_t first, std::size_t count)
     {
@@ -241,7 +249,10 @@ class queue
         }
     }
 
-    /** Moves the pages of a range in managed memory. Any other is DEVMEM_ERR_UNSUPPORTED. */
+    /**
+     * Queues the move of a managed range's pages to a place. A range that is not in managed memory
+     * fails with DEVMEM_ERR_UNSUPPORTED.
+     */
     template <class Range> void prefetch(const Range &range, int place)
     {
         const auto found = detail::elements_of(range);
@@ -258,8 +269,9 @@ class queue
     }
 
     /**
-     * Calls `function(status)` once the work so far has finished, as devmem_queue_call() does. The
-     * function is moved or copied. If it throws, the process ends, as it does for a `std::thread`.
+     * Arranges for `function(status)` to be called when the work submitted so far has finished, as
+     * devmem_queue_call() does. The function is moved or copied. If it throws, the process
+     * terminates, as it does for a `std::thread`.
      */
     template <class Function> void call(Function function)
     {
@@ -271,7 +283,7 @@ class queue
         static_cast<void>(kept.release()); // NOLINT(bugprone-unused-return-value)
     }
 
-    /** An event that is done when the work so far is. */
+    /** Returns an event that completes when the work submitted so far has finished. */
     [[nodiscard]] event record()
     {
         devmem_event *made = nullptr;
@@ -281,7 +293,7 @@ class queue
         return recorded;
     }
 
-    /** Holds later work back until the event is done. It does not block the caller. */
+    /** Makes the queue's later work wait until the event completes. The caller does not wait. */
     void wait_event(const event &earlier)
     {
         if (earlier.handle()) {
@@ -289,31 +301,37 @@ class queue
         }
     }
 
-    /** Waits for the work so far, and throws its first failure that no wait has reported. */
+    /**
+     * Waits for the work submitted so far, and throws the first failure of that work that no wait
+     * has yet reported.
+     */
     void wait()
     {
         check(devmem_queue_wait(handle()));
     }
 
-    /** The same, but it gives false if the time runs out first. */
+    /** Waits like wait(), but returns false if the time limit runs out first. */
     [[nodiscard]] bool wait_for(std::chrono::duration<double> limit)
     {
         return detail::has_finished(devmem_queue_wait_for(handle(), detail::seconds_of(limit)));
     }
 
-    /** Whether the work so far has finished, well or not. */
+    /** Returns whether the work submitted so far has finished, successfully or not. */
     [[nodiscard]] bool is_done() const noexcept
     {
         return !queue_ || devmem_queue_is_done(handle());
     }
 
-    /** The device that it is for. */
+    /** Returns the queue's device. */
     [[nodiscard]] int device() const noexcept
     {
         return device_;
     }
 
-    /** Its C handle, as for devmem_queue_fulfill() and devmem_queue_cuda_stream(). */
+    /**
+     * Returns the C handle, for calls such as devmem_queue_fulfill() and
+     * devmem_queue_cuda_stream().
+     */
     [[nodiscard]] devmem_queue *handle() const noexcept
     {
         return queue_.get();

@@ -1,6 +1,7 @@
 /**
  * @file devmem/cpp/storage.hpp
- * What both kinds of array share: the options for making one, and the buffer that it owns.
+ * Defines what devmem::array and devmem::device_array share: the options for creating one, and the
+ * class that owns its buffer.
  */
 #ifndef DEVMEM_CPP_STORAGE_HPP
 #define DEVMEM_CPP_STORAGE_HPP
@@ -11,14 +12,14 @@
 namespace devmem
 {
 
-/** How an array is made. Combine them with `|`. */
+/** The options for creating an array. Combine them with `|`. */
 enum class options : unsigned {
     none = 0,                             /**< Elements start as `T()`, in ordinary memory. */
     uninitialized = DEVMEM_UNINITIALIZED, /**< Elements start with no value. */
     pinned = DEVMEM_PINNED                /**< The host's elements are page-locked if possible. */
 };
 
-/** Both sets of options. */
+/** Combines two sets of options. */
 [[nodiscard]] constexpr options operator|(options left, options right) noexcept
 {
     return static_cast<options>(static_cast<unsigned>(left) | static_cast<unsigned>(right));

@@ -1,6 +1,6 @@
 /**
  * @file devmem/cpp/view.hpp
- * Scoped accesses to a tracked array.
+ * Provides views, each of which keeps an access to a tracked array open for its lifetime.
  */
 #ifndef DEVMEM_CPP_VIEW_HPP
 #define DEVMEM_CPP_VIEW_HPP
@@ -25,33 +25,34 @@ struct view_maker;
 } // namespace detail
 
 /**
- * An open access to some elements of a devmem::array, at one place. `T` is const for a read. The
- * elements are current there, and stay there, until the view ends. Ending it moves nothing. It
- * keeps them alive even if the array ends first.
+ * An open access to some elements of a devmem::array, at one place. `T` is const if the view only
+ * reads. Until the view is destroyed or reset, the elements are current at that place and stay
+ * there. Destroying the view copies nothing. The view keeps the elements alive even if the array is
+ * destroyed first.
  */
 template <class T> class [[nodiscard]] view
 {
   public:
-    /** `T`. */
+    /** The element type, which is const if the view only reads. */
     using element_type = T;
-    /** `T` without const. */
+    /** The element type without const. */
     using value_type = std::remove_const_t<T>;
     /** The type of counts and positions. */
     using size_type = std::size_t;
-    /** A pointer. */
+    /** The iterator type, which is a plain pointer. */
     using iterator = T *;
 
-    /** A view of nothing. */
+    /** Creates an empty view. */
     view() noexcept = default;
 
-    /** Takes over the other's access. */
+    /** Takes over the access of `other`. */
     view(view &&other) noexcept
         : access_(std::move(other.access_)), data_(std::exchange(other.data_, nullptr)),
           size_(std::exchange(other.size_, 0)), place_(std::exchange(other.place_, host))
     {
     }
 
-    /** Ends this access, and takes over the other's. */
+    /** Ends this view's access, and takes over that of `other`. */
     view &operator=(view &&other) noexcept
     {
         access_ = std::move(other.access_);
@@ -67,44 +68,56 @@ template <class T> class [[nodiscard]] view
         *this = view();
     }
 
-    /** The first element's address at the view's place. On a device it is for `is_device_ptr`. */
+    /**
+     * Returns the address of the first element at the view's place. A kernel takes a device address
+     * in `is_device_ptr`.
+     */
     [[nodiscard]] T *data() const noexcept DEVMEM_LIFETIME_BOUND_
     {
         return data_;
     }
 
-    /** The number of elements. */
+    /** Returns the number of elements. */
     [[nodiscard]] std::size_t size() const noexcept
     {
         return size_;
     }
 
-    /** Whether it has no elements. */
+    /** Returns whether the view has no elements. */
     [[nodiscard]] bool empty() const noexcept
     {
         return size_ == 0;
     }
 
-    /** devmem::host, or a device. */
+    /** Returns the view's place, which is devmem::host or a device. */
     [[nodiscard]] int place() const noexcept
     {
         return place_;
     }
 
-    /** An element of a view on the host, counted from the view's first. Nothing is checked. */
+    /**
+     * Returns an element of a view on the host. The index counts from the view's first element.
+     * Neither the index nor the place is checked.
+     */
     T &operator[](std::size_t index) const noexcept DEVMEM_LIFETIME_BOUND_
     {
         return data_[index];
     }
 
-    /** The same, checked: it fails like begin(), and with DEVMEM_ERR_RANGE. */
+    /**
+     * Returns an element of a view on the host, with checks. It fails as begin() does for a view on
+     * a device, and with DEVMEM_ERR_RANGE if the index is outside the view.
+     */
     T &at(std::size_t index) const DEVMEM_LIFETIME_BOUND_
     {
         detail::check_range("view::at", index, 1, size_);
         return begin()[index];
     }
 
-    /** For host code. On a device's view it is DEVMEM_ERR_UNSUPPORTED, and not a crash. */
+    /**
+     * Returns an iterator to the first element, for host code. For a view on a device it fails with
+     * DEVMEM_ERR_UNSUPPORTED, rather than let the host crash on a device address.
+     */
     [[nodiscard]] T *begin() const DEVMEM_LIFETIME_BOUND_
     {
         if (place_ != host) {
@@ -116,7 +129,7 @@ template <class T> class [[nodiscard]] view
         return data_;
     }
 
-    /** Like begin(). */
+    /** Returns an iterator past the last element. It fails as begin() does. */
     [[nodiscard]] T *end() const DEVMEM_LIFETIME_BOUND_
     {
         return begin() + size_;
