@@ -130,8 +130,8 @@ Devmem - device memory for OpenMP offload kernels
 Devmem is the Perl binding of libdevmem, which moves buffers between the host and OpenMP devices.
 If you use PDL, begin with L<Devmem::Tutorial>.
 
-Loading Devmem needs no compiler, and loads all of these but the last two. Other packages, and names that
-begin with an underscore, are private.
+Loading Devmem needs no compiler. It loads all of the following modules except Devmem::Kernel and
+Devmem::Compat. All other packages are private, and so are names that begin with an underscore.
 
 =over
 
@@ -175,16 +175,16 @@ Running scripts that were written for Task::MemManager.
 
 =head1 GENERAL RULES
 
-These hold for every class but L<Devmem::Compat>, unless a method says otherwise.
+These rules hold for every class except L<Devmem::Compat>, unless a method says otherwise.
 
 =over
 
 =item Arguments
 
-The order is: buffers, a direction or mode, a device, an offset and a length, and then options as
-C<< name => value >> pairs. The option C<on> names the device or place where a method acts, and C<from>
-that of a source. Offsets and lengths are in bytes. A I<size> in a setting may also be a string such as
-C<'512M'> or C<'1.5 GiB'>.
+Arguments come in this order: buffers, a direction or mode, a device, an offset and a length, and then
+options as C<< name => value >> pairs. The option C<on> names the device or place where a method acts,
+and C<from> names the place of a source. A I<place> is a device or C<'host'>. Offsets and lengths are in
+bytes. A I<size> in a setting may also be a string such as C<'512M'> or C<'1.5 GiB'>.
 
 =item Results
 
@@ -192,20 +192,20 @@ A method that changes its object returns it, so that calls can be chained.
 
 =item Errors
 
-A method that fails dies with a L<Devmem::Error>, whose status the manual gives in capitals. A full
-device, a bad range and a wrong call order are such errors. So is an unknown option, or a number that
-is fractional, negative or no number.
+A method that fails dies with a L<Devmem::Error>. This manual writes the error's status in capitals, as
+in "dies with C<RANGE>". A full device, a bad range and calls in the wrong order all cause such errors.
+So does an unknown option, or a number that is fractional, negative or not a number at all.
 
 =item After a failure
 
-No contents and no mapping have changed, and every object is still usable. Only C<DEVICE> can leave
-the destination of a copy partly written.
+No contents and no mapping have changed, and every object is still usable. Only a C<DEVICE> error can
+leave the destination of a copy partly written.
 
 =item Ownership
 
-An object ends with its last reference, or earlier with C<destroy> or C<end>, and objects may end in
-any order: each keeps alive what it uses. An address or a C handle is only lent, and keeps nothing
-alive.
+An object is destroyed when its last reference goes, or earlier if you call its C<destroy> or C<end>
+method. Objects may be destroyed in any order, because each one keeps alive whatever it uses. An address
+or a C handle that a method returns keeps nothing alive.
 
 =back
 
@@ -217,77 +217,81 @@ alive.
 
 =item configure(%options)
 
-Changes settings of the whole process. If one is refused, others in the same call may have been made.
+Changes settings for the whole process. If one option is refused, other options in the same call may
+already have taken effect.
 
 =over
 
 =item emulate => $count
 
-Uses emulated devices, which have their own memory and run kernels on the host's cores; 0 changes
-nothing (C<devmem_emulate>). It must come before the process's first device call.
+Uses C<$count> emulated devices, which have their own memory and run kernels on the host's cores
+(C<devmem_emulate>). A count of 0 changes nothing. Set this before the process's first device call.
 
 =item emulate_check => $on
 
-Whether emulated devices report mapping mistakes on standard error (C<devmem_emulate_set_check>).
+Sets whether emulated devices report mapping mistakes on standard error (C<devmem_emulate_set_check>).
 
 =item emulate_memory => $size
 
-Each emulated device's capacity, such as C<'512M'> (C<devmem_emulate_set_memory>).
+Sets how much memory each emulated device has, such as C<'512M'> (C<devmem_emulate_set_memory>).
 
 =item emulate_link => { bandwidth => $size, latency_us => $microseconds }
 
-Makes each copy to or from an emulated device take the latency, and its bytes' time at a bandwidth per
-second such as C<'12G'> (C<devmem_emulate_set_link>). A part that is 0 or left out is off.
+Slows down the copies to and from an emulated device, to model a real link (C<devmem_emulate_set_link>).
+Each copy takes the latency, plus its size divided by the bandwidth. The bandwidth is a size per second,
+such as C<'12G'>. If either value is 0 or left out, that part of the delay is off.
 
 =item emulate_poison => $on
 
-Whether fresh emulated memory is filled with 0xFF (C<devmem_emulate_set_poison>).
+Sets whether newly allocated memory on emulated devices is filled with 0xFF bytes
+(C<devmem_emulate_set_poison>).
 
 =item fast_path => $on
 
-Whether NVIDIA GPUs use the CUDA driver directly, as they do by default (C<devmem_fast_path_set_enabled>). A
-change after the first device call is C<BUSY>.
+Sets whether Devmem calls the CUDA driver directly for NVIDIA GPUs, as it does by default
+(C<devmem_fast_path_set_enabled>). Changing this after the first device call dies with C<BUSY>.
 
 =item plugin => $on
 
-Whether the GPU plugin pools the memory of kernel launches, as it does by default
-(C<devmem_plugin_set_enabled>). A change after the first device call is C<BUSY>.
+Sets whether devmem's GPU plugin pools the memory of kernel launches, as it does by default
+(C<devmem_plugin_set_enabled>). Changing this after the first device call dies with C<BUSY>.
 
 =item pinned_limit => $size
 
-Caps the host memory that is pinned, beyond which buffers stay pageable; undef removes the cap
-(C<devmem_pinned_set_limit>). The default is a quarter of the host's memory.
+Limits the host memory that is pinned (C<devmem_pinned_set_limit>). A buffer that would exceed the limit
+stays pageable. The default is a quarter of the host's memory, and undef removes the limit.
 
 =item trace => $path
 
-Records allocations, mappings and copies in that file, for C<devmem report> (C<devmem_trace_start>);
-undef ends the trace (C<devmem_trace_stop>).
+Records allocations, mappings and copies in that file, for C<devmem report> (C<devmem_trace_start>). A
+path of undef stops the trace (C<devmem_trace_stop>).
 
 =item log => $level
 
-C<off>, C<error>, C<warning>, C<info> or C<debug> (C<devmem_log_set_level>).
+Sets the log level to C<off>, C<error>, C<warning>, C<info> or C<debug> (C<devmem_log_set_level>).
 
 =item on_log => sub { my ($level, $message) = @_; ... }
 
-Receives the log's lines in place of standard error; undef undoes that
-(C<devmem_log_set_thread_callback>). It is C<UNSUPPORTED> in a program that uses ithreads. Lines from
-a queue's own thread still go to standard error.
+Sends the log's lines to this code instead of standard error (C<devmem_log_set_thread_callback>).
+Passing undef restores standard error. Lines that a queue's own thread logs still go to standard error.
+In a program that uses ithreads, this option dies with C<UNSUPPORTED>.
 
 =back
 
 =item device_count
 
-The number of device ids that work (C<devmem_device_count>). With no device it is 1, and id 0 is the
-host.
+Returns the number of usable devices (C<devmem_device_count>). If there is no offload device it returns
+1, and id 0 is the host.
 
 =item device($id = 0), devices
 
-One L<Devmem::Device>, or all of them.
+C<device> returns the L<Devmem::Device> with that id, and C<devices> returns all of them.
 
 =item pinned_stats
 
-A hash reference (C<devmem_pinned_get_stats>) with the bytes of pinned memory that are C<in_use> and
-C<reserved>, their C<limit> or undef, and the counts of C<registrations> and C<refusals>.
+Returns a hash reference of statistics on pinned memory (C<devmem_pinned_get_stats>). C<in_use>,
+C<reserved> and C<limit> are in bytes, and C<limit> is undef if there is none. C<registrations> counts
+the times that memory was pinned, and C<refusals> the times that it could not be.
 
 =item pinned_trim
 
@@ -295,26 +299,29 @@ Unpins and frees idle pinned memory (C<devmem_pinned_trim>).
 
 =item version, library_path
 
-The version and the file of the libdevmem that was loaded.
+Return the version and the path of the libdevmem that was loaded.
 
 =back
 
 =head1 ENVIRONMENT
 
-C<DEVMEM_LIBRARY> names libdevmem, or its folder. Without it Devmem loads the library that was chosen
-or built when its tarball was installed. Failing that it looks under the prefix that it is itself
-installed in, then where the system's loader looks, then asks C<pkg-config>. The library's own
-variables, such as C<DEVMEM_EMULATE> and C<DEVMEM_LOG>, work as they do for C programs.
+C<DEVMEM_LIBRARY> names the libdevmem file, or the folder that contains it. If it is not set, Devmem
+loads the library that was chosen or built when Devmem's tarball was installed. If there is none, Devmem
+looks under the prefix where it is itself installed, then where the system's loader looks, and last asks
+C<pkg-config>.
+
+The library's own variables, such as C<DEVMEM_EMULATE> and C<DEVMEM_LOG>, work as they do for C
+programs.
 
 =head1 THREADS AND FORK
 
-A buffer, access, queue or event belongs to the thread that made it. A new ithread gets none of its
-parent's, nor its views, and can make its own.
+A buffer, access, queue or event belongs to the thread that created it. A new ithread inherits none of
+these objects from its parent, and none of the parent's PDL views of buffers. It can create its own.
 
-A child that is forked after a device was used keeps its buffers' host bytes, and gets C<FORKED> from
-device calls. On a GPU it should end with C<POSIX::_exit>, and must not use pinned or managed bytes.
-C<fork> first waits for the work of every queue. L<Devmem::Tutorial/FORKED WORKERS> shows workers that
-each use a device.
+If a process forks after it has used a device, the child keeps the host bytes of its buffers, but its
+device calls die with C<FORKED>. On a GPU such a child should end with C<POSIX::_exit>, and must not use
+pinned or managed bytes. C<fork> first waits for the work of every queue.
+L<Devmem::Tutorial/FORKED WORKERS> shows how each worker can use a device.
 
 =head1 LICENSE
 

@@ -235,33 +235,43 @@ Devmem::Access - say what you will read or write, and Devmem moves the stale byt
 
 =head1 DESCRIPTION
 
-A buffer made with C<< tracked => 1 >> knows which of its bytes are current at each place; at first
-they all are on the host. An I<access> is the use of a range at a place. Beginning one maps the buffer
-there if need be, and fetches the range's stale bytes. One that writes makes the range stale everywhere
-else. Every use of the bytes through a view or an address must lie in an access. A L<Devmem::Kernel>
-opens one by itself if you have not. For ndarrays, L<Devmem::Resident> is the simpler way to all this.
+A I<tracked> buffer is one that is created with C<< tracked => 1 >>. Devmem records which of its bytes
+are current at each I<place>, that is, on the host and on each device. At first they are all current on
+the host.
 
-When a device runs short, tracked buffers with no open access there and no pending work are evicted,
-least recently used first, and what only that device holds is written back to the host. So a working
-set may be larger than the device, or than C<set_limit> of L<Devmem::Device>.
+An I<access> is one use of a range of the buffer at a place. When an access begins, Devmem maps the
+buffer there if necessary, and fetches the bytes of the range that are I<stale> (out of date) there. An
+access that writes makes the range stale at every other place.
+
+Use the bytes through a PDL view or an address only while an access is open. A L<Devmem::Kernel> opens
+an access by itself if you have not. For ndarrays, L<Devmem::Resident> does all this more simply.
+
+When a device runs short of memory, Devmem I<evicts> tracked buffers that have no open access there and
+no pending work, least recently used first. It copies back the bytes that are current only on that
+device, and unmaps the buffer. A program's working set may therefore be larger than the device's memory,
+or than the limit from C<set_limit> in L<Devmem::Device>.
 
 =head2 Modes
 
-C<read>, C<read_write>, or C<write>, which fetches nothing: you must then write every byte of the
-range. Accesses that overlap, at any places, are C<BUSY> unless they all only read.
+The mode of an access is C<read>, C<read_write> or C<write>. A C<write> access fetches nothing, so you
+must write every byte of its range. Beginning an access dies with C<BUSY> if it overlaps an open access,
+at any place, unless both only read.
 
 =head2 The buffer's own methods
 
-C<read>, C<write>, C<fill>, the copies and the work of a L<Devmem::Queue> are accesses of their own, so
-they need none round them, and an open one makes them C<BUSY> as above. The exception is a C<read> or
-C<write> on the host whose whole range lies in one open host access that writes: it is part of that
-access. C<enter>, C<update> and C<exit> are C<UNSUPPORTED>.
+A buffer's C<read>, C<write>, C<fill> and copy methods begin and end their own accesses, and so does the
+work of a L<Devmem::Queue>. You need not open an access round them. If you have one open that overlaps,
+they die with C<BUSY> by the rule above. There is one exception: a C<read> or C<write> on the host
+counts as part of an open host access, if that access writes and covers the whole range.
+
+On a tracked buffer, C<enter>, C<update> and C<exit> die with C<UNSUPPORTED>.
 
 =head2 Views, ndarrays and strings
 
-A PDL view, a wrapped ndarray and a wrapped string are the host's bytes, and Devmem cannot see them
-being used. Make them at any time, but read them only inside a host access, and change them only inside
-one that writes. Outside, they may be stale, and a change may be lost or never reach a device.
+A PDL view, a wrapped ndarray and a wrapped string all use the buffer's host bytes directly, and Devmem
+cannot see when they are used. You may create them at any time. Read them only inside an access on the
+host, and change them only inside a host access that writes. Outside an access their values may be
+stale, and a change may be lost or may never reach a device.
 
     my $x      = sequence(1000);
     my $buffer = Devmem::Buffer->wrap( $x, tracked => 1 );
@@ -269,57 +279,62 @@ one that writes. Outside, they may be stale, and a change may be lost or never r
     $buffer->access( 'read_write', sub { $x += 1 } );
     my $sum = $buffer->access( 'read', sub { $x->sum } );
 
-Nothing is copied back when a buffer ends, so finish with a host access that reads if the ndarray is
-to outlive it. A wrapped string can be tracked only if it is C<read_only>, since C<utf8::upgrade> could
-move it from under an eviction.
+Nothing is copied back when a buffer is destroyed. If you will use the ndarray after that, first open a
+host access that reads. A wrapped string can be tracked only if it is C<read_only>, because
+C<utf8::upgrade> could move the string, and an eviction would then write to its old address.
 
 =head2 Lifetimes
 
-An open access keeps its buffer's bytes, with any string, ndarray or other memory that is wrapped, even
-if the buffer is destroyed. They can end in any order. A new ithread gets none of its parent's
-accesses, and a forked child that ends one ends only its own copy. See L<Devmem/THREADS AND FORK>.
+An open access keeps its buffer's bytes alive even if the buffer is destroyed. That includes any string,
+ndarray or other memory that the buffer wraps. So accesses and buffers can be destroyed in any order. A
+new ithread inherits none of its parent's accesses. If a forked child ends an access, it ends only its
+own copy of it. See L<Devmem/THREADS AND FORK>.
 
-=head1 BEGINNING
+=head1 BEGINNING AN ACCESS
 
-C<access> of L<Devmem::Buffer/TRACKED BUFFERS> begins one. For a kernel on several buffers there is a
-class method:
+To begin one access, call the buffer's C<access> method; see L<Devmem::Buffer/TRACKED BUFFERS>. For a
+kernel that uses several buffers, there is a class method:
 
 =over
 
 =item begin_all([$buffer, $mode, ...], ..., $block)
 
-Begins all the accesses or none, and evicts none of their buffers to make room for another
-(C<devmem_access_begin_all>). Each array has a buffer and the arguments of its C<access>. The block is called with the
-accesses in order; with no block they are returned as a list.
+Begins several accesses together (C<devmem_access_begin_all>). If one of them fails, none is begun. None
+of their buffers is evicted to make room for another of them. Each array reference holds a buffer,
+followed by the arguments for that buffer's C<access> method. The block is called with the accesses, in
+order. If there is no block, the accesses are returned as a list.
 
 =back
 
 =head1 METHODS
 
-After the end, C<address>, C<read> and C<write> are C<HANDLE>.
+After the access has ended, C<address>, C<read> and C<write> die with C<HANDLE>.
 
 =over
 
 =item address
 
-The address of the range's first byte at its place, valid until the end (C<devmem_access_address>). A
-kernel with a C<buffer> argument takes the buffer itself, as usual.
+Returns the address of the range's first byte at the access's place (C<devmem_access_address>). The
+address is valid until the access ends. A kernel with a C<buffer> argument does not need it: pass the
+buffer itself, as usual.
 
 =item read($offset = 0, $bytes = the rest)
 
 =item write($offset, $string)
 
-Copy out of and into the range, with offsets that count from its start. Both are C<UNSUPPORTED> for an
-access on a device, and C<write> is C<DIRECTION> for one that only reads. In the mode C<write>, bytes
-that you have not yet written may be stale.
+C<read> copies bytes out of the range, and C<write> copies a string into it. Offsets count from the
+start of the range. Both die with C<UNSUPPORTED> for an access on a device, and C<write> dies with
+C<DIRECTION> for an access that only reads. In the mode C<write>, bytes that you have not yet written
+may be stale.
 
 =item place, size, is_open
 
-A device id or C<'host'>; the bytes in the range; and whether it has yet to end.
+C<place> returns a device id or C<'host'>. C<size> returns the number of bytes in the range. C<is_open>
+returns true until the access ends.
 
 =item end
 
-Ends the access, and moves nothing (C<devmem_access_end>). A second call does nothing.
+Ends the access, and copies nothing (C<devmem_access_end>). A second call does nothing.
 
 =back
 

@@ -213,243 +213,275 @@ Devmem::Buffer - bytes on the host or a device, and copies between them
 
 =head1 DESCRIPTION
 
-L<Devmem/GENERAL RULES> apply. When the last reference to a buffer and the last of its views and slices
-have gone, it is unmapped everywhere, and nothing is copied back. So keep a mapped buffer in a variable,
-even if it only wraps an ndarray.
+A buffer is a block of memory that you map on devices, and whose copies you control. The
+L<Devmem/GENERAL RULES> apply.
+
+When the last reference to a buffer has gone, and so have all its views and slices, the buffer is
+unmapped from every device. Nothing is copied back. So keep a mapped buffer in a variable, even if it
+only wraps an ndarray.
 
 =head2 Places
 
 A I<place> is a device id, a L<Devmem::Device> or C<'host'>. An ordinary buffer has bytes on the host,
-and on each device where it is mapped. A I<device-only> buffer has them on one device and nowhere
-else: its host address, C<pdl>, C<enter>, C<update> and C<exit> are C<UNSUPPORTED>, and a kernel must
-name its pointer in C<is_device_ptr> (L<Devmem::Kernel/Buffers>).
+and on each device where it is mapped. A I<device-only> buffer has bytes on one device and nowhere else.
+Asking for its host address dies with C<UNSUPPORTED>, and so do its C<pdl>, C<enter>, C<update> and
+C<exit> methods. A kernel must name its pointer in C<is_device_ptr> (L<Devmem::Kernel/Buffers>).
 
-A buffer's I<own> place is its device if it is device-only, and otherwise the host. The options C<on>
-and C<from> of a method default to that. Where a method shows a bare C<$device> or C<$place>, that can
-also be named C<on>. Naming a device that the buffer is not on is C<NOT_MAPPED>, and bytes outside the
-buffer or its mapped range are C<RANGE>.
+A buffer's I<own place> is its device if it is device-only, and otherwise the host. The options C<on>
+and C<from> default to the buffer's own place. Where a method shows a positional C<$device> or
+C<$place>, you can also pass that as the option C<on>. A method dies with C<NOT_MAPPED> if you name a
+device that the buffer is not on, and with C<RANGE> if the bytes are outside the buffer or its mapped
+range.
 
 =head2 Pinned and managed memory
 
-C<new>, C<from_bytes>, C<wrap>, C<wrap_address> and C<borrow> take C<< pinned => 1 >>, which
-page-locks the host bytes so that copies run at the link's speed and can overlap kernels
-(C<DEVMEM_PINNED>). Where that cannot be done the buffer is an ordinary one, and C<is_pinned> is
-false. Pinning counts as a device call. In a program that forks, pin only what C<new> and
-C<from_bytes> make: a child must not use pinned bytes, and Perl itself may touch a string or an
-ndarray.
+C<new>, C<from_bytes>, C<wrap>, C<wrap_address> and C<borrow> take C<< pinned => 1 >>. This pins
+(page-locks) the host bytes, so that copies run at the full speed of the link and can overlap kernels
+(C<DEVMEM_PINNED>). If the bytes cannot be pinned, you get an ordinary buffer, and C<is_pinned> returns
+false. Pinning counts as a device call.
 
-C<new> and C<from_bytes> take C<< managed => 1 >>, for one address that the host shares with the device
-that C<on> names, or with OpenMP's default device (C<DEVMEM_MANAGED>). Its own place is the host. It
-is C<UNSUPPORTED> where the device has no such memory.
+In a program that forks, pin only the buffers that C<new> and C<from_bytes> create. A child must not use
+pinned bytes, and Perl itself may touch a wrapped string or ndarray in the child.
 
-C<clone> takes C<pinned>, C<managed> and C<tracked> too, and inherits none of them.
+C<new> and C<from_bytes> take C<< managed => 1 >>. This allocates managed memory, whose one address
+works both on the host and on a device (C<DEVMEM_MANAGED>). That device is the one that C<on> names, or
+else OpenMP's default device. The buffer's own place is the host. The constructor dies with
+C<UNSUPPORTED> if the device has no managed memory.
+
+C<clone> takes C<pinned>, C<managed> and C<tracked> too. A clone inherits none of them from the
+original.
 
 =head1 CONSTRUCTORS
 
-Each takes the option C<name>, which then appears in errors and logs.
+Each constructor takes the option C<name>. Errors and logs then refer to the buffer by that name.
 
 =over
 
 =item new($count, $element_size = 1, on => 'host', uninitialized => 0)
 
-Zeroed, 64-byte aligned memory. On a device it is device-only, 256-byte aligned, and comes from the
-pool (C<devmem_buffer_create_on>).
+Creates a buffer of zeroed, 64-byte aligned memory (C<devmem_buffer_create_on>). If C<on> names a
+device, the buffer is device-only and 256-byte aligned, and comes from the device's pool.
 
 =item from_bytes($string, on => 'host', element_size => 1)
 
-A copy of the string (C<devmem_buffer_create_from>).
+Creates a buffer that holds a copy of the string (C<devmem_buffer_create_from>).
 
 =item wrap(\$string, element_size => 1, read_only => 0)
 
-The string's own bytes, with no copy. Downloads change the string. To Perl it is read-only until the
-buffer ends, since an assignment could move it; use L</write>. C<utf8::upgrade> moves it all the
-same, after which the buffer refuses to touch it, and its views must not be used.
+Creates a buffer that uses the string's own bytes, without copying them. Downloads change the string.
+Perl treats the string as read-only until the buffer is destroyed, because an assignment could move its
+bytes. To change it, use L</write>. C<utf8::upgrade> can still move the bytes. If it does, the buffer
+refuses to touch the string from then on, and you must not use the buffer's views.
 
 =item wrap($ndarray, read_only => 0)
 
-The ndarray's own storage, with no copy. It can be a memory-mapped ndarray, a view, or a slice whose
-elements are contiguous. A read-only file makes the buffer read-only. See L</NDARRAYS>.
+Creates a buffer that uses the ndarray's own storage, without copying it. The ndarray can be
+memory-mapped, a view, or a slice whose elements are contiguous. If it is mapped from a read-only file,
+the buffer is read-only. See L</NDARRAYS>.
 
 =item wrap_address($address, $count, $element_size = 1, read_only => 0, on_release => sub { ... })
 
-Memory from elsewhere (C<devmem_buffer_wrap>, C<devmem_buffer_wrap_const>). C<on_release> is called
-with the address once the buffer and its slices have ended and it is unmapped.
+Creates a buffer that uses host memory which other code has allocated (C<devmem_buffer_wrap>,
+C<devmem_buffer_wrap_const>). C<on_release> is called with the address once the buffer and its slices
+have been destroyed and the memory is unmapped.
 
 =item adopt($address, $count, $element_size = 1, on => $device, on_release => sub { ... })
 
-A device-only buffer on device memory from elsewhere (C<devmem_buffer_adopt>). C<on> is required, and
-nothing can check the address or the size. C<on_release> is called with the address once the buffer,
-its slices and any mapping onto it have ended. Without it, keep the memory that long yourself.
+Creates a device-only buffer that uses device memory which other code has allocated
+(C<devmem_buffer_adopt>). C<on> is required. Devmem cannot check the address or the size. C<on_release>
+is called with the address once the buffer and its slices have been destroyed, and any mapping that
+C<enter_onto> made onto it has ended. Without C<on_release>, you must keep the memory alive that long
+yourself.
 
 =item borrow($address, $count, $element_size = 1, on => 0, on_release => sub { ... })
 
-A buffer on host bytes that a directive, or L<Devmem::Device/MAPPING BY ADDRESS>, has mapped on a device
-(C<devmem_buffer_borrow>). Updates, copies, fills, queues and tensors can then use the device's copy.
-Its own place is the host, so name the device: C<< read(on => 0) >>. It is C<NOT_MAPPED> if the bytes
-are not mapped, and C<RANGE> if they are not all in one mapping. Bytes that a buffer has entered are
-C<ALREADY_MAPPED>: take a slice of that buffer.
+Creates a buffer for host bytes that are already mapped on a device, by a directive or by
+L<Devmem::Device/MAPPING BY ADDRESS> (C<devmem_buffer_borrow>). Updates, copies, fills, queues and
+tensors can then use the device's copy. The buffer's own place is the host, so name the device when you
+want that copy, as in C<< read(on => 0) >>.
 
-It holds no reference to the mapping, which outlasts it or ends without it. In the second case its
-calls on that device are C<NOT_MAPPED> until the bytes are mapped again. C<enter> and C<exit> there are
-C<UNSUPPORTED>. Wait for its queued work before a directive ends the mapping, and end its tensors before
-anything does. C<on_release> is called with the address once the buffer and its slices have ended.
+C<borrow> dies with C<NOT_MAPPED> if the bytes are not mapped, and with C<RANGE> if they are not all in
+one mapping. It dies with C<ALREADY_MAPPED> if another buffer has entered the bytes; take a slice of
+that buffer instead.
+
+A borrowed buffer holds no reference to the mapping, so either one can end before the other. If the
+mapping ends first, the buffer's calls on that device die with C<NOT_MAPPED> until the bytes are mapped
+again. C<enter> and C<exit> on that device die with C<UNSUPPORTED>.
+
+Before a directive ends the mapping, wait for the buffer's queued work. Before the mapping ends in any
+way, destroy the tensors that were exported from the buffer. C<on_release> is called with the address
+once the buffer and its slices have been destroyed.
 
 =back
 
-These two are methods of a buffer:
+These two methods create a buffer from an existing one:
 
 =over
 
 =item slice($offset = 0, $bytes = the rest)
 
-A buffer on part of this one, with no copy, which works wherever a buffer does
-(C<devmem_buffer_slice>). The arguments can also be named C<offset> and C<bytes>. It shares its
-parent's bytes and its one mapping on each device, and keeps both alive, with any string, ndarray or
-other memory that is wrapped, even if the parent is destroyed.
+Returns a buffer for part of this one, without copying (C<devmem_buffer_slice>). A slice works wherever
+a buffer does. The arguments can also be passed as the options C<offset> and C<bytes>. The slice shares
+its parent's bytes, and the parent's one mapping on each device. It keeps both alive even if the parent
+is destroyed, along with any string, ndarray or other memory that the parent wraps.
 
-Entering a slice maps its range. An exit through one that does not cover the mapping is C<RANGE>. It
-has its parent's element size if it is made of whole elements, and otherwise 1.
+Entering a slice maps the slice's range. Exiting through a slice that does not cover the whole mapping
+dies with C<RANGE>. A slice has its parent's element size if it consists of whole elements, and
+otherwise an element size of 1.
 
 =item clone(on => $place, from => $place)
 
-An independent buffer C<on> a place, with the bytes that this one has at C<from>
-(C<devmem_buffer_clone>). C<< clone(on => 'host') >> reads a device-only buffer back.
+Returns an independent copy of the buffer (C<devmem_buffer_clone>). The copy is created at the place
+C<on>, and holds the bytes that this buffer has at the place C<from>. C<< clone(on => 'host') >> reads a
+device-only buffer back.
 
 =back
 
 =head1 ENTER, UPDATE, EXIT
 
-The device defaults to 0. The arguments after the direction can also be named: C<on>, C<offset>,
-C<bytes>. A range with no length runs to the end of the buffer.
+The device defaults to 0. The arguments after the direction can also be passed as the options C<on>,
+C<offset> and C<bytes>. A range with no length runs to the end of the buffer.
 
 =over
 
 =item enter($direction, $device, $offset, $bytes)
 
-Maps the buffer, or one range of it. C<to> and C<tofrom> upload; C<alloc> does not
-(C<devmem_enter>, C<devmem_enter_range>).
+Maps the buffer, or one range of it, on the device (C<devmem_enter>, C<devmem_enter_range>). The
+directions C<to> and C<tofrom> upload the bytes, and C<alloc> does not.
 
 =item update($direction, $device, $offset, $bytes)
 
-Copies C<to> or C<from> the device: all that is mapped, or one range of that (C<devmem_update>,
+Copies all the mapped bytes, or one range of them, C<to> or C<from> the device (C<devmem_update>,
 C<devmem_update_range>).
 
 =item exit($direction, $device)
 
-Unmaps. C<from> and C<tofrom> download first; C<release> and C<delete> do not (C<devmem_exit>).
+Unmaps the buffer from the device (C<devmem_exit>). The directions C<from> and C<tofrom> download the
+bytes first, and C<release> and C<delete> do not.
 
 =item enter_onto($storage, $direction)
 
-Enters the buffer on the device of C<$storage>, a device-only buffer or a slice of one, whose first
-bytes become the device's copy (C<devmem_enter_onto>). C<alloc> leaves them as they are. An ordinary
-C<exit> ends the mapping, which keeps the storage alive until then. Where the device has no memory of
-its own, the storage is not touched.
+Maps the buffer onto existing device memory, instead of allocating some (C<devmem_enter_onto>).
+C<$storage> is a device-only buffer or a slice of one. The buffer is entered on the device of
+C<$storage>, and the first bytes of C<$storage> become its device copy. The direction C<alloc> leaves
+those bytes as they are. An ordinary C<exit> ends the mapping, and the storage stays alive until then.
+On a device with no memory of its own, the storage is not touched.
 
 =item update_rect($direction, extent => [...], pitches => [...], offset => 0, on => 0)
 
-Updates a rectangle, as L</RECTANGLES> describes it (C<devmem_update_rect>).
+Copies a rectangle of the buffer to or from the device (C<devmem_update_rect>). See L</RECTANGLES>.
 
 =item is_mapped($device), mapped_range($device), device_pointer($device, $offset)
 
-Whether it is mapped; the mapped offset and length; and a byte's address on the device.
+C<is_mapped> returns whether the buffer is mapped on the device. C<mapped_range> returns the offset and
+the length of the mapped range. C<device_pointer> returns the device address of the byte at C<$offset>.
 
 =back
 
 =head1 READING, WRITING AND COPYING
 
-Each of these is complete when it returns, and changes the bytes at one place only. It first waits
-for the buffer's work on any L<Devmem::Queue>.
+Each of these methods first waits for the buffer's work on any L<Devmem::Queue>, and is complete when it
+returns. A method that writes changes the bytes at one place only.
 
 =over
 
 =item read($offset = 0, $bytes = the rest, on => $place)
 
-A copy, as a string, which C fills directly (C<devmem_read>). Here and in C<fill>, the range can also
-be named: C<offset>, C<bytes>.
+Returns a copy of the bytes as a string, which the C library fills directly (C<devmem_read>). Here and
+in C<fill>, the range can also be passed as the options C<offset> and C<bytes>.
 
 =item write
 
     $buffer->write($offset, $string, on => $place);
 
-Copies the string in (C<devmem_write>).
+Copies the string into the buffer (C<devmem_write>).
 
 =item fill($pattern, $offset = 0, $bytes = the rest, on => $place)
 
-Repeats a string of bytes, such as C<"\0"> or C<pack('d', 1)>, whose length must divide the range's
-(C<devmem_fill>). With C<on>, it clears a mapped buffer's copy on a device with no transfer.
+Fills the range with repeats of a string of bytes, such as C<"\0"> or C<pack('d', 1)> (C<devmem_fill>).
+The length of the pattern must divide the length of the range. With C<on>, you can clear a mapped
+buffer's copy on a device without uploading the range.
 
 =item copy_from($source, on => $place, offset => 0, from => $place, from_offset => 0, bytes => ...)
 
-Copies from a buffer, which may be this one, between any two places (C<devmem_copy>). C<from> and
-C<from_offset> describe the source, and C<bytes> defaults to the rest of it. The ranges may overlap.
+Copies bytes from C<$source> into this buffer, between any two places (C<devmem_copy>). C<on> and
+C<offset> describe the destination, and C<from> and C<from_offset> describe the source. C<bytes>
+defaults to the rest of the source. The source may be this same buffer, and the ranges may overlap.
 
 =item copy_rect_from($source, extent => [...], pitches => [...], from_pitches => [...])
 
-Copies a rectangle (C<devmem_copy_rect>). C<on>, C<offset>, C<from> and C<from_offset> are as for
-C<copy_from>.
+Copies a rectangle from C<$source> into this buffer (C<devmem_copy_rect>). See L</RECTANGLES>. C<on>,
+C<offset>, C<from> and C<from_offset> are as for C<copy_from>.
 
 =back
 
 =head1 NDARRAYS
 
-A wrapped ndarray and a view (L</WHERE THE BYTES ARE>) are ordinary ndarrays, which can be sliced,
-assigned to and saved. PDL refuses to change their type or their number of elements, but a wrapped one
-is free again once its buffers have ended.
+A I<view> is an ndarray that the C<pdl> method creates on a buffer's host bytes
+(L</WHERE THE BYTES ARE>). Views and wrapped ndarrays are ordinary ndarrays, which can be sliced,
+assigned to and saved. However, PDL refuses to change their type or their number of elements. For a
+wrapped ndarray, that restriction ends when all the buffers that wrap it have been destroyed.
 
-When a method changes the host's bytes, it acts on them as C<.=> does, so slices and other children that
-were made earlier show the new values. For work on a queue that holds once you have waited for it.
-Devmem cannot see changes that C code makes through an address or a tensor.
+When a method changes the host's bytes, the effect on an ndarray is that of C<.=>. So slices and other
+children that were made earlier show the new values. For work on a queue, they do so once you have
+waited for the work. Devmem cannot see changes that C code makes through an address or a tensor.
 
-A buffer remembers the type and the dimensions of its ndarray or tensor, and passes them on to C<clone>,
-C<pdl> and C<to_dlpack>. A slice of whole elements, or a resized buffer, keeps only the type.
+A buffer remembers the type and the dimensions of the ndarray or tensor that it came from, and passes
+them on to C<clone>, C<pdl> and C<to_dlpack>. A slice of whole elements keeps only the type, and so does
+a resized buffer.
 
-A bad element is stored as the number C<< $x->badvalue >>, and devices and tensors see just that number.
-If the ndarray had its bad flag set when it was wrapped, views of the same type get that flag and that
-bad value, so the element is bad again there.
+PDL stores a bad element as the number C<< $x->badvalue >>, and devices and tensors see just that
+number. If the ndarray had its bad flag set when it was wrapped, views of the same type get that flag
+and that bad value. The element then counts as bad in those views too.
 
-Devmem knows the internals of PDL 2.081 to 2.100, and checks them when it first meets an ndarray. It also
-replaces C<PDL::get_dataref> with a version that answers for its own ndarrays, since PDL 2.081 would
-refuse to save them.
+Devmem relies on the internals of PDL 2.081 to 2.100, and checks them when it first meets an ndarray. It
+also replaces C<PDL::get_dataref> with a version that handles Devmem's own ndarrays, because PDL 2.081
+would otherwise refuse to save them.
 
 =head1 TRACKED BUFFERS
 
-C<new>, C<from_bytes>, C<wrap> and C<wrap_address> take C<< tracked => 1 >> for a host buffer that is
-not managed (C<DEVMEM_TRACKED>). Devmem then moves its bytes as they are needed, in place of C<enter>,
-C<update> and C<exit>. L<Devmem::Access> has the rules, with those for views and wrapped ndarrays.
-A range can also be named: C<offset>, C<bytes>.
+C<new>, C<from_bytes>, C<wrap> and C<wrap_address> take C<< tracked => 1 >>, for a host buffer that is
+not managed (C<DEVMEM_TRACKED>). Devmem then copies the buffer's bytes as they are needed, and you do
+not call C<enter>, C<update> or C<exit>. L<Devmem::Access> has the rules, including those for views and
+wrapped ndarrays. In these methods, a range can also be passed as the options C<offset> and C<bytes>.
 
 =over
 
 =item access($mode, $offset = 0, $bytes = the rest, on => 'host', sub { my ($access) = @_; ... })
 
-Runs the block inside a C<read>, C<write> or C<read_write> access, in the caller's context, and returns
-its values (C<devmem_access_begin>). The access ends however the block is left. With no block it returns
-the open L<Devmem::Access>.
+Begins an access in the mode C<read>, C<write> or C<read_write>, and runs the block inside it
+(C<devmem_access_begin>). The block is called in the caller's context, and C<access> returns its values.
+The access ends however the block is left. If there is no block, the method returns the open
+L<Devmem::Access>.
 
-It is C<UNSUPPORTED> if the buffer is not tracked, C<DIRECTION> if it would write to a read-only one,
-and C<DEVICE_MEMORY> if the buffer does not fit even after eviction.
+The method dies with C<UNSUPPORTED> if the buffer is not tracked, with C<DIRECTION> if the access would
+write to a read-only buffer, and with C<DEVICE_MEMORY> if the buffer does not fit even after others are
+evicted.
 
 =item stale_bytes($offset = 0, $bytes = the rest, on => 'host')
 
-How many bytes of the range a read at the place would fetch (C<devmem_stale_bytes>).
+Returns how many bytes of the range a read at that place would have to fetch (C<devmem_stale_bytes>).
 
 =item evict($device = 0)
 
-Takes the buffer off the device, if it is there, and writes back what only that device holds
-(C<devmem_evict>). It is C<BUSY> while an access is open there.
+Removes the buffer from the device, if it is there, after copying back the bytes that are current only
+on that device (C<devmem_evict>). It dies with C<BUSY> while an access is open there.
 
 =item is_tracked
 
-Whether it is tracked (C<devmem_buffer_is_tracked>).
+Returns whether the buffer is tracked (C<devmem_buffer_is_tracked>).
 
 =back
 
 =head1 RECTANGLES
 
-C<extent> has 1 to 8 entries, innermost first: the I<bytes> in a row, the number of rows, the number
-of planes, and so on. A side's offset is that of the rectangle's first byte. Its pitches, one fewer
-than the entries of C<extent>, are the bytes from one row to the next, from one plane to the next, and
-so on; without them it has no gaps. Rows that are contiguous on both sides go as one copy.
+C<extent> has 1 to 8 entries, innermost first: the number of I<bytes> in a row, the number of rows, the
+number of planes, and so on.
+
+The source and the destination each have an offset, which is that of the rectangle's first byte. Each
+may also have pitches, one fewer than the entries of C<extent>. The pitches are the distances in bytes
+from one row to the next, from one plane to the next, and so on. Without pitches there are no gaps. Rows
+that are contiguous in both the source and the destination are sent as one copy.
 
     # 3 columns and 2 rows, from column 4 and row 1 of a grid that is 10 doubles wide
     $tile->copy_rect_from( $grid,
@@ -464,31 +496,35 @@ so on; without them it has no gaps. Rows that are contiguous on both sides go as
 
 =item place
 
-The buffer's own place: a device id, or C<'host'> (C<devmem_buffer_place>). Compare it with C<eq>.
+Returns the buffer's own place, which is a device id or C<'host'> (C<devmem_buffer_place>). Compare it
+with C<eq>.
 
 =item address($place = 'host')
 
-The address of the first byte at a place, which must have all the bytes (C<devmem_buffer_address>).
-The host address is the pointer that a kernel on a mapped buffer takes. A device address is only
-given when you ask for one, as in C<< $buffer->address($buffer->place) >>.
+Returns the address of the buffer's first byte at a place (C<devmem_buffer_address>). All of the
+buffer's bytes must be at that place. A kernel on a mapped buffer takes the host address. The default is
+the host even for a device-only buffer, so you get a device address only by asking for one, as in
+C<< $buffer->address($buffer->place) >>.
 
 =item find
 
     my ( $buffer, $offset ) = Devmem::Buffer->find( $address, on => 'host' );
 
-The buffer whose own bytes hold the address, and in list context the offset too
-(C<devmem_buffer_find>). Of several it is the smallest, and never a slice. It returns nothing if there
-is none, or if this thread has no object for it. To ask whether an address is mapped, use
-C<is_present> of L<Devmem::Device>.
+Returns the buffer that contains the address at its own place, and in list context the offset too
+(C<devmem_buffer_find>). If several buffers contain the address it returns the smallest, and it never
+returns a slice. It returns nothing if there is no such buffer, or if this thread has no Perl object for
+it. To ask whether an address is mapped, use C<is_present> in L<Devmem::Device>.
 
 =item pdl(type => 'byte', dims => [...], offset => 0)
 
-A I<view>: an ndarray on the buffer's host bytes, with no copy. With no options at all, it has the type
-and the dimensions that the buffer remembers, if any (L</NDARRAYS>). C<type> is any PDL type, such as
-C<'long'> or C<< $x->type >>. Without C<dims>, the view has one dimension and covers the rest of the
-buffer. It and its
-slices keep the buffer alive. Assign to it with C<.=>. Making it waits for the buffer's queued work;
-using it later does not. For a device-only buffer, use C<< clone(on => 'host')->pdl(...) >>.
+Returns a I<view>, which is an ndarray that uses the buffer's host bytes without copying them. C<type>
+is any PDL type, such as C<'long'> or C<< $x->type >>. Without C<dims>, the view has one dimension and
+covers the rest of the buffer. If you give no options at all, the view has the type and the dimensions
+that the buffer remembers, if any (L</NDARRAYS>).
+
+The view and its slices keep the buffer alive. Assign to a view with C<.=>. Creating a view waits for
+the buffer's queued work, but using the view later does not. For a device-only buffer, use
+C<< clone(on => 'host')->pdl(...) >>.
 
 =back
 
@@ -498,17 +534,22 @@ using it later does not. For a device-only buffer, use C<< clone(on => 'host')->
 
 =item size, count, element_size, is_read_only, is_pinned, is_managed, name, set_name($name)
 
+C<size> returns the size in bytes, C<count> the number of elements, and C<element_size> the bytes in one
+element. The C<is_> methods return whether the buffer is of that kind. C<name> returns the name that
+errors and logs use, and C<set_name> changes it.
+
 =item resize($count)
 
-Changes the number of elements (C<devmem_buffer_resize>). What remains keeps its contents on the host
-and on each device, new bytes are zero, and every address changes. It is C<UNSUPPORTED> for a slice
-and for wrapped or adopted memory, and C<BUSY> while there is a view, a slice or a tensor, or on
-either side of an C<enter_onto>.
+Changes the number of elements (C<devmem_buffer_resize>). The elements that remain keep their contents
+on the host and on each device, new bytes are zero, and every address changes. It dies with
+C<UNSUPPORTED> for a slice and for wrapped or adopted memory. It dies with C<BUSY> while the buffer has
+a view, a slice or a tensor, or is the buffer or the storage of an C<enter_onto>.
 
 =item handle
 
-The C<devmem_buffer *>, for C code. The Perl object still owns it. If a slice that C makes of
-wrapped or adopted memory outlives the buffer, that memory is released later, as other buffers end.
+Returns the C<devmem_buffer *>, for C code. The Perl object still owns it. If C code makes a slice of
+wrapped or adopted memory, and that slice outlives the buffer, the memory is not released when the slice
+is destroyed. Devmem releases it later, when it next destroys other buffers.
 
 =item to_dlpack, from_dlpack, dlpack_device
 
@@ -516,8 +557,9 @@ Share bytes with other libraries, with no copy. See L<Devmem::Tensor>.
 
 =item destroy
 
-Ends the buffer now; later calls are C<HANDLE>. Its bytes stay for as long as a slice, a tensor, an
-open access or a mapping onto it uses them. It is C<BUSY> while it or a slice of it has a view.
+Destroys the buffer now. Later calls on it die with C<HANDLE>. Its bytes stay alive for as long as a
+slice, a tensor, an open access or a mapping from C<enter_onto> uses them. The method dies with C<BUSY>
+while the buffer or a slice of it has a view.
 
 =back
 

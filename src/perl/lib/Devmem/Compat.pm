@@ -106,12 +106,13 @@ or, in the script:
 
 =head1 DESCRIPTION
 
-This module supplies Task::MemManager, its C<::Device>, C<::View> and C<::View::PDL> extensions,
-and its C<::PerlAlloc> and C<::CMalloc> allocators. It needs no compiler and installs no file under
-those names. Load it before them, and it takes the place of any that are installed. Its import list
-is that of L<Devmem>.
+This module lets scripts that were written for Task::MemManager run on devmem. It supplies
+Task::MemManager, its C<::Device>, C<::View> and C<::View::PDL> extensions, and its C<::PerlAlloc> and
+C<::CMalloc> allocators. It needs no compiler and installs no file under those names. Load it before
+those modules, and it takes the place of any that are installed. It takes the same import options as
+L<Devmem>.
 
-Errors are L<Devmem::Error> objects, which read as ordinary messages. F<docs/task-memmanager.md> in
+Errors are L<Devmem::Error> objects, which stringify to ordinary messages. F<docs/task-memmanager.md> in
 the devmem sources lists every difference from the original modules.
 
 =head1 IMPORTS
@@ -120,10 +121,10 @@ the devmem sources lists every difference from the original modules.
     use Task::MemManager::Device qw(AMD_GPU);
     use Task::MemManager::View qw(PDL);
 
-Keys may have any letter case, and imports add up. C<PerlAlloc> and C<PDL> are always loaded, and
-any device import adds C<NVIDIA_GPU>. A device name is only a label: C<device_id> picks the
-hardware. The class methods C<install_device_modules> and C<install_view_modules> of the two
-extensions do the same at run time.
+Keys may have any letter case, and each import adds to the earlier ones. C<PerlAlloc> and C<PDL> are
+always loaded, and importing any device also loads C<NVIDIA_GPU>. A device name is only a label: it is
+C<device_id> that picks the hardware. To load devices or views at run time, call the class method
+C<install_device_modules> or C<install_view_modules> of the matching extension.
 
 =head1 CONSTRUCTORS
 
@@ -135,11 +136,12 @@ extensions do the same at run time.
 
 =item C<allocator>
 
-A loaded allocator. The default is C<PerlAlloc>.
+The name of a loaded allocator. The default is C<PerlAlloc>.
 
 =item C<init_value>
 
-The byte to fill with: a number, capped at 255, a character, or C<zero>, the default.
+The byte to fill the buffer with. It is a number, a character, or C<zero>, which is the default. A
+number above 255 counts as 255.
 
 =item C<delayed_gc>
 
@@ -147,35 +149,39 @@ If true, the buffer lives until global destruction.
 
 =item C<death_stub>
 
-Called once, after the buffer is unmapped and before its memory is freed, with a hash reference of
-C<buffer_address>, C<buffer_size>, C<element_size>, C<num_of_elements> and C<identifier>.
+A code reference that is called once, after the buffer is unmapped and before its memory is freed. It
+receives a hash reference with the keys C<buffer_address>, C<buffer_size>, C<element_size>,
+C<num_of_elements> and C<identifier>.
 
 =back
 
-The allocator receives the whole hash, with any other keys.
+The allocator receives the whole hash of options, including any other keys.
 
 =head2 consume
 
     Task::MemManager->consume( \$source, $count, $item_size, \%options )
 
-C<PerlAlloc> copies the bytes of C<$source>. C<CMalloc> takes over the address from C<malloc> that
-it holds, and sets it to 0. C<delayed_gc> defaults to true.
+Creates a buffer from existing data. With C<PerlAlloc> it copies the bytes of C<$source>. With
+C<CMalloc>, C<$source> holds an address from C<malloc>; the buffer takes over that memory, and sets
+C<$source> to 0. C<delayed_gc> defaults to true.
 
 =head1 METHODS
 
 =head2 get_buffer, get_buffer_size, get_element_size, get_num_of_elements
 
-The host address, which is also what kernels take, the size in bytes, the item size and the count.
+These return the host address, the size in bytes, the item size and the number of items. Kernels take
+the host address too.
 
 =head2 extract_buffer_region
 
     $buffer->extract_buffer_region( $first, $last )
 
-A copy of those host bytes, both ends included, or undef if they are not inside the buffer.
+Returns a copy of the host bytes from C<$first> to C<$last>, both included, or undef if they are not
+inside the buffer.
 
 =head2 get_delayed_gc_objects
 
-An array reference of the identifiers (reference addresses) of the C<delayed_gc> buffers.
+Returns an array reference of the identifiers (reference addresses) of the C<delayed_gc> buffers.
 
 =head2 device_movement
 
@@ -186,28 +192,29 @@ An array reference of the identifiers (reference addresses) of the C<delayed_gc>
     update   to, from
     exit     from, tofrom, release, delete
 
-C<device> defaults to C<NVIDIA_GPU> and C<device_id> to 0. C<start> and C<end> are byte offsets,
-C<end> is exclusive, and they default to the whole buffer. An exit copies back only its range, and
-removes the whole mapping.
+Maps, updates or unmaps the buffer, with one of the pairs above. C<device> defaults to C<NVIDIA_GPU> and
+C<device_id> to 0. C<start> and C<end> are byte offsets, and C<end> is exclusive. By default they cover
+the whole buffer. An exit copies back only its range, but removes the whole mapping.
 
 =head2 create_view, get_view, clone_view, delete_view
 
     $buffer->create_view( 'PDL', { view_name => 'x', pdl_type => 'float', dims => [ 10, 10 ] } )
     $buffer->get_view('x')
 
-A view shares the buffer's host bytes and keeps them alive. Its name defaults to its type followed
-by C<_default>. A PDL view's size must divide the buffer's. C<clone_view> gives an independent copy.
+A view shares the buffer's host bytes and keeps them alive. Its name defaults to its type followed by
+C<_default>. The size of a PDL view must divide the size of the buffer. C<clone_view> returns an
+independent copy.
 
 =head1 KERNELS IN INLINE::C
 
-A plain C<-fopenmp> is often not enough to build a kernel: with CUDA 13's C<ptxas> on C<PATH>, GCC 12
-fails on C<sm_35>. So this module loads L<Inline>, if it is installed, and gives each L<Inline::C>
-build that compiles with C<-fopenmp> the flags of L<Devmem::Kernel/inline_config>, ahead of its own.
-Such code is built again when the tools or those flags change.
+A plain C<-fopenmp> is often not enough to build a kernel. For example, with CUDA 13's C<ptxas> on
+C<PATH>, GCC 12 fails on C<sm_35>. So this module loads L<Inline>, if it is installed, and watches for
+L<Inline::C> builds that compile with C<-fopenmp>. It puts the flags of L<Devmem::Kernel/inline_config>
+ahead of each such build's own flags. The code is built again when the tools or the added flags change.
 
-The script keeps its compiler, its directory and its C<-foffload> flags. A build that names a GPU
-other than NVIDIA's is left alone. If no flags are found, there is a warning, and the build has only
-the script's own.
+The script keeps its own compiler, build directory and C<-foffload> flags. A build that names a GPU
+other than NVIDIA's is left alone. If no working flags are found, this module warns, and the build uses
+only the script's flags.
 
 To ask for the flags yourself, with or without this module, put this line in place of the script's
 C<ccflags>, C<lddlflags> and C<optimize>:
@@ -216,32 +223,35 @@ C<ccflags>, C<lddlflags> and C<optimize>:
 
 =head1 PLUG-INS
 
-These are found in C<@INC> when an import names them. All are plain functions.
+When an import names a plug-in, it is loaded from C<@INC>. A plug-in provides plain functions, not
+methods.
 
 =over
 
 =item Task::MemManager::I<NAME>
 
-An allocator: C<malloc($count, $item_size, $byte, \%options)>, which returns a scalar reference,
-C<get_buffer_address($scalar)>, C<free($address)>, and optionally
+An allocator provides C<malloc($count, $item_size, $byte, \%options)>, which returns a scalar reference,
+C<get_buffer_address($scalar)> and C<free($address)>. It may also provide
 C<consume(\$source, $bytes, \%options)>.
 
 =item Task::MemManager::View::I<NAME>
 
-A view type: C<create_view($address, $bytes, \%options)> and C<clone_view($view)>.
+A view type provides C<create_view($address, $bytes, \%options)> and C<clone_view($view)>.
 
 =item Task::MemManager::Device::I<NAME>
 
-A device: C<NAME_action_direction_gpu($address, $offset, $bytes, $device_id)> for each of the nine
-pairs above. They are called directly, and devmem's pool plays no part. Without such a module,
-devmem supplies the package, and exports the nine on request.
+A device provides C<NAME_action_direction_gpu($address, $offset, $bytes, $device_id)> for each of the
+nine pairs listed under L</device_movement>. These functions are called directly, and devmem's pool is
+not used. If there is no such module, devmem supplies the package itself, and exports the nine functions
+on request.
 
 =back
 
 =head1 ENVIRONMENT
 
-A true C<DEBUG>, read at load, traces to standard output. It also makes a constructor die when it
-is called on a buffer or consumes an empty string, and makes view methods warn when they give undef.
+If C<DEBUG> is true when this module is loaded, the module traces its work to standard output. C<DEBUG>
+also makes a constructor die when it is called on a buffer or consumes an empty string, and makes the
+view methods warn when they return undef.
 
 =head1 SEE ALSO
 

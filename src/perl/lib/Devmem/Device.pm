@@ -140,8 +140,9 @@ Devmem::Device - one device, its pool, and mappings by address
 
 =head1 DESCRIPTION
 
-Get one from L<Devmem>. It can stand wherever a device id can. It owns nothing: settings belong to the
-device, and outlast the object.
+Get a device object from C<device> or C<devices> in L<Devmem>. You can pass it wherever a device id is
+accepted. The object owns nothing: settings belong to the device itself, and stay in force after the
+object is destroyed.
 
 =head1 METHODS
 
@@ -149,51 +150,55 @@ device, and outlast the object.
 
 =item id, name, module, has_own_memory
 
-The OpenMP device number, the hardware's name, the module that serves it, and whether mappings there
-are copies (C<devmem_device_name>, C<devmem_device_module>, C<devmem_device_has_own_memory>).
+C<id> returns the OpenMP device number, and C<name> the name of the hardware (C<devmem_device_name>).
+C<module> returns the name of the device module, which is the code in libdevmem that supports this kind
+of device (C<devmem_device_module>). C<has_own_memory> returns whether the device keeps its mappings in
+memory that is separate from the host's (C<devmem_device_has_own_memory>).
 
 =item is_present($address)
 
-Whether the host byte at that address is mapped here, by a buffer, by C<map> or by OpenMP directives
-(C<devmem_is_present>).
+Returns whether the host byte at that address is mapped on this device, whether by a buffer, by C<map>
+or by OpenMP directives (C<devmem_is_present>).
 
 =item available
 
-How many more bytes buffers could take here, or undef if nothing is known to bound that
+Returns how many more bytes buffers could use on this device, or undef if no bound is known
 (C<devmem_pool_available>).
 
 =item properties
 
-A hash reference (C<devmem_device_get_properties>) with C<name>, C<free_memory>, C<total_memory>,
-C<compute_major>, C<compute_minor>, C<pci_id>, C<has_own_memory>, C<has_fast_path> and
-C<has_managed_memory>. What the device does not report is undef.
+Returns a hash reference (C<devmem_device_get_properties>) with the keys C<name>, C<free_memory>,
+C<total_memory>, C<compute_major>, C<compute_minor>, C<pci_id>, C<has_own_memory>, C<has_fast_path> and
+C<has_managed_memory>. A value that the device does not report is undef.
 
 =item cuda_context
 
-The C<CUcontext> that holds the device's memory, as an address (C<devmem_device_cuda_context>). Push
-it round your CUDA calls, and pop it before the next OpenMP or Devmem call. It is C<UNSUPPORTED> on
-anything but an NVIDIA GPU.
+Returns the C<CUcontext> that holds the device's memory, as an address (C<devmem_device_cuda_context>).
+Push the context before your CUDA calls, and pop it before the next OpenMP or Devmem call. The method
+dies with C<UNSUPPORTED> unless the device is an NVIDIA GPU.
 
 =item bind($module)
 
-Chooses another module (C<devmem_device_bind>).
+Chooses the device module that serves this device, in place of the detected one (C<devmem_device_bind>).
 
 =item stats
 
-A hash reference (C<devmem_pool_get_stats>) with C<in_use>, C<peak_in_use>, C<reserved>,
-C<peak_reserved>, C<largest_free_block>, C<limit>, C<idle_limit>, C<headroom>, C<mappings>,
-C<device_allocations>, C<device_frees>, C<bytes_to_device>, C<bytes_from_device>,
-C<copies_to_device>, C<copies_from_device>, C<bytes_within_device>, C<copies_within_device> and
-C<evictions> (of tracked buffers). An absent limit is undef.
+Returns a hash reference of the statistics of the device's pool (C<devmem_pool_get_stats>). Its keys are
+C<in_use>, C<peak_in_use>, C<reserved>, C<peak_reserved>, C<largest_free_block>, C<limit>,
+C<idle_limit>, C<headroom>, C<mappings>, C<device_allocations>, C<device_frees>, C<bytes_to_device>,
+C<bytes_from_device>, C<copies_to_device>, C<copies_from_device>, C<bytes_within_device>,
+C<copies_within_device> and C<evictions> (of tracked buffers). Where there is no limit, the value is
+undef.
 
 =item set_limit($size), set_idle_limit($size)
 
-Cap the memory that is reserved, and the part of it that is idle; undef removes the cap
-(C<devmem_pool_set_limit>, C<devmem_pool_set_idle_limit>).
+C<set_limit> limits the memory that the pool reserves on the device (C<devmem_pool_set_limit>).
+C<set_idle_limit> limits the part of that memory that is idle, and kept only for reuse
+(C<devmem_pool_set_idle_limit>). Passing undef removes the limit.
 
 =item set_headroom($size)
 
-Sets what is left free for kernel launches (C<devmem_pool_set_headroom>).
+Sets how much device memory is left free for kernel launches (C<devmem_pool_set_headroom>).
 
 =item set_pool_enabled($on)
 
@@ -201,60 +206,69 @@ Turns the pool on or off (C<devmem_pool_set_enabled>).
 
 =item trim($size_to_keep = 0)
 
-Gives idle memory back to the device (C<devmem_pool_trim>).
+Frees the pool's idle memory until at most C<$size_to_keep> remains (C<devmem_pool_trim>).
 
 =back
 
 =head1 MAPPING BY ADDRESS
 
-For memory that belongs to C code. C<map>, C<sync> and C<unmap> are C<target enter data>,
-C<target update> and C<target exit data>. They share OpenMP's reference counts with the directives of
-kernels and libraries, so either may make a mapping and either may end it.
+These methods are for memory that belongs to C code. C<map>, C<sync> and C<unmap> do the work of
+C<target enter data>, C<target update> and C<target exit data>. They use the same OpenMP reference
+counts as the directives in kernels and libraries. So a mapping that a method has made can be ended by a
+directive, and the other way round.
 
     $device->map( $address, 8 * $n, 'to' );
     $solve->( $address, $n ) for 1 .. 100;    # its map(tofrom: x[0:n]) now copies nothing
     $device->unmap( $address, 8 * $n, 'from' );
 
-Only the first map and the last unmap copy, and a range inside a mapping counts for all of it. What a
-buffer has entered is not counted, so there they copy nothing. An empty range does nothing, nor does
-any range on a device with no memory of its own. F<devmem/map.h> has the full rules.
+Only the first map and the last unmap copy any bytes. Mapping or unmapping a range that lies inside a
+mapping changes the reference count of that whole mapping. Bytes that a buffer has entered have no
+reference count, so mapping and unmapping them copies nothing. A call on an empty range does nothing,
+and nor does a call on a device with no memory of its own. F<devmem/map.h> has the full rules.
 
-Nothing can check an address, and a mapping neither keeps its memory alive nor ends by itself: unmap
-before the memory is freed or moved. Perl moves strings and ndarrays, so C<wrap> and C<enter> those.
-L<Devmem::Buffer> can C<borrow> mapped bytes, for copies, fills and queues.
+Devmem cannot check an address. A mapping does not keep its memory alive, and does not end by itself, so
+unmap the memory before it is freed or moved. Perl can move strings and ndarrays, so use C<wrap> and
+C<enter> for those instead. To use mapped bytes in copies, fills and queues, C<borrow> them as a
+L<Devmem::Buffer>.
 
 =over
 
 =item map($address, $bytes, $direction)
 
-Adds a reference to the mapping that holds the bytes, or else maps them (C<devmem_map>). C<to> and
-C<tofrom> upload a new mapping; C<alloc> does not. It is C<OVERLAP> if some of the bytes are mapped
-but they are not all in one mapping.
+Maps the bytes on the device (C<devmem_map>). If a mapping already contains them, it only adds a
+reference to that mapping. The directions C<to> and C<tofrom> upload a new mapping, and C<alloc> does
+not. The method dies with C<OVERLAP> if some of the bytes are mapped but they are not all in one
+mapping.
 
 =item sync($address, $bytes, $direction)
 
-Copies mapped bytes C<to> or C<from> the device, after any queued work on them (C<devmem_sync>). It is
-C<NOT_MAPPED> if they are not mapped, and C<RANGE> if they are not all in one mapping.
+Copies mapped bytes C<to> or C<from> the device, after any queued work on them has finished
+(C<devmem_sync>). It dies with C<NOT_MAPPED> if the bytes are not mapped, and with C<RANGE> if they are
+not all in one mapping.
 
 =item unmap($address, $bytes, $direction)
 
-Takes a reference away, and ends the mapping with its last (C<devmem_unmap>). C<from> and C<tofrom>
-then download these bytes, and C<release> does not. C<delete> ends it at once, and copies nothing.
+Removes one reference from the mapping that contains the bytes, and ends the mapping if that was the
+last (C<devmem_unmap>). When the mapping ends, the directions C<from> and C<tofrom> download the given
+bytes, and C<release> does not. C<delete> ends the mapping at once, whatever its count, and copies
+nothing.
 
-It fails like C<sync>. It is C<UNSUPPORTED> to C<delete> what a buffer has entered or a
-C<declare target> variable.
+The method fails in the same ways as C<sync>. C<delete> also dies with C<UNSUPPORTED> for bytes that a
+buffer has entered, and for a C<declare target> variable.
 
 =item attach($pointer_address), detach($pointer_address)
 
 C<attach> makes the device's copy of a pointer point to the device's copy of its data, and C<detach>
-undoes one attachment (C<devmem_attach>, C<devmem_detach>). Give the pointer's own address: that of
-its struct, plus its offset. No C<sync> or C<unmap> changes an attached pointer, on either side.
+undoes one attachment (C<devmem_attach>, C<devmem_detach>). Pass the address of the pointer itself,
+which is the address of its struct plus its offset. C<sync> and C<unmap> never overwrite an attached
+pointer, on the host or on the device.
 
     # struct vector { size_t n; double *v; }, where v is $data
     $device->map( $vector, 16, 'to' )->map( $data, 8 * $n, 'to' )->attach( $vector + 8 );
 
-It is C<NOT_MAPPED> unless both the pointer and its data are mapped, or to detach what is not attached,
-and C<BUSY> if the pointer is still attached to other data. A NULL pointer is left as it is.
+Both methods die with C<NOT_MAPPED> if the pointer is not mapped. So does C<attach> if the pointer's
+data is not mapped, and C<detach> if the pointer is not attached. C<attach> dies with C<BUSY> if the
+pointer is still attached to other data. A NULL pointer is left as it is.
 
 =back
 

@@ -31,7 +31,7 @@ __END__
 
 =head1 NAME
 
-Devmem::Error - what Devmem dies with
+Devmem::Error - the exception that Devmem's methods die with
 
 =head1 SYNOPSIS
 
@@ -46,7 +46,7 @@ Devmem::Error - what Devmem dies with
 
 =head1 DESCRIPTION
 
-As a string, an error is its message followed by the file and line of your call.
+Used as a string, an error gives its message, followed by the file and the line of your call.
 
 =head1 METHODS
 
@@ -54,12 +54,12 @@ As a string, an error is its message followed by the file and line of your call.
 
 =item status
 
-The name of the C status without C<DEVMEM_ERR_>, such as C<RANGE>, C<NOT_MAPPED> or
-C<DEVICE_MEMORY>. L<Devmem::Kernel> adds C<COMPILE>.
+Returns the name of the C status without its C<DEVMEM_ERR_> prefix, such as C<RANGE>, C<NOT_MAPPED> or
+C<DEVICE_MEMORY>. L<Devmem::Kernel> adds one status of its own, C<COMPILE>.
 
 =item message, file, line
 
-The parts of the string.
+Return the message, and the file and the line of the call that failed.
 
 =item Devmem::Error->throw($status, $message)
 

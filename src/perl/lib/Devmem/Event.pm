@@ -55,7 +55,7 @@ __END__
 
 =head1 NAME
 
-Devmem::Event - a point in a queue
+Devmem::Event - a marker for a point in a queue's work
 
 =head1 SYNOPSIS
 
@@ -72,8 +72,8 @@ Devmem::Event - a point in a queue
 
 =head1 DESCRIPTION
 
-Get one from C<record> of L<Devmem::Queue>. It is done when the work before it is, and may outlive its
-queue.
+The C<record> method of a L<Devmem::Queue> creates an event. The event is done when all the work that
+was submitted before it has finished. It may outlive its queue.
 
 =head1 METHODS
 
@@ -81,22 +81,22 @@ queue.
 
 =item wait($seconds = for ever)
 
-True once the event is done, and false if the time runs out first; 0 polls
-(C<devmem_event_wait_for>). If the work before it failed, it dies each time that it is called. The
-queue keeps that failure until its own C<wait>.
+Waits for the event (C<devmem_event_wait_for>). It returns true once the event is done, and false if the
+time runs out first. A time of 0 polls the event. If the work before the event failed, every call of
+this method dies. The queue also keeps that failure, until the queue's own C<wait> reports it.
 
 =item is_done
 
-Whether the work before it has finished, well or not (C<devmem_event_is_done>).
+Returns whether the work before the event has finished, successfully or not (C<devmem_event_is_done>).
 
 =item handle
 
-The C<devmem_event *>, for C code. The Perl object still owns it.
+Returns the C<devmem_event *>, for C code. The Perl object still owns it.
 
 =item destroy
 
-Ends the event now, without waiting; later calls are C<HANDLE> (C<devmem_event_destroy>). Queues that
-wait for it still do.
+Destroys the event now, without waiting for it (C<devmem_event_destroy>). Later calls on it die with
+C<HANDLE>. Queues that were told to wait for the event still do so.
 
 =back
 

@@ -175,29 +175,32 @@ version).
 
 =head1 METHODS
 
-All are class methods, and all take these options:
+All the methods are class methods, and all take these options:
 
 =over
 
 =item flags => \@arguments
 
-Your own compiler and linker arguments, one in each element, such as
-C<['-O3', '-DWIDTH=64', '-I', $directory]>. Do not quote them.
+Your own compiler and linker arguments, one argument in each element, such as
+C<['-O3', '-DWIDTH=64', '-I', $directory]>. Do not add shell quotes.
 
 =item compiler => $program
 
-A path, or a name on C<PATH>. The default is C<DEVMEM_CC>, or else C<gcc>.
+The compiler, as a path or as a name on C<PATH>. The default is the value of C<DEVMEM_CC>, or else
+C<gcc>.
 
 =item target => 'auto' | 'nvptx-none' | 'amdgcn-amdhsa' | 'none'
 
-C<auto>, the default, builds a device image if it can, and otherwise L</HOST-ONLY KERNELS>.
-C<nvptx-none> (NVIDIA), C<amdgcn-amdhsa> (AMD), or both with a comma, build those images or throw.
-C<none> builds no image.
+The GPUs to build code for. C<auto>, the default, builds a device image (the GPU's code) if it can, and
+otherwise builds L</HOST-ONLY KERNELS>. C<nvptx-none> builds an image for NVIDIA, and C<amdgcn-amdhsa>
+one for AMD; name both, with a comma, to build both. The method dies if it cannot build an image that
+you have named. C<none> builds no image.
 
 =item arch => 'sm_80'
 
-The oldest GPU that must run the kernels. The default is the compiler's own, and newer GPUs run that
-code too. AMD code runs only on the architecture that is named, such as C<gfx906>.
+The oldest GPU architecture that must run the kernels. The default is the compiler's own default. Newer
+NVIDIA GPUs run that code too, but AMD code runs only on the architecture that is named, such as
+C<gfx906>.
 
 =back
 
@@ -205,32 +208,34 @@ code too. AMD code runs only on the architecture that is named, such as C<gfx906
 
     my $function = Devmem::Kernel->compile(source => $c, %options);
 
-Returns a code reference that calls one function of the source. To call several, pass the same
-source for each: it is compiled once, and they share its global variables. The library stays loaded
-until the process ends.
+Compiles the source, and returns a code reference that calls one of its functions. To call several
+functions, pass the same source for each. It is compiled only once, and the functions share its global
+variables. The compiled library stays loaded until the process ends.
 
 =over
 
 =item source => $c
 
-The C source, compiled with C<-O2>, your flags and C<-g>, and linked with libm. Devmem reads the
-prototypes from the debugging information, so do not strip that. The compiler's messages call the
-source F<kernel.c>. Its warnings become Perl warnings, in the run that compiles it.
+The C source. It is compiled with C<-O2>, your flags and C<-g>, and linked with libm. Devmem reads the
+prototypes from the debugging information, so do not pass flags that strip it. The compiler's messages
+refer to the source as F<kernel.c>. The compiler's warnings become Perl warnings, but only in the run
+that compiles the source, and not when it is found in the cache.
 
 =item function => $name
 
-A function that the source defines, and that is not C<static>. You can leave this out if there is only
-one, apart from those that it calls.
+The function to call. The source must define it, and it must not be C<static>. You can leave this option
+out if the source has only one such function, not counting those that it calls.
 
 =item args => \@types
 
-The default comes from the prototype. Give it only for L</TYPES THAT YOU NAME>.
+The types of the arguments. By default they come from the prototype, so you need this option only for
+L</TYPES THAT YOU NAME>.
 
 =item returns => $type
 
-A type of L<FFI::Platypus>. The default comes from the prototype: a number, a string for
-C<const char *>, and an address for any other pointer. A type that disagrees with the prototype is an
-error, except that C<void> discards any result.
+The type of the result, as a type of L<FFI::Platypus>. By default it comes from the prototype: a numeric
+result is returned as a number, a C<const char *> as a string, and any other pointer as an address. A
+type that disagrees with the prototype is an error, except that C<void> discards any result.
 
 =back
 
@@ -250,14 +255,17 @@ error, except that C<void> discards any result.
 
     increment($buffer->address, $buffer->count);
 
-Returns the settings with which L<Inline::C> builds kernels: C<CC>, C<LD>, C<OPTIMIZE>, C<LDDLFLAGS>
-and C<DIRECTORY>. Perl's own flags are kept, except the stack protector, which a GPU cannot build.
+Returns the settings with which L<Inline::C> builds kernels: C<CC>, C<LD>, C<OPTIMIZE>, C<LDDLFLAGS> and
+C<DIRECTORY>. They keep Perl's own flags, except for the stack protector, which cannot be built for a
+GPU.
 
-Setting one of the first four yourself would replace the offload flags, so use C<flags> for that.
-Inline's other settings, such as C<INC>, C<LIBS> and C<CCFLAGSEX>, are free.
+Do not set any of the first four yourself, because that would replace the offload flags. Pass your own
+flags in the C<flags> option instead. You are free to use Inline's other settings, such as C<INC>,
+C<LIBS> and C<CCFLAGSEX>.
 
-Inline rebuilds only when the source changes, so C<DIRECTORY> is a part of L</THE CACHE> that
-belongs to these tools and flags. If you name your own after it, empty that when they change.
+Inline rebuilds only when the source changes. So C<DIRECTORY> names a folder in L</THE CACHE> that is
+used only with the current tools and flags. If you override it with a directory of your own, empty that
+directory whenever the tools or the flags change.
 
 =head2 flags
 
@@ -266,7 +274,8 @@ belongs to these tools and flags. If you name your own after it, empty that when
     system $found->{compiler}, qw(-O2 -fPIC -shared -o kernel.so kernel.c),
       map { @{ $found->{$_} } } qw(compile link library);
 
-Returns a hash reference, for builds of your own:
+Returns the compiler and the offload flags, for builds that you run yourself. The result is a hash
+reference:
 
     compiler   the compiler's path
     target     'none', or the GPU targets, such as 'nvptx-none'
@@ -276,12 +285,13 @@ Returns a hash reference, for builds of your own:
     link       [linker arguments, to go after your own]
     library    [linker arguments, to go after the objects]
 
-The lists suit the C<flags> that you give, and do not repeat them. C<link> names a file in the cache,
-so ask again for each build.
+The lists are chosen to work with the C<flags> that you pass, and do not repeat them. C<link> names a
+file in the cache, so call this method again for each build.
 
 =head1 ARGUMENT TYPES
 
-Every argument is checked before any C runs. Nothing checks that a count is within its array.
+Devmem checks every argument before any C code runs. It cannot check that a count that you pass fits its
+array.
 
     In the prototype     In the call
     int, size_t, ...     a whole number that the type can hold
@@ -289,13 +299,13 @@ Every argument is checked before any C runs. Nothing checks that a count is with
     a pointer            an ndarray or a Devmem::Buffer
     const char *         also a string, if only the host reads it
 
-An ndarray of one element, such as the result of C<sum>, serves as a number.
+You can pass an ndarray of one element, such as the result of C<sum>, as a number.
 
 =head2 Ndarrays
 
-A call uploads each ndarray. Afterwards it downloads those whose pointer is not C<const>, with the
-effect of C<.=>, so older slices see the new values. An ndarray that is L<resident|Devmem::Resident>
-stays on the device instead.
+A call uploads each ndarray. Afterwards it downloads each one whose pointer is not C<const>. The
+download has the effect of C<.=>, so slices that were made earlier see the new values. An ndarray that
+is L<resident|Devmem::Resident> stays on the device instead.
 
 The ndarray must have exactly the type that the pointer names, since nothing is converted:
 
@@ -311,25 +321,27 @@ The ndarray must have exactly the type that the pointer names, since nothing is 
 
 A conversion such as C<float($x)> makes a new ndarray, so keep it in a variable if it is an output.
 
-Any slice will do. The kernel sees its elements in order and with no gaps, with PDL's first dimension
-varying fastest. A contiguous slice is used in place, and one with gaps goes through a copy. Contiguous
-arguments that overlap share one copy on the device. It is C<UNSUPPORTED> if a kernel changes both a
-slice with gaps and another argument that has some of its elements.
+You can pass any slice. The kernel sees its elements in order and with no gaps, with PDL's first
+dimension varying fastest. A contiguous slice is used in place, and a slice with gaps goes through a
+temporary copy. Contiguous arguments that overlap share one copy on the device. A call dies with
+C<UNSUPPORTED> if the kernel would change both a slice with gaps and another argument that shares some
+of that slice's elements.
 
-A kernel knows nothing of bad values. It sees a bad element as the number C<< $x->badvalue >>, which
-you can pass as another argument, and no ndarray's bad flag changes. A bad value is refused as a number.
+A kernel knows nothing of PDL's bad values. It sees a bad element as the number C<< $x->badvalue >>,
+which you can pass as another argument. A call never changes an ndarray's bad flag. A bad element is
+refused as the value of a numeric argument.
 
 =head2 Buffers
 
-An ordinary buffer must have been entered, or the call is C<NOT_MAPPED>, and the call moves none of its
-bytes. If only a window of it is mapped, pass the index of the window's first element too, and use a
-pointer into the window in the region.
+You must enter an ordinary buffer before the call, which otherwise dies with C<NOT_MAPPED>. The call
+copies none of the buffer's bytes. If only one range of the buffer (its I<window>) is mapped, also pass
+the index of the window's first element, and have the region use a pointer into the window.
 
-For a tracked buffer, the call opens an access on the device, which writes unless the pointer is
-C<const>. If you have opened one there yourself, the call uses that.
+For a tracked buffer, the call opens an access on the device. That access writes, unless the pointer is
+C<const>. If you have already opened an access on that device, the call uses yours.
 
-A device-only buffer needs a pointer that is named in C<is_device_ptr>, and a region that runs on its
-device.
+For a device-only buffer, the function must name the pointer in C<is_device_ptr>, and the region must
+run on the buffer's device.
 
 =head2 What Devmem reads from the directives
 
@@ -341,44 +353,46 @@ not through a struct or a global variable.
 
 =item The device
 
-Arrays go to the device that the C<device> clause names, if that is a number or one of the function's
-arguments. Otherwise they go to OpenMP's default device.
+Arrays are sent to the device that the C<device> clause names, if the clause holds a number or one of
+the function's arguments. Otherwise they are sent to OpenMP's default device.
 
 =item Device pointers
 
-A pointer that the function names in C<is_device_ptr> receives the address of the device's copy. It also
-takes a device address as a number, as L<Devmem::Pipeline> gives them.
+A pointer that the function names in C<is_device_ptr> receives the address of the device's copy. For
+such a pointer you can also pass a device address as a number, such as one from L<Devmem::Pipeline>.
 
 =item The function's own C<map> clauses
 
-If the function maps an array wherever a region uses it, and its clauses bring any results back, Devmem
-leaves the copying to those clauses. A buffer that the function maps need not be entered.
+Devmem leaves the copying of an array to the function's own clauses, if they map the array in every
+region that uses it and bring any results back. A buffer that the function maps need not be entered.
 
 =item Pointers that only the host uses
 
-Nothing is uploaded for them. This suits a result that the function stores after its region, as in
-C<*out = sum>.
+Devmem uploads nothing for a pointer that no region uses. This suits a result that the function stores
+after its region, as in C<*out = sum>.
 
 =item Pointers that both sides use
 
-The host and the device each have a copy of the array. So a call is C<UNSUPPORTED>, and does not run,
-if the host's code writes an array that a region uses, or reads one after a region has written it. Move
-that code into a region, or give the function C<map> clauses or a C<target update> of its own. Other
-reads on the host are fine, and a resident array is first fetched for them.
+The host and the device each have their own copy of the array, so one would miss the other's changes. A
+call therefore dies with C<UNSUPPORTED>, without running, if the function's host code writes to an array
+that a region uses, or reads an array after a region has written to it. Move that code into a region, or
+give the function C<map> clauses or a C<target update> of its own. Other reads on the host are allowed,
+and Devmem first fetches a resident array for them.
 
 =item Arrays that cannot stay resident
 
-If a region has an C<if> clause, an array that is not C<const> makes the journey in every call, even if
-it is resident or tracked. The same holds for one that the function maps itself and also uses on the
-host.
+If a region has an C<if> clause, every call uploads and downloads each array that is not C<const>, even
+if the array is resident or tracked. The same holds for an array that the function maps itself and also
+uses on the host.
 
 =back
 
 =head1 TYPES THAT YOU NAME
 
-C<args> has one entry for each argument, and replaces the defaults above. An entry that disagrees with
-the prototype is an error from C<compile>, except that one integer type may stand for another. C<buffer> and
-C<device_buffer> are this module's own types, and the others are those of L<FFI::Platypus::Type>.
+The C<args> option has one entry for each argument, and replaces the default types described above. If
+an entry disagrees with the prototype, C<compile> dies, except that one integer type may stand for
+another. C<buffer> and C<device_buffer> are this module's own types, and the others are those of
+L<FFI::Platypus::Type>.
 
     buffer             a Devmem::Buffer or an ndarray; C receives its host address
     device_buffer      a device-only Devmem::Buffer or an ndarray; C receives its device address
@@ -391,34 +405,37 @@ C<device_buffer> are this module's own types, and the others are those of L<FFI:
 
 =head1 HOST-ONLY KERNELS
 
-A kernel has no device image if there is no offload compiler, if the flags ask for instrumentation
-that a GPU lacks, or if you ask for none. It is then right on the host and on emulated devices.
-B<With a GPU it is wrong>: it runs on the host's bytes while the data is on the device.
+A kernel has no device image if there is no offload compiler, if the flags ask for instrumentation that
+a GPU lacks, or if you ask for no image. Such a kernel gives correct results on the host and on emulated
+devices. B<With a GPU it gives wrong results>, because it runs on the host's bytes while the data is on
+the device.
 
-So every method warns about it, with the reason, once in each process and whether or not the kernel
-was cached. C<< target => 'nvptx-none' >> makes it an error.
+Every method therefore warns when there is no image, and gives the reason. The warning comes once in
+each process, whether or not the kernel was cached. To make it an error, pass
+C<< target => 'nvptx-none' >>.
 
 =head1 THE CACHE
 
-The directory is the first of these that applies:
+Compiled kernels are kept in a cache directory, which is the first of these that applies:
 
     $DEVMEM_CACHE
     $XDG_CACHE_HOME/devmem
     $HOME/.cache/devmem       if the home is yours and this can be written
     $TMPDIR/devmem-UID        TMPDIR defaults to /tmp
 
-It is made with mode 0700. Code in it is run, so one that another user owns or can write is refused;
-the directories above it are trusted. Its path may have spaces, but no colon, and its file system
-must allow execution.
+Devmem creates the directory with mode 0700. Because it runs the code that it finds there, it refuses a
+directory that another user owns or can write to. It trusts the directories above it. The path may
+contain spaces, but no colon, and the file system must allow execution.
 
-A cache hit starts no program. A kernel is compiled again after a change to its source, the headers
-that it includes (other than the system's), the flags, the compiler, the offload compiler, C<ptxas>
-or GCC's search path variables. With C<-march=native>, each host has its own entry. Object files and
-static libraries in C<flags> count by name only.
+When a kernel is found in the cache, no compiler or other program is started. A kernel is compiled again
+after a change to its source, the headers that it includes (other than the system's), the flags, the
+compiler, the offload compiler, C<ptxas> or GCC's search path variables. With C<-march=native>, each
+host has its own entry. For object files and static libraries in C<flags>, Devmem compares only the
+names, so it does not notice a change in their contents.
 
-Processes may share the cache, and those that want the same kernel wait for one build. A damaged
-entry is built again. Nothing is ever evicted; you may delete the directory whenever no build is
-running.
+Processes may share the cache. If several need the same kernel, one builds it and the others wait. A
+damaged entry is built again. Devmem never removes old entries, but you may delete the directory
+whenever no build is running.
 
 =head1 ERRORS
 
@@ -428,23 +445,24 @@ Errors are L<Devmem::Error> objects.
 
 =item COMPILE
 
-The source does not compile, link or load, and the message has the compiler's or the loader's own
-words. Or it lacks the function, or there is no usable compiler, or that refuses the flags, target or
-architecture.
+The source does not compile, link or load; the message then quotes the compiler or the loader. This is
+also the status if the source lacks the function, if there is no usable compiler, or if the compiler
+refuses the flags, the target or the architecture.
 
 =item ARGUMENT
 
-An unknown or malformed option, a type that is unknown or disagrees with the prototype, or a call with
-the wrong number or kind of arguments.
+An option is unknown or malformed, a type is unknown or disagrees with the prototype, or a call has the
+wrong number or kind of arguments.
 
 =item NOT_MAPPED, DIRECTION
 
-A buffer is not on the kernel's device, or a read-only ndarray is given for a pointer that is not
-C<const>.
+C<NOT_MAPPED> means that a buffer is not on the kernel's device. C<DIRECTION> means that a read-only
+ndarray was passed for a pointer that is not C<const>.
 
 =item UNSUPPORTED
 
-The cache directory is not private, or cannot be written.
+The cache directory is not private, or cannot be written. L</ARGUMENT TYPES> describes the kernel calls
+that die with this status.
 
 =back
 

@@ -285,12 +285,14 @@ Devmem::Pipeline - run a kernel over data of any size, a chunk at a time
 
 =head1 DESCRIPTION
 
-While your code works on one chunk, the next is uploaded and the last is downloaded. Callbacks run on
-the thread that calls C<run>. So with several devices the copies overlap, but the kernels take turns,
-each on a device whose chunk has arrived.
+A pipeline cuts host arrays into chunks, and passes each chunk through a device. While your code works
+on one chunk, the next chunk is uploaded and the previous one is downloaded.
 
-During a run, do not change the inputs or use the outputs of unfinished chunks. Strings are read-only
-meanwhile, and C<utf8::upgrade> must not move them.
+Callbacks run on the thread that calls C<run>. With several devices the copies therefore overlap, but
+the kernels run one at a time, each on a device whose chunk has arrived.
+
+During a run, do not change the inputs, or use the outputs of unfinished chunks. The pipeline's strings
+are read-only during a run, and you must not call C<utf8::upgrade> on them, because it can move them.
 
 =head1 METHODS
 
@@ -298,33 +300,36 @@ meanwhile, and C<utf8::upgrade> must not move them.
 
 =item new(%options)
 
-Describes the work, and touches no data.
+Creates a pipeline. It only describes the work, and touches no data.
 
 =over
 
 =item inputs, outputs, in_place => \@arrays
 
-What the kernel reads, writes, or both. Each is a L<Devmem::Buffer> with host bytes, an ndarray or a
-reference to a string, or a pair C<[$array, $element_size]>. Without a size, an element is the
-buffer's or the ndarray's own, or one byte of a string. An output must have its full length already.
-An ndarray may be memory-mapped, a view or any slice; one with gaps is streamed through a copy.
+The arrays that the kernel reads, writes, or both reads and writes. Each array is a L<Devmem::Buffer>
+with host bytes, an ndarray or a reference to a string. To set an array's element size, give the pair
+C<[$array, $element_size]>. Otherwise a buffer or an ndarray has its own element size, and a string has
+elements of one byte.
+
+An output must have its full length already. An ndarray may be memory-mapped, a view or any slice. A
+slice with gaps is streamed through a copy.
 
 =item count => $elements
 
-How many elements to work on. Without it, the arrays must all have the same number.
+The number of elements to work on. Without this option, all the arrays must have the same number.
 
 =item halo => $elements, or [$before, $after]
 
-Extra input elements round each chunk. No output may then overlap an input, and so nothing may be
-C<in_place>: that is C<OVERLAP>.
+The number of extra input elements that each chunk gets before and after its own. With a halo no output
+may overlap an input, and so no array may be C<in_place>. Such an overlap dies with C<OVERLAP>.
 
 =item chunk_size => $elements
 
-By default each run chooses it from the memory available.
+The number of elements in a chunk. By default each run chooses it from the memory that is available.
 
 =item devices => \@devices
 
-Ids or L<Devmem::Device> objects. The default is device 0.
+The devices that share the chunks, as ids or L<Devmem::Device> objects. The default is device 0.
 
 =back
 
@@ -339,23 +344,24 @@ C<devmem_pipeline_done>, C<devmem_pipeline_finish>), and returns the pipeline. C
     device                      the id for device(...)
     inputs, outputs, in_place   [the device address of element `first` of each array]
 
-The addresses are for C<is_device_ptr>, and last until C<$kernel> returns. The kernel must write every
-element of an output. C<< $code->($finished, $total) >> hears when more elements are back on the host.
-What either returns is ignored.
+The addresses are for use in C<is_device_ptr>, and are valid until C<$kernel> returns. The kernel must
+write every element of an output. C<< $code->($finished, $total) >> is called when more elements have
+arrived back on the host. The return values of both callbacks are ignored.
 
-If either dies, the chunks that were computed are downloaded, the device memory is freed, and C<run>
-dies with the same error. Each run starts again from the first chunk.
+If either callback dies, the chunks that were already computed are downloaded, the device memory is
+freed, and C<run> dies with the same error. Each run starts again from the first chunk.
 
 =item cancel
 
-Stops the run in progress, if any, after the present chunk (C<devmem_pipeline_cancel>). Call it from a
+Stops the run in progress, if any, after the current chunk (C<devmem_pipeline_cancel>). Call it from a
 callback or a signal handler. Unless that chunk was the last, C<run> dies with C<CANCELLED>.
 
 =item report
 
-A hash about the run in progress or the last one, if any: C<chunk_size>, C<chunks>, C<finished_chunks>,
-C<finished_elements>, and C<unfinished>, the numbers of the chunks whose outputs have not arrived
-(C<devmem_pipeline_get_report>, C<devmem_pipeline_chunk_finished>).
+Returns a hash reference that describes the current run, or the latest one if there was one
+(C<devmem_pipeline_get_report>, C<devmem_pipeline_chunk_finished>). Its keys are C<chunk_size>,
+C<chunks>, C<finished_chunks>, C<finished_elements> and C<unfinished>. C<unfinished> lists the numbers
+of the chunks whose outputs have not arrived on the host.
 
 =back
 

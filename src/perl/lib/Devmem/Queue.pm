@@ -204,48 +204,55 @@ Devmem::Queue - enter, update, exit and copy in the background
 
 =head1 DESCRIPTION
 
-A queue belongs to one device, and runs its work in the order of submission. Different queues are
-unordered, except by C<wait_event>. An enter maps at once and an exit unmaps at once; only the copies
-happen later. Methods that submit work return the queue.
+A queue runs copies in the background. It belongs to one device, and runs its work in the order of
+submission. Work on different queues runs in no fixed order, unless you use C<wait_event>. An enter maps
+at once and an exit unmaps at once; only the copies happen later. Methods that submit work return the
+queue.
 
-=head2 What waits
+=head2 What waits for a queue
 
-The methods of L<Devmem::Buffer> that move its bytes, such as C<read>, C<write>, C<fill> and C<update>,
-first wait for the buffer's pending work. So does making a view with C<pdl>.
+The methods of L<Devmem::Buffer> that copy its bytes, such as C<read>, C<write>, C<fill> and C<update>,
+first wait for the buffer's pending work. So does creating a view with C<pdl>.
 
-Kernels, addresses, existing views, and a wrapped string or ndarray itself do not. Wait before they
-use bytes that pending work writes, or change bytes that it reads. Above all, do not let
-C<utf8::upgrade> move a wrapped string while it has work pending: only later calls can refuse it.
+Kernels do not wait. Nor does code that uses an address, an existing view, or a wrapped string or
+ndarray directly. So wait for pending work yourself before such code uses bytes that the work writes, or
+changes bytes that it reads. Above all, do not let C<utf8::upgrade> move a wrapped string while it has
+work pending. Later calls notice that the string has moved, but work that is already queued cannot.
 
-There is no method for C<devmem_queue_call>, because Perl code cannot run on a queue's threads;
+There is no method for C<devmem_queue_call>, because Perl code cannot run on a queue's threads. Instead,
 C<record> an event, and poll it or wait for it.
 
 =head2 Failures
 
-A bad argument dies at submission, and queues nothing. After a later failure the queue skips the
-copies that have not begun, until C<wait> has died with that L<Devmem::Error>. Events recorded
-meanwhile report it too, and so does the next synchronous call on a buffer whose work failed or was
-skipped. A queue that goes out of scope with a failure that its C<wait> has not reported warns.
+A method with a bad argument dies at once, and queues nothing. If queued work fails later, the queue
+skips the copies that have not begun, until C<wait> has died with that L<Devmem::Error>. Events that are
+recorded in the meantime report the failure too. So does the next synchronous call on a buffer whose
+work failed or was skipped. If a queue goes out of scope with a failure that its C<wait> has not
+reported, it warns.
 
 =head2 Lifetimes
 
-Queues, events and buffers can end in any order. Ending a queue waits for its work, and so does
-ending a buffer on wrapped or adopted memory, before that memory is released. So keep both in
-variables for as long as the work should overlap your code. Storage under C<enter_onto> stays until a
-queue that worked on the mapping is found to be done, by C<wait> or C<is_done>, or ends.
+Queues, events and buffers can be destroyed in any order. Destroying a queue waits for its work.
+Destroying a buffer that uses wrapped or adopted memory waits for that buffer's work, before the memory
+is released. So keep the queue and such buffers in variables for as long as the work should overlap your
+own code.
+
+If a queue has worked on a mapping that C<enter_onto> made, the mapping's storage stays alive until
+C<wait> or C<is_done> finds that the queue is done, or until the queue is destroyed.
 
 See also L<Devmem/THREADS AND FORK>.
 
 =head1 METHODS
 
-A range is in bytes, and can also be named: C<offset>, C<bytes>. With no length it runs to the end of
-the buffer.
+A range is in bytes, and can also be passed as the options C<offset> and C<bytes>. A range with no
+length runs to the end of the buffer.
 
 =over
 
 =item new($device = 0)
 
-A queue, with a thread of its own, on a device id or a L<Devmem::Device> (C<devmem_queue_create>).
+Creates a queue for a device id or a L<Devmem::Device> (C<devmem_queue_create>). The queue has a thread
+of its own.
 
 =item enter($buffer, $direction, $offset, $bytes)
 
@@ -253,54 +260,60 @@ A queue, with a thread of its own, on a device id or a L<Devmem::Device> (C<devm
 
 =item exit($buffer, $direction)
 
-Like the buffer's own methods, on the queue's device (C<devmem_queue_enter>, C<devmem_queue_update>,
-their C<_range> forms, and C<devmem_queue_exit>). If an exit's download fails, the device's bytes
-are gone.
+These work like the buffer's methods of the same names, on the queue's device, but queue the copy
+(C<devmem_queue_enter>, C<devmem_queue_update>, their C<_range> forms, and C<devmem_queue_exit>). If the
+download of an exit fails, the device's bytes are lost.
 
 =item copy($target, $source, on => $place, offset => 0, from => $place, from_offset => 0, bytes => ...)
 
-Like C<< $target->copy_from($source, ...) >> (C<devmem_queue_copy>). It is fastest when one of the
-places is the queue's device.
+Queues the copy that C<< $target->copy_from($source, ...) >> would make (C<devmem_queue_copy>). It is
+fastest when one of the two places is the queue's device.
 
 =item prefetch($buffer, $offset, $bytes, on => $place)
 
-Moves a range to a place, by default the queue's device, ahead of its use (C<devmem_queue_prefetch>).
-For managed memory it is a hint. A tracked buffer is mapped at once and its stale bytes are fetched,
-which a later L<Devmem::Access> waits for. It is C<UNSUPPORTED> for other buffers.
+Queues the move of a range to a place, ahead of its use there (C<devmem_queue_prefetch>). The place
+defaults to the queue's device. For managed memory this is only a hint. A tracked buffer is mapped at
+once, and the queue fetches its stale bytes; a later L<Devmem::Access> waits for that fetch. For any
+other buffer the method dies with C<UNSUPPORTED>.
 
 =item record
 
-A L<Devmem::Event> that is done when the work submitted so far is (C<devmem_queue_record>).
+Returns a L<Devmem::Event> that is done when the work submitted so far has finished
+(C<devmem_queue_record>).
 
 =item wait_event($event)
 
-Returns at once, holds later work back until the event is done, and takes over its failure
-(C<devmem_queue_wait_event>).
+Makes the queue's later work wait until the event is done (C<devmem_queue_wait_event>). The method
+itself returns at once. If the work before the event failed, that becomes a failure of this queue too.
 
 =item wait($seconds = for ever)
 
-True once the work submitted so far is done, and false if the time runs out first; 0 polls
-(C<devmem_queue_wait_for>). It dies if that work failed. Perl's signal handlers run only after it
-returns, so use a timeout in place of C<alarm>.
+Waits for the work submitted so far (C<devmem_queue_wait_for>). It returns true once that work is done,
+and false if the time runs out first. A time of 0 polls the queue. It dies if the work failed. Perl's
+signal handlers run only after the method returns, so use a timeout instead of C<alarm>.
 
 =item is_done
 
-Whether the work submitted so far has finished, well or not (C<devmem_queue_is_done>).
+Returns whether the work submitted so far has finished, successfully or not (C<devmem_queue_is_done>).
 
 =item cuda_stream
 
-The queue's C<CUstream>, as an address (C<devmem_queue_cuda_stream>). Work that you put on it runs
-between what was submitted before this call and what is submitted after it, so ask again each time.
-Waits cover that work, but it keeps no buffer alive. It is C<UNSUPPORTED> without the fast path.
+Returns the queue's C<CUstream>, as an address (C<devmem_queue_cuda_stream>). Work that you put on the
+stream runs after everything that was submitted before this call, and before everything that is
+submitted after it. So call the method again each time that you have work to add. Waits on the queue
+include your work, but your work keeps no buffer alive. The method dies with C<UNSUPPORTED> unless
+Devmem is calling the CUDA driver directly (the C<fast_path> setting of L<Devmem>).
 
 =item device, handle
 
-The L<Devmem::Device>, and the C<devmem_queue *> for C code, which the Perl object still owns.
+C<device> returns the queue's L<Devmem::Device>. C<handle> returns the C<devmem_queue *> for C code, and
+the Perl object still owns it.
 
 =item destroy
 
-Waits, and ends the queue now; later calls are C<HANDLE> (C<devmem_queue_destroy>). It dies with a
-failure that C<wait> has not reported, and ends the queue all the same.
+Waits for the queue's work, and destroys the queue now (C<devmem_queue_destroy>). Later calls on it die
+with C<HANDLE>. If there is a failure that C<wait> has not reported, the method dies with that failure,
+but still destroys the queue.
 
 =back
 

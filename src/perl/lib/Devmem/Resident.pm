@@ -258,27 +258,29 @@ Devmem::Resident - keep ndarrays on the device between kernel calls
 
 =head1 DESCRIPTION
 
-A L<Devmem::Kernel> normally uploads each ndarray before the call, and downloads the results after
-it. While an ndarray is I<resident>, it stays on the device. You pass it, or a slice of it, to kernels
-as before, and a call uploads only the bytes that the device lacks, and downloads nothing.
+A L<Devmem::Kernel> normally uploads each ndarray before the call, and downloads the results after it.
+While an ndarray is I<resident>, it stays on the device instead. You pass the ndarray, or a slice of it,
+to kernels as before. Each call then uploads only the bytes that the device lacks, and downloads
+nothing.
 
-If the device runs short of memory, resident ndarrays that the present call does not use are moved
-back to the host, and return when a kernel next needs them.
+If the device runs short of memory, Devmem moves resident ndarrays that the current call does not use
+back to the host. It uploads them again when a kernel next needs them.
 
 =head2 Reading on the host
 
-After a kernel has written to a resident ndarray, the values that PDL sees are old. Devmem cannot tell
-that you are reading them, so call C<fetch> first.
+After a kernel has written to a resident ndarray, the values that PDL sees on the host are out of date.
+Devmem cannot tell that you are reading them, so call C<fetch> first.
 
 =head2 Writing on the host
 
-Devmem does notice a change that is made through PDL, such as C<.=>, C<+=> or C<set>, though not which
-elements it touched. If the host's values were all current, the next call uploads the whole ndarray.
-To upload less, name the part with C<changed>.
+Devmem does notice a change that is made through PDL, such as C<.=>, C<+=> or C<set>, but it cannot tell
+which elements were changed. If all the host's values were current before the change, the next kernel
+call uploads the whole ndarray. To upload less, pass the part that you changed to C<changed>.
 
-If the device had newer values, the host and the device now each have some that the other lacks. Until
-you name your part with C<changed>, kernel calls, C<fetch> and C<end> are C<BUSY>. That is so even if
-you assigned to all of it, as in C<$sums .= 0>, so follow that with C<< $resident->changed($sums) >>.
+If the device had newer values when you made the change, the host and the device now each have values
+that the other lacks. Kernel calls, C<fetch> and C<end> then die with C<BUSY>, until you pass the part
+that you changed to C<changed>. That is so even if you assigned to the whole ndarray. For example,
+follow C<$sums .= 0> with C<< $resident->changed($sums) >>.
 
 A resident ndarray cannot change its type or its number of elements. PDL dies if you try, saying that
 the data is untouchable, and the next C<fetch> restores the old dimensions.
@@ -289,9 +291,10 @@ the data is untouchable, and the next C<fetch> restores the old dimensions.
 
 =item new(@ndarrays)
 
-Makes the ndarrays resident for as long as the object lives, so keep it in a variable. Nothing is
-uploaded until a kernel needs it. A contiguous slice makes its whole parent resident, and a slice with
-gaps is refused. An ndarray can be in several objects, and stays until the last one ends.
+Makes the ndarrays resident for as long as the returned object lives, so keep that object in a variable.
+Nothing is uploaded until a kernel needs it. A contiguous slice makes its whole parent resident, and a
+slice with gaps is refused. An ndarray can belong to several of these objects, and stays resident until
+the last of them ends.
 
 =item fetch(@parts)
 
@@ -301,14 +304,15 @@ bytes, and any other slice fetches its whole parent.
 
 =item changed(@parts)
 
-Says that you have assigned to every element of these ndarrays or slices, and to no other since the
-last call, C<fetch> or C<changed>. Their values on the host replace the device's. For a contiguous
-slice, only its bytes will be uploaded. For any other, the parent is downloaded, and uploaded whole.
+Tells Devmem which ndarrays or slices you have changed on the host. You must have assigned to every
+element of these parts, and to no other element, since the last kernel call, C<fetch> or C<changed>.
+Their values on the host then replace those on the device. For a contiguous slice, only the slice's
+bytes will be uploaded. For any other slice, its parent is downloaded, and then uploaded whole.
 
 =item end
 
-Fetches everything, and frees the device's copies. If the fetch dies, the ndarrays stay resident. An
-object that goes out of scope ends in the same way, but can only warn of a failure.
+Fetches all the ndarrays, and frees their copies on the device. If the fetch dies, the ndarrays stay
+resident. An object that goes out of scope does the same, but it warns of a failure instead of dying.
 
 =back
 

@@ -202,9 +202,11 @@ Devmem::Tensor - DLPack tensors, for sharing bytes with other libraries
 
 =head1 DESCRIPTION
 
-A tensor describes bytes on the host or a device, and nothing is copied in either direction. The
-object owns one C<DLManagedTensorVersioned>, or with C<< legacy => 1 >> one C<DLManagedTensor>, and
-calls its deleter unless it has been handed over. After either, its methods are C<HANDLE>.
+A DLPack tensor describes bytes on the host or on a device. Neither exporting nor importing a tensor
+copies those bytes. A Devmem::Tensor object owns one C<DLManagedTensorVersioned>, or with
+C<< legacy => 1 >> one C<DLManagedTensor>. When the object is destroyed it calls the tensor's deleter,
+unless you have handed the tensor over. Once the tensor has been deleted or handed over, the object's
+methods die with C<HANDLE>.
 
 Shapes and strides are outermost first, which is the reverse of PDL's order. Strides count elements.
 
@@ -214,30 +216,38 @@ Shapes and strides are outermost first, which is the reverse of PDL's order. Str
 
 =item to_dlpack(type => 'uint8', shape => [...], strides => [...], on => $place, mode => 'read_write', legacy => 0)
 
-A tensor that starts at the buffer's first byte at a place (C<devmem_dlpack_export>). It first waits
-for the buffer's queued work. A type is C<bool>, or C<int>, C<uint>, C<float>, C<bfloat> or C<complex>
-and then its bits. Without C<shape> it has one dimension and covers the buffer. But if none of C<type>,
-C<shape> and C<strides> is given, a buffer that came from an ndarray or a tensor has the type and the
-shape of that, except for long doubles, which DLPack lacks. C<mode> is what the
-consumer will do; C<read> marks the tensor read-only, and is the default for a read-only buffer, which
-has no legacy tensor.
+Returns a tensor that starts at the buffer's first byte at a place (C<devmem_dlpack_export>). It first
+waits for the buffer's queued work.
 
-Until its deleter runs, the tensor keeps the buffer alive, with any string or ndarray that is wrapped.
-A C<resize>, and an C<exit> from that device, are C<BUSY>. A tracked buffer has an access open.
+C<type> is C<bool>, or one of C<int>, C<uint>, C<float>, C<bfloat> and C<complex> followed by its number
+of bits. Without C<shape>, the tensor has one dimension and covers the buffer. There is one exception.
+If you give none of C<type>, C<shape> and C<strides>, and the buffer came from an ndarray or a tensor,
+the new tensor has the type and the shape of that original. This does not apply to long doubles, which
+DLPack lacks.
 
-The consumer may call the deleter from any thread, where no Perl code can run. So if the buffer has
-gone by then, its wrapped memory is released later, as other buffers end.
+C<mode> says what the consumer will do. The mode C<read> marks the tensor read-only, and is the default
+for a read-only buffer. A read-only buffer cannot be exported as a legacy tensor.
+
+Until its deleter runs, the tensor keeps the buffer alive, along with any string or ndarray that the
+buffer wraps. During that time the buffer's C<resize> dies with C<BUSY>, and so does an C<exit> from the
+tensor's device. If the buffer is tracked, the tensor holds an access open.
+
+The consumer may call the deleter from any thread, including one where no Perl code can run. So if the
+buffer has already been destroyed, the deleter does not release its wrapped memory. Devmem releases that
+memory later, when it next destroys other buffers.
 
 =item Devmem::Buffer->from_dlpack($tensor, pinned => 0, tracked => 0, name => ...)
 
-A buffer on the tensor's bytes, which is device-only if they are on a device
-(C<devmem_dlpack_import>). It takes the tensor over, unless it dies, so read the shape first. The
-dimensions may lie in any order; gaps and types of less than a byte are C<UNSUPPORTED>. A queue's
-thread may call the deleter, which must therefore not be a Perl closure.
+Creates a buffer that uses the tensor's bytes (C<devmem_dlpack_import>). The buffer is device-only if
+the bytes are on a device. On success the buffer takes the tensor over, so read the tensor's shape
+before this call. The dimensions may be stored in any order. A tensor with gaps, or with a type of less
+than a byte, dies with C<UNSUPPORTED>. A queue's thread may call the tensor's deleter, so the deleter
+must not be a Perl closure.
 
 =item dlpack_device(on => $place)
 
-The DLPack device type and id that a tensor would have (C<devmem_dlpack_device>).
+Returns the DLPack device type and id that a tensor would have if the buffer were exported at that place
+(C<devmem_dlpack_device>).
 
 =back
 
@@ -247,23 +257,25 @@ The DLPack device type and id that a tensor would have (C<devmem_dlpack_device>)
 
 =item Devmem::Tensor->adopt($address, legacy => 0)
 
-Takes over a tensor that another library made. Nothing can check the address.
+Takes ownership of a tensor that another library created. Devmem cannot check the address.
 
 =item hand_over
 
-The address of the C struct, for a consumer that will call its deleter.
+Gives up ownership of the tensor, and returns the address of its C struct. Pass the address to a
+consumer that will call the deleter.
 
 =item address
 
-The same, for code that only looks at it. The object still owns it.
+Returns the address of the C struct, for code that only inspects it. The object still owns the tensor.
 
 =item type, shape, strides, dlpack_device, is_read_only, is_legacy
 
-C<shape> and C<strides> give lists, and C<dlpack_device> the DLPack device type and id.
+These describe the tensor. C<shape> and C<strides> return lists, and C<dlpack_device> returns the DLPack
+device type and id.
 
 =item destroy
 
-Calls the deleter now, if the tensor is still this object's.
+Calls the deleter now, if this object still owns the tensor.
 
 =back
 

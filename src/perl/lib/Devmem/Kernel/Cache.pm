@@ -154,10 +154,11 @@ Devmem::Kernel::Cache - the private directory in which Devmem::Kernel keeps its 
 
 =head1 DESCRIPTION
 
-This module is internal. L<Devmem::Kernel/THE CACHE> has what users need.
+This module is internal. L<Devmem::Kernel/THE CACHE> describes the cache for users.
 
-An entry is one file, which ends with the SHA-256 of what comes before. The dynamic loader ignores
-those bytes, but would crash the process on a truncated library.
+Each entry is one file, which ends with the SHA-256 of the rest of the file. The dynamic loader ignores
+those extra bytes. The checksum is needed because the loader would crash the process on a truncated
+library.
 
 =head1 METHODS
 
@@ -165,20 +166,22 @@ those bytes, but would crash the process on a truncated library.
 
 =item new($section), directory, path($name)
 
-Opens one subdirectory of the cache, making it if need be, and names it or an entry in it.
+C<new> opens one subdirectory of the cache, and creates it if necessary. C<directory> returns the path
+of that subdirectory, and C<path> returns the path of an entry in it.
 
 =item fetch($name), store($name, $bytes)
 
-C<fetch> returns nothing if the entry is absent or damaged. C<store> replaces it atomically.
+C<fetch> returns an entry's bytes, or nothing if the entry is absent or damaged. C<store> replaces an
+entry atomically.
 
 =item scratch
 
-A temporary directory, removed with the object that is returned.
+Creates a temporary directory, and returns an object that removes the directory when it is destroyed.
 
 =item find_or_make($key, $find, $make)
 
-The result of C<$find> if it is defined, else that of C<$make>. Processes that miss on the same key
-take turns, so only the first one makes it.
+Returns the result of C<$find> if that is defined, and otherwise the result of C<$make>. Processes that
+fail to find the same key take turns, so only the first one makes the entry.
 
 =back
 
@@ -188,11 +191,11 @@ take turns, so only the first one makes it.
 
 =item digest(@strings), octets($string)
 
-A file name that stands for the list; a string as bytes.
+C<digest> returns a file name that stands for the list of strings. C<octets> returns a string as bytes.
 
 =item read_file($path), write_file($path, $bytes)
 
-C<read_file> returns nothing on failure, and C<write_file> throws.
+Read or write a whole file. On a failure, C<read_file> returns nothing and C<write_file> dies.
 
 =back
 

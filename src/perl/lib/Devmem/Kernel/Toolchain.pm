@@ -183,9 +183,9 @@ This module is internal to L<Devmem::Kernel>.
 
 =item probe(compiler => $name, flags => \@flags, target => $target, arch => $arch)
 
-The answer of libdevmem's F<offload-flags> script as a hash reference, with the C<compiler>'s path
-and an C<identity> that changes whenever the tools or the flags do. A cached answer starts no
-program.
+Returns the output of libdevmem's F<offload-flags> script as a hash reference. The hash also has the
+path of the C<compiler>, and an C<identity> that changes whenever the tools or the flags do. If the
+output is in the cache, no program is started.
 
 =item run($scratch_directory, $program, @arguments)
 
