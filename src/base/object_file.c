@@ -38,7 +38,9 @@ static bool open_as(const struct dl_phdr_info *object, const char *path, struct 
     return false;
 }
 
-/* The program has no name of its own. If the loader was run as a command, the first is the loader.
+/*
+ * The main program has an empty name, so it is opened through /proc/self/exe. If the loader was run
+ * as a command, that path is the loader's, and the program's invocation name is tried next.
  */
 bool dm_object_file_open(const struct dl_phdr_info *object, struct dm_object_file *out)
 {

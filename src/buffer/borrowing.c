@@ -99,7 +99,9 @@ struct request {
     size_t bytes;
 };
 
-/* A buffer's window can end by an eviction or a queued exit, which would not wait for the borrower.
+/*
+ * A buffer's window cannot be borrowed. An eviction or a queued exit can end it, and neither would
+ * wait for the borrower.
  */
 static devmem_status check_mapped(void *argument)
 {

@@ -5,7 +5,9 @@
 #include "buffer/buffer.h"
 #include "devices/counted.h"
 
-/* A range's place among the runtime's mappings. No buffer is entered between the two calls below.
+/*
+ * Where a range lies among the runtime's mappings. No buffer is entered between the begin and the
+ * end of a look-up.
  */
 struct dm_look_up {
     struct dm_hold hold;

@@ -55,8 +55,7 @@ bool dm_buffer_has_failure(const struct dm_buffer *buffer);
 /* Waits for the work that is pending on the buffer now. */
 void dm_buffer_drain(struct dm_buffer *buffer);
 
-/* Waits for the work that is pending now, on any device, on buffers that have some of these bytes.
- */
+/* Waits for the work now pending, on any device, on buffers that have some of these bytes. */
 void dm_drain_host_range(const void *host, size_t bytes);
 
 /* The same as dm_buffer_drain(), and then reports a failure of that work, once. NULL is fine. */

@@ -28,7 +28,9 @@ void dm_attached_drop(struct dm_attached *attached);
 bool dm_next_run_between(const struct dm_attached *attached, uintptr_t *start, uintptr_t end,
                          size_t *bytes);
 
-/* Replaces the list, which may be NULL, with one that has these too. They are in ascending order.
+/*
+ * Replaces the list, which may be NULL, with one that also has these pointers. The pointers are in
+ * ascending order.
  */
 devmem_status dm_attached_add(struct dm_attached **attached, const uintptr_t *pointers,
                               size_t count);

@@ -92,7 +92,9 @@ devmem_status dm_counted_run(const struct dm_device *device, devmem_status (*wor
 devmem_status dm_counted_find_attached(struct dm_address copy, const unsigned char *host,
                                        size_t bytes, struct dm_attached **out);
 
-/* These keep what it remembers true. A mapping has been made; a call begins; a pointer has changed.
+/*
+ * These keep the remembered attachments up to date. Call the first when a mapping has been made,
+ * the second when a call begins, and the third when a pointer is attached or detached.
  */
 void dm_counted_forget_attached(const struct dm_device *device);
 void dm_counted_begin_call(const struct dm_device *device);

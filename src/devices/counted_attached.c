@@ -18,7 +18,9 @@ static struct answer {
     size_t bytes;
     bool *is_attached; /* for each word */
     uint64_t changes;  /* see dm_attachments_changes() */
-    /* Only the end of a lent block's mapping is noticed, so another answer lasts for just one call.
+    /*
+     * devmem notices the end of a mapping only if it is in a lent block. For any other mapping, the
+     * answer is valid for just one call.
      */
     bool is_lent;
 } answers[DM_DEVICES_MAX];

@@ -12,8 +12,7 @@
 /* Copies one run of bytes, and gives false if that has failed. */
 typedef bool dm_piece_fn(void *context, void *to, const void *from, size_t bytes);
 
-/* While a thread has one of these, the plugin calls it in place of each of that thread's downloads.
- */
+/* While a thread has one of these, the plugin calls it in place of that thread's downloads. */
 struct dm_download_override {
     bool (*run)(struct dm_download_override *self, dm_piece_fn *download, void *context);
 };

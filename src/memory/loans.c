@@ -50,7 +50,9 @@ devmem_status dm_offer_begin(struct dm_device *device, size_t bytes, struct dm_o
     return DEVMEM_OK;
 }
 
-/* Nothing tells when the runtime frees what it has allocated itself, so that is not kept count of.
+/*
+ * devmem is not told when the runtime frees memory that the runtime itself allocated, so that
+ * memory does not stay in the pool's count.
  */
 void dm_offer_end(const struct dm_offer *offer)
 {

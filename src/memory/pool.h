@@ -127,7 +127,9 @@ void dm_pool_shrink(struct dm_pool *pool, struct dm_block *block, size_t bytes);
 /* Allocates nothing. */
 void dm_pool_free(struct dm_pool *pool, struct dm_block *block);
 
-/* The two halves of that. The first calls no device, and tells whether the second has work to do.
+/*
+ * The two halves of dm_pool_free(). The first makes no device call, and returns whether the second
+ * has work to do.
  */
 bool dm_pool_take_back(struct dm_pool *pool, struct dm_block *block);
 void dm_pool_shed_excess(struct dm_pool *pool);

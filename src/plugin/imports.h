@@ -1,4 +1,6 @@
-/* Redirecting a loaded file's calls to a function of another, by writing to its table of imports.
+/*
+ * These functions redirect a loaded file's calls to a function of another file, by writing to the
+ * caller's table of imports.
  */
 #ifndef DM_PLUGIN_IMPORTS_H
 #define DM_PLUGIN_IMPORTS_H

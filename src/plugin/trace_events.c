@@ -38,7 +38,9 @@ static struct dm_trace_event new_event(const char *name, int device, const void 
 
 /* ---- Memory ---- */
 
-/* libgomp makes one allocation for all of a directive's new arrays, and the checker one for each.
+/*
+ * libgomp makes one allocation for all of a directive's new arrays, whereas the checker makes one
+ * for each array.
  */
 static void record_maps(struct dm_traced_directive *directive, int device, size_t room)
 {

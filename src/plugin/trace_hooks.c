@@ -1,5 +1,4 @@
-/* Each replacement passes its arguments on unchanged, to the function that the program would call.
- */
+/* Each replacement passes its arguments on unchanged to the function that it replaces. */
 #include "plugin/trace_hooks.h"
 
 #include "base/trace_file.h"

@@ -82,7 +82,9 @@ devmem_status dm_pointers_examine(struct dm_device *device, const void *first, s
                                   struct dm_pointer_run *out);
 bool dm_pointer_is_attached(const struct dm_pointer_run *run, const void *pointer_address);
 
-/* These take a pointer of the run. The first fails if it is attached, but not to its present data.
+/*
+ * These take a pointer that lies in the run. The first fails if that pointer is attached, but not
+ * to the data that it points to now.
  */
 devmem_status dm_pointer_check_unchanged(const struct dm_pointer_run *run,
                                          const void *pointer_address);

@@ -430,7 +430,9 @@ void *dm_queue_run(void *argument)
     for (struct dm_job *job = NULL; (job = dm_job_list_wait(&queue->jobs));) {
         dm_call_begin_uncounted(job->function);
         retire(queue, job, run(queue, job));
-        /* A job comes with a callback, or leaves some, but only a job with buffers can leave any.
+        /*
+         * A job either comes with a callback or leaves deferred ones behind. Only a job with
+         * buffers can leave any.
          */
         job->callbacks = job->callbacks ? job->callbacks : dm_call_take_deferred();
         dm_call_end(DEVMEM_OK);

@@ -106,7 +106,9 @@ devmem_status dm_pointer_attach(const struct dm_pointer_run *run, const void *po
     if (dm_look_for_window(device, (uintptr_t)record.on_host, 1).has_policy) {
         return dm_fail_tracked(device, record.on_host);
     }
-    /* libgomp counts a mapping's words from its start, and would copy some of the pointer's bytes.
+    /*
+     * libgomp counts a mapping's words from the mapping's start. If that is not aligned, libgomp
+     * would copy some of the pointer's bytes.
      */
     if (!DM_LIBOMPTARGET && (uintptr_t)run->span.start % sizeof(void *)) {
         return dm_fail(

@@ -166,7 +166,9 @@ devmem_status dm_span_map(struct dm_span *span)
     if (span->is_copied) {
         dm_drain_host_range(span->host, span->bytes);
     }
-    /* The driver refuses a range that is partly pinned, and only devmem's own copies go round that.
+    /*
+     * The driver refuses to copy a range that is partly pinned, and only devmem's own copies work
+     * round that.
      */
     const bool copies_later = span->is_copied && dm_crosses_pinned_edge(span->host, span->bytes);
     status = find_room_and_map(span, span->is_copied && !copies_later);

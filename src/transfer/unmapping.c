@@ -45,8 +45,7 @@ static bool may_share_mapping(const struct dm_span *a, const struct dm_span *b)
     return a->start == b->start && a->is_window == b->is_window && lie_alike(a, b);
 }
 
-/* The members of a struct that one directive has mapped have one count, so one exit ends them all.
- */
+/* Struct members that one directive has mapped share one count, so one exit ends them all. */
 static void find_shared_counts(const struct dm_unmap *unmap)
 {
     struct dm_span *previous = NULL;

@@ -199,7 +199,9 @@ void *dm_check_allocate(int device, size_t bytes, const void *caller)
     return address;
 }
 
-/* It lies in its pages as the variable does, so that a kernel's process can map them in its place.
+/*
+ * The block has the same offset in its pages as the variable has, so that a kernel's process can
+ * map those pages in the variable's place.
  */
 void *dm_check_allocate_variable(int device, const struct dm_variable *variable)
 {

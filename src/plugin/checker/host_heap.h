@@ -16,7 +16,9 @@ void dm_heap_record(bool records);
 /* Whether the program's calls of malloc come here. */
 bool dm_heap_is_known(void);
 
-/* The block that holds the address. `bytes` is how many the caller uses: a few get a short search.
+/*
+ * Returns the block that holds the address. `bytes` is how many bytes the caller uses, and the
+ * search is kept short if they are few.
  */
 struct dm_allocation dm_heap_find(const void *address, size_t bytes);
 

@@ -1,4 +1,6 @@
-/* Comparing a mapping's host bytes, its device bytes, and the host's as they were when last copied.
+/*
+ * This file compares a mapping's host bytes, its device bytes, and the host bytes as they were when
+ * they were last copied.
  */
 #include "base/compiler.h"
 #include "plugin/checker/blocks.h"

@@ -30,7 +30,9 @@ static inline void dm_request_message_prepare(struct dm_request_message *message
 
 /* ---- process.c: the program's side ---- */
 
-/* For the kernels of one library; or with NULL, before the program begins, for all that are loaded.
+/*
+ * Starts the process for the kernels of one library. With NULL, before the program begins, it does
+ * so for all the libraries that are loaded.
  */
 struct dm_object;
 void dm_process_start(const struct dm_object *library);

@@ -92,8 +92,7 @@ static long long busy_nanoseconds(void)
     return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
-/* If the whole process stands still, the kernel may be waiting for a lock that this thread holds.
- */
+/* If the whole process is stalled, the kernel may be waiting for a lock that this thread has. */
 static void wait_out(int number)
 {
     for (long long before = busy_nanoseconds();

@@ -23,7 +23,9 @@ static void move_pages(unsigned char *to, unsigned char *from, size_t bytes)
     memcpy(to + head + whole, from + head + whole, bytes - head - whole);
 }
 
-/* The host's bytes are saved, and for a link variable also the device's as the kernel found them.
+/*
+ * The host's bytes are saved. For a link variable, so are the device's bytes as they were before
+ * the kernel.
  */
 static size_t saved_bytes(const struct dm_binding *binding)
 {
@@ -54,7 +56,9 @@ void *dm_swap_in(const struct dm_binding *bindings, size_t count)
     return all_saved;
 }
 
-/* A kernel can also reach a link variable's mapping through a pointer, and those writes must stay.
+/*
+ * A kernel can also write to a link variable's mapping through a pointer, and those writes must not
+ * be overwritten.
  */
 static void copy_changes(const struct dm_binding *binding, const unsigned char *before)
 {

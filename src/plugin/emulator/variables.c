@@ -35,7 +35,9 @@ struct list {
 static const struct list *_Atomic all;
 DM_MUTEX(lock)
 
-/* A kernel's thread comes here only from a handler at exit, and its launcher has the lock for good.
+/*
+ * A kernel's thread comes here only from an exit handler. The thread that launched the kernel holds
+ * the lock, and will never release it.
  */
 void dm_variables_lock(void)
 {

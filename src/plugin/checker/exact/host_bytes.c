@@ -53,7 +53,9 @@ static void note_if_on_stack(const unsigned char *address)
     }
 }
 
-/* A leaf takes only addresses until it is written. A page lies between its states and its values.
+/*
+ * A leaf uses only address space until it is written. One page separates its states from its
+ * values.
  */
 struct dm_host_states dm_host_states(const void *address, size_t bytes)
 {

@@ -262,7 +262,9 @@ void dm_races_end_group(void)
     dm_races_await_since(group_marks[group_depth < MOST_GROUPS ? group_depth : MOST_GROUPS - 1]);
 }
 
-/* A fast thread may start new work before a slow one has left, so work notes the barriers passed.
+/*
+ * A fast thread may start new work before a slow one has left the barrier, so each piece of work
+ * notes how many barriers had been passed.
  */
 unsigned long dm_races_enter_barrier(void)
 {

@@ -189,7 +189,9 @@ bool dm_races_check(const struct dm_use *use)
     return race.is_found;
 }
 
-/* A task that comes after the work may use all its bytes, so a page that is free of races is kept.
+/*
+ * A task that is ordered after the work may go on to use all its bytes, so a page that is found
+ * free of races is remembered.
  */
 bool dm_races_check_host(const unsigned char *start, size_t bytes, bool writes, const void *code)
 {

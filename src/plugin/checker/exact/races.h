@@ -55,7 +55,9 @@ struct dm_strand {
     struct dm_work *work;
 };
 
-/* `site` is that of a `nowait` construct, or NULL for a host task. It gives the strand to end with.
+/*
+ * `site` is that of a `nowait` construct, or NULL for a host task. It returns the strand to pass to
+ * dm_races_end_task().
  */
 struct dm_strand dm_races_begin_task(void **depend, const void *site);
 void dm_races_end_task(struct dm_strand outer);
