@@ -200,7 +200,7 @@ DEVMEM_API devmem_status devmem_pipeline_start(devmem_pipeline *pipeline);
  *
  * The chunk is *outstanding* until you call devmem_pipeline_done(). Each device can have one chunk
  * outstanding at a time, and may be served by a thread of its own. After each
- * devmem_pipeline_done(), ask that device for a chunk again, even if another device has reported
+ * devmem_pipeline_done(), ask that device for a chunk again, even if an earlier call has reported
  * that there are none: this device may already have uploaded one.
  *
  * @retval DEVMEM_ERR_ARGUMENT The pipeline is not started, or does not have this device.
