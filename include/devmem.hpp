@@ -11,7 +11,7 @@
  * - **Objects** that own something can be moved, but cannot be copied. An object that has been
  *   moved from is empty.
  * - **Threads** may share an object, as long as none of them assigns to it, resizes it, unmaps it,
- * resets it or destroys it in the meantime.
+ *   resets it or destroys it in the meantime.
  * - **`handle()`** returns an object's C handle, for the functions that have no C++ form. The
  *   object still owns the handle.
  */
