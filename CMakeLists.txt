@@ -8,16 +8,16 @@ list(JOIN version_lines "." version)
 project(devmem VERSION ${version} LANGUAGES C
         DESCRIPTION "Device memory for OpenMP offload programs")
 
-option(DEVMEM_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+# AUTO leaves a part out if the command's libraries are missing, where ON makes that an error.
+set(DEVMEM_BUILD_COMMAND AUTO CACHE STRING "Build the devmem command: ON, OFF or AUTO")
+set(tests_default OFF)
+if(PROJECT_IS_TOP_LEVEL)
+    set(tests_default AUTO)
+endif()
+set(DEVMEM_BUILD_TESTS ${tests_default} CACHE STRING "Build the tests and benchmarks: ON, OFF or AUTO")
 option(DEVMEM_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
-option(DEVMEM_BUILD_COMMAND "Build the devmem command" ON)
 option(DEVMEM_INSTALL "Add devmem's install rules" ${PROJECT_IS_TOP_LEVEL})
 option(DEVMEM_WERROR "Treat warnings in devmem's own code as errors" OFF)
-
-if(DEVMEM_BUILD_TESTS AND NOT DEVMEM_BUILD_COMMAND)
-    message(FATAL_ERROR "The tests run the devmem command. "
-                        "Turn DEVMEM_BUILD_COMMAND on, or DEVMEM_BUILD_TESTS off.")
-endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -75,6 +75,14 @@ set_property(TARGET devmem APPEND PROPERTY EXPORT_PROPERTIES DEVMEM_RUNTIME)
 _devmem_link_data_directives(devmem)
 
 add_subdirectory(src/fortran)
+
+if(DEVMEM_BUILD_TESTS STREQUAL "AUTO" AND NOT TARGET devmem_cli)
+    message(STATUS "devmem: the tests are left out, since they run the devmem command")
+    set(DEVMEM_BUILD_TESTS OFF)
+elseif(DEVMEM_BUILD_TESTS AND NOT TARGET devmem_cli)
+    message(FATAL_ERROR "The tests run the devmem command. "
+                        "Turn DEVMEM_BUILD_COMMAND on, or DEVMEM_BUILD_TESTS off.")
+endif()
 
 if(DEVMEM_INSTALL)
     include(cmake/DevmemInstall.cmake)

@@ -44,7 +44,7 @@ _devmem_debian_package(devmem
 the library, its headers and manual pages, an emulated device for machines
 with no GPU, and the devmem command.")
 set(CPACK_DEBIAN_DEVMEM_PACKAGE_SUGGESTS "gcc-offload-nvptx, libgomp-plugin-nvptx1")
-set(CPACK_DEBIAN_DEVMEM_PACKAGE_RECOMMENDS binutils) # addr2line, for source lines
+set(CPACK_DEBIAN_DEVMEM_PACKAGE_RECOMMENDS binutils) # addr2line, for the checker's source lines
 
 if(TARGET devmem_mpi)
     _devmem_debian_package(devmem_mpi

@@ -1,3 +1,26 @@
+# Only the command uses these libraries, so a build without them still makes libdevmem.
+set(missing "")
+function(_devmem_command_library name header)
+    string(TOUPPER DEVMEM_${name} prefix)
+    find_library(${prefix}_LIBRARY ${name})
+    find_path(${prefix}_INCLUDE_DIR ${header})
+    mark_as_advanced(${prefix}_LIBRARY ${prefix}_INCLUDE_DIR)
+    if(NOT ${prefix}_LIBRARY OR NOT ${prefix}_INCLUDE_DIR)
+        set(missing "${missing} lib${name}-dev" PARENT_SCOPE)
+    endif()
+endfunction()
+_devmem_command_library(elf gelf.h)
+_devmem_command_library(dw elfutils/libdwfl.h)
+_devmem_command_library(yajl yajl/yajl_parse.h)
+if(missing AND DEVMEM_BUILD_COMMAND STREQUAL "AUTO")
+    message(STATUS "devmem: the devmem command is left out. To build it, install these Debian "
+                   "packages or their equivalents:${missing}")
+    return()
+elseif(missing)
+    message(FATAL_ERROR "The devmem command needs these Debian packages or their equivalents:"
+                        "${missing}. Install them, or set DEVMEM_BUILD_COMMAND to AUTO or OFF.")
+endif()
+
 add_executable(devmem_cli
     run.c run_gpu.c run_process.c
     run_check.c run_findings.c run_kinds.c ../base/mpi_rank.c run_sarif.c run_sarif_file.c
@@ -13,7 +36,10 @@ target_include_directories(devmem_cli PRIVATE ..) # for the headers that .ci/lay
 target_compile_options(devmem_cli PRIVATE -Wmissing-prototypes)
 target_compile_definitions(devmem_cli PRIVATE
     FOR_LIBOMPTARGET=$<STREQUAL:${_devmem_runtime},libomptarget>)
-target_link_libraries(devmem_cli PRIVATE devmem::devmem ${CMAKE_DL_LIBS})
+target_include_directories(devmem_cli SYSTEM PRIVATE
+    ${DEVMEM_ELF_INCLUDE_DIR} ${DEVMEM_DW_INCLUDE_DIR} ${DEVMEM_YAJL_INCLUDE_DIR})
+target_link_libraries(devmem_cli PRIVATE devmem::devmem ${CMAKE_DL_LIBS}
+    ${DEVMEM_DW_LIBRARY} ${DEVMEM_ELF_LIBRARY} ${DEVMEM_YAJL_LIBRARY})
 set_target_properties(devmem_cli PROPERTIES
     OUTPUT_NAME devmem
     RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/bin>)

@@ -1,7 +1,7 @@
 # Makes the kit from a finished build: cmake -D kit=FOLDER -P BUILD/kit-CONFIG.cmake
 #
-# The kit has the build tree's layout, plus runtime/ for the system's libraries and scripts/ for the
-# shell and Python scripts that tests run.
+# The kit has the build tree's layout, plus runtime/ for the system's libraries, command/ for those
+# that only the devmem command loads, and scripts/ for the shell and Python scripts that tests run.
 cmake_policy(VERSION 3.21)
 
 set(limit_mib 40)
@@ -21,7 +21,8 @@ endfunction()
 # ---- Programs and libraries ----
 
 # Copies the libraries that the binary loads, other than the build's, glibc's and the driver. An
-# old C++ runtime stays behind too, since it would stop the node's own ctest.
+# old C++ runtime stays behind too, since it would stop the node's own ctest. For the same reason
+# the command's libraries, such as libz, stay out of runtime/, which ./run puts in LD_LIBRARY_PATH.
 function(carry_dependencies binary)
     run(ldd "${binary}")
     string(REGEX MATCHALL "[^\t\n ]+ => /[^\n]+ \\(" found "${output}")
@@ -29,7 +30,12 @@ function(carry_dependencies binary)
     foreach(line IN LISTS found)
         string(REGEX MATCH "^([^ ]+) => (.+) \\($" line "${line}")
         cmake_path(IS_PREFIX build "${CMAKE_MATCH_2}" is_ours)
-        if(NOT is_ours)
+        if(is_ours)
+            continue()
+        elseif(binary STREQUAL devmem_command AND NOT CMAKE_MATCH_1 STREQUAL "libgomp.so.1")
+            copy("${CMAKE_MATCH_2}" "${kit}/command/${CMAKE_MATCH_1}")
+            run("${patchelf}" --set-rpath "$ORIGIN" "${kit}/command/${CMAKE_MATCH_1}")
+        else()
             copy("${CMAKE_MATCH_2}" "${kit}/runtime/${CMAKE_MATCH_1}")
         endif()
     endforeach()
@@ -43,6 +49,9 @@ function(carry_binary binary)
 
     run("${patchelf}" --print-rpath "${binary}")
     string(REPLACE ":" ";" folders "${output}")
+    if(binary STREQUAL devmem_command)
+        list(APPEND folders "${build}/command")
+    endif()
     get_filename_component(origin "${binary}" DIRECTORY)
     set(runpath "")
     foreach(folder IN LISTS folders ITEMS "${build}/runtime")
@@ -68,9 +77,12 @@ endfunction()
 function(carry_plugin)
     copy("${plugin}" "${kit}/runtime/libgomp-plugin-nvptx.so.1")
     run("${patchelf}" --set-rpath "$ORIGIN" "${kit}/runtime/libgomp.so.1")
-    foreach(package IN ITEMS libgomp1 libcmocka0)
+endfunction()
+
+function(carry_licences folder)
+    foreach(package IN LISTS ARGN)
         if(EXISTS /usr/share/doc/${package}/copyright)
-            copy(/usr/share/doc/${package}/copyright "${kit}/runtime/${package}.copyright")
+            copy(/usr/share/doc/${package}/copyright "${kit}/${folder}/${package}.copyright")
         endif()
     endforeach()
 endfunction()
@@ -264,5 +276,7 @@ endforeach()
 file(COPY "${library}" DESTINATION "${kit}/lib") # the link with the SONAME
 carry_plugin()
 carry_gcn_plugin()
+carry_licences(runtime libgomp1 libcmocka0)
+carry_licences(command libelf1 libelf1t64 libdw1 libdw1t64 libyajl2 zlib1g liblzma5 libbz2-1.0 libzstd1)
 file(COPY "${CMAKE_CURRENT_LIST_DIR}/run" "${source}/LICENSE" DESTINATION "${kit}")
 describe()

@@ -24,6 +24,13 @@ exits 0 env -u DEVMEM_EMULATE -u OMP_TARGET_OFFLOAD LD_DEBUG=libs LD_LIBRARY_PAT
 for library in libdevmem.so.0 libgomp.so.1 libgomp-plugin-nvptx.so.1; do
     has err "calling init: .*/moved elsewhere/.*/$library"
 done
+# The command needs nothing of the node's but glibc, and its libraries are hidden from other programs.
+exits 0 env -u LD_LIBRARY_PATH ldd "$kit/bin/devmem"
+has out 'libyajl.* => .*/moved elsewhere/.*command/'
+if grep ' => ' out | grep -Ev '/moved elsewhere/|lib(c|m|dl|rt|pthread|gcc_s)\.so'; then
+    fail "the command loads a library that the kit does not bring"
+fi
+[ ! -e "$kit/runtime/libz.so.1" ] || fail "the kit's libz would replace the node's in every program"
 has "$kit/left-out.txt" '^consumer\.package\.install '
 
 # One test for each way of finding a device.

@@ -34,7 +34,7 @@ settings() {
 
 # The seeds are the first events of real traces.
 trace() {
-    compile "$src"/cli/report_*.c "$src/cli/elf_file.c"
+    compile "$src"/cli/report_*.c "$src/cli/elf_file.c" -ldw -lelf -lyajl
     for program in waste thrift bare; do
         DEVMEM_EMULATE=1 DEVMEM_TRACE=whole.json "$build/tests/traced" $program
         awk 'NR <= 24 || /"name":"end"|^]}/' whole.json >corpus/$program
@@ -56,7 +56,7 @@ library() {
 program() {
     compile -include "$here/program_files.h" -Dmain=command_main -DINCLUDE_FROM_LIBRARY='""' \
         "$src"/cli/*.c "$src/base/mpi_rank.c" "$src/base/parse.c" "$src/plugin/checker/suppressions.c" \
-        -L"$build/lib" -ldevmem -Wl,-rpath,"$build/lib"
+        -L"$build/lib" -ldevmem -Wl,-rpath,"$build/lib" -ldw -lelf -lyajl
     library runtime 'char a[] = "GOMP_OFFLOAD_version";' -Wl,-soname,libgomp.so.1
     library gcc 'void GOMP_target_ext(void), GOMP_offload_register(void); char a[] = ".target sm_";
         void f(void) { GOMP_target_ext(); GOMP_offload_register(); }' \
