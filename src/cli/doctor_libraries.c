@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,8 +13,6 @@ enum {
 struct search {
     struct linked_file *first, *last;
     size_t count;
-    char *cache; /* /etc/ld.so.cache, with a NUL added */
-    size_t cache_size;
     const char *failure;
 };
 
@@ -62,45 +59,36 @@ static bool try_folders(struct linked_file *file, const char *folders,
     return false;
 }
 
-static void read_cache(struct search *search)
+/* Returns the loader's cache as ldconfig lists it. A user's PATH often lacks ldconfig's folder. */
+static const char *cache_listing(void)
 {
-    FILE *stream = fopen("/etc/ld.so.cache", "re");
-    if (!stream) {
-        return;
+    static char *listing;
+    static bool has_asked;
+    if (!has_asked) {
+        has_asked = true;
+        /* NOLINTNEXTLINE(cert-env33-c): the command is a constant. */
+        FILE *stream = popen("PATH=${PATH:+$PATH:}/sbin:/usr/sbin LC_ALL=C ldconfig -p", "re");
+        if (stream) {
+            if (getdelim(&listing, &(size_t){0}, '\0', stream) < 0) {
+                free(listing);
+                listing = NULL;
+            }
+            pclose(stream);
+        }
     }
-    const long size = fseek(stream, 0, SEEK_END) == 0 ? ftell(stream) : 0;
-    if (size > 0 && fseek(stream, 0, SEEK_SET) == 0) {
-        search->cache = calloc((size_t)size + 1, 1);
-        search->cache_size = search->cache ? fread(search->cache, 1, (size_t)size, stream) : 0;
-    }
-    fclose(stream);
+    return listing;
 }
 
-static bool try_cache(const struct search *search, struct linked_file *file)
+/* An entry is "\tNAME (KIND) => PATH". Those for particular processors have "hwcap" in KIND. */
+static bool try_cache(struct linked_file *file)
 {
-    static const char magic[] = "glibc-ld.so.cache1.1";
-    struct {
-        char magic[sizeof magic - 1];
-        uint32_t count, unused[6];
-    } header;
-    struct {
-        uint32_t flags, name, path, unused;
-        uint64_t hardware;
-    } entry;
-
-    /* An older table may come first. */
-    const char *table =
-        search->cache ? memmem(search->cache, search->cache_size, magic, strlen(magic)) : NULL;
-    const size_t size = table ? search->cache_size - (size_t)(table - search->cache) : 0;
-    if (!table || size < sizeof header) {
-        return false;
-    }
-    memcpy(&header, table, sizeof header);
-    const size_t room = (size - sizeof header) / sizeof entry;
-    for (size_t index = 0; index < header.count && index < room; index++) {
-        memcpy(&entry, table + sizeof header + index * sizeof entry, sizeof entry);
-        if (entry.name < size && entry.path < size && entry.hardware == 0 &&
-            strcmp(table + entry.name, file->name) == 0 && try_path(file, table + entry.path)) {
+    const size_t length = strlen(file->name);
+    for (const char *entry = cache_listing(); entry && (entry = strchr(entry, '\t'));) {
+        entry++;
+        char kind[128], path[4096];
+        if (strncmp(entry, file->name, length) == 0 &&
+            sscanf(entry + length, "%*1[ ](%127[^)]) => %4095[^\n]", kind, path) == 2 &&
+            !strstr(kind, "hwcap") && try_path(file, path)) {
             return true;
         }
     }
@@ -138,7 +126,7 @@ static bool locate(const struct search *search, struct linked_file *file)
         }
     }
     return try_folders(file, getenv("LD_LIBRARY_PATH"), search->first) ||
-           try_folders(file, run_path(parent), parent) || try_cache(search, file) ||
+           try_folders(file, run_path(parent), parent) || try_cache(file) ||
            try_system_folders(file);
 }
 
@@ -228,9 +216,7 @@ const char *linked_files_read(const char *program, struct linked_file **list)
         return "its path cannot be resolved";
     }
     struct search search = {.first = first, .last = first};
-    read_cache(&search);
     add_libraries(&search);
-    free(search.cache);
     if (search.failure) {
         linked_files_free(first);
         return search.failure;

@@ -145,8 +145,8 @@ typedef bool counts_reader(const struct search *search, uint64_t address, struct
 
 static bool find_counts(const struct search *search, counts_reader *reader, struct counts *counts)
 {
-    for (size_t index = 0; index < search->file->header.e_phnum; index++) {
-        const Elf64_Phdr segment = elf_file_segment(search->file, index);
+    GElf_Phdr segment;
+    for (int index = 0; gelf_getphdr(search->file->elf, index, &segment); index++) {
         const uint64_t word = sizeof(uint64_t);
         for (uint64_t offset = -segment.p_vaddr % word;
              segment.p_type == PT_LOAD && offset + 2 * word <= segment.p_filesz; offset += word) {

@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdint.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,99 +13,51 @@ static bool holds(const struct elf_file *file, uint64_t offset, uint64_t bytes)
     return offset <= file->size && bytes <= file->size - offset;
 }
 
-/* Copies, since a table in a damaged file need not be aligned. Past the end it gives zeros. */
-static void read_entry(const struct elf_file *file, uint64_t table, size_t index, void *entry,
-                       size_t size)
-{
-    memset(entry, 0, size);
-    if (holds(file, table, (index + 1) * size)) {
-        memcpy(entry, file->bytes + table + index * size, size);
-    }
-}
-
-static const char *string_at(const struct elf_file *file, uint64_t table, uint64_t size,
-                             uint64_t offset)
-{
-    if (!holds(file, table, size) || offset >= size) {
-        return NULL;
-    }
-    const char *text = (const char *)file->bytes + table + offset;
-    return memchr(text, '\0', size - offset) ? text : NULL;
-}
-
-Elf64_Phdr elf_file_segment(const struct elf_file *file, size_t index)
-{
-    Elf64_Phdr segment;
-    read_entry(file, file->header.e_phoff, index, &segment, sizeof segment);
-    return segment;
-}
-
-static uint64_t offset_of_address(const struct elf_file *file, uint64_t address)
-{
-    for (size_t index = 0; index < file->header.e_phnum; index++) {
-        const Elf64_Phdr segment = elf_file_segment(file, index);
-        if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
-            return segment.p_offset + (address - segment.p_vaddr);
-        }
-    }
-    return UINT64_MAX;
-}
-
-static bool read_dynamic(struct elf_file *file, const Elf64_Phdr *segment)
-{
-    uint64_t strings = 0;
-    file->dynamic_offset = segment->p_offset;
-    for (; file->dynamic_count < segment->p_filesz / sizeof(Elf64_Dyn); file->dynamic_count++) {
-        Elf64_Dyn entry;
-        read_entry(file, file->dynamic_offset, file->dynamic_count, &entry, sizeof entry);
-        if (entry.d_tag == DT_NULL) {
-            break;
-        }
-        if (entry.d_tag == DT_STRTAB) {
-            strings = entry.d_un.d_ptr;
-        } else if (entry.d_tag == DT_STRSZ) {
-            file->strings_size = entry.d_un.d_val;
-        }
-    }
-    file->strings_offset = offset_of_address(file, strings);
-    return holds(file, file->strings_offset, file->strings_size);
-}
-
+/* It finds the dynamic table as the loader does, since a program need not have sections. */
 static const char *read_segments(struct elf_file *file)
 {
-    const Elf64_Ehdr *header = &file->header;
-    if (header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum == 0 ||
-        !holds(file, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr))) {
+    size_t count = 0;
+    if (file->header.e_phentsize != sizeof(Elf64_Phdr) || elf_getphdrnum(file->elf, &count) != 0 ||
+        count == 0 || count != file->header.e_phnum) {
         return damaged;
     }
-    Elf64_Phdr dynamic = {.p_type = PT_NULL};
-    for (size_t index = 0; index < header->e_phnum; index++) {
-        const Elf64_Phdr segment = elf_file_segment(file, index);
-        if (segment.p_filesz > 0 && !holds(file, segment.p_offset, segment.p_filesz)) {
+    GElf_Phdr segment, dynamic = {.p_type = PT_NULL};
+    for (int index = 0; index < file->header.e_phnum; index++) {
+        if (!gelf_getphdr(file->elf, index, &segment) ||
+            (segment.p_filesz > 0 && !holds(file, segment.p_offset, segment.p_filesz))) {
             return damaged;
         }
-        if (segment.p_type == PT_DYNAMIC) {
-            dynamic = segment;
-        }
+        dynamic = segment.p_type == PT_DYNAMIC ? segment : dynamic;
     }
-    return dynamic.p_type == PT_NULL || read_dynamic(file, &dynamic) ? NULL : damaged;
+    if (dynamic.p_type == PT_NULL) {
+        return NULL;
+    }
+    file->dynamic =
+        elf_getdata_rawchunk(file->elf, (int64_t)dynamic.p_offset, dynamic.p_filesz, ELF_T_DYN);
+    file->strings_size = elf_file_dynamic_value(file, DT_STRSZ);
+    file->strings = (const char *)elf_file_at(file, elf_file_dynamic_value(file, DT_STRTAB),
+                                              file->strings_size);
+    return file->dynamic && file->strings ? NULL : damaged;
 }
 
 static const char *read_headers(struct elf_file *file)
 {
     /* The linker's name for this program's own header, which says what the machine is. */
     extern const Elf64_Ehdr __ehdr_start __attribute__((visibility("hidden")));
-    Elf64_Ehdr *header = &file->header;
+    GElf_Ehdr *header = &file->header;
+    file->bytes = (const unsigned char *)elf_rawfile(file->elf, &file->size);
+    if (!file->bytes) {
+        return damaged;
+    }
     if (file->size >= 2 && memcmp(file->bytes, "#!", 2) == 0) {
         return "it is a script; name the program or shared library that holds the kernels";
     }
     if (file->size < SELFMAG || memcmp(file->bytes, ELFMAG, SELFMAG) != 0) {
         return "it is not an ELF program or shared library";
     }
-    if (file->size < sizeof *header) {
+    if (!gelf_getehdr(file->elf, header)) {
         return damaged;
     }
-    memcpy(header, file->bytes, sizeof *header);
     if (header->e_ident[EI_CLASS] != ELFCLASS64 ||
         header->e_ident[EI_DATA] != __ehdr_start.e_ident[EI_DATA] ||
         header->e_machine != __ehdr_start.e_machine) {
@@ -119,37 +69,22 @@ static const char *read_headers(struct elf_file *file)
     return read_segments(file);
 }
 
-static const char *map_file(struct elf_file *file, int descriptor)
-{
-    struct stat status;
-    if (fstat(descriptor, &status) != 0) {
-        return strerror(errno);
-    }
-    if (status.st_size == 0) {
-        return "it is empty";
-    }
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (bytes == MAP_FAILED) {
-        return strerror(errno);
-    }
-    file->bytes = bytes;
-    file->size = (size_t)status.st_size;
-    return read_headers(file);
-}
-
 const char *elf_file_open(struct elf_file *file, const char *path)
 {
     *file = (struct elf_file){0};
     /* A file can name anything as its library, and merely opening a device may disturb it. */
     struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        return "it is not a regular file";
+    if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size == 0)) {
+        return S_ISREG(status.st_mode) ? "it is empty" : "it is not a regular file";
     }
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) {
         return strerror(errno);
     }
-    const char *failure = map_file(file, descriptor);
+    elf_version(EV_CURRENT);
+    file->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    const char *failure = read_headers(file);
+    elf_cntl(file->elf, ELF_C_FDDONE);
     close(descriptor);
     if (failure) {
         elf_file_close(file);
@@ -159,51 +94,52 @@ const char *elf_file_open(struct elf_file *file, const char *path)
 
 void elf_file_close(struct elf_file *file)
 {
-    if (file->bytes) {
-        munmap((void *)file->bytes, file->size);
-    }
+    elf_end(file->elf);
     *file = (struct elf_file){0};
+}
+
+static bool find_dynamic(const struct elf_file *file, Elf64_Sxword tag, size_t nth, GElf_Dyn *entry)
+{
+    for (int index = 0; gelf_getdyn(file->dynamic, index, entry) && entry->d_tag != DT_NULL;
+         index++) {
+        if (entry->d_tag == tag && nth-- == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 const char *elf_file_dynamic_string(const struct elf_file *file, Elf64_Sxword tag, size_t nth)
 {
-    for (size_t index = 0; index < file->dynamic_count; index++) {
-        Elf64_Dyn entry;
-        read_entry(file, file->dynamic_offset, index, &entry, sizeof entry);
-        if (entry.d_tag == tag && nth-- == 0) {
-            return string_at(file, file->strings_offset, file->strings_size, entry.d_un.d_val);
-        }
+    GElf_Dyn entry;
+    if (!find_dynamic(file, tag, nth, &entry) || entry.d_un.d_val >= file->strings_size) {
+        return NULL;
     }
-    return NULL;
+    const char *text = file->strings + entry.d_un.d_val;
+    return memchr(text, '\0', file->strings_size - entry.d_un.d_val) ? text : NULL;
 }
 
 uint64_t elf_file_dynamic_value(const struct elf_file *file, Elf64_Sxword tag)
 {
-    for (size_t index = 0; index < file->dynamic_count; index++) {
-        Elf64_Dyn entry;
-        read_entry(file, file->dynamic_offset, index, &entry, sizeof entry);
-        if (entry.d_tag == tag) {
-            return entry.d_un.d_val;
-        }
-    }
-    return 0;
+    GElf_Dyn entry;
+    return find_dynamic(file, tag, 0, &entry) ? entry.d_un.d_val : 0;
 }
 
 bool elf_file_names_symbol(const struct elf_file *file, const char *text)
 {
-    return memmem(file->bytes + file->strings_offset, file->strings_size, text, strlen(text));
+    return file->strings && memmem(file->strings, file->strings_size, text, strlen(text));
 }
 
 uint64_t elf_file_section_size(const struct elf_file *file, const char *name)
 {
-    Elf64_Shdr names;
-    read_entry(file, file->header.e_shoff, file->header.e_shstrndx, &names, sizeof names);
-    for (size_t index = 0; index < file->header.e_shnum; index++) {
-        Elf64_Shdr section;
-        read_entry(file, file->header.e_shoff, index, &section, sizeof section);
-        const char *found = string_at(file, names.sh_offset, names.sh_size, section.sh_name);
+    size_t names = SHN_UNDEF;
+    elf_getshdrstrndx(file->elf, &names);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL;
+         (section = elf_nextscn(file->elf, section)) && gelf_getshdr(section, &header);) {
+        const char *found = elf_strptr(file->elf, names, header.sh_name);
         if (found && strcmp(found, name) == 0) {
-            return section.sh_size;
+            return header.sh_size;
         }
     }
     return 0;
@@ -216,8 +152,14 @@ bool elf_file_has_section(const struct elf_file *file, const char *name)
 
 const unsigned char *elf_file_at(const struct elf_file *file, uint64_t address, uint64_t bytes)
 {
-    const uint64_t offset = offset_of_address(file, address);
-    return holds(file, offset, bytes) ? file->bytes + offset : NULL;
+    GElf_Phdr segment;
+    for (int index = 0; gelf_getphdr(file->elf, index, &segment); index++) {
+        if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
+            const uint64_t offset = segment.p_offset + (address - segment.p_vaddr);
+            return holds(file, offset, bytes) ? file->bytes + offset : NULL;
+        }
+    }
+    return NULL;
 }
 
 bool elf_file_contains(const struct elf_file *file, const char *text)

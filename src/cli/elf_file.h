@@ -1,21 +1,26 @@
-/* Reads a program or shared library without loading it. No content of the file is trusted. */
+/* Reads a program or shared library with libelf, without loading it or trusting its content. */
 #ifndef DEVMEM_CLI_ELF_FILE_H
 #define DEVMEM_CLI_ELF_FILE_H
 
-#include <elf.h>
+#include <gelf.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct elf_file {
-    const unsigned char *bytes;
+    Elf *elf;
+    const unsigned char *bytes; /* the whole file */
     size_t size;
-    Elf64_Ehdr header;
-    size_t dynamic_offset, dynamic_count; /* the entries before DT_NULL */
-    size_t strings_offset, strings_size;  /* their string table */
+    GElf_Ehdr header;
+    Elf_Data *dynamic;   /* the dynamic table, or NULL if the file has none */
+    const char *strings; /* that table's strings */
+    size_t strings_size;
 };
 
-/* Returns NULL, or why the file cannot be read; it then needs no closing. */
+/*
+ * Returns NULL, or why the file cannot be read; it then needs no closing. A file that opens holds
+ * all the bytes that its segments name.
+ */
 const char *elf_file_open(struct elf_file *file, const char *path);
 void elf_file_close(struct elf_file *file);
 
@@ -33,9 +38,6 @@ bool elf_file_has_section(const struct elf_file *file, const char *name);
 
 /* The size of this section, or 0 if it has none. */
 uint64_t elf_file_section_size(const struct elf_file *file, const char *name);
-
-/* One of its `header.e_phnum` segments. The file holds all the bytes that this names. */
-Elf64_Phdr elf_file_segment(const struct elf_file *file, size_t index);
 
 /* What the loader would put at `address`, before relocation, or NULL if the file lacks it. */
 const unsigned char *elf_file_at(const struct elf_file *file, uint64_t address, uint64_t bytes);

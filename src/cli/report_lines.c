@@ -1,22 +1,15 @@
-/* Finds the sites' source lines, by asking addr2line about the files that were traced. */
+/* Finds the sites' source lines with libdw, in the files that were traced. */
 #include "elf_file.h"
 #include "report.h"
 
 #include "base/unicode.h"
 
-#include <ctype.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <spawn.h>
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <elfutils/libdwfl.h>
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-enum {
-    BATCH = 1024, /* addresses on one command line */
-    FIXED_ARGUMENTS = 3
-};
 
 static int compare_files(const struct site *a, const struct site *b)
 {
@@ -32,14 +25,16 @@ static int by_place(const void *first, const void *second)
     return order ? order : compare_numbers(a->address, b->address);
 }
 
-static bool has_build_id(const struct elf_file *file, const char *digits)
+/* The trace has the id in hexadecimal. It may have only the start of a long id, or none. */
+static bool has_build_id(const struct elf_file *file, const char *traced)
 {
-    unsigned char id[BUILD_ID_SIZE / 2];
-    size_t length = 0;
-    for (; digits[0] && digits[1]; digits += 2) {
-        id[length++] = (unsigned char)strtoul((char[]){digits[0], digits[1], '\0'}, NULL, 16);
+    const void *id = NULL;
+    const ssize_t length = dwelf_elf_gnu_build_id(file->elf, &id);
+    char digits[BUILD_ID_SIZE + 1] = "";
+    for (ssize_t index = 0; index < length && index < BUILD_ID_SIZE / 2; index++) {
+        snprintf(digits + 2 * index, 3, "%02x", ((const unsigned char *)id)[index]);
     }
-    return memmem(file->bytes, file->size, id, length) != NULL;
+    return strncmp(digits, traced, strlen(traced)) == 0;
 }
 
 /* NULL, or why this is not the file that was traced. Another build would give wrong lines. */
@@ -55,91 +50,93 @@ static const char *check_file(const struct site *site)
     return problem;
 }
 
-/* An answer is "path:line", perhaps with a remark after it, or has '?' or 0 for the line. */
-static char *source_in(char *answer)
-{
-    answer[strcspn(answer, "\n")] = '\0';
-    char *colon = strrchr(answer, ':');
-    if (!colon || !isdigit((unsigned char)colon[1]) || colon[1] == '0' || answer[0] == '?') {
-        return NULL;
-    }
-    colon[1 + strspn(colon + 1, "0123456789")] = '\0';
-    return report_need(strdup(answer));
-}
-
-/* NULL if it cannot be run. */
-static FILE *start_addr2line(char **arguments, pid_t *child)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) {
-        return NULL;
-    }
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    const int error = posix_spawnp(child, arguments[0], &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    if (error) {
-        close(ends[0]);
-        return NULL;
-    }
-    return report_need(fdopen(ends[0], "r"));
-}
-
 /* Whether there is no line yet, or only one in the C++ library's headers or in devmem's. */
 static bool can_be_bettered(const char *source)
 {
     return !source || strstr(source, "/include/c++/") || strstr(source, "/include/devmem/");
 }
 
-/* The sites are of one file. False if addr2line cannot be run. */
-static bool look_up(struct site **sites, size_t count)
+static void set_source(struct site *site, Dwarf_Die *unit, const char *path, Dwarf_Word line)
 {
-    static char addresses[BATCH][20];
-    char *arguments[FIXED_ARGUMENTS + BATCH + 1] = {"addr2line", "-aie", sites[0]->object};
-    for (size_t index = 0; index < count; index++) {
-        snprintf(addresses[index], sizeof *addresses, "0x%" PRIx64, sites[index]->address);
-        arguments[FIXED_ARGUMENTS + index] = addresses[index];
+    Dwarf_Attribute value;
+    const char *folder = dwarf_formstring(dwarf_attr_integrate(unit, DW_AT_comp_dir, &value));
+    char *source = NULL;
+    if (path && line > 0 &&
+        asprintf(&source, "%s/%s:%lu", folder && path[0] != '/' ? folder : "",
+                 path + (path[0] == '/'), line) >= 0) {
+        free(site->source);
+        site->source = source;
     }
-    pid_t child = 0;
-    FILE *answers = start_addr2line(arguments, &child);
-    if (!answers) {
-        return false;
-    }
-    char *answer = NULL;
-    size_t room = 0;
-    /* Each address is followed by its inlined lines, from the innermost to the outermost. */
-    for (size_t seen = 0; getline(&answer, &room, answers) > 0;) {
-        if (strncmp(answer, "0x", 2) == 0 && !strchr(answer, ':')) {
-            seen++;
-        } else if (seen > 0 && seen <= count && can_be_bettered(sites[seen - 1]->source)) {
-            free(sites[seen - 1]->source);
-            sites[seen - 1]->source = source_in(answer);
+}
+
+/*
+ * Moves the site's line out through the inlined calls around it, until it is the program's own.
+ * dwarf_getscopes() would miss the body of a parallel region, which GCC describes inside a function
+ * that does not hold its code.
+ */
+/* NOLINTNEXTLINE(misc-no-recursion): it goes only as deep as the program's scopes. */
+static void leave_inlined_calls(struct site *site, Dwarf_Die *unit, Dwarf_Die *parent,
+                                Dwarf_Addr address)
+{
+    Dwarf_Die child;
+    for (int end = dwarf_child(parent, &child); !end && can_be_bettered(site->source);
+         end = dwarf_siblingof(&child, &child)) {
+        const bool is_call = dwarf_tag(&child) == DW_TAG_inlined_subroutine;
+        if (!is_call || dwarf_haspc(&child, address) > 0) {
+            leave_inlined_calls(site, unit, &child, address);
+            Dwarf_Attribute value;
+            Dwarf_Files *files = NULL;
+            Dwarf_Word file = 0, line = 0;
+            if (is_call && can_be_bettered(site->source) &&
+                dwarf_formudata(dwarf_attr(&child, DW_AT_call_file, &value), &file) == 0 &&
+                dwarf_formudata(dwarf_attr(&child, DW_AT_call_line, &value), &line) == 0 &&
+                dwarf_getsrcfiles(unit, &files, NULL) == 0) {
+                set_source(site, unit, dwarf_filesrc(files, file, NULL, NULL), line);
+            }
         }
     }
-    free(answer);
-    fclose(answers);
-    waitpid(child, NULL, 0);
-    return true;
+}
+
+/* It tries every unit, since Clang leaves out the index of addresses that libdw would use. */
+static void find_line(Dwarf *dwarf, Dwarf_Addr address, struct site *site)
+{
+    Dwarf_Die unit, split; /* with -gsplit-dwarf, `split` is the unit's part in a .dwo file */
+    uint8_t type = 0;
+    for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, &type, &unit, &split) == 0;) {
+        Dwarf_Line *entry =
+            dwarf_haspc(&unit, address) > 0 ? dwarf_getsrc_die(&unit, address) : NULL;
+        int line = 0;
+        if (dwarf_lineno(entry, &line) == 0) {
+            set_source(site, &unit, dwarf_linesrc(entry, NULL, NULL), (Dwarf_Word)line);
+            leave_inlined_calls(site, &unit, type == DW_UT_skeleton && split.addr ? &split : &unit,
+                                address);
+            return;
+        }
+    }
 }
 
 /* NULL, or why none of these sites, which are of one file, has a line. */
 static const char *find_lines_in_file(struct site **sites, size_t count)
 {
     const char *problem = check_file(sites[0]);
-    for (size_t done = 0; done < count && !problem; done += BATCH) {
-        if (!look_up(sites + done, count - done < BATCH ? count - done : BATCH)) {
-            problem = "addr2line cannot be run; install binutils";
-        }
+    if (problem) {
+        return problem;
     }
-    for (size_t index = 0; index < count && !problem; index++) {
-        if (sites[index]->source) {
-            return NULL;
-        }
+    /* This finds a separate debug file too. It must not ask a server for one. */
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo};
+    unsetenv("DEBUGINFOD_URLS");
+    Dwfl *session = report_need(dwfl_begin(&callbacks));
+    Dwfl_Module *module = dwfl_report_elf(session, "traced", sites[0]->object, -1, 0, true);
+    dwfl_report_end(session, NULL, NULL);
+    Dwarf_Addr bias = 0;
+    Dwarf *dwarf = dwfl_module_getdwarf(module, &bias);
+    bool has_lines = false;
+    for (size_t index = 0; dwarf && index < count; index++) {
+        find_line(dwarf, sites[index]->address - bias, sites[index]);
+        has_lines |= sites[index]->source != NULL;
     }
-    return problem ? problem : "it has no debugging information; build it with -g";
+    dwfl_end(session);
+    return has_lines ? NULL : "it has no debugging information; build it with -g";
 }
 
 void report_find_lines(struct report *report)

@@ -347,6 +347,28 @@ test_doctor_compiler() {
     finds 'kernels cannot be built here' 'GCC 12'
 }
 
+# The stand-in for ldconfig lists the library under a longer name, for a particular processor and for
+# another kind of machine, before the entry that the loader would take.
+test_doctor_loader_cache() {
+    library libcached.so 'void __tgt_target(void); void f(void) { __tgt_target(); }'
+    program -fopenmp -foffload=disable -Llib -lcached -Wl,--allow-shlib-undefined
+    mv lib 'in cache'
+    cp 'in cache/libcached.so' wrong.so
+    mkdir bin
+    printf '\t%s\n' "libcached.so.1 (libc6) => $PWD/wrong.so" \
+        "libcached.so (libc6, hwcap: \"newer\") => $PWD/wrong.so" "libcached.so (ELF) => $PWD/app.c" \
+        "libcached.so (libc6) => $PWD/in cache/libcached.so" >listing
+    printf '#!/bin/sh\ncat listing\n' >bin/ldconfig
+    chmod +x bin/ldconfig
+    doctor 1 "PATH=$PWD/bin:$PATH" "$devmem" doctor ./app
+    log_has "in cache/libcached.so has kernels for LLVM's"
+
+    # The system's ldconfig is found even if it is not on PATH, and does not know the library.
+    doctor 1 PATH=/absent "$devmem" doctor ./app
+    log_has 'needs libcached.so, which is missing'
+    log_lacks ldconfig
+}
+
 test_doctor_control_characters() {
     program -fopenmp -foffload=disable
     succeeds "$CC" -shared -fPIC -xc /dev/null -o odd.so "-Wl,-soname,$(printf 'a\033\302\233\377z')"
@@ -418,6 +440,30 @@ END
     log_has 'emulated device 2'
 }
 
+# A call that is inlined from devmem's headers gets the program's line, also in a parallel region.
+test_report_inlined_calls() {
+    need_cxx
+    cat >inlined.cpp <<'END'
+#include <devmem.hpp>
+#include <vector>
+__attribute__((flatten)) int main()
+{
+#pragma omp parallel num_threads(1)
+    {
+        std::vector<double> values(1000);
+        devmem::mapped guard(values, DEVMEM_TO);
+    }
+}
+END
+    for form in -g -gsplit-dwarf; do
+        succeeds "$CXX" -std=c++17 -O2 -g $form -fopenmp -foffload=disable inlined.cpp -o inlined \
+            -I "$prefix/$INCLUDEDIR" -L "$prefix/$LIBDIR" -ldevmem "-Wl,-rpath,$prefix/$LIBDIR"
+        exits 0 "$devmem" run --trace trace.json -- ./inlined
+        exits 0 "$devmem" report trace.json
+        log_has ' inlined\.cpp:8 \(7\.8 KiB\)'
+    done
+}
+
 test_checker_names_the_buffer() {
     cat >named.c <<'END'
 #include <devmem.h>
@@ -438,6 +484,19 @@ END
     exits 0 "$devmem" run -- ./named
     exits 1 "$devmem" run --check -- ./named
     log_has 'devmem: error: .*pressure'
+}
+
+# A value of OFF stands for a library that CMake has not found.
+test_left_out_without_its_libraries() {
+    set -- "$CMAKE" -S "$SOURCE_DIR" -B build -DDEVMEM_YAJL_LIBRARY=OFF -DDEVMEM_BUILD_EXAMPLES=OFF \
+        -DDEVMEM_FORTRAN=OFF -DDEVMEM_MPI=OFF
+    succeeds "$@"
+    log_has 'the devmem command is left out.*: libyajl-dev .*the tests are left out'
+    succeeds grep -q libdevmem.so build/cmake_install.cmake
+    refuses "$@" -DDEVMEM_BUILD_TESTS=ON
+    log_has 'The tests run the devmem command'
+    refuses "$@" -DDEVMEM_BUILD_TESTS=OFF -DDEVMEM_BUILD_COMMAND=ON
+    log_has 'The devmem command needs .*: libyajl-dev\.'
 }
 
 run_case "$1"

@@ -130,9 +130,15 @@ test_no_lines() {
         has out "^No source lines for /.*/$program: $1"
         has out "^  - $program\\+0x[0-9a-f]+ .* in 2 of its uploads"
     }
+    # The lines need no other program, and may be in a separate debug file.
     exits 0 env PATH=/absent "$devmem" report trace.json
-    lacks_lines 'addr2line cannot be run'
-    strip --strip-debug "$program"
+    has out '^  - linked\.c:[0-9]+ '
+    mv out with_lines
+    objcopy --only-keep-debug "$program" app.debug
+    objcopy --strip-debug --add-gnu-debuglink=app.debug "$program"
+    exits 0 "$devmem" report trace.json
+    cmp out with_lines || fail "a separate debug file gives another report"
+    rm app.debug
     exits 0 "$devmem" report trace.json --html page.html
     lacks_lines '.* build it with -g'
     if grep '<i>' page.html; then

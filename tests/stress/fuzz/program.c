@@ -5,6 +5,7 @@
 #include "cli/doctor.h"
 
 #include <limits.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -24,13 +25,6 @@ char *fuzz_realpath(const char *path, char *resolved)
     return file == LIBRARY || strcmp(path, paths[PROGRAM]) == 0
                ? memcpy(resolved, paths[file], sizeof *paths)
                : NULL;
-}
-
-void *fuzz_mmap(size_t size, int descriptor)
-{
-    void *bytes = malloc(size);
-    REQUIRE(bytes && pread(descriptor, bytes, size, 0) == (ssize_t)size);
-    return bytes;
 }
 
 static void write_files(const uint8_t *data, size_t size)
