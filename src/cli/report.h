@@ -9,18 +9,21 @@
 #include <string.h>
 
 enum {
+    NAME_SIZE = 32,
     LABEL_SIZE = 160,
     PATH_SIZE = 800,
     BUILD_ID_SIZE = 72,
     ROWS_MAX = 1 << 16, /* for one trace */
     DEVICES_MAX = 64,
-    BINS = 480
+    BINS = 480,
+    UNKNOWN_NAMES_MAX = 5
 };
 
 #define NO_RANK UINT64_MAX
 
 struct event {
-    char name[32], call[32], label[LABEL_SIZE], object[PATH_SIZE], build_id[BUILD_ID_SIZE];
+    char name[NAME_SIZE], call[NAME_SIZE], label[LABEL_SIZE];
+    char object[PATH_SIZE], build_id[BUILD_ID_SIZE];
     double start, duration; /* microseconds */
     uint64_t device, source_device, buffer, address, hash, offset, bytes, span;
     uint64_t site, clause, rank, directive, borrowed, kept, packed;
@@ -117,11 +120,20 @@ struct list {
     size_t count, room;
 };
 
+/* The events that the report skipped because it does not know their names. */
+struct unknown_events {
+    uint64_t count;
+    char names[UNKNOWN_NAMES_MAX][NAME_SIZE]; /* the first few that differ */
+    size_t name_count;
+    bool has_more_names;
+};
+
 /* All zero is an empty report. */
 struct report {
     struct list traces, sites, rows, findings;
     struct list notes;               /* sentences on lines that could not be found */
     size_t row_count, finding_count; /* after merging: those at the front of their lists */
+    struct unknown_events unknown;
 };
 
 /* These end the command if there is no memory. The first gives zeros. */

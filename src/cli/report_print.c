@@ -248,8 +248,23 @@ static void print_advice(FILE *out, const struct report *report, bool html)
                     html);
 }
 
+static void print_unknown_events(FILE *out, const struct unknown_events *unknown, bool html)
+{
+    fprintf(out, "%sThe report skipped %" PRIu64 " event%s that it does not know: ",
+            html ? "<p class='note'>" : "\n", unknown->count, unknown->count == 1 ? "" : "s");
+    for (size_t index = 0; index < unknown->name_count; index++) {
+        fputs(index > 0 ? ", " : "", out);
+        put_text(out, unknown->names[index][0] ? unknown->names[index] : "(no name)", html);
+    }
+    fprintf(out, "%s. A newer devmem or another tool may have written %s.\n",
+            unknown->has_more_names ? " and others" : "", unknown->count == 1 ? "it" : "them");
+}
+
 static void print_notes(FILE *out, const struct report *report, bool html)
 {
+    if (report->unknown.count > 0) {
+        print_unknown_events(out, &report->unknown, html);
+    }
     bool sees_kernels = true;
     for (size_t index = 0; index < report->traces.count; index++) {
         sees_kernels &= ((const struct trace *)report->traces.items[index])->sees_kernels;

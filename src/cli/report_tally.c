@@ -1,6 +1,8 @@
 /* Takes a trace's events in turn, into the totals of its devices and rows. */
 #include "report_tally.h"
 
+#include "base/unicode.h"
+
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -210,6 +212,47 @@ struct tally *tally_begin(struct report *report, const char *path)
     *tally->trace = (struct trace){.path = path, .rank = NO_RANK, .bin_width = 0.125};
     TAILQ_INIT(&tally->idle_arrays);
     return tally;
+}
+
+bool tally_skip_if_unknown(struct tally *tally, struct event *event)
+{
+    static const char *const known[] = {"upload",
+                                        "download",
+                                        "kernel",
+                                        "map",
+                                        "unmap",
+                                        "allocate",
+                                        "free",
+                                        "copy",
+                                        "fill",
+                                        "create",
+                                        "name",
+                                        "destroy",
+                                        "reserve",
+                                        "return",
+                                        "site",
+                                        "process_name",
+                                        "kernels are recorded",
+                                        "end"};
+    for (size_t index = 0; index < sizeof known / sizeof *known; index++) {
+        if (is(event, known[index])) {
+            return false;
+        }
+    }
+    struct unknown_events *unknown = &tally->report->unknown;
+    tally->trace->events++;
+    unknown->count++;
+    dm_make_printable(event->name);
+    for (size_t index = 0; index < unknown->name_count; index++) {
+        if (is(event, unknown->names[index])) {
+            return true;
+        }
+    }
+    unknown->has_more_names = unknown->name_count == UNKNOWN_NAMES_MAX;
+    if (!unknown->has_more_names) {
+        memcpy(unknown->names[unknown->name_count++], event->name, NAME_SIZE);
+    }
+    return true;
 }
 
 void tally_add(struct tally *tally, const struct event *event)

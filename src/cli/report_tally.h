@@ -88,6 +88,10 @@ struct tally {
 /* ---- report_tally.c ---- */
 
 struct tally *tally_begin(struct report *report, const char *path);
+
+/* If the report does not know the event's name, this counts the event and returns true. */
+bool tally_skip_if_unknown(struct tally *tally, struct event *event);
+
 void tally_add(struct tally *tally, const struct event *event);
 void tally_end(struct tally *tally);
 

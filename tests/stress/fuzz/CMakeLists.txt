@@ -2,6 +2,7 @@
 add_library(fuzz_targets OBJECT program.c settings.c trace.c)
 _devmem_own_code(fuzz_targets)
 target_include_directories(fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(fuzz_targets SYSTEM PRIVATE ${DEVMEM_ELF_INCLUDE_DIR})
 
 foreach(name IN ITEMS program settings trace)
     add_test(NAME fuzz.${name}

@@ -66,6 +66,9 @@ static void check_printing(void)
             *name = (char)(strchr("<\n", *name) ? '~' : *name);
         }
     }
+    for (size_t index = 0; index < report.unknown.name_count; index++) {
+        memcpy(report.unknown.names[index], "x", 2);
+    }
     char *bare_text = print(false);
     char *bare_page = print(true);
     REQUIRE(occurrences(text, "\n") == occurrences(bare_text, "\n"));
