@@ -17,6 +17,9 @@
 static const char usage[] =
     "usage: cg [OPTIONS] [--2d SIDE | --3d SIDE | FILE.mtx]\n"
     "Solves Poisson's equation on a grid (by default --3d 32), or a Matrix Market system.\n"
+    "The file may be coordinate or array, real or integer, and symmetric or general. A pattern\n"
+    "file has no values, so its matrix is the Laplacian of its undirected graph plus the "
+    "identity.\n"
     "  --device N       where to solve it (0)\n"
     "  --tolerance T    the relative residual to reach (1e-8)\n"
     "  --iterations N   when to give up (10000)\n";

@@ -1,4 +1,8 @@
-/* Reads Matrix Market's coordinate format: a banner, comments, the sizes, and an entry a line. */
+/*
+ * Reads a Matrix Market file: a banner, comments, the sizes, and one entry on each line. In the
+ * coordinate format an entry has a row, a column and, unless the file is a pattern, a value. The
+ * array format lists only values, column by column.
+ */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE /* for getline */
 #endif
@@ -15,6 +19,7 @@
 #include <strings.h>
 
 #define MAX_FIELDS 5
+#define MAX_EMPTY_ROWS 1000000 /* of a pattern */
 
 struct entry {
     uint32_t row, column; /* from 0 */
@@ -30,7 +35,7 @@ struct reader {
     size_t line, text_capacity, fields;
     char *text, *field[MAX_FIELDS];
 
-    bool symmetric;
+    bool array, pattern, symmetric;
     size_t rows, count, capacity;
     struct entry *entries;
 };
@@ -144,29 +149,40 @@ static void read_banner(struct reader *in)
     if (!next_line(in) || in->fields != 5 || !field_is(in, 0, "%%MatrixMarket")) {
         fail(in, in->line, "expected a line such as \"%s\"",
              "%%MatrixMarket matrix coordinate real symmetric");
-    } else if (!field_is(in, 1, "matrix") || !field_is(in, 2, "coordinate")) {
-        fail(in, in->line, "the format is \"%.40s %.40s\", not \"matrix coordinate\"", in->field[1],
-             in->field[2]);
-    } else if (!field_is(in, 3, "real") && !field_is(in, 3, "integer")) {
-        fail(in, in->line, "the values are \"%.40s\", not real or integer", in->field[3]);
+    } else if (!field_is(in, 1, "matrix") ||
+               (!field_is(in, 2, "coordinate") && !field_is(in, 2, "array"))) {
+        fail(in, in->line,
+             "the format is \"%.40s %.40s\", not \"matrix coordinate\" or \"matrix array\"",
+             in->field[1], in->field[2]);
+    } else if (!field_is(in, 3, "real") && !field_is(in, 3, "integer") &&
+               !field_is(in, 3, "pattern")) {
+        fail(in, in->line, "the values are \"%.40s\", not real, integer or pattern", in->field[3]);
+    } else if (field_is(in, 2, "array") && field_is(in, 3, "pattern")) {
+        fail(in, in->line, "an array lists values, so it cannot be a pattern");
     } else if (!field_is(in, 4, "symmetric") && !field_is(in, 4, "general")) {
         fail(in, in->line, "the matrix is \"%.40s\", not symmetric or general", in->field[4]);
     } else {
+        in->array = field_is(in, 2, "array");
+        in->pattern = field_is(in, 3, "pattern");
         in->symmetric = field_is(in, 4, "symmetric");
     }
 }
 
-/* Gives the number of entries that the file promises. */
+/* Returns the number of entries that the file promises. */
 static size_t read_sizes(struct reader *in)
 {
-    if (!next_data_line(in) || in->fields != 3) {
-        fail(in, in->line, "expected the numbers of rows, columns and entries");
+    if (!next_data_line(in) || in->fields != (in->array ? 2 : 3)) {
+        fail(in, in->line, "expected the numbers of %s",
+             in->array ? "rows and columns" : "rows, columns and entries");
         return 0;
     }
     in->rows = whole_number(in, 0, "number of rows", MATRIX_MAX_ROWS);
     const size_t columns = whole_number(in, 1, "number of columns", MATRIX_MAX_ROWS);
     if (columns != in->rows) {
         fail(in, in->line, "the matrix is %zu by %zu, not square", in->rows, columns);
+    }
+    if (in->array) {
+        return in->symmetric ? in->rows * (in->rows + 1) / 2 : in->rows * in->rows;
     }
     return whole_number(in, 2, "number of entries", SIZE_MAX / 4 / sizeof(struct entry));
 }
@@ -186,22 +202,55 @@ static void add(struct reader *in, size_t row, size_t column, double value)
     in->entries[in->count++] = (struct entry){(uint32_t)row, (uint32_t)column, value, in->line};
 }
 
+/* A pattern is always mirrored, so that a directed graph gives a symmetric matrix too. */
+static void add_with_mirror(struct reader *in, size_t i, size_t j, double value)
+{
+    add(in, i, j, value);
+    if ((in->symmetric || in->pattern) && i != j) {
+        add(in, j, i, value);
+    }
+}
+
+static void read_coordinate_entry(struct reader *in)
+{
+    if (in->fields != (in->pattern ? 2 : 3)) {
+        fail(in, in->line, "expected %s, with spaces between",
+             in->pattern ? "a pattern's row and column" : "a row, a column and a value");
+        return;
+    }
+    const size_t i = whole_number(in, 0, "row", in->rows) - 1;
+    const size_t j = whole_number(in, 1, "column", in->rows) - 1;
+    add_with_mirror(in, i, j, in->pattern ? -1 : real_number(in, 2));
+}
+
+/* Reads the value at (*i, *j) and moves on. A symmetric file's columns start at the diagonal. */
+static void read_array_entry(struct reader *in, size_t *i, size_t *j)
+{
+    if (in->fields != 1) {
+        fail(in, in->line, "expected one value on each line of an array");
+        return;
+    }
+    const double value = real_number(in, 0);
+    if (value != 0 || *i == *j) {
+        add_with_mirror(in, *i, *j, value);
+    }
+    if (++*i == in->rows) {
+        ++*j;
+        *i = in->symmetric ? *j : 0;
+    }
+}
+
 static void read_entries(struct reader *in, size_t promised)
 {
-    size_t found = 0;
+    size_t found = 0, i = 0, j = 0;
     while (!in->failed && next_data_line(in)) {
         if (++found > promised) {
-            fail(in, in->line, "there are more entries than the %zu promised", promised);
-        } else if (in->fields != 3) {
-            fail(in, in->line, "expected a row, a column and a value, with spaces between");
+            fail(in, in->line, "there are more entries than the %zu promised%s", promised,
+                 in->array && in->symmetric ? "; a symmetric file lists one triangle" : "");
+        } else if (in->array) {
+            read_array_entry(in, &i, &j);
         } else {
-            const size_t i = whole_number(in, 0, "row", in->rows) - 1;
-            const size_t j = whole_number(in, 1, "column", in->rows) - 1;
-            const double value = real_number(in, 2);
-            add(in, i, j, value);
-            if (in->symmetric && i != j) {
-                add(in, j, i, value);
-            }
+            read_coordinate_entry(in);
         }
     }
     if (found < promised) {
@@ -238,7 +287,10 @@ static void check_entries(struct reader *in)
     }
     for (size_t k = 0; k < in->count && !in->symmetric && !in->failed; k++) {
         const struct entry e = in->entries[k], mirror = entry_at(in, e.column, e.row);
-        if (fabs(e.value - mirror.value) > 1e-12 * fabs(e.value)) {
+        /* Rounding leaves errors in proportion to the diagonal, even in an entry that is tiny. */
+        const double scale = sqrt(fabs(entry_at(in, e.row, e.row).value)) *
+                             sqrt(fabs(entry_at(in, e.column, e.column).value));
+        if (fabs(e.value - mirror.value) > 1e-12 * fmax(scale, fabs(e.value))) {
             fail(in, e.line, "the matrix is not symmetric: (%u, %u) is %.15g but (%u, %u) is %.15g",
                  e.row + 1, e.column + 1, e.value, e.column + 1, e.row + 1, mirror.value);
         }
@@ -252,16 +304,58 @@ static void check_entries(struct reader *in)
     }
 }
 
+static void add_diagonal(struct reader *in)
+{
+    if (in->rows > in->count + MAX_EMPTY_ROWS) {
+        fail(in, 0, "more than %d of the pattern's %zu rows are empty; check its sizes",
+             MAX_EMPTY_ROWS, in->rows);
+    }
+    for (size_t i = 0; i < in->rows && !in->failed; i++) {
+        add(in, i, i, 0);
+    }
+}
+
+/*
+ * A pattern has no values, so it is read as a graph, and the matrix is the graph's Laplacian plus
+ * the identity. Each entry off the diagonal is -1, and the diagonal is one more than the number of
+ * those in its row. Such a matrix is diagonally dominant, and therefore positive definite.
+ */
+static void give_values_to_pattern(struct reader *in)
+{
+    size_t kept = 1;
+    for (size_t k = 1; k < in->count; k++) {
+        if (by_position(&in->entries[kept - 1], &in->entries[k]) != 0) {
+            in->entries[kept++] = in->entries[k];
+        }
+    }
+    in->count = kept;
+    for (size_t start = 0, end = 0; start < in->count; start = end) {
+        size_t diagonal = start;
+        for (; end < in->count && in->entries[end].row == in->entries[start].row; end++) {
+            diagonal = in->entries[end].row == in->entries[end].column ? end : diagonal;
+        }
+        in->entries[diagonal].value = (double)(end - start);
+    }
+    puts("the file has no values, so the matrix is its graph's Laplacian plus the identity");
+}
+
 static void read_file(struct reader *in)
 {
     read_banner(in);
     const size_t promised = in->failed ? 0 : read_sizes(in);
     read_entries(in, promised);
+    if (in->pattern) {
+        add_diagonal(in);
+    }
     if (in->failed || !in->entries) {
         return;
     }
     qsort(in->entries, in->count, sizeof *in->entries, by_position);
-    check_entries(in);
+    if (in->pattern) {
+        give_values_to_pattern(in);
+    } else {
+        check_entries(in);
+    }
 }
 
 bool matrix_read(struct matrix *a, const char *path)

@@ -24,13 +24,13 @@ test_poisson() {
     has out 'residual [0-9.]+e-1[3-9],'
 }
 
-banner='%%MatrixMarket matrix coordinate real'
+kind='coordinate real'
 
 # matrix SYMMETRY LINE...: writes the file a.mtx.
 matrix() {
     symmetry=$1
     shift
-    printf '%s\n' "$banner $symmetry" "$@" >a.mtx
+    printf '%s\n' "%%MatrixMarket matrix $kind $symmetry" "$@" >a.mtx
 }
 
 test_files() {
@@ -45,6 +45,40 @@ test_files() {
     matrix general '3 3 3' '1 1 1' '2 2 10' '3 3 100'
     solves 3 3 a.mtx
     has out ': 1 iterations'
+
+    other_formats_match
+}
+
+# matches_reference: a.mtx is solved with the very figures in the file reference.
+matches_reference() {
+    exits 0 "$cg" --tolerance 0.05 a.mtx
+    grep -v '^the file has no values' out | cmp - reference || fail "$(cat a.mtx out)"
+}
+
+# The same matrix in each format. The loose tolerance leaves a residual that depends on every value.
+other_formats_match() {
+    matrix symmetric '5 5 9' '1 1 3' '2 1 -1' '4 1 -1' '2 2 4' '3 2 -1' '4 2 -1' '3 3 2' '4 4 3' '5 5 1'
+    exits 0 "$cg" --tolerance 0.05 a.mtx
+    has out 'residual [0-9.]+e-0[23],'
+    mv out reference
+
+    kind='array integer'
+    matrix symmetric '5 5' 3 -1 0 -1 0 4 -1 -1 0 2 0 0 3 0 1
+    matches_reference
+    kind='array real'
+    matrix general '5 5' 3 -1 0 -1 0 -1 4. -1 -1 0 0 -1 2e0 0 0 -1 -1 -0.0 3 0 0 0 0 0 1
+    matches_reference
+    kind='coordinate pattern'
+    matrix symmetric '5 5 5' '2 1' '4 1' '2 2' '3 2' '4 2'
+    matches_reference
+    has out "^the file has no values, so the matrix is its graph's Laplacian plus the identity"
+    matrix general '5 5 6' '1 2' '2 1' '1 4' '3 2' '2 4' '2 4'
+    matches_reference
+
+    # Rounding may leave a dense matrix not quite symmetric.
+    kind='array real'
+    matrix general '2 2' 2 1e-17 -3e-17 1
+    solves 2 4 a.mtx
 }
 
 # refuses STATUS PATTERN ARGUMENT...
@@ -85,10 +119,24 @@ test_bad_files() {
 
     matrix symmetric '2 2 3' '1 1 1' '2 1 -2' '2 2 1'
     refuses 1 'the matrix is not positive definite' a.mtx
-    echo '%%MatrixMarket matrix array real general' >a.mtx
-    refuses 1 'a.mtx:1: the format is "matrix array"' a.mtx
-    echo '%%MatrixMarket matrix coordinate pattern general' >a.mtx
-    refuses 1 'a.mtx:1: the values are "pattern"' a.mtx
+    kind='dense real'
+    bad '1: the format is "matrix dense"' general
+    kind='array complex'
+    bad '1: the values are "complex"' general
+    kind='array pattern'
+    bad '1: an array lists values' general
+    kind='array real'
+    bad '2: expected the numbers of rows and columns' general '1 1 1' 1
+    bad '2: the matrix is 2 by 1' general '2 1' 1 1
+    bad '3: expected one value on each line' general '2 2' '2 1' '1 2'
+    bad '6: there are more entries than the 3 promised; a symm' symmetric '2 2' 2 1 1 2
+    bad '3: the file ends after 1 of its 16000000000000000000 ' general '4000000000 4000000000' 1
+    bad '5: .* not symmetric: \(1, 2\) is 1 but \(2, 1\) is 0' general '2 2' 2 0 1 2
+    bad '5: .* not positive definite: \(2, 2\) is 0' symmetric '2 2' 2 0 0
+    kind='coordinate pattern'
+    bad "3: expected a pattern's row and column" general '1 1 1' '1 1 5'
+    bad '3: the column is "3"' general '2 2 1' '1 3'
+    bad " more than 1000000 of the pattern's 4000000000 rows" general '4000000000 4000000000 1' '1 2'
     refuses 1 '/dev/null: expected a line such as' /dev/null
     refuses 1 'missing: No such file' missing
     refuses 1 '\.: Is a directory' .
