@@ -73,9 +73,10 @@ bool dm_runtime_associate(const struct dm_device *device, const void *host, size
 
 /*
  * libomptarget frees a mapping's record, 96 bytes in version 19, and then unlocks the mutex inside
- * it. If another thread has been given those bytes by then, that corrupts them. So make room for
- * the record in glibc's cache for this thread, where no other can get it: a block that has just
- * been freed is in that cache, and taking it again leaves a place.
+ * it. If another thread has allocated those bytes by then, the unlock corrupts them. So this makes
+ * room for the record in glibc's cache for this thread, from which no other thread allocates: a
+ * block that has just been freed is in that cache, and allocating it again leaves a free place.
+ * docs/compilers.md says why nothing sounder can replace this.
  */
 static void disassociate_keeping_the_record(const struct dm_device *device, const void *host)
 {
