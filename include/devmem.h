@@ -534,7 +534,7 @@ DEVMEM_API void devmem_log_set_thread_callback(devmem_log_fn callback, void *con
 /* ---- Settings -------------------------------------------------------------------------------- */
 
 /**
- * Reads a size as devmem's settings are read: "65536", "512M", "512 MiB", "1.5g".
+ * Reads a size as devmem's settings are read: "65536", "1e9", "512M", "512 MiB", "1.5g".
  *
  * @retval DEVMEM_ERR_ARGUMENT `text` is no size.
  */

@@ -140,7 +140,8 @@ add_test_program(pipeline_streams api/pipeline_streams.c)
 run_on_devices(pipeline_streams api standin_cuda standin_gcn)
 
 add_test_program(startup api/startup.c)
-target_compile_definitions(startup PRIVATE STANDIN_CUDA_DIR="$<TARGET_FILE_DIR:standin_cuda>")
+target_compile_definitions(startup PRIVATE STANDIN_CUDA_DIR="$<TARGET_FILE_DIR:standin_cuda>"
+                           STANDIN_PLUGIN_DIR="$<TARGET_FILE_DIR:standin_plugin>")
 run_on_devices(startup api any)
 
 add_test_program(fork_and_exit api/fork_and_exit.c)

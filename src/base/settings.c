@@ -1,13 +1,12 @@
 #include "base/settings.h"
 
 #include "base/error.h"
+#include "base/host_memory.h"
 #include "base/log.h"
-#include "base/parse.h"
 #include "base/text.h"
 
 #include <stdlib.h>
-
-static const char a_size[] = "a size, such as 65536, 512M, 512 MiB or 1.5G";
+#include <string.h>
 
 static void refuse(const char *variable, const char *text, const char *accepted)
 {
@@ -39,25 +38,88 @@ enum dm_choice dm_setting_choice(const char *variable)
     return on ? DM_ON : DM_OFF;
 }
 
-size_t dm_setting_size(const char *variable, size_t least, size_t fallback)
+static bool is_enough(const char *variable, const char *text, size_t bytes, size_t least)
 {
-    const char *text = getenv(variable);
-    if (dm_parse_is_unset(text)) {
-        return fallback;
-    }
-    size_t bytes = 0;
-    if (!dm_parse_size(text, &bytes)) {
-        refuse(variable, text, a_size);
-        return fallback;
-    }
     if (bytes < least) {
         refuse(variable, text,
                dm_phrase("at least %s, and a number with no unit, such as M or G, counts bytes",
                          dm_size(least).text)
                    .text);
+    }
+    return bytes >= least;
+}
+
+/* Returns whether `text` is a size or a percentage, of at least `least` bytes out of `total`. */
+static bool read_amount(const char *variable, const char *text, const char *accepted, size_t least,
+                        size_t total, struct dm_amount *out)
+{
+    if (!dm_parse_amount(text, out)) {
+        refuse(variable, text, accepted);
+        return false;
+    }
+    return is_enough(variable, text, dm_amount_bytes(*out, total), least);
+}
+
+size_t dm_setting_host_size(const char *variable, size_t least, size_t fallback)
+{
+    const char *text = getenv(variable);
+    const size_t total = dm_host_memory_total();
+    struct dm_amount amount;
+    return !dm_parse_is_unset(text) &&
+                   read_amount(variable, text, DM_AN_AMOUNT, least, total, &amount)
+               ? dm_amount_bytes(amount, total)
+               : fallback;
+}
+
+static const char a_limit[] = DM_AN_AMOUNT ", or off for no limit";
+
+size_t dm_setting_host_limit(const char *variable, size_t fallback)
+{
+    const char *text = getenv(variable);
+    if (dm_parse_is_blank(text)) {
         return fallback;
     }
-    return bytes;
+    if (dm_parse_is_off(text)) {
+        return SIZE_MAX;
+    }
+    /* Version 0.1.0 read "none" and "unlimited" as the default, so they keep that meaning. */
+    if (dm_parse_is_unset(text)) {
+        dm_log(DEVMEM_LOG_WARNING, "%s=%s keeps the default limit, %s; write off for no limit",
+               variable, dm_quote(text).text, dm_size(fallback).text);
+        return fallback;
+    }
+    const size_t total = dm_host_memory_total();
+    struct dm_amount amount;
+    return read_amount(variable, text, a_limit, 0, total, &amount) ? dm_amount_bytes(amount, total)
+                                                                   : fallback;
+}
+
+bool dm_setting_device_limit(const char *variable, size_t least, struct dm_amount *out)
+{
+    const char *text = getenv(variable);
+    if (dm_parse_is_blank(text)) {
+        return false;
+    }
+    if (dm_parse_is_off(text) || dm_parse_is_unset(text)) {
+        *out = (struct dm_amount){SIZE_MAX, false};
+        return true;
+    }
+    /* No device is known yet, so of the percentages only 0% is sure to be too little. */
+    return read_amount(variable, text, a_limit, least, SIZE_MAX, out);
+}
+
+size_t dm_setting_bandwidth(const char *variable, size_t least)
+{
+    const char *text = getenv(variable);
+    size_t bytes = 0;
+    if (dm_parse_is_unset(text) || dm_parse_is_off(text)) {
+        return 0;
+    }
+    if (!dm_parse_bandwidth(text, &bytes)) {
+        refuse(variable, text, DM_A_BANDWIDTH);
+        return 0;
+    }
+    return is_enough(variable, text, bytes, least) ? bytes : 0;
 }
 
 size_t dm_setting_count(const char *variable, size_t most)
@@ -84,9 +146,11 @@ static devmem_status parse_size(const char *text, size_t *bytes)
     if (!text) {
         return dm_fail_null("text");
     }
-    return dm_parse_size(text, bytes)
-               ? DEVMEM_OK
-               : dm_fail(DEVMEM_ERR_ARGUMENT, "%s is not %s", dm_quote(text).text, a_size);
+    if (dm_parse_size(text, bytes)) {
+        return DEVMEM_OK;
+    }
+    return dm_fail(DEVMEM_ERR_ARGUMENT, "%s is not " DM_A_SIZE "%s", dm_quote(text).text,
+                   strchr(text, '%') ? "; this call has no total to take a percentage of" : "");
 }
 
 devmem_status devmem_parse_size(const char *text, size_t *bytes)

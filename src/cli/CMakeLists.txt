@@ -24,7 +24,7 @@ endif()
 add_executable(devmem_cli
     run.c run_gpu.c run_process.c
     run_check.c run_findings.c run_kinds.c ../base/mpi_rank.c run_sarif.c run_sarif_file.c
-    run_suppressions.c ../base/parse.c ../plugin/checker/suppressions.c
+    run_suppressions.c ../base/parse.c ../plugin/checker/suppressions.c variables.c
     main.c elf_file.c installation.c json.c openmp_runtime.c info.c flags.c flags_probe.c
     doctor.c doctor_libraries.c doctor_machine.c doctor_program.c doctor_tables.c
     doctor_toolchain.c

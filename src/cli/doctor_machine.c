@@ -1,6 +1,7 @@
 #include "doctor.h"
 #include "installation.h"
 #include "openmp_runtime.h"
+#include "variables.h"
 
 #include <devmem.h>
 
@@ -26,8 +27,14 @@ static bool variable_is(const char *name, const char *word)
     return value && sscanf(value, "%31s %c", first, &more) == 1 && strcasecmp(first, word) == 0;
 }
 
+static void warn_of_variable(const char *finding, const char *remedy)
+{
+    doctor_say(DOCTOR_WARNING, remedy, "%s", finding);
+}
+
 static void check_variables(void)
 {
+    variables_find_unknown(warn_of_variable);
     if (variable_is("OMP_TARGET_OFFLOAD", "disabled")) {
         doctor_say(DOCTOR_PROBLEM, "unset OMP_TARGET_OFFLOAD",
                    "OMP_TARGET_OFFLOAD=disabled turns every device off");

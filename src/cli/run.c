@@ -4,6 +4,7 @@
 #include "commands.h"
 #include "installation.h"
 #include "run_check.h"
+#include "variables.h"
 
 #include <devmem.h>
 
@@ -23,7 +24,7 @@ static const char usage[] =
     "  --gpu          use the real GPUs, through devmem's plugin\n"
     "  --summary      say at the end what the plugin saved\n"
     "  --devices N    how many to emulate, from 1 to 64 (default: DEVMEM_EMULATE, or 1)\n"
-    "  --memory SIZE  the capacity of each, such as 512M\n"
+    "  --memory SIZE  the capacity of each, such as 512M, 1e9, or 25% of the host's memory\n"
     "  --check        report mapping mistakes, and fail if one is an error\n"
     "  --trace FILE   record a trace, for `devmem report`\n"
     "Each of these implies --check:\n"
@@ -33,18 +34,24 @@ static const char usage[] =
     "  --sarif FILE         write the findings as SARIF; %r in the name is the MPI rank, and\n"
     "                       %p the process id\n";
 
+static bool is_capacity(const char *value)
+{
+    const size_t host = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    struct dm_amount amount;
+    return dm_parse_amount(value, &amount) && dm_amount_bytes(amount, host) >= 4096;
+}
+
 static bool is_valid(int option, const char *value)
 {
     char *end = NULL;
-    size_t bytes = 0;
     const char *complaint = NULL;
     if (option == 'd') {
         const long count = strtol(value, &end, 10);
         if (*end || count < 1 || count > DEVMEM_EMULATE_MAX) {
             complaint = "--devices takes a number from 1 to 64";
         }
-    } else if (option == 'm' && (devmem_parse_size(value, &bytes) != DEVMEM_OK || bytes < 4096)) {
-        complaint = "--memory takes a size of at least 4K, such as 512M";
+    } else if (option == 'm' && !is_capacity(value)) {
+        complaint = "--memory takes a size of at least 4K, such as 512M, 1e9 or 25% of the host's";
     } else if (option == 't' && !*value) {
         complaint = "--trace takes a file's name";
     } else if ((option == 'S' || option == 'u') && (!*value || *value == '-')) {
@@ -173,6 +180,11 @@ static int parse_options(int argc, char **argv, struct options *options)
     return COMMAND_OK;
 }
 
+static void warn_of_variable(const char *finding, const char *remedy)
+{
+    fprintf(stderr, "devmem: warning: %s; %s\n", finding, remedy);
+}
+
 int command_run(int argc, char **argv)
 {
     struct options options = {0};
@@ -198,6 +210,7 @@ int command_run(int argc, char **argv)
                 options.on_gpu ? "GPU plugin" : "emulator");
         return 1;
     }
+    variables_find_unknown(warn_of_variable);
     if (options.on_gpu && options.trace && anchor_trace_file(options.trace) != 0) {
         return 1;
     }

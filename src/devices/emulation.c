@@ -48,10 +48,10 @@ static pthread_once_t settings_once = PTHREAD_ONCE_INIT;
 static void read_settings(void)
 {
     const size_t half = dm_host_memory_total() / 2 >> 20 << 20;
-    dm_emulator.capacity = dm_setting_size("DEVMEM_EMULATE_MEMORY", LEAST_CAPACITY, half);
+    dm_emulator.capacity = dm_setting_host_size("DEVMEM_EMULATE_MEMORY", LEAST_CAPACITY, half);
     dm_emulator.check = dm_setting_switch("DEVMEM_CHECK", false);
     dm_emulator.poison = dm_setting_switch("DEVMEM_EMULATE_POISON", true);
-    dm_emulator.link_bandwidth = dm_setting_size("DEVMEM_EMULATE_BANDWIDTH", LEAST_BANDWIDTH, 0);
+    dm_emulator.link_bandwidth = dm_setting_bandwidth("DEVMEM_EMULATE_BANDWIDTH", LEAST_BANDWIDTH);
     dm_emulator.link_latency =
         1000 * dm_setting_count("DEVMEM_EMULATE_LATENCY_US", MOST_LATENCY_US);
 }

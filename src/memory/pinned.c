@@ -62,7 +62,7 @@ static void lock_books(void)
     dm_lock(&lock);
     if (!has_limit) {
         has_limit = true;
-        limit = dm_setting_size("DEVMEM_PINNED_LIMIT", 0, dm_host_memory_total() / 4);
+        limit = dm_setting_host_limit("DEVMEM_PINNED_LIMIT", dm_host_memory_total() / 4);
     }
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/host_memory.h"
-#include "base/parse.h"
+#include "base/log.h"
 #include "base/settings.h"
 #include "devices/emulation.h"
 #include "devices/registry.h"
@@ -12,19 +12,35 @@
 
 #include <pthread.h>
 
+struct limit_setting {
+    const char *variable;
+    bool is_set;
+    struct dm_amount amount;
+};
+
 static bool enabled_by_default;
-static size_t default_limit;
-static size_t default_idle_limit; /* SIZE_MAX for a share of the device */
+static struct limit_setting limit = {.variable = "DEVMEM_POOL_LIMIT"};
+static struct limit_setting idle_limit = {.variable = "DEVMEM_POOL_IDLE_LIMIT"};
 
 static void read_settings(void)
 {
     enabled_by_default = dm_setting_switch("DEVMEM_POOL", true);
-    default_limit = dm_setting_size("DEVMEM_POOL_LIMIT", DM_GRANULE, DEVMEM_NO_LIMIT);
-    const char *idle_limit = getenv("DEVMEM_POOL_IDLE_LIMIT");
-    /* "none" is no limit, which any size beyond a device's stands for. */
-    default_idle_limit = dm_parse_is_unset(idle_limit) && !dm_parse_is_blank(idle_limit)
-                             ? DM_REQUEST_MAX
-                             : dm_setting_size("DEVMEM_POOL_IDLE_LIMIT", 0, SIZE_MAX);
+    limit.is_set = dm_setting_device_limit(limit.variable, DM_GRANULE, &limit.amount);
+    idle_limit.is_set = dm_setting_device_limit(idle_limit.variable, 0, &idle_limit.amount);
+}
+
+/* The setting in bytes, for a device of `total` bytes. A total of 0 is one that is unknown. */
+static size_t limit_for(const struct limit_setting *setting, int device, size_t total,
+                        size_t fallback)
+{
+    if (setting->is_set && setting->amount.is_percentage && total == 0) {
+        dm_log(DEVMEM_LOG_ERROR,
+               "%s is ignored for device %d: it is a percentage, and the device does not report "
+               "how much memory it has; give a size, such as 4G",
+               setting->variable, device);
+        return fallback;
+    }
+    return setting->is_set ? dm_amount_bytes(setting->amount, total) : fallback;
 }
 
 /* By device id, since the GPU plugin opens a pool before the registry knows its device. */
@@ -52,14 +68,14 @@ static struct dm_pool *make(const struct dm_device *description,
         pool->arenas[index].account = &pool->buffers;
     }
     pool->small_program_blocks.account = pool->large_program_blocks.account = &pool->program;
-    pool->limit = default_limit;
     pool->headroom = description->headroom;
     size_t free_bytes = 0;
     size_t total = 0;
     const bool known = dm_device_query_memory(description, &free_bytes, &total);
     const size_t assumed_total = known ? total : 4096 * DM_MIB;
-    pool->slabs.idle_limit =
-        default_idle_limit != SIZE_MAX ? default_idle_limit : assumed_total / 4;
+    total = known ? total : 0;
+    pool->limit = limit_for(&limit, description->id, total, DEVMEM_NO_LIMIT);
+    pool->slabs.idle_limit = limit_for(&idle_limit, description->id, total, assumed_total / 4);
     pool->stale_limit = assumed_total / 32;
     pool->free_when_asked = known ? free_bytes : SIZE_MAX;
     TAILQ_INIT(&pool->slabs.idle_slabs);

@@ -195,8 +195,9 @@ static void sizes_are_read_as_settings_are(void **state)
     static const struct {
         const char *text;
         size_t bytes;
-    } sizes[] = {
-        {"7 bytes", 7}, {"7B", 7}, {" 2 KiB ", 2048}, {"2ki", 2048}, {"1.5 GB", 1536 * MIB}};
+    } sizes[] = {{"7 bytes", 7},         {"7B", 7},
+                 {" 2 KiB ", 2048},      {"2ki", 2048},
+                 {"1.5 GB", 1536 * MIB}, {"1.5e9", 1500000000}};
     size_t bytes = 0;
     for (size_t index = 0; index < COUNT_OF(sizes); index++) {
         assert_ok(devmem_parse_size(sizes[index].text, &bytes));
@@ -209,6 +210,7 @@ static void sizes_are_read_as_settings_are(void **state)
         assert_int_equal(bytes, 0);
         assert_null(strchr(devmem_last_error(), '\033'));
     }
+    assert_refused(devmem_parse_size("50%", &bytes), ARGUMENT, "no total to take a percentage of");
     assert_refused(devmem_parse_size(NULL, &bytes), ARGUMENT, "`text`");
     assert_refused(devmem_parse_size("1", NULL), ARGUMENT, "`bytes`");
 }

@@ -7,8 +7,10 @@
 #include <dlfcn.h>
 #include <omp.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define STANDIN_CUDA "LD_LIBRARY_PATH=" STANDIN_CUDA_DIR
+#define STANDIN_PLUGIN "LD_LIBRARY_PATH=" STANDIN_PLUGIN_DIR
 #define NO_GPU STANDIN_CUDA, "STANDIN_CUDA_INIT_ERROR=100"
 
 /* Prints, on standard error, what the process has ended up with. */
@@ -100,6 +102,56 @@ static void settings_are_read_as_people_type_them(void **state)
     assert_null(strstr(text, "devmem:"));
     assert_contains(run_child(report, "DEVMEM_EMULATE=64"), "count=64;");
     assert_contains(run_child(report, NO_GPU, "DEVMEM_EMULATE=off"), "module=HOST;");
+}
+
+static void report_limits(void)
+{
+    devmem_pool_stats pool = {.struct_size = sizeof pool};
+    devmem_pinned_stats pinned = {.struct_size = sizeof pinned};
+    devmem_device_properties properties = {.struct_size = sizeof properties};
+    child_require(devmem_pool_get_stats(0, &pool) == DEVMEM_OK);
+    child_require(devmem_pinned_get_stats(&pinned) == DEVMEM_OK);
+    child_require(devmem_device_get_properties(0, &properties) == DEVMEM_OK);
+    /* The last two are given as fractions of the host's memory. */
+    const size_t host = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    fprintf(stderr, "limit=%zd;idle=%zd;pinned=1/%zu;total=1/%zu;", (ssize_t)pool.limit,
+            (ssize_t)pool.idle_limit, host / pinned.limit,
+            properties.total_memory ? host / properties.total_memory : 0);
+}
+
+static void limits_take_percentages_and_off(void **state)
+{
+    (void)state;
+    assert_contains(run_child(report_limits, "DEVMEM_EMULATE=1", "DEVMEM_EMULATE_MEMORY=1e9",
+                              "DEVMEM_POOL_LIMIT=50%", "DEVMEM_POOL_IDLE_LIMIT=2.5 %",
+                              "DEVMEM_PINNED_LIMIT=10%"),
+                    "limit=500000000;idle=25000000;pinned=1/10;");
+    assert_string_equal(run_child(report_limits, "DEVMEM_EMULATE=1", "DEVMEM_EMULATE_MEMORY=5%",
+                                  "DEVMEM_POOL_LIMIT=off", "DEVMEM_POOL_IDLE_LIMIT=Off",
+                                  "DEVMEM_PINNED_LIMIT=OFF", "DEVMEM_EMULATE_BANDWIDTH=off"),
+                        "limit=-1;idle=-1;pinned=1/0;total=1/20;");
+
+    const char *text = run_child(report_limits, "DEVMEM_EMULATE=1", "DEVMEM_EMULATE_MEMORY=off",
+                                 "DEVMEM_POOL_LIMIT=0%", "DEVMEM_POOL_IDLE_LIMIT=150%",
+                                 "DEVMEM_PINNED_LIMIT=none", "DEVMEM_EMULATE_BANDWIDTH=50%");
+    assert_contains(text, "DEVMEM_EMULATE_MEMORY=\"off\" is ignored: it takes a size");
+    assert_contains(text, "DEVMEM_POOL_LIMIT=\"0%\" is ignored: it takes at least 256 bytes");
+    assert_contains(text, "or a percentage up to 100%, or off for no limit");
+    assert_contains(text, "DEVMEM_PINNED_LIMIT=\"none\" keeps the default limit");
+    assert_contains(text, "BANDWIDTH=\"50%\" is ignored: it takes bytes (not bits) a second");
+    assert_contains(text, "pinned=1/4;total=1/2;");
+}
+
+static void a_percentage_needs_the_size_of_the_device(void **state)
+{
+    (void)state;
+    const char *text = run_child(report_limits, STANDIN_PLUGIN, "DEVMEM_POOL_LIMIT=50%");
+    assert_contains(text, "DEVMEM_POOL_LIMIT is ignored for device 0: it is a percentage");
+    assert_contains(text, "limit=-1;");
+    /* Here the GPU plugin opens the pool. */
+    assert_contains(run_child(report_limits, STANDIN_CUDA, "STANDIN_CUDA_MEMORY=8000000000",
+                              "DEVMEM_POOL_LIMIT=50%"),
+                    "limit=4000000000;");
 }
 
 static void unreadable_settings_are_named(void **state)
@@ -226,6 +278,7 @@ int main(int argc, char **argv)
 {
     static const struct child_role roles[] = {
         CHILD_ROLE(report),
+        CHILD_ROLE(report_limits),
         CHILD_ROLE(copy_across_a_pinned_edge),
         CHILD_ROLE(report_fast_path),
         CHILD_ROLE(start_from_a_log_callback),
@@ -239,6 +292,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_fall_back_to_the_host_is_announced_once),
         cmocka_unit_test(mandatory_offload_forbids_the_host),
         cmocka_unit_test(settings_are_read_as_people_type_them),
+        cmocka_unit_test(limits_take_percentages_and_off),
+        cmocka_unit_test(a_percentage_needs_the_size_of_the_device),
         cmocka_unit_test(unreadable_settings_are_named),
         cmocka_unit_test(the_log_level_comes_from_the_environment),
         cmocka_unit_test(functions_override_the_environment),

@@ -31,7 +31,7 @@ if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage"
 endif()
 
 set(scripts package command offload directives module perl reference mpi docs released
-    check_run check_build cpp fortran)
+    check_run check_build cpp fortran variables)
 if(PROJECT_IS_TOP_LEVEL)
     list(APPEND scripts release dev)
 endif()

@@ -4,7 +4,7 @@ use 5.020;
 use warnings;
 
 use Devmem::Buffer;
-use Devmem::Check qw(byte_limit byte_size options refuse whole);
+use Devmem::Check qw(byte_limit byte_rate byte_size host_memory options refuse whole);
 use Devmem::Device;
 use Devmem::FFI qw(:all);
 use Devmem::Log;
@@ -29,7 +29,7 @@ sub _set_link {
     my ($link) = @_;
     refuse('emulate_link must be a hash reference') if ref $link ne 'HASH';
     my %link = ( bandwidth => 0, latency_us => 0, options( 'emulate_link', [ %{$link} ], qw(bandwidth latency_us) ) );
-    devmem_emulate_set_link( byte_size( $link{bandwidth}, 'bandwidth' ), whole( $link{latency_us}, 'latency_us' ) )
+    devmem_emulate_set_link( byte_rate( $link{bandwidth}, 'bandwidth' ), whole( $link{latency_us}, 'latency_us' ) )
         and fail();
     return;
 }
@@ -62,7 +62,7 @@ sub configure {
         devmem_emulate_set_check( $option{emulate_check} ? 1 : 0 ) and fail();
     }
     if ( exists $option{emulate_memory} ) {
-        devmem_emulate_set_memory( byte_size( $option{emulate_memory}, 'emulate_memory' ) ) and fail();
+        devmem_emulate_set_memory( byte_size( $option{emulate_memory}, 'emulate_memory', \&host_memory ) ) and fail();
     }
     if ( exists $option{emulate} ) {
         my $count = whole( $option{emulate}, 'emulate' );
@@ -70,7 +70,7 @@ sub configure {
         $count and devmem_emulate($count) and fail();
     }
     if ( exists $option{pinned_limit} ) {
-        devmem_pinned_set_limit( byte_limit( $option{pinned_limit}, 'pinned_limit' ) ) and fail();
+        devmem_pinned_set_limit( byte_limit( $option{pinned_limit}, 'pinned_limit', \&host_memory ) ) and fail();
     }
     return;
 }
@@ -185,6 +185,10 @@ Arguments come in this order: buffers, a direction or mode, a device, an offset 
 options as C<< name => value >> pairs. The option C<on> names the device or place where a method acts,
 and C<from> names the place of a source. A I<place> is a device or C<'host'>. Offsets and lengths are in
 bytes. A I<size> in a setting may also be a string such as C<'512M'> or C<'1.5 GiB'>.
+
+A size may also be a percentage, such as C<'50%'>. In the methods of L<Devmem::Device> it is a share of
+that device's memory, and elsewhere it is a share of the host's memory. A limit may be C<'off'> for no
+limit, and a bandwidth may be written as C<'12GB/s'>.
 
 =item Results
 

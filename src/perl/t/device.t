@@ -46,10 +46,33 @@ subtest 'the pool' => sub {
         { limit => 512, idle_limit => 1024, headroom => 1.5 * 2**20 };
     is status_of { $buffer->enter( 'to', 1 ) }, 'DEVICE_MEMORY';
     is status_of { $device->set_limit($_) }, 'ARGUMENT' for -1, 1.5, 'lots', '1,5G';
+    is status_of { $device->set_limit($_) }, 'ARGUMENT' for '101%', '-5%', '1,5%', '%', '1.2.3%', 'on';
+    is status_of { $device->set_headroom('off') }, 'ARGUMENT';
+    my $total = $device->properties->{total_memory};
+    like $device->set_limit('50%')->set_idle_limit(' 12.5 %')->set_headroom('1.5e3K')->stats,
+        { limit => $total / 2, idle_limit => $total / 8, headroom => 1500 * 1024 };
+    like $device->set_limit(' Off')->set_idle_limit('1.5e9 B')->stats, { limit => U(), idle_limit => 1.5e9 };
+    {
+        my $unknown = mock 'Devmem::Device' => ( override => [ properties => sub { {} } ] );
+        like dies { $device->set_limit('50%') }, qr/does not report how much memory/;
+    }
+    $device->set_headroom('1.5M');
     is status_of { $device->set_limit( @{$_} ) }, 'ARGUMENT' for [], [ 4, 'G' ];
     $device->set_limit(undef)->set_pool_enabled(0);
     $buffer->enter( 'to', 1 );
     is $device->stats->{reserved}, 1024;
+};
+
+subtest 'percentages of the host, and bandwidths' => sub {
+    my $quarter = Devmem->pinned_stats->{limit};
+    Devmem->configure( pinned_limit => 'off' );
+    is( Devmem->pinned_stats->{limit}, undef );
+    Devmem->configure( pinned_limit => '25%' );
+    is( Devmem->pinned_stats->{limit}, $quarter );
+    is [ map { Devmem::Check::byte_rate( $_, 'it' ) } '12GB/s', '12 gib / sec', '12G', '1e9/s', 'off' ],
+        [ ( 12 * 2**30 ) x 3, 1e9, 0 ];
+    like dies { Devmem->configure( emulate_link => { bandwidth => $_ } ) }, qr/bytes [(]not bits[)] a second/
+        for '100Gb/s', '50%', '1G/h';
 };
 
 subtest 'settings' => sub {

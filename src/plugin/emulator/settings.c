@@ -4,25 +4,9 @@
 #include "base/parse.h"
 #include "plugin/emulator/plugin.h"
 
-static size_t read_number(const char *variable, bool (*parse)(const char *, size_t *), size_t least,
-                          size_t most, size_t fallback)
-{
-    const char *text = getenv(variable);
-    if (dm_parse_is_unset(text)) {
-        return fallback;
-    }
-    size_t value = 0;
-    if (parse(text, &value) && value >= least && value <= most) {
-        return value;
-    }
-    dm_print("devmem: error: %s=\"%s\" is ignored: it takes ", variable, text);
-    if (parse == dm_parse_size) {
-        dm_print("a size of at least %zu bytes, such as 512M\n", least);
-    } else {
-        dm_print("on, off or a whole number from 0 to %zu\n", most);
-    }
-    return fallback;
-}
+enum {
+    LEAST_BYTES = 4096
+};
 
 static bool parse_count(const char *text, size_t *out)
 {
@@ -34,15 +18,60 @@ static bool parse_count(const char *text, size_t *out)
     return dm_parse_count(text, out);
 }
 
+static size_t read_count(const char *variable, size_t most, size_t fallback)
+{
+    const char *text = getenv(variable);
+    size_t value = 0;
+    if (dm_parse_is_unset(text)) {
+        return fallback;
+    }
+    if (parse_count(text, &value) && value <= most) {
+        return value;
+    }
+    dm_print("devmem: error: %s=\"%s\" is ignored: it takes on, off or a whole number from 0 to "
+             "%zu\n",
+             variable, text, most);
+    return fallback;
+}
+
+static size_t refuse_size(const char *variable, const char *accepted, size_t fallback)
+{
+    dm_print("devmem: error: %s=\"%s\" is ignored: it takes %s; the least is %d bytes\n", variable,
+             getenv(variable), accepted, LEAST_BYTES);
+    return fallback;
+}
+
+static size_t read_capacity(const char *variable)
+{
+    const char *text = getenv(variable);
+    const size_t total = dm_host_memory_total();
+    const size_t half = total / 2 >> 20 << 20;
+    struct dm_amount amount;
+    if (dm_parse_is_unset(text)) {
+        return half;
+    }
+    const size_t bytes = dm_parse_amount(text, &amount) ? dm_amount_bytes(amount, total) : 0;
+    return bytes >= LEAST_BYTES ? bytes : refuse_size(variable, DM_AN_AMOUNT, half);
+}
+
+static size_t read_bandwidth(const char *variable)
+{
+    const char *text = getenv(variable);
+    size_t bytes = 0;
+    if (dm_parse_is_unset(text) || dm_parse_is_off(text)) {
+        return 0;
+    }
+    return dm_parse_bandwidth(text, &bytes) && bytes >= LEAST_BYTES
+               ? bytes
+               : refuse_size(variable, DM_A_BANDWIDTH, 0);
+}
+
 void dm_read_settings(struct dm_emulator_state *state)
 {
-    const size_t half = dm_host_memory_total() / 2 >> 20 << 20;
-    state->requested = (int)read_number("DEVMEM_EMULATE", parse_count, 0, DEVMEM_EMULATE_MAX, 0);
-    state->capacity = read_number("DEVMEM_EMULATE_MEMORY", dm_parse_size, 4096, SIZE_MAX, half);
-    state->poison = read_number("DEVMEM_EMULATE_POISON", parse_count, 0, 1, 1);
-    state->link_bandwidth =
-        read_number("DEVMEM_EMULATE_BANDWIDTH", dm_parse_size, 4096, SIZE_MAX, 0);
-    state->link_latency =
-        1000 * read_number("DEVMEM_EMULATE_LATENCY_US", parse_count, 0, 1000000, 0);
-    state->check = read_number("DEVMEM_CHECK", parse_count, 0, 1, 0);
+    state->requested = (int)read_count("DEVMEM_EMULATE", DEVMEM_EMULATE_MAX, 0);
+    state->capacity = read_capacity("DEVMEM_EMULATE_MEMORY");
+    state->poison = read_count("DEVMEM_EMULATE_POISON", 1, 1);
+    state->link_bandwidth = read_bandwidth("DEVMEM_EMULATE_BANDWIDTH");
+    state->link_latency = 1000 * read_count("DEVMEM_EMULATE_LATENCY_US", 1000000, 0);
+    state->check = read_count("DEVMEM_CHECK", 1, 0);
 }

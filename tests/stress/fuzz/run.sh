@@ -26,8 +26,8 @@ compile() {
 
 settings() {
     compile "$src/base/parse.c" "$src/base/text.c"
-    for value in ' On' 4096 '1.5 GiB'; do
-        printf %s "$value" >"corpus/$value"
+    for value in ' On' off 4096 '1.5 GiB' 1e9 1.5E+09 2.5e3k '12.5 %' 12GB/s '100Gb / sec'; do
+        printf %s "$value" >"corpus/${value%/*}"
     done
     longest=256
 }

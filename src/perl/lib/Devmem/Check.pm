@@ -11,12 +11,13 @@ use Scalar::Util qw(looks_like_number);
 
 our $VERSION   = '0.2.0';
 our @EXPORT_OK = qw(
-    whole byte_size byte_limit timeout device_id place_id options shown refuse bytes_of PLACE_HOST
-    access_mode shown_ndarray name_bytes direction_of DIRECTIONS
+    whole byte_size byte_limit byte_rate host_memory timeout device_id place_id options shown
+    refuse bytes_of PLACE_HOST access_mode shown_ndarray name_bytes direction_of DIRECTIONS
 );
 
 use constant { INT_MAX => 2**31 - 1, EXACT_FLOAT_MAX => 2**53, PLACE_HOST => -2**31 };
 use constant { NO_LIMIT => ~0, FOREVER => 9**9**9 };
+use constant SC_PHYS_PAGES => 85;    # from <unistd.h>; POSIX.pm lacks it
 use constant DIRECTIONS => ( to => 1, from => 2, tofrom => 3, alloc => 4, release => 5, delete => 6 );
 
 sub refuse { Devmem::Error->throw( ARGUMENT => $_[0] ) }
@@ -47,18 +48,49 @@ sub whole {
     return refuse( "$what must be a whole number from 0 up, not " . shown($value) );
 }
 
-# A number of bytes, or a size with a unit, such as '512M'.
-sub byte_size {
-    my ( $value, $what ) = @_;
-    return whole( $value, $what ) if !defined $value || looks_like_number($value);
-    my $bytes = 0;
-    return $bytes if $value !~ /\0/ && !devmem_parse_size( "$value", \$bytes );
-    return refuse( "$what must be a size, such as 65536, '512M' or '1.5 GiB', not " . shown($value) );
+sub host_memory {
+    require POSIX;
+    return POSIX::sysconf(SC_PHYS_PAGES) * POSIX::sysconf( POSIX::_SC_PAGESIZE() );
 }
 
+# The bytes in a text such as '512M', or undef.
+sub _parse_size {
+    my ($text) = @_;
+    my $bytes = 0;
+    return $text =~ /\0/ || devmem_parse_size( "$text", \$bytes ) ? undef : $bytes;
+}
+
+sub _is_off { return !defined $_[0] || $_[0] =~ /\A\s*(?:off|no|n|false|disabled|none|unlimited)\s*\z/aai }
+
+# A number of bytes, a size with a unit, such as '512M', or a percentage. The function `$total`
+# returns the bytes in 100%, or undef if they are unknown.
+sub byte_size {
+    my ( $value, $what, $total ) = @_;
+    return whole( $value, $what ) if !defined $value || looks_like_number($value);
+    my ($percent) = $value =~ /\A\s*([0-9.e+]+)\s*%\s*\z/aai;
+    if ( looks_like_number($percent) && $percent <= 100 ) {
+        my $bytes = $total->()
+            // refuse("$what cannot be a percentage, because the device does not report how much memory it has");
+        return int( $bytes * $percent / 100 );
+    }
+    my $accepted = q{a size, such as 65536, '512M' or '1.5 GiB', or a percentage up to '100%'};
+    return _parse_size($value) // refuse( "$what must be $accepted, not " . shown($value) );
+}
+
+# The same, or undef or 'off' for no limit.
 sub byte_limit {
+    my ( $value, @rest ) = @_;
+    return _is_off($value) ? NO_LIMIT : byte_size( $value, @rest );
+}
+
+# Bytes a second, or 0 for no limit. A capital and a small 'b', as in '100Gb/s', is how bits are written.
+sub byte_rate {
     my ( $value, $what ) = @_;
-    return defined $value ? byte_size( $value, $what ) : NO_LIMIT;
+    return whole( $value, $what ) if !defined $value || looks_like_number($value);
+    return 0                      if _is_off($value);
+    my $bytes = $value =~ m{[KMGT].*b\s*/}s ? undef : _parse_size( $value =~ s{/\s*s(?:ec)?\s*\z}{}aair );
+    return $bytes
+        // refuse( "$what must be bytes (not bits) a second, such as '12GB/s', or 'off', not " . shown($value) );
 }
 
 # The seconds that the arguments of a wait allow.

@@ -79,7 +79,8 @@ sub stats { return statistics( \@STATISTICS, \&devmem_pool_get_stats, $_[0]->id 
 sub _set {
     my ( $what, $setter, $read, $self, @given ) = @_;
     refuse("$what takes one argument") if @given != 1;
-    $setter->( $self->id, $read->( @given, "the argument of $what" ) ) and fail();
+    my $total = sub { $self->properties->{total_memory} };
+    $setter->( $self->id, $read->( @given, "the argument of $what", $total ) ) and fail();
     return $self;
 }
 
