@@ -65,8 +65,9 @@ bool dm_has_lost_depend(const void *site)
         dm_say(&finding, "gfortran has left out the `depend` clause of the combined construct at ");
         dm_say_place(&finding, "the construct", site);
         dm_say(&finding,
-               ", so its order, and that of others like it, is neither kept in a parallel region "
-               "nor checked; give `target` a directive of its own, with that clause and `nowait`");
+               ", so its order, and that of others like it, is not checked, and is not kept in a "
+               "parallel region or with no device; give `target` a directive of its own, with that "
+               "clause and `nowait`");
         dm_send(&finding);
     }
     return answer % 2;
