@@ -4,9 +4,28 @@
 set(scripts "${CMAKE_CURRENT_LIST_DIR}/package")
 
 set(CPACK_PACKAGE_VENDOR "The devmem developers")
-set(CPACK_PACKAGE_CONTACT "${CPACK_PACKAGE_VENDOR}" CACHE STRING
-    "The Maintainer of the Debian packages, as Name <address>")
+set(CPACK_PACKAGE_CONTACT "" CACHE STRING
+    "The Maintainer of the Debian packages, as Name <address> (empty: DEBFULLNAME and DEBEMAIL)")
 set(CPACK_VERBATIM_VARIABLES ON)
+
+# Debian requires a name and an address. The default address is in a domain that is reserved never to
+# exist. Each setting may hold a name, an address or both, and a later one overrides an earlier one.
+set(maintainer_name "${CPACK_PACKAGE_VENDOR}")
+set(maintainer_address no-mailbox@devmem.invalid)
+set(contacts "$ENV{DEBEMAIL}" "$ENV{DEBFULLNAME}")
+if(CPACK_PACKAGE_CONTACT)
+    set(contacts "${CPACK_PACKAGE_CONTACT}")
+endif()
+foreach(contact IN LISTS contacts)
+    if(contact MATCHES "<?([^<> ]+@[^<> ]+)>?")
+        set(maintainer_address "${CMAKE_MATCH_1}")
+        string(REPLACE "${CMAKE_MATCH_0}" "" contact "${contact}")
+    endif()
+    if(contact MATCHES "[^ ]")
+        string(STRIP "${contact}" maintainer_name)
+    endif()
+endforeach()
+set(CPACK_DEBIAN_PACKAGE_MAINTAINER "${maintainer_name} <${maintainer_address}>")
 
 set(CPACK_SOURCE_GENERATOR TGZ)
 set(CPACK_SOURCE_PACKAGE_FILE_NAME devmem-${PROJECT_VERSION})
@@ -17,7 +36,7 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
+set(CPACK_DEBIAN_COMPRESSION_TYPE none) # repack.cmake compresses them
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
@@ -43,8 +62,9 @@ _devmem_debian_package(devmem
 "devmem manages the device memory of OpenMP offload programs. This package has
 the library, its headers and manual pages, an emulated device for machines
 with no GPU, and the devmem command.")
-set(CPACK_DEBIAN_DEVMEM_PACKAGE_SUGGESTS "gcc-offload-nvptx, libgomp-plugin-nvptx1")
-set(CPACK_DEBIAN_DEVMEM_PACKAGE_RECOMMENDS binutils) # addr2line, for the checker's source lines
+set(CPACK_DEBIAN_DEVMEM_PACKAGE_SUGGESTS "gcc-offload-nvptx, libgomp-plugin-nvptx1, man-db")
+# These build a program with devmem. binutils also has addr2line, for the checker's source lines.
+set(CPACK_DEBIAN_DEVMEM_PACKAGE_RECOMMENDS "binutils, gcc, libc6-dev, pkgconf")
 
 if(TARGET devmem_mpi)
     _devmem_debian_package(devmem_mpi
@@ -54,8 +74,13 @@ buffers wherever their bytes are.")
 endif()
 if(TARGET devmem_fortran)
     _devmem_debian_package(devmem_fortran
-"This package adds the Fortran module devmem, with its source and its library.")
+"This package adds the Fortran module devmem, with its source and its library.
+The module maps, moves and tracks arrays of any type and rank.")
     set(CPACK_DEBIAN_DEVMEM_FORTRAN_PACKAGE_DEPENDS "devmem (= ${PROJECT_VERSION})")
+    set(CPACK_DEBIAN_DEVMEM_FORTRAN_PACKAGE_RECOMMENDS gfortran)
+    string(REGEX MATCH "^[0-9]+" major "${CMAKE_Fortran_COMPILER_VERSION}")
+    set(CPACK_DEVMEM_GFORTRAN gfortran-${major})
+    set(CPACK_DEVMEM_FORTRAN_MODULE "${PROJECT_BINARY_DIR}/lib/devmem/fortran/devmem.mod")
 endif()
 if(TARGET devmem_fortran_mpi)
     _devmem_debian_package(devmem_fortran_mpi
@@ -78,6 +103,6 @@ include(CPack)
 
 add_custom_target(package_perl VERBATIM
     COMMAND sh "${scripts}/perl.sh" deb "${PROJECT_BINARY_DIR}" ${PROJECT_VERSION}
-            "${CPACK_PACKAGE_CONTACT}")
+            "${CPACK_DEBIAN_PACKAGE_MAINTAINER}")
 add_custom_target(package_perl_source VERBATIM
     COMMAND sh "${scripts}/perl.sh" tarball "${PROJECT_BINARY_DIR}" ${PROJECT_VERSION})

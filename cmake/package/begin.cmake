@@ -13,4 +13,17 @@ elseif(CPACK_GENERATOR STREQUAL "DEB")
         message(FATAL_ERROR "The package includes the API reference. Build devmem_docs first.")
     endif()
     set(CPACK_PRE_BUILD_SCRIPTS "${CMAKE_CURRENT_LIST_DIR}/debian.cmake")
+    set(CPACK_POST_BUILD_SCRIPTS "${CMAKE_CURRENT_LIST_DIR}/repack.cmake")
+
+    # Only a gfortran that writes the same format can read a compiled module. The first line of the
+    # module names the format, and Debian's compilers provide a package that is named after it.
+    if(CPACK_DEVMEM_GFORTRAN)
+        execute_process(COMMAND gzip -dc "${CPACK_DEVMEM_FORTRAN_MODULE}" OUTPUT_VARIABLE module
+                        COMMAND_ERROR_IS_FATAL ANY)
+        string(REGEX MATCH "^GFORTRAN module version '([0-9]+)'" module "${module}")
+        foreach(component IN ITEMS DEVMEM_FORTRAN DEVMEM_FORTRAN_MPI)
+            string(APPEND CPACK_DEBIAN_${component}_PACKAGE_DEPENDS
+                   ", ${CPACK_DEVMEM_GFORTRAN} | gfortran-mod-${CMAKE_MATCH_1}")
+        endforeach()
+    endif()
 endif()

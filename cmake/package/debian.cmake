@@ -4,11 +4,17 @@ file(GLOB components RELATIVE "${CPACK_TEMPORARY_DIRECTORY}" "${CPACK_TEMPORARY_
 foreach(component IN LISTS components)
     set(share "${CPACK_TEMPORARY_DIRECTORY}/${component}/usr/share")
     string(REPLACE "_" "-" package ${component})
+    set(doc "${share}/doc/${package}")
 
-    file(RENAME "${share}/doc/${package}/LICENSE" "${share}/doc/${package}/copyright")
+    file(RENAME "${doc}/LICENSE" "${doc}/copyright")
+    execute_process(COMMAND perl "${CMAKE_CURRENT_LIST_DIR}/changelog.pl" ${package}
+                            ${CPACK_PACKAGE_VERSION} "${CPACK_DEBIAN_PACKAGE_MAINTAINER}"
+                    OUTPUT_FILE "${doc}/changelog" COMMAND_ERROR_IS_FATAL ANY)
+    configure_file("${CMAKE_CURRENT_LIST_DIR}/lintian-overrides" "${share}/lintian/overrides/${package}"
+                   COPYONLY)
 
     file(GLOB_RECURSE pages "${share}/man/*")
-    if(pages)
-        execute_process(COMMAND gzip -9n ${pages} COMMAND_ERROR_IS_FATAL ANY)
-    endif()
+    execute_process(COMMAND gzip -9n "${doc}/changelog" ${pages} COMMAND_ERROR_IS_FATAL ANY)
+    # The files that were just made have whatever permissions the user's umask gave them.
+    execute_process(COMMAND chmod -R u+w,go=u-w "${share}" COMMAND_ERROR_IS_FATAL ANY)
 endforeach()

@@ -60,8 +60,7 @@ deb() {
     grep -rhoE 'docs/[a-z-]+\.md' lib | sort -u | while read -r page; do
         cp "$root/$page" "$doc/docs"
     done
-    printf '%s (%s) unstable; urgency=medium\n\n  * Devmem %s.\n\n -- %s  %s\n' "$package" "$version" \
-        "$version" "$maintainer" "$(date -R -d "@${SOURCE_DATE_EPOCH:-$(date +%s)}")" >"$doc/changelog"
+    perl "$root/cmake/package/changelog.pl" "$package" "$version" "$maintainer" >"$doc/changelog"
 
     cd "$tree"
     gzip -9nr usr/share/man "$doc/changelog"

@@ -207,7 +207,7 @@ test_deb() {
     need dpkg-deb
     need_modules
     perl -V:usevendorprefix | grep -q define || skip "this perl has no folders for a vendor's modules"
-    succeeds sh "$SOURCE_DIR/cmake/package/perl.sh" deb . "$VERSION" 'The devmem developers'
+    succeeds sh "$SOURCE_DIR/cmake/package/perl.sh" deb . "$VERSION" 'A test <test@example.invalid>'
     succeeds dpkg-deb --field "libdevmem-perl_${VERSION}_all.deb" Depends
     log_has "^devmem \(>= $VERSION\), .*libffi-platypus-perl"
     succeeds dpkg-deb --extract "libdevmem-perl_${VERSION}_all.deb" root

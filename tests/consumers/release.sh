@@ -79,11 +79,24 @@ test_fetch_content() {
     [ ! -e build/CPackConfig.cmake ] || fail "devmem's packaging reaches the parent"
 }
 
+# maintainer_is EXPECTED CONTACT [NAME=VALUE...]
+maintainer_is() {
+    expected=$1 contact=$2
+    shift 2
+    succeeds env -u DEBEMAIL -u DEBFULLNAME "$@" "$CMAKE" "$built" -DCPACK_PACKAGE_CONTACT="$contact"
+    succeeds grep -F "set(CPACK_DEBIAN_PACKAGE_MAINTAINER \"$expected\")" "$built/CPackConfig.cmake"
+}
+
 test_deb() {
     [ -f /etc/debian_version ] || skip "this is not Debian or one of its kin"
     need dpkg-shlibdeps
     need file
     need doxygen
+    maintainer_is 'A B <a@example.invalid>' '' DEBFULLNAME=' A B' DEBEMAIL=a@example.invalid
+    maintainer_is 'A B <a@example.invalid>' '' DEBEMAIL='A B <a@example.invalid>'
+    maintainer_is 'C <c@example.invalid>' 'C <c@example.invalid>' DEBFULLNAME=A DEBEMAIL=a@example.invalid
+    maintainer_is 'The devmem developers <no-mailbox@devmem.invalid>' ''
+
     rm -rf "$built/reference"
     refuses "$CPACK" --config "$built/CPackConfig.cmake" -B "$PWD"
     log_has 'Build devmem_docs first'
@@ -97,6 +110,10 @@ test_deb() {
     [ "$(cat root/DEBIAN/shlibs)" = "libdevmem 0 devmem (>= $VERSION)" ] ||
         fail "shlibs has: $(cat root/DEBIAN/shlibs)"
     succeeds grep -x 'activate-noawait ldconfig' root/DEBIAN/triggers
+    [ ! -e root/DEBIAN/postinst ] || fail "a script runs ldconfig, which the trigger does"
+    gzip -dc root/usr/share/doc/devmem/changelog.gz >changelog
+    succeeds dpkg-parsechangelog -l changelog
+    log_has "Source: devmem Version: $VERSION .* Maintainer: [^<]+ <[^>]+@[^>]+> .* \* Upgrading"
     succeeds ls root/usr/share/doc/devmem/copyright root/usr/share/doc/devmem/html/index.html \
         root/usr/share/man/man1/devmem.1.gz root/usr/share/man/man3/devmem_enter.3.gz
 
