@@ -65,10 +65,14 @@ endfunction()
 cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [[${PROJECT_SOURCE_DIR}]]
                                          CALL _devmem_kit_describe [[${obstacle}]])")
 
-add_test(NAME kit COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/test.sh ${CMAKE_COMMAND}
-                          ${PROJECT_BINARY_DIR}/kit-$<CONFIG>.cmake)
-set_tests_properties(kit PROPERTIES LABELS kit)
+set(command sh ${CMAKE_CURRENT_SOURCE_DIR}/test.sh ${CMAKE_COMMAND}
+    ${PROJECT_BINARY_DIR}/kit-$<CONFIG>.cmake)
+add_test(NAME kit COMMAND ${command})
+add_test(NAME kit.all COMMAND ${command} all)
+# The cost starts it early, so that the run does not end with one core idle.
+set_tests_properties(kit PROPERTIES LABELS kit COST 10)
+set_tests_properties(kit.all PROPERTIES LABELS "kit;slow")
 if(obstacle)
     message(STATUS "devmem: no kit for a GPU node: ${obstacle}")
-    set_tests_properties(kit PROPERTIES DISABLED ON)
+    set_tests_properties(kit kit.all PROPERTIES DISABLED ON)
 endif()

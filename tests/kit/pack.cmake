@@ -5,9 +5,10 @@
 cmake_policy(VERSION 3.21)
 
 set(limit_mib 40)
+set(ENV{LC_ALL} C)
 
 function(run)
-    execute_process(COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C ${ARGN} OUTPUT_VARIABLE output
+    execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE output
                     OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
     set(output "${output}" PARENT_SCOPE)
 endfunction()

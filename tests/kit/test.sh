@@ -1,6 +1,7 @@
 #!/bin/sh
-# test.sh CMAKE KIT_SCRIPT
-# Makes a kit, moves it, and runs a quick part of it. The paths are absolute.
+# test.sh CMAKE KIT_SCRIPT [all]
+# Makes a kit, moves it, and runs a quick part of it. The paths are absolute. With `all` it goes on
+# to the kit's other options, and to the ways in which a run can fail.
 cmake=$1
 script=$2
 build=$(dirname "$script")
@@ -40,6 +41,7 @@ has 'my report/report.txt' '^Card +none: EMULATED'
 has 'my report/report.txt' '^Runtime .*/moved elsewhere/runtime/libgomp'
 has 'my report/report.txt' '^PASSED on the emulated device; no GPU was used'
 [ "$(grep -c ' Passed ' 'my report/report.txt')" = 6 ] || fail "not all of the six tests passed"
+[ "${3:-}" = all ] || exit 0
 
 # The AMD stand-ins work whether the node has a gcn plugin or not. An empty file hides this one's.
 exits 0 "$kit/run" --emulated --tests '^api\.standin_hsa$' --benchmarks none
