@@ -67,10 +67,17 @@ list(TRANSFORM user_settings PREPEND --unset=)
 # run_on_newer_libgomps(), which runs any other command under libgomp 14 and 16.
 include(toolchains/newer_libgomps.cmake)
 
+# What the tests labelled stress or races need. The tsan preset runs no others, and builds only this.
+add_custom_target(threaded_tests)
+add_dependencies(threaded_tests standin_cuda standin_hsa standin_plugin)
+
 # Adds the test <program>.<device> for each device that is named. Those after SLOW are labelled slow.
 function(run_on_devices program label)
     cmake_parse_arguments(PARSE_ARGV 2 run "" "" SLOW)
     set(devices ${run_UNPARSED_ARGUMENTS} ${run_SLOW})
+    if(label MATCHES "stress|races")
+        add_dependencies(threaded_tests ${program})
+    endif()
     if(_devmem_runtime STREQUAL "libomptarget")
         # It loads none of libgomp's plugins. Built for no GPU, it has CPU devices instead.
         get_target_property(image devmem DEVMEM_OFFLOAD_TARGET)
@@ -98,7 +105,9 @@ function(run_on_devices program label)
         elseif(NOT device MATCHES "^gpu|_large$")
             run_on_newer_libgomps(${program}.${device} ${on_${device}} $<TARGET_FILE:${program}>)
         endif()
-        if(device MATCHES "^gpu")
+        if(device MATCHES "_large$")
+            set_tests_properties(${program}.${device} PROPERTIES RESOURCE_LOCK much_memory)
+        elseif(device MATCHES "^gpu")
             set_tests_properties(${program}.${device} PROPERTIES
                 LABELS gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu)
         endif()

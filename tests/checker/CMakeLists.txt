@@ -17,8 +17,8 @@ add_test(NAME checker
 set_tests_properties(checker PROPERTIES LABELS consumer)
 set(tests checker)
 
-# Each program of mistakes and of correct cases, in both modes. Two of the six builds are enough to
-# show most faults, and the others are among the slow tests.
+# Each program of mistakes and of correct cases, in both modes. Two of the six builds in C, and one
+# in the other languages, are enough to show most faults. The others are among the slow tests.
 string(REGEX MATCH "^[0-9]+" major ${CMAKE_C_COMPILER_VERSION})
 set(compiler.c ${CMAKE_C_COMPILER})
 find_program(DEVMEM_TEST_COMPILER_cxx NAMES g++-${major})
@@ -37,7 +37,7 @@ foreach(source IN LISTS sources)
                  COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh
                          ${CMAKE_CURRENT_SOURCE_DIR}/cases.sh $<TARGET_FILE:devmem_cli>
                          ${compiler${language}} ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${arguments})
-        if(build MATCHES "plain-O1|exact-O2")
+        if(test MATCHES "(correct.*|\\.c\\.)plain-O1|(mistakes.*|\\.c\\.)exact-O2")
             set_tests_properties(${test} PROPERTIES LABELS checker)
         else()
             set_tests_properties(${test} PROPERTIES LABELS "checker;slow")

@@ -76,6 +76,12 @@ if(PROJECT_IS_TOP_LEVEL)
     set_property(TEST consumer.release.fetch_content APPEND PROPERTY LABELS slow)
 endif()
 
+# These are variants of cases that run by default.
+foreach(case IN ITEMS offload.concurrent_runs offload.cxx_flags offload.instrumentation
+        offload.mixed_languages package.cxx_only mpi.cxx_only check_build.cmake_fortran_only)
+    set_property(TEST consumer.${case} APPEND PROPERTY LABELS slow)
+endforeach()
+
 # The cases build it themselves. This tells the linter where MPI's header is.
 if(TARGET devmem_mpi)
     add_library(consumer_ranks OBJECT EXCLUDE_FROM_ALL project/ranks.c)

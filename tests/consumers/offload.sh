@@ -259,7 +259,9 @@ test_hardening() {
     export CFLAGS LDFLAGS
 
     configure -DDEVMEM_SOURCE="$SOURCE_DIR"
-    build all
+    for program in direct via_static via_shared; do
+        build $program
+    done
     has_image build/direct build/via_static build/libkernel_shared.so
     runs_emulated build/direct
 

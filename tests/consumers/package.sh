@@ -153,8 +153,11 @@ test_pkg_config() {
 
 test_subdirectory() {
     configure -DDEVMEM_SOURCE="$SOURCE_DIR" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
-    build all
-    runs_emulated build/direct build/via_shared build/via_static
+    # The case offload.no_offload_compiler builds all the rest as a subdirectory.
+    for program in direct via_shared via_static; do
+        build $program
+        runs_emulated build/$program
+    done
 
     grep -qx 'CMAKE_BUILD_TYPE:STRING=' build/CMakeCache.txt || fail "a build type was set"
     cp build/compile_commands.json log

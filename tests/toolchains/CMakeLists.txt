@@ -19,6 +19,7 @@ endforeach()
 set_tests_properties(toolchain.clang.build PROPERTIES
     FIXTURES_SETUP clang_built FIXTURES_REQUIRED "")
 set_tests_properties(toolchain.clang.build toolchain.clang.suite PROPERTIES PROCESSORS 2)
+set_tests_properties(toolchain.clang.suite PROPERTIES RESOURCE_LOCK much_memory)
 
 # ---- This build's programs on newer libgomps ----
 
@@ -41,7 +42,8 @@ function(add_libgomp major suite)
 
     # What run_on_devices and other callers of run_on_newer_libgomps have added.
     get_property(runs GLOBAL PROPERTY DEVMEM_LIBGOMP_RUNS)
-    # Of the long tests, `./dev fresh 13` runs all under libgomp 14, and 16 gets the plain devices.
+    # Of the long tests, `./dev fresh 13` runs the default ones under libgomp 14, and 16 gets the
+    # plain devices.
     if(major EQUAL 14)
         list(FILTER runs EXCLUDE REGEX "^(core|faults|model)")
     else()

@@ -41,7 +41,9 @@ test_build() {
 }
 
 test_suite() {
-    "$CTEST" --test-dir "$tree" --output-on-failure --no-tests=error --timeout 300 -j 2 -LE gpu
+    # The test `large` shows sizes above 4 GiB on this runtime, so the example need not.
+    "$CTEST" --test-dir "$tree" --output-on-failure --no-tests=error --timeout 300 -j 2 -LE gpu \
+        -E above_4_gib
     # The runtime's races, which devmem steers round, show in about one run in twenty.
     "$CTEST" --test-dir "$tree" --output-on-failure --no-tests=error --timeout 300 -j 2 \
         -R '^threads.llvm_cpu$' --repeat until-fail:20

@@ -8,6 +8,7 @@ endfunction()
 
 # TSan cannot see libgomp's barriers, so each kernel gets one thread. devmem's own threads all run.
 function(add_races program)
+    add_dependencies(threaded_tests ${program})
     foreach(device IN LISTS ARGN)
         add_tool_test(races.${program} races ${device} OMP_THREAD_LIMIT=1 OMP_NUM_THREADS=1
                       $<TARGET_FILE:${program}>)
