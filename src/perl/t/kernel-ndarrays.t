@@ -171,7 +171,7 @@ subtest 'the prototype gives the types' => sub {
     like dies { kernel('first_y')->( PDL->zeroes(2) ) }, qr/points to struct point, for which PDL has no type/;
     like dies { kernel('by_value') }, qr/argument 1 of by_value is 'struct point', which cannot be passed/;
 
-    my $source = 'static int one(void) { return 1; } int two(void) { return 2 * one(); } int f(int x) { return x * two(); }';
+    my $source = 'static int one(void) { int f = 1; return f; } int two(void) { return 2 * one(); } int f(int x) { return x * two(); }';
     is( Devmem::Kernel->compile( source => $source )->(21), 42, 'the function need not be named' );
     like dies { Devmem::Kernel->compile( source => $SOURCE ) }, qr/several functions \(add, bad_clear, /;
 };

@@ -100,7 +100,7 @@ sub _prototypes {
     for my $name (keys %{$prototypes}) {
         Devmem::Kernel::Directives::describe($prototypes->{$name}, $name, $function_of, $has_other_code);
         $prototypes->{$name}{is_called} =
-          any { $_ ne $name && $function_of->{$_}{body} =~ /\b\Q$name\E\b/x } keys %{$function_of};
+          any { $_ ne $name && $function_of->{$_}{body} =~ /(?<![\w.>])\Q$name\E\s*[(]/x } keys %{$function_of};
     }
     return $prototypes;
 }
