@@ -15,6 +15,4 @@ foreach(component IN LISTS components)
 
     file(GLOB_RECURSE pages "${share}/man/*")
     execute_process(COMMAND gzip -9n "${doc}/changelog" ${pages} COMMAND_ERROR_IS_FATAL ANY)
-    # The files that were just made have whatever permissions the user's umask gave them.
-    execute_process(COMMAND chmod -R u+w,go=u-w "${share}" COMMAND_ERROR_IS_FATAL ANY)
 endforeach()

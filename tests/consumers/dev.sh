@@ -173,6 +173,8 @@ test_fresh_arguments() {
         refuses dev tree/dev fresh "$release"
         log_has "fresh takes a Debian release, .* not '$release'"
     done
+    refuses dev tree/dev fresh 13 --packages -R api
+    log_has 'takes no further arguments'
 }
 
 run_case "$1"

@@ -101,7 +101,7 @@ test_deb() {
     refuses "$CPACK" --config "$built/CPackConfig.cmake" -B "$PWD"
     log_has 'Build devmem_docs first'
     succeeds "$CMAKE" --build "$built" --target devmem_docs
-    succeeds "$CPACK" --config "$built/CPackConfig.cmake" -B "$PWD"
+    (umask 077 && succeeds "$CPACK" --config "$built/CPackConfig.cmake" -B "$PWD")
 
     succeeds dpkg-deb --raw-extract devmem_"$VERSION"_*.deb root
     [ "$(echo root/*)" = "root/DEBIAN root/usr" ] || fail "the package has files outside /usr"
@@ -110,6 +110,7 @@ test_deb() {
     [ "$(cat root/DEBIAN/shlibs)" = "libdevmem 0 devmem (>= $VERSION)" ] ||
         fail "shlibs has: $(cat root/DEBIAN/shlibs)"
     succeeds grep -x 'activate-noawait ldconfig' root/DEBIAN/triggers
+    [ -z "$(find root/usr ! -perm -o=r)" ] || fail "the packager's umask hides files from users"
     [ ! -e root/DEBIAN/postinst ] || fail "a script runs ldconfig, which the trigger does"
     gzip -dc root/usr/share/doc/devmem/changelog.gz >changelog
     succeeds dpkg-parsechangelog -l changelog
@@ -130,7 +131,8 @@ test_deb() {
     fi
 
     [ -e "$built/lib/libdevmem_mpi.so" ] || return 0
-    [ -z "$(find root -name '*mpi*' ! -path '*/share/*')" ] || fail "the core package has MPI files"
+    [ -z "$(find root -regex '.*[/_-]mpi[^/]*' ! -path '*/share/*')" ] ||
+        fail "the core package has MPI files"
     succeeds dpkg-deb --field devmem-mpi_"$VERSION"_*.deb Depends
     log_has "devmem \(= $VERSION\).*lib[a-z]*mpi"
     succeeds dpkg-deb --extract devmem-mpi_"$VERSION"_*.deb root
