@@ -63,7 +63,7 @@ _devmem_debian_package(devmem
 the library, its headers and manual pages, an emulated device for machines
 with no GPU, and the devmem command.")
 set(CPACK_DEBIAN_DEVMEM_PACKAGE_SUGGESTS "gcc-offload-nvptx, libgomp-plugin-nvptx1, man-db")
-# These build a program with devmem. binutils also has addr2line, for the checker's source lines.
+# These build a program with devmem.
 set(CPACK_DEBIAN_DEVMEM_PACKAGE_RECOMMENDS "binutils, gcc, libc6-dev, pkgconf")
 
 if(TARGET devmem_mpi)

@@ -29,7 +29,7 @@ add_executable(devmem_cli
     doctor.c doctor_libraries.c doctor_machine.c doctor_program.c doctor_tables.c
     doctor_toolchain.c
     report.c report_advice.c report_arrays.c report_lines.c report_memory.c report_merge.c
-    report_plot.c report_print.c report_read.c report_tally.c report_words.c
+    report_plot.c report_print.c report_read.c report_tally.c report_words.c source_lines.c
 )
 _devmem_own_code(devmem_cli)
 target_include_directories(devmem_cli PRIVATE ..) # for the headers that .ci/layers names
@@ -43,6 +43,23 @@ target_link_libraries(devmem_cli PRIVATE devmem::devmem ${CMAKE_DL_LIBS}
 set_target_properties(devmem_cli PROPERTIES
     OUTPUT_NAME devmem
     RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/bin>)
+
+# The checker runs this program, which is beside the emulator, for the source lines of its findings.
+# libstdc++ demangles the names. It is linked by its SONAME, so no C++ compiler is needed.
+if(_devmem_runtime STREQUAL "libgomp")
+    add_executable(devmem_source_lines source_lines.c source_lines/main.c)
+    _devmem_own_code(devmem_source_lines)
+    target_include_directories(devmem_source_lines PRIVATE ..)
+    target_include_directories(devmem_source_lines SYSTEM PRIVATE
+        ${DEVMEM_ELF_INCLUDE_DIR} ${DEVMEM_DW_INCLUDE_DIR})
+    target_link_libraries(devmem_source_lines PRIVATE ${DEVMEM_DW_LIBRARY} -l:libstdc++.so.6)
+    set_target_properties(devmem_source_lines PROPERTIES
+        OUTPUT_NAME source-lines
+        RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/devmem>)
+    set_property(SOURCE ../plugin/checker/places.c TARGET_DIRECTORY devmem_emulator
+                 APPEND PROPERTY COMPILE_DEFINITIONS DM_SOURCE_LINES="source-lines")
+    add_dependencies(devmem_emulator devmem_source_lines)
+endif()
 
 # The command finds the library, and from there the headers, by relative paths, so the prefix can
 # move. A folder that is given as an absolute path stays one.

@@ -49,6 +49,18 @@ foreach(source IN LISTS sources)
     endforeach()
 endforeach()
 
+foreach(language c cpp f90)
+    set(test checker.places.${language})
+    add_test(NAME ${test}
+             COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh ${CMAKE_CURRENT_SOURCE_DIR}/places.sh
+                     $<TARGET_FILE:devmem_cli> ${compiler.${language}} ${language})
+    set_tests_properties(${test} PROPERTIES LABELS checker)
+    if(NOT compiler.${language} OR (language STREQUAL "f90" AND CMAKE_C_FLAGS MATCHES "coverage"))
+        set_tests_properties(${test} PROPERTIES DISABLED ON)
+    endif()
+    list(APPEND tests ${test})
+endforeach()
+
 if(TARGET devmem_mpi)
     # The script builds it. This gives the compiler's warnings and the linter their look at it.
     add_library(checker_halo OBJECT halo.c)

@@ -31,6 +31,7 @@ devmem/exact.specs
 devmem/gpu_preload.so
 devmem/libdevmem_exact.a
 devmem/offload-flags
+devmem/source-lines
 libdevmem.so
 libdevmem.so.0
 libdevmem.so.$VERSION

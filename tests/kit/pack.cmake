@@ -1,7 +1,7 @@
 # Makes the kit from a finished build: cmake -D kit=FOLDER -P BUILD/kit-CONFIG.cmake
 #
 # The kit has the build tree's layout, plus runtime/ for the system's libraries, command/ for those
-# that only the devmem command loads, and scripts/ for the shell and Python scripts that tests run.
+# that only the devmem command and source-lines load, and scripts/ for the scripts that tests run.
 cmake_policy(VERSION 3.21)
 
 set(limit_mib 40)
@@ -33,7 +33,7 @@ function(carry_dependencies binary)
         cmake_path(IS_PREFIX build "${CMAKE_MATCH_2}" is_ours)
         if(is_ours)
             continue()
-        elseif(binary STREQUAL devmem_command AND NOT CMAKE_MATCH_1 STREQUAL "libgomp.so.1")
+        elseif(binary IN_LIST commands AND NOT CMAKE_MATCH_1 STREQUAL "libgomp.so.1")
             copy("${CMAKE_MATCH_2}" "${kit}/command/${CMAKE_MATCH_1}")
             run("${patchelf}" --set-rpath "$ORIGIN" "${kit}/command/${CMAKE_MATCH_1}")
         else()
@@ -50,7 +50,7 @@ function(carry_binary binary)
 
     run("${patchelf}" --print-rpath "${binary}")
     string(REPLACE ":" ";" folders "${output}")
-    if(binary STREQUAL devmem_command)
+    if(binary IN_LIST commands)
         list(APPEND folders "${build}/command")
     endif()
     get_filename_component(origin "${binary}" DIRECTORY)

@@ -31,6 +31,8 @@ has out 'libyajl.* => .*/moved elsewhere/.*command/'
 if grep ' => ' out | grep -Ev '/moved elsewhere/|lib(c|m|dl|rt|pthread|gcc_s)\.so'; then
     fail "the command loads a library that the kit does not bring"
 fi
+exits 0 env -u LD_LIBRARY_PATH ldd "$kit/lib/devmem/source-lines"
+has out 'libdw.* => .*/moved elsewhere/.*command/'
 [ ! -e "$kit/runtime/libz.so.1" ] || fail "the kit's libz would replace the node's in every program"
 has "$kit/left-out.txt" '^consumer\.package\.install '
 

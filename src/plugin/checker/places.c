@@ -141,13 +141,35 @@ static int locate(struct dl_phdr_info *object, size_t size, void *argument)
     return true;
 }
 
+/* The program that reads debugging information. It is called under the lock. */
+static char *reader_path(void)
+{
+#ifdef DM_SOURCE_LINES
+    static struct location emulator = {.code = libraries};
+    static char path[sizeof emulator.path + sizeof DM_SOURCE_LINES];
+    if (!path[0] && dl_iterate_phdr(locate, &emulator) && emulator.path[0]) {
+        const int folder = (int)(basename(emulator.path) - emulator.path);
+        snprintf(path, sizeof path, "%.*s%s", folder, emulator.path, DM_SOURCE_LINES);
+    }
+    return path;
+#else
+    return "addr2line"; /* devmem was built without libdw */
+#endif
+}
+
 /* Gives a line with a function and one with "file:line", for the code and each inlining of it. */
-static void ask_addr2line(struct location *location, char *answer, size_t size)
+static void ask_reader(struct location *location, char *answer, size_t size)
 {
     char address[32];
     snprintf(address, sizeof address, "%#zx", (size_t)location->offset);
-    char *arguments[] = {"addr2line", "-Cfi", "-e", location->path, address, NULL};
-    char *environment[] = {NULL};
+    char *arguments[] = {reader_path(), "-Cfie", location->path, address, NULL};
+    /* The reader must not load the emulator, but may need this variable to find its libraries. */
+    char *environment[] = {NULL, NULL};
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (strncmp(*entry, "LD_LIBRARY_PATH=", strlen("LD_LIBRARY_PATH=")) == 0) {
+            environment[0] = *entry;
+        }
+    }
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) {
         return;
@@ -183,7 +205,11 @@ static char *plain_function(char *name)
 {
     char *in_module = strstr(name, "_MOD_");
     name = in_module ? in_module + strlen("_MOD_") : name;
-    name[strcspn(name + (name[0] == '('), "(.") + (name[0] == '(')] = '\0';
+    char *end = name + strcspn(name, "(.");
+    while (strncmp(end, "(anonymous namespace)", strlen("(anonymous namespace)")) == 0) {
+        end += 1 + strcspn(end + 1, "(.");
+    }
+    *end = '\0';
     return name[0] == '?' ? "" : name;
 }
 
@@ -216,7 +242,7 @@ static struct dm_source_line look_up(const void *code)
     char *answer = (char *)(location + 1);
     location->code = code;
     if (dl_iterate_phdr(locate, location) && location->path[0]) {
-        ask_addr2line(location, answer, ANSWER_BYTES);
+        ask_reader(location, answer, ANSWER_BYTES);
     }
     const struct dm_source_line line = choose_line(answer);
     char *function = strdup(line.function);

@@ -34,7 +34,7 @@ settings() {
 
 # The seeds are the first events of real traces.
 trace() {
-    compile "$src"/cli/report_*.c "$src/cli/elf_file.c" -ldw -lelf -lyajl
+    compile "$src"/cli/report_*.c "$src/cli/elf_file.c" "$src/cli/source_lines.c" -ldw -lelf -lyajl
     for program in waste thrift bare; do
         DEVMEM_EMULATE=1 DEVMEM_TRACE=whole.json "$build/tests/traced" $program
         awk 'NR <= 24 || /"name":"end"|^]}/' whole.json >corpus/$program
