@@ -131,6 +131,20 @@ void bad_prefix(double *x, int n) { twice(x, n); ++x[0]; }
 void bad_helper(double *x, int n) { store(x + 1, 0); twice(x, n); }
 double bad_result(double *x, int n) { twice(x, n); return *x; }
 void bad_loop(double *x, int n) { while (x[0] < 8) twice(x, n); }
+float bad_cast(double *x, int n) { twice(x, n); return (float)*x; }
+double bad_pointer_cast(void *x, int n) { twice(x, n); return ((double *)x)[1]; }
+void bad_branch(double *x, int n) { twice(x, n); if (n) *x = 100; }
+void bad_walk(double *x, int n) { for (double *p = x; p < x + n;) *p++ = 5; twice(x, n); }
+void bad_offset(double *x, int n) { for (int i = 0; i < n; i++) *(x + i) = 5; twice(x, n); }
+void bad_jump(double *x, int n) { n += 0; again: if (x[0] > 8) return; twice(x, n); goto again; }
+void twice_by_address(double *x, int n) { twice(&x[0], n); }
+void twice_two_copies(double *x, int n)
+{
+    double *from = x, *to = x;
+    ON_DEVICE
+    for (int i = 0; i < n; i++)
+        to[i] = 2 * from[i];
+}
 void difference(const double *a, const double *b, double *c, int n)
 {
 #pragma omp target map(to : a[0:n], b[0:n]) map(from : c[0:n])
@@ -173,7 +187,7 @@ subtest 'the prototype gives the types' => sub {
 
     my $source = 'static int one(void) { int f = 1; return f; } int two(void) { return 2 * one(); } int f(int x) { return x * two(); }';
     is( Devmem::Kernel->compile( source => $source )->(21), 42, 'the function need not be named' );
-    like dies { Devmem::Kernel->compile( source => $SOURCE ) }, qr/several functions \(add, bad_clear, /;
+    like dies { Devmem::Kernel->compile( source => $SOURCE ) }, qr/several functions \(add, bad_branch, /;
 };
 
 subtest 'args and returns must agree with it' => sub {
@@ -261,7 +275,8 @@ subtest 'any slice' => sub {
 subtest 'the function decides where a pointer is used' => sub {
     $twice_on->( my $x = numbers(2), 2, 1 );
     is [ $x->list, Devmem->device(1)->stats->{bytes_to_device} ], [ 2, 4, 16 ], 'is_device_ptr, on another device';
-    my @names = qw(through_helper with_clause by_name by_copy translated half_mapped in_data_region with_updates read_first);
+    my @names = qw(through_helper with_clause by_name by_copy translated half_mapped in_data_region with_updates read_first
+        by_address two_copies);
     for my $case ( [ twice_if => 1 ], [ twice_if => !!0 ], map { ["twice_$_"] } @names ) {
         my ( $name, @more ) = @{$case};
         my $kernel = kernel($name);
@@ -272,7 +287,7 @@ subtest 'the function decides where a pointer is used' => sub {
         $twice->( $x, 2 );
         is [ $resident->fetch($x)->list ], [ 32, 64 ], "$name(@more), plain and then resident";
     }
-    for my $name (qw(twice_and_border bad_clear bad_prefix bad_helper bad_result bad_loop)) {
+    for my $name ( 'twice_and_border', $SOURCE =~ /\b(bad_\w+)/g ) {
         for my $is_resident ( 0, 1 ) {
             my $resident = $is_resident && Devmem::Resident->new( $x = numbers(2) );
             like dies { kernel($name)->( $is_resident ? $x : numbers(2), 2 ) },

@@ -47,8 +47,12 @@ sub _pattern_of { return qr/(?<![\w.])(?<!->)(?:@{[ join q{|}, map {quotemeta} @
 sub _element_of {
     my ($names) = @_;
     my $indexed = qr/$names \s* (?: (?: $BRACKETS \s* )+ | -> \s* \w+ )/x;
-    my $starred = qr/(?: \A | [^\w)\]\s] | \breturn ) \s* \K [*] \s* (?: $names | (?= [(] \s* $names ) $PARENTHESES )/x;
-    return qr/(?: (?<![^&]&) $indexed | $starred ) (?: \s* [.] \w+ )*/x;
+    my $step    = qr/(?: \s* (?: [+][+] | -- ) \s* )?+/x;
+
+    # After any other word, a star declares a pointer or multiplies.
+    my $star    = qr/(?: \A | [^\w\]\s] | \b (?: return | else | do ) ) \s* \K [*] \s*/x;
+    my $starred = qr/$star (?: $step $names (?! \s* \[ ) $step | (?= [(] \s* $names \s* [-+)] ) $PARENTHESES )/x;
+    return qr/(?: (?<![^&]&) (?<!\A&) $indexed | $starred ) (?: \s* [.] \w+ )*/x;
 }
 
 sub _assigns {
@@ -90,13 +94,14 @@ sub _with_copies {
 # The code that the host runs, with a mark in place of each region.
 sub _host_code { return $_[0] =~ s/$REGION/$MARK/gr =~ s/^[ \t]*[#][^\n]*//gmr }
 
-# Where the host's code may first come after a region: behind the first, or at a loop round one.
+# Where the host's code may first come after a region: behind the first, at a loop round one, or at
+# a label.
 sub _start_of_late_code {
     my ( $function_of, $host ) = @_;
     my @launches = grep { $function_of->{ $_->{name} } && reachable( $function_of, $_->{name} ) =~ $REGION } calls_in($host);
     my @ends     = map  { $_->{end} } @launches;
     push @ends, $+[0] while $host =~ /$MARK/g;
-    my @starts = @ends;
+    my @starts = ( @ends, @ends && $host =~ /\bgoto\b/ && $host =~ /[;{}]\s*\w+\s*:/ ? $-[0] : () );
     while ( $host =~ /$LOOP/g ) {
         my ( $start, $end ) = ( $-[0], $+[0] );
         push @starts, $start if any { $start < $_ && $_ <= $end } @ends;

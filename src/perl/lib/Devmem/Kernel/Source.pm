@@ -42,6 +42,17 @@ sub _items {
     return @items;
 }
 
+# Takes out what would hide a use of an element, or look like one: casts to pointer types, the
+# parentheses that those leave round a name, and the stars of a declaration's later pointers.
+sub _plain_body {
+    my ($body) = @_;
+    $body =~ s/[(] [\w\s]+ (?: [*] \s* (?: const | \w*restrict\w* )? \s* )+ [)]/ /gx;
+    $body =~ s/(?<![\w\]]) [(] \s* (\w+) \s* [)] (?= \s* (?: \[ | -> ) )/ $1/gx;
+    my $declaration = qr/(?<=[;{}(\n]) \s* (?! (?: return | else | do ) \b ) (?: \w+ [\s*]+ )+ \w+ \s* [=,\[] [^;]*/x;
+    $body =~ s/($declaration)/my $text = $1; $text =~ s{,[\s*]*[*](?=[\s\w]+(?:=(?!=)|\z))}{, type *}gr/ge;
+    return $body;
+}
+
 # The source's functions by name. Each has its `body`, without strings or sizeof, the `heading` that
 # declares its parameters, and their `names`.
 sub functions_in {
@@ -52,7 +63,7 @@ sub functions_in {
     while ( $source =~ /\b(?<name>\w+) \s* (?<heading>$PARENTHESES) \s* (?<body>$BRACES)/gx ) {
         my ( $name, $heading, $body ) = @+{qw(name heading body)};
         my @names = map { s/$BRACKETS//gr =~ /(\w+)\W*\z/ ? $1 : q{} } _items($heading);
-        $function_of{$name} = { heading => $heading, body => $body, names => \@names };
+        $function_of{$name} = { heading => $heading, body => _plain_body($body), names => \@names };
     }
     return \%function_of;
 }
