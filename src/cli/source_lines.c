@@ -26,6 +26,18 @@ Dwfl_Module *source_open(const char *path, Dwfl **session)
     return module;
 }
 
+/* A function that the linker discarded keeps a range that starts at 0, and may cover live code. */
+static bool holds(Dwarf_Die *scope, Dwarf_Addr address)
+{
+    Dwarf_Addr base = 0, start = 0, end = 0;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(scope, next, &base, &start, &end)) > 0;) {
+        if (start > 0 && start <= address && address < end) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void visit_line(struct search *search, Dwarf_Die *unit, const char *path, Dwarf_Word number,
                        Dwarf_Die *call)
 {
@@ -51,7 +63,7 @@ static void visit_inlined_calls(struct search *search, Dwarf_Die *unit, Dwarf_Di
     for (int end = dwarf_child(parent, &child); !end && search->wants_more;
          end = dwarf_siblingof(&child, &child)) {
         const bool is_call = dwarf_tag(&child) == DW_TAG_inlined_subroutine;
-        if (!is_call || dwarf_haspc(&child, search->address) > 0) {
+        if (!is_call || holds(&child, search->address)) {
             visit_inlined_calls(search, unit, &child);
             Dwarf_Attribute value;
             Dwarf_Files *files = NULL;
@@ -77,7 +89,7 @@ void source_visit_lines(Dwfl_Module *module, Dwarf_Addr address, source_visitor 
     uint8_t type = 0;
     for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, &type, &unit, &split) == 0;) {
         Dwarf_Line *entry =
-            dwarf_haspc(&unit, search.address) > 0 ? dwarf_getsrc_die(&unit, search.address) : NULL;
+            holds(&unit, search.address) ? dwarf_getsrc_die(&unit, search.address) : NULL;
         int line = 0;
         if (dwarf_lineno(entry, &line) == 0) {
             visit_line(&search, &unit, dwarf_linesrc(entry, NULL, NULL), (Dwarf_Word)line, NULL);

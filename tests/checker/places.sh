@@ -29,6 +29,9 @@ c)
     printf '%s\n' '#include "kernel.h"' 'double x[512];' 'int main(void) { scale(x, 512); }' >main.c
     finds 'out-of-bounds: .*kernel\.h:4 \(scale\)' -O0
     finds 'out-of-bounds: .*kernel\.h:4 \(scale\)' -O2
+    mv main.c live.c
+    { echo 'volatile int v; void discarded(void) {' && seq -f 'v = %g;' 3000 && echo '}'; } >main.c
+    finds 'out-of-bounds: .*kernel\.h:4 \(scale\)' -O2 live.c -ffunction-sections -Wl,--gc-sections
     ;;
 cpp)
     cat >main.cpp <<'END'

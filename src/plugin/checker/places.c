@@ -1,5 +1,6 @@
 /* Finding the program's own code on the stack, and the source lines of code. */
 #include "base/compiler.h"
+#include "base/output.h"
 #include "plugin/checker/findings.h"
 
 #include <errno.h>
@@ -191,6 +192,12 @@ static void ask_reader(struct location *location, char *answer, size_t size)
     close(ends[0]);
     if (error == 0) {
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    }
+    static bool has_said; /* the caller holds the lock */
+    if (error != 0 && !has_said) {
+        has_said = true;
+        dm_print("devmem: findings have no source lines, because %s cannot be run: %s\n",
+                 arguments[0], strerror(error));
     }
 }
 
