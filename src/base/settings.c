@@ -42,8 +42,10 @@ static bool is_enough(const char *variable, const char *text, size_t bytes, size
 {
     if (bytes < least) {
         refuse(variable, text,
-               dm_phrase("at least %s, and a number with no unit, such as M or G, counts bytes",
-                         dm_size(least).text)
+               dm_phrase("at least %s%s", dm_size(least).text,
+                         strchr(text, '%')
+                             ? ""
+                             : ", and a number with no unit, such as M or G, counts bytes")
                    .text);
     }
     return bytes >= least;

@@ -249,8 +249,9 @@ static bool parse_chunks(FILE *file, yajl_handle parser, struct reader *in, bool
         const size_t mark = *is_blank && strncmp(chunk, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
         const char *text = chunk + mark;
         size -= mark;
-        *is_blank &= strspn(text, " \t\r\n") == size;
-        in->pending += size;
+        const bool is_space = strspn(text, " \t\r\n") == size;
+        *is_blank &= is_space;
+        in->pending += is_space && in->depth == 0 ? 0 : size;
         in->status = yajl_parse(parser, (const unsigned char *)text, size);
         ok = in->status == yajl_status_ok;
         const char *end = text + (ok ? size : yajl_get_bytes_consumed(parser));
@@ -275,7 +276,7 @@ static const char *read_trace(FILE *file, yajl_handle parser, struct reader *in)
     if (is_blank && reached_end) {
         return "the file is empty";
     }
-    if (in->version <= 0) {
+    if (in->version <= 0 && in->pending <= VALUE_SIZE_MAX) {
         return "it is not a devmem trace (UTF-8 JSON with a devmem_trace_version); make one with "
                "DEVMEM_TRACE=FILE";
     }

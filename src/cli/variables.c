@@ -52,6 +52,7 @@ static const struct {
     /* CMake and a cluster's environment modules use these to say where a package is installed. */
     {"DEVMEM_DIR", false},
     {"DEVMEM_HOME", false},
+    {"DEVMEM_PATH", false},
     {"DEVMEM_ROOT", false},
     {"devmem_DIR", false},
     {"devmem_ROOT", false},
