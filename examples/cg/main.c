@@ -1,7 +1,7 @@
 /*
  * Solves a sparse symmetric system by preconditioned conjugate gradients on a device. The
  * right-hand side is made from a known solution, and the host checks the answer. solver.c has all
- * of the device code.
+ * of the device code. To build it: gcc -O2 main.c market.c matrix.c solver.c $(devmem flags)
  */
 #include "solver.h"
 

@@ -45,7 +45,7 @@ static bool is_enough(const char *variable, const char *text, size_t bytes, size
                dm_phrase("at least %s%s", dm_size(least).text,
                          strchr(text, '%')
                              ? ""
-                             : ", and a number with no unit, such as M or G, counts bytes")
+                             : ", and a number counts bytes unless it has a unit, such as M or G")
                    .text);
     }
     return bytes >= least;

@@ -156,7 +156,8 @@ static void check_plugin(const char *kind)
                        : "install the plugin (Debian and Ubuntu: libgomp-plugin-nvptx1)",
                    "no libgomp plugin for the GPU: %s", dlerror());
     } else if (dlsym(plugin, "devmem_emulator_attach")) {
-        doctor_say(DOCTOR_PROBLEM, "to use a GPU, unset DEVMEM_EMULATE and leave `devmem run`",
+        doctor_say(DOCTOR_PROBLEM,
+                   "to use a GPU, unset DEVMEM_EMULATE, and give `devmem run` the option --gpu",
                    "emulated devices take the place of NVIDIA GPUs");
     } else {
         doctor_say(DOCTOR_OK, NULL, "%s loads", name);

@@ -217,7 +217,8 @@ static void print_module_folder(void)
         print_flag("-I", folder);
     } else {
         fputs("devmem flags: warning: this devmem was installed without its Fortran module, so "
-              "`use devmem` will not compile\n",
+              "`use devmem` will not compile; to get it, build all of devmem where gfortran is "
+              "installed\n",
               stderr);
     }
 }

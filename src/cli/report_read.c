@@ -103,7 +103,7 @@ static bool set_member(struct event *event, const struct member *member, const c
         copy_text(field, member->size, text, length);
         return true;
     }
-    char digits[64];
+    char digits[64] = "";
     char *end = NULL;
     copy_text(digits, sizeof digits, text, length);
     if (!isdigit((unsigned char)digits[0]) || length >= sizeof digits) {

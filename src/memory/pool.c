@@ -127,7 +127,7 @@ static devmem_status fail_full(struct dm_pool *pool, size_t bytes)
         return dm_fail(
             DEVMEM_ERR_DEVICE_MEMORY,
             "%zu bytes would take device %d past its pool limit of %s, with %s in use and "
-            "%s reserved; exit or destroy other buffers, or raise the limit (DEVMEM_POOL_LIMIT, "
+            "%s reserved; unmap or destroy other data, or raise the limit (DEVMEM_POOL_LIMIT, "
             "devmem_pool_set_limit)",
             bytes, pool->device->id, dm_size(pool->limit).text, dm_size(in_use).text,
             dm_size(reserved).text);
@@ -137,7 +137,7 @@ static devmem_status fail_full(struct dm_pool *pool, size_t bytes)
     const devmem_status status = dm_fail(
         DEVMEM_ERR_DEVICE_MEMORY,
         "device %d has no room for %zu bytes: %s is free, %s must stay free for kernel "
-        "launches, and devmem has %s in use and %s reserved; exit or destroy other buffers, or "
+        "launches, and devmem has %s in use and %s reserved; unmap or destroy other data, or "
         "ask for less",
         pool->device->id, bytes, known ? dm_size(free_bytes).text : "too little",
         dm_size(pool->headroom).text, dm_size(in_use).text, dm_size(reserved).text);

@@ -260,7 +260,7 @@ at any place, unless both only read.
 =head2 The buffer's own methods
 
 A buffer's C<read>, C<write>, C<fill> and copy methods begin and end their own accesses, and so does the
-work of a L<Devmem::Queue>. You need not open an access round them. If you have one open that overlaps,
+work of a L<Devmem::Queue>. You need not open an access around them. If you have one open that overlaps,
 they die with C<BUSY> by the rule above. There is one exception: a C<read> or C<write> on the host
 counts as part of an open host access, if that access writes and covers the whole range.
 
