@@ -14,4 +14,9 @@ export OMPI_MCA_hwloc_base_binding_policy="${OMPI_MCA_hwloc_base_binding_policy-
 # Open MPI leaks, from modules that it has unloaded by then, so no suppression can name them.
 export ASAN_OPTIONS="${ASAN_OPTIONS-}:detect_leaks=0"
 
-exec "${MPIEXEC:-mpiexec}" -n "$@"
+# Jobs of Open MPI share a folder, and one can fail to start while another is making or removing it.
+own_folder=$(mktemp -d)
+trap 'rm -rf "$own_folder"' EXIT
+export OMPI_MCA_orte_tmpdir_base="$own_folder" PRTE_MCA_prte_tmpdir_base="$own_folder"
+
+"${MPIEXEC:-mpiexec}" -n "$@"

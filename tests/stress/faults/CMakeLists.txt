@@ -30,9 +30,12 @@ if(TARGET devmem_mpi)
     # With no launcher and no network.
     set(alone OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self OMPI_MCA_osc=^ucx)
     foreach(device emulated standin_cuda)
+        # Open MPI's jobs can fail to start if they share a folder.
+        set(folder ${CMAKE_CURRENT_BINARY_DIR}/mpi_on_${device})
+        file(MAKE_DIRECTORY ${folder})
         add_test(NAME mpi.faults.${device}
                  COMMAND ${CMAKE_COMMAND} -E env ${user_settings} ${on_${device}} ${alone}
-                         $<TARGET_FILE:mpi_faults>)
+                         TMPDIR=${folder} $<TARGET_FILE:mpi_faults>)
         set_tests_properties(mpi.faults.${device} PROPERTIES LABELS "mpi;proof")
     endforeach()
     set_property(TEST mpi.faults.emulated APPEND PROPERTY LABELS slow)
