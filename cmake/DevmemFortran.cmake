@@ -3,7 +3,7 @@
 
 # devmem's own sanitizer and coverage builds run no Fortran program.
 set(wanted ON)
-if(PROJECT_IS_TOP_LEVEL AND CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage")
+if(PROJECT_IS_TOP_LEVEL AND (CMAKE_C_FLAGS MATCHES "-fsanitize" OR DEVMEM_COVERAGE))
     set(wanted OFF)
 endif()
 option(DEVMEM_FORTRAN "Build the Fortran modules if gfortran is found" ${wanted})

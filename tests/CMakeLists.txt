@@ -1,6 +1,7 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+include(support/coverage.cmake)
 add_subdirectory(support/standin)
 
 add_library(test_support STATIC support/child.c support/fixture.c support/places.c
@@ -163,7 +164,9 @@ set(on_emulated_large DEVMEM_TEST_MODULE=EMULATED DEVMEM_EMULATE=1)
 add_test_program(large stress/large.c)
 run_on_devices(large "large;slow" emulated_large gpu)
 
-add_subdirectory(bench)
+if(NOT DEVMEM_COVERAGE)
+    add_subdirectory(bench)
+endif()
 
 if(_devmem_runtime STREQUAL "libomptarget")
     add_test_program(libomptarget api/libomptarget.c)
@@ -184,6 +187,8 @@ run_on_devices(lost_device api standin_cuda)
 
 add_test_program(trace_files api/trace_files.c)
 run_on_devices(trace_files api emulated)
+
+keep_counts_at_exit(api fork_and_exit lost_device modules queue_streams startup trace_files)
 
 add_test_program(traced api/traced.c)
 devmem_enable_offload(traced)

@@ -3,7 +3,7 @@
 # -DCMAKE_CXX_COMPILER=NOTFOUND leaves C++ out.
 
 # The presets instrument only C, and run no C++ program.
-if(CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage")
+if(CMAKE_C_FLAGS MATCHES "-fsanitize" OR DEVMEM_COVERAGE)
     return()
 endif()
 

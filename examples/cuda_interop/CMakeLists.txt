@@ -1,7 +1,7 @@
 # Built only where nvcc works with this C compiler. -DCMAKE_CUDA_COMPILER=NOTFOUND leaves it out.
 include(CheckLanguage)
-if(CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage")
-    return() # nvcc's link would lack their libraries
+if(CMAKE_C_FLAGS MATCHES "-fsanitize" OR DEVMEM_COVERAGE)
+    return() # nvcc's link would lack a sanitizer's libraries, and no coverage test runs it
 endif()
 check_language(CUDA)
 if(NOT CMAKE_CUDA_COMPILER)

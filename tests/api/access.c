@@ -295,11 +295,25 @@ static void conflicts_are_found_among_many_accesses(void **state)
     assert_ok(devmem_buffer_destroy(buffer));
 }
 
+static void missing_lists_and_results_are_refused(void **state)
+{
+    (void)state;
+    const devmem_access_request request = {0};
+    devmem_access *access = NULL;
+    assert_refused(devmem_access_begin_all(NULL, 1, &access), ARGUMENT, "`requests` is NULL");
+    assert_refused(devmem_access_begin_all(&request, 1, NULL), ARGUMENT, "`out` is NULL");
+    assert_refused(devmem_access_end_all(NULL, 1), ARGUMENT, "`accesses` is NULL");
+    assert_refused(devmem_stale_bytes(NULL, HOST, 0, 1, NULL), ARGUMENT, "`out` is NULL");
+    assert_ok(devmem_access_begin_all(NULL, 0, NULL));
+    assert_ok(devmem_access_end_all(NULL, 0));
+}
+
 int run_access_tests(void)
 {
     const struct CMUnitTest access[] = {
         DEVICE_TEST(adjacent_stale_ranges_move_as_one),
         DEVICE_TEST(misuse_is_refused),
+        DEVICE_TEST(missing_lists_and_results_are_refused),
         DEVICE_TEST(a_refused_copy_maps_nothing),
         DEVICE_TEST(conflicts_are_found_among_many_accesses),
         DEVICE_TEST(the_least_recently_used_buffer_leaves),

@@ -179,6 +179,7 @@ static void bad_tables_and_late_ones_are_refused(void **state)
     assert_refused(devmem_module_register(NULL), ARGUMENT, "`module` is NULL");
     assert_table_refused(struct_size = 0, ARGUMENT, "struct_size is 0");
     assert_table_refused(struct_size = SIZE_MAX / 2 + 1, ARGUMENT, "struct_size");
+    assert_table_refused(struct_size = sizeof(devmem_module) - 1, ARGUMENT, "struct_size");
     assert_table_refused(name = NULL, ARGUMENT, "`module->name` is NULL");
     assert_table_refused(name = "", ARGUMENT, "letters, digits");
     assert_table_refused(name = "MY GPU", ARGUMENT, "letters, digits");

@@ -56,13 +56,11 @@ says 'tracing has stopped' 'absent/trace.json'
 # `run` preloads the emulator, which ASan would otherwise refuse in a sanitized build.
 export ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0"
 
-# In a coverage build, gcov's own files would meet the limit.
-export GCOV_PREFIX=/dev/null GCOV_ERROR_FILE=/dev/null
-
 # limited BLOCKS COMMAND...: runs it under a file-size limit. Its output goes through a pipe.
+# In a coverage build gcov's own files would meet the limit, so they are not written.
 limited() {
     status=0
-    text=$( (ulimit -f "$1" && shift && "$@") 2>&1) || status=$?
+    text=$( (ulimit -f "$1" && shift && GCOV_PREFIX=/dev/null GCOV_ERROR_FILE=/dev/null "$@") 2>&1) || status=$?
     echo "$text"
     return $status
 }
@@ -76,7 +74,7 @@ says 'tracing has stopped' 'File too large'
 exits 0 limited 0 "$devmem" run --gpu --trace limited.json -- true
 says 'file-size limit'
 # Here the message cannot be written either. Nor can gcov's, which does not survive that.
-if ! grep -q __gcov_exit "$traced"; then
+if ! grep -q __gcov_exit "$devmem"; then
     exits 0 sh -c 'ulimit -f 0 && exec "$@"' sh "$devmem" run --trace limited.json -- "$traced" bare
 fi
 

@@ -55,7 +55,7 @@ add_test(NAME bench.queues_standin
 set_tests_properties(bench.queues_standin PROPERTIES LABELS bench)
 
 # Two examples, built for the checker's exact mode.
-if(DEVMEM_BUILD_EXAMPLES AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize|coverage")
+if(DEVMEM_BUILD_EXAMPLES AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
     set(examples ${PROJECT_SOURCE_DIR}/examples)
     add_executable(exact_heat ${examples}/heat.c)
     add_executable(exact_cg ${examples}/cg/main.c ${examples}/cg/market.c ${examples}/cg/matrix.c

@@ -14,8 +14,20 @@ endif()
 add_test(NAME checker
          COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh ${CMAKE_CURRENT_SOURCE_DIR}/command.sh
                  $<TARGET_FILE:devmem_cli> $<TARGET_FILE:checker_mistakes> ${correct})
-set_tests_properties(checker PROPERTIES LABELS consumer)
-set(tests checker)
+set_tests_properties(checker PROPERTIES LABELS "consumer;command")
+
+add_executable(checker_surroundings surroundings.c)
+_devmem_own_code(checker_surroundings)
+target_link_libraries(checker_surroundings PRIVATE OpenMP::OpenMP_C Threads::Threads)
+target_compile_options(checker_surroundings PRIVATE -g -foffload=disable)
+target_link_options(checker_surroundings PRIVATE -foffload=disable)
+add_test(NAME checker.surroundings
+         COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh
+                 ${CMAKE_CURRENT_SOURCE_DIR}/surroundings.sh $<TARGET_FILE:devmem_cli>
+                 $<TARGET_FILE:checker_mistakes> $<TARGET_FILE:checker_surroundings>
+                 $<TARGET_FILE:devmem> ${CMAKE_C_COMPILER})
+set_tests_properties(checker.surroundings PROPERTIES LABELS checker)
+set(tests checker checker.surroundings)
 
 # Each program of mistakes and of correct cases, in both modes. Two of the six builds in C, and one
 # in the other languages, are enough to show most faults. The others are among the slow tests.
@@ -42,7 +54,7 @@ foreach(source IN LISTS sources)
         else()
             set_tests_properties(${test} PROPERTIES LABELS "checker;slow")
         endif()
-        if(NOT compiler${language} OR (build MATCHES exact AND CMAKE_C_FLAGS MATCHES "coverage"))
+        if(NOT compiler${language})
             set_tests_properties(${test} PROPERTIES DISABLED ON)
         endif()
         list(APPEND tests ${test})

@@ -59,6 +59,12 @@ must_be_right_with_library() {
     [ $status -eq 0 ] || fail "it must succeed with DEVMEM_EMULATE"
 }
 
+# Tracing changes no answer, and its file can be read.
+must_be_right_when_traced() {
+    must_be_right --trace=trace.json "$name"
+    "$devmem" report trace.json >output 2>said || fail "its trace must give a report"
+}
+
 must_be_named() {
     run --check "$name"
     lines=$(grep -n "here: $name\\>" "$source" | cut -d: -f1 | paste -sd'|')
@@ -80,6 +86,7 @@ while read -r name kinds needs; do
         [ "$mode" = exact ] || must_be_right -- "$name"
         case $mode,$source in
         plain,*globals*) must_be_right_with_library ;;
+        plain,*idioms* | plain,*shapes* | plain,*ordering*) must_be_right_when_traced ;;
         esac
         [ "$needs" = unchecked ] || must_be_right --check "$name"
     else

@@ -24,14 +24,14 @@ endif()
 
 # They need install rules that can move, and a library that plain programs can load.
 set(disabled FALSE)
-if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage"
+if(NOT DEVMEM_INSTALL OR CMAKE_C_FLAGS MATCHES "-fsanitize"
    OR IS_ABSOLUTE "${CMAKE_INSTALL_LIBDIR}" OR IS_ABSOLUTE "${CMAKE_INSTALL_INCLUDEDIR}"
    OR IS_ABSOLUTE "${CMAKE_INSTALL_BINDIR}")
     set(disabled TRUE)
 endif()
 
 set(scripts package command offload directives module perl reference mpi docs released
-    check_run check_build cpp fortran variables)
+    options check_run check_build cpp fortran variables)
 if(PROJECT_IS_TOP_LEVEL)
     list(APPEND scripts release dev)
 endif()
@@ -52,6 +52,10 @@ foreach(script IN LISTS scripts)
         set_tests_properties(${name} PROPERTIES
             LABELS consumer ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77
             DISABLED ${disabled} ${fixture} devmem_installed)
+        # These test the command itself, so `./dev coverage` runs them.
+        if(name MATCHES "\\.(command|options|check_run|variables)\\.|\\.check_build\\.(flags|openacc)")
+            set_property(TEST ${name} APPEND PROPERTY LABELS command)
+        endif()
     endforeach()
 endforeach()
 

@@ -137,6 +137,7 @@ test_suppression_spellings() {
     rules_are 'race a.c\rbad-copy\r' 'race\ta.c\nbad-copy\t*\n'
     rules_are ' \tUninitialized_Read\t\tmy work/A.c:3 \t# why\n' 'uninitialised-read\tmy work/A.c:3\n'
     rules_are 'race # all\nhost-*: "a #1.c" # why\n* ./f#1\n' 'race\t*\nhost-*\ta #1.c\n*\tf#1\n'
+    rules_are "race 'a b.c'\\nrace \"c.c\\n" 'race\ta b.c\nrace\t"c.c\n'
 }
 
 test_suppression_refusals() {
@@ -202,6 +203,25 @@ test_sarif() {
     exits 0 "$devmem" run --sarif out -- ./app
     is_silent
     sarif_has out 'results.#' 0
+}
+
+# Text that SARIF would take for a link, a kind from a later checker, and places outside the folder.
+test_sarif_oddities() {
+    sends kernel 'finding|error|new-kind||0|a[i](x) \ b|the access|f|/absent/../a.c|3' \
+        'finding|warning|left-mapped||0|' 'finding|error|race||2|by the second' \
+        'finding|error|race||9|by no rule'
+    printf '%s\n' left-mapped 'race' >rules
+    exits 1 "$devmem" run --suppressions rules --sarif 'out%x.%r%' -- ./app
+    mv 'out%x.0%' out
+    sarif_has out results.0.message.text 'a\[i\](x) \\ b'
+    sarif_has out results.0.ruleIndex absent
+    sarif_has out results.1.message.text left-mapped
+    sarif_has out results.2.suppressions.0.justification 'race *'
+    sarif_has out results.3.suppressions.0.justification absent
+
+    printf 'kernel\nfinding\terror\trace\t\t0\tm\tthe access\tf\t/src/a.c\t3\n' >records
+    exits 1 env -C / "$devmem" run --sarif "$PWD/out" -- env -C "$PWD" ./app
+    sarif_has out results.0.locations.0.physicalLocation.artifactLocation.uri src/a.c
 }
 
 test_sarif_limit() {

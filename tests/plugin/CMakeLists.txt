@@ -6,6 +6,7 @@ run_on_devices(plugin_memory "api;races" standin_cuda standin_gcn gpu)
 
 add_test_program(plugin_launches launches.c cuda.c)
 devmem_enable_offload(plugin_launches)
+keep_counts_at_exit(plugin_memory plugin_launches)
 run_on_devices(plugin_launches api standin_h100 gpu)
 
 # ---- Programs that know nothing of devmem, under `devmem run --gpu` ----

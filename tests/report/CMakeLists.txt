@@ -62,3 +62,9 @@ add_report_test(ranks ranks ${programs}/waste.c $<TARGET_FILE:unchanged_loader>
                 $<TARGET_FILE:report_library>)
 add_report_test(no_lines no_lines $<TARGET_FILE:report_linked>)
 add_report_test(ranking ranking)
+
+foreach(case IN ITEMS arguments damaged_events old_directives routines verdicts limits)
+    add_test(NAME report.written.${case}
+             COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/written.sh ${case} $<TARGET_FILE:devmem_cli>)
+    set_tests_properties(report.written.${case} PROPERTIES LABELS report)
+endforeach()

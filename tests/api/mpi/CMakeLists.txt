@@ -28,8 +28,8 @@ if(TARGET example_heat_mpi)
     add_mpi_test(heat emulated example heat.sh $<TARGET_FILE:example_heat_mpi>)
 endif()
 
-# The rest run or link this build's files with no sanitizer's runtime, and no gcov.
-if(CMAKE_C_FLAGS MATCHES "-fsanitize|coverage")
+# The rest run or link this build's files with no sanitizer's runtime.
+if(CMAKE_C_FLAGS MATCHES "-fsanitize")
     return()
 endif()
 

@@ -272,6 +272,25 @@ static void bad_descriptions_are_refused(void **state)
     assert_ok(devmem_buffer_destroy(remote));
 }
 
+static void a_destroyed_pipeline_is_refused(void **state)
+{
+    (void)state;
+    devmem_pipeline *pipeline = NULL;
+    devmem_buffer *buffer = NULL;
+    devmem_pipeline_report report = {.struct_size = sizeof report};
+    assert_ok(devmem_buffer_create(8, 1, 0, &buffer));
+    assert_ok(devmem_pipeline_create(8, &pipeline));
+    assert_refused(devmem_pipeline_add_buffer(pipeline, buffer, DEVMEM_TOFROM, SIZE_MAX), RANGE,
+                   "too short");
+    assert_ok(devmem_pipeline_destroy(pipeline));
+    assert_status(devmem_pipeline_add_buffer(pipeline, buffer, DEVMEM_TO, 0), DEVMEM_ERR_HANDLE);
+    assert_status(devmem_pipeline_add_device(pipeline, 0), DEVMEM_ERR_HANDLE);
+    assert_status(devmem_pipeline_set_chunk_size(pipeline, 1), DEVMEM_ERR_HANDLE);
+    assert_status(devmem_pipeline_get_report(pipeline, &report), DEVMEM_ERR_HANDLE);
+    assert_getter_refused(devmem_pipeline_chunk_finished(pipeline, 0), HANDLE);
+    assert_ok(devmem_buffer_destroy(buffer));
+}
+
 static void steps_out_of_order_are_refused(void **state)
 {
     (void)state;
@@ -301,6 +320,7 @@ int run_stopping_tests(void)
         DEVICE_TEST(a_callback_may_end_its_thread),
         DEVICE_TEST(overlapping_arrays_are_refused),
         DEVICE_TEST(bad_descriptions_are_refused),
+        DEVICE_TEST(a_destroyed_pipeline_is_refused),
         DEVICE_TEST(steps_out_of_order_are_refused),
     };
     return cmocka_run_group_tests_name("stopping", tests, NULL, NULL);

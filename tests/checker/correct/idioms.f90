@@ -42,6 +42,8 @@ program idioms
     call finish(restart_file(), .true.)
   case ('depend_chain')
     call finish(depend_chain(), .true.)
+  case ('combined_depend')
+    call finish(combined_depend(), .true.)
   case default
     error stop 'the first argument must name a case'
   end select
@@ -302,5 +304,29 @@ contains
     !$omp end single
     !$omp end parallel
     !$omp end target data
+  end function
+
+  ! case combined_depend: correct warned
+  ! gfortran 12 drops these depend clauses. The source is right, so no race may be reported.
+  logical function combined_depend() result(right)
+    real(8) :: u(n)
+    integer :: i, step
+    u = 1
+    !$omp target data map(tofrom: u)
+    do step = 1, 2
+      !$omp target teams distribute parallel do nowait depend(inout: u)
+      do i = 1, n
+        u(i) = 2 * u(i)
+      end do
+      !$omp target teams distribute & ! the clause is on a later line
+      !$omp& parallel do nowait DEPEND (inout: u) &
+      !$omp& if(n > 0)
+      do i = 1, n
+        u(i) = u(i) + 1
+      end do
+    end do
+    !$omp taskwait
+    !$omp end target data
+    right = near(sum(u), 7 * n)
   end function
 end program

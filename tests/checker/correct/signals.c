@@ -209,10 +209,102 @@ static bool probe(void)
     return in_child(probe_body) == 0 && *calls == 1;
 }
 
+static void ignored_body(void)
+{
+    signal(SIGSEGV, SIG_IGN);
+    kernel();
+    raise(SIGSEGV);
+    kernel();
+}
+
+/* case ignored: correct */
+/* A SIGSEGV that is sent, and is no fault, can be ignored. */
+static bool ignored(void)
+{
+    return in_child(ignored_body) == 0;
+}
+
+static void sent_body(void)
+{
+    kernel();
+    raise(SIGSEGV);
+}
+
+/* case sent: correct */
+/* With no handler it ends the process, although there is no fault to repeat. */
+static bool sent(void)
+{
+    return crashed(in_child(sent_body));
+}
+
+static void count_if_blocked(int number, siginfo_t *info, void *context)
+{
+    (void)info, (void)context;
+    sigset_t blocked;
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    *calls += sigismember(&blocked, number);
+}
+
+static void flags_body(void)
+{
+    static const unsigned flags[] = {SA_NODEFER, 0, SA_RESETHAND};
+    for (size_t index = 0; index < COUNT(flags); index++) {
+        install(count_if_blocked, flags[index]);
+        kernel();
+        raise(SIGSEGV);
+    }
+    struct sigaction last;
+    sigaction(SIGSEGV, NULL, &last);
+    exit(last.sa_handler != SIG_DFL);
+}
+
+/* case flags: correct */
+/* The signal is blocked in the handler unless it has SA_NODEFER, and SA_RESETHAND removes it. */
+static bool flags(void)
+{
+    return in_child(flags_body) == 0 && *calls == 2;
+}
+
+#define ADDER(amount)                                                                              \
+    static void add_##amount(int number)                                                           \
+    {                                                                                              \
+        (void)number;                                                                              \
+        *calls += amount;                                                                          \
+    }
+ADDER(1)
+ADDER(2)
+ADDER(4)
+ADDER(8)
+ADDER(16)
+ADDER(32)
+ADDER(64)
+ADDER(128)
+ADDER(256)
+ADDER(512)
+
+static void many_handlers_body(void)
+{
+    static void (*const adders[])(int) = {add_1,  add_2,  add_4,   add_8,   add_16,
+                                          add_32, add_64, add_128, add_256, add_512};
+    for (size_t index = 0; index < COUNT(adders); index++) {
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = adders[index]}, NULL);
+        kernel();
+        raise(SIGSEGV);
+    }
+}
+
+/* case many_handlers: correct */
+/* One handler follows another, and there are more than the checker has places for. */
+static bool many_handlers(void)
+{
+    return in_child(many_handlers_body) == 0 && *calls == 1023;
+}
+
 int main(int argc, char **argv)
 {
     static const struct correct cases[] = {
-        CASE(chained), CASE(one_shot), CASE(other_stack), CASE(lazy_page), CASE(probe),
+        CASE(chained), CASE(one_shot), CASE(other_stack), CASE(lazy_page),     CASE(probe),
+        CASE(ignored), CASE(sent),     CASE(flags),       CASE(many_handlers),
     };
     return run_correct(argc, argv, cases, COUNT(cases));
 }

@@ -5,6 +5,8 @@
 #include <devmem/map.h>
 #include <devmem/queue.h>
 
+#include <omp.h>
+
 /* NOLINTBEGIN: the faults are deliberate */
 enum {
     N = 4096
@@ -190,11 +192,107 @@ static bool sync_left_out(bool fixed)
     return sum == 2 * N;
 }
 
+/* case other_queue: race exact */
+/* The host reads what one queue copies, after it has waited only for another. */
+static bool other_queue(bool fixed)
+{
+    devmem_queue *first = new_queue(), *second = new_queue();
+    devmem_buffer *field = buffer_of(1), *saved = buffer_of(0), *other = buffer_of(0);
+    devmem_event *copied = NULL;
+    const size_t bytes = N * sizeof(double);
+    check(devmem_queue_enter(first, field, DEVMEM_TO));
+    check(devmem_queue_copy(first, saved, DEVMEM_PLACE_HOST, 0, field, 0, 0, bytes));
+    check(devmem_queue_record(first, &copied));
+    if (fixed) {
+        check(devmem_queue_wait_event(second, copied));
+    }
+    check(devmem_queue_enter(second, other, DEVMEM_TO));
+    check(devmem_queue_wait(second));
+    const double last = ((double *)devmem_buffer_data(saved))[N - 1]; /* here: other_queue */
+    check(devmem_queue_exit(second, field, DEVMEM_RELEASE));
+    check(devmem_queue_exit(first, other, DEVMEM_RELEASE));
+    check(devmem_event_destroy(copied));
+    check(devmem_queue_destroy(first));
+    check(devmem_queue_destroy(second));
+    check(devmem_buffer_destroy(field));
+    check(devmem_buffer_destroy(saved));
+    check(devmem_buffer_destroy(other));
+    return last == 1;
+}
+
+static devmem_buffer *managed_buffer(void)
+{
+    devmem_buffer *buffer = NULL;
+    check(devmem_buffer_create(N, sizeof(double), DEVMEM_MANAGED, &buffer));
+    return buffer;
+}
+
+/* case managed_end: out-of-bounds plain */
+/* A kernel writes one element past the end of managed memory. */
+static bool managed_end(bool fixed)
+{
+    devmem_buffer *field = managed_buffer();
+    double *u = devmem_buffer_data(field), copy[2] = {0};
+    const int end = fixed ? N : N + 1;
+#pragma omp target is_device_ptr(u) device(1)
+    for (int i = 0; i < end; i++) {
+        u[i] = 1; /* here: managed_end */
+    }
+    const int host = omp_get_initial_device();
+    omp_target_memcpy(u, (const double[]){2, 3}, sizeof copy, 0, 0, 1, host);
+    omp_target_memcpy(copy, u, sizeof copy, 0, sizeof *u, host, 1);
+    check(devmem_buffer_destroy(field));
+    return copy[0] == 3 && copy[1] == 1;
+}
+
+/* case managed_on_host: out-of-bounds plain */
+static bool managed_on_host(bool fixed)
+{
+    devmem_buffer *field = managed_buffer();
+    volatile double *u = devmem_buffer_data(field);
+    u[fixed ? N - 1 : N] = 1; /* here: managed_on_host */
+    const bool right = u[N - 1] == 1;
+    check(devmem_buffer_destroy(field));
+    return right;
+}
+
+/* case managed_destroyed: use-after-unmap plain */
+/* The host reads its result after the managed buffer has been destroyed. */
+static bool managed_destroyed(bool fixed)
+{
+    devmem_buffer *field = managed_buffer();
+    volatile double *u = devmem_buffer_data(field);
+    u[0] = 1;
+    if (!fixed) {
+        check(devmem_buffer_destroy(field));
+    }
+    const double first = u[0]; /* here: managed_destroyed */
+    if (fixed) {
+        check(devmem_buffer_destroy(field));
+    }
+    return first == 1;
+}
+
+/* case never_exited: left-mapped plain */
+static bool never_exited(bool fixed)
+{
+    devmem_buffer *fields[] = {buffer_of(1), buffer_of(2), buffer_of(3)};
+    check(devmem_buffer_set_name(fields[0], "pressure"));
+    for (size_t index = 0; index < COUNT(fields); index++) {
+        check(devmem_enter(fields[index], 0, DEVMEM_TO)); /* here: never_exited */
+    }
+    for (size_t index = 0; fixed && index < COUNT(fields); index++) {
+        check(devmem_exit(fields[index], 0, DEVMEM_FROM));
+    }
+    return total(devmem_buffer_data(fields[1]), N) == 2 * N;
+}
+
 int main(int argc, char **argv)
 {
     static const struct mistake cases[] = {
-        CASE(early_launch), CASE(early_read),      CASE(early_event),   CASE(range_in_elements),
-        CASE(after_exit),   CASE(member_left_out), CASE(sync_left_out),
+        CASE(early_launch), CASE(early_read),      CASE(early_event),       CASE(range_in_elements),
+        CASE(after_exit),   CASE(member_left_out), CASE(sync_left_out),     CASE(other_queue),
+        CASE(managed_end),  CASE(managed_on_host), CASE(managed_destroyed), CASE(never_exited),
     };
     return run_mistake(argc, argv, cases, COUNT(cases));
 }

@@ -30,3 +30,12 @@ run_on_devices(model_contention stress emulated standin_cuda
 
 get_property(runs DIRECTORY PROPERTY TESTS)
 set_property(TEST ${runs} APPEND PROPERTY LABELS proof)
+
+# A trace, the log, the checker and bound threads must change no result.
+set(on_emulated_checked ${on_emulated} DEVMEM_CHECK=1)
+foreach(device IN ITEMS emulated emulated_checked standin_cuda)
+    add_test(NAME model.observed.${device}
+             COMMAND ${CMAKE_COMMAND} -E env ${user_settings} ${on_${device}} DEVMEM_LOG=info
+                     DEVMEM_TRACE=${device}.json OMP_PLACES=cores $<TARGET_FILE:model>)
+    set_tests_properties(model.observed.${device} PROPERTIES LABELS "tools;slow")
+endforeach()
