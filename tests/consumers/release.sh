@@ -106,7 +106,7 @@ test_deb() {
     succeeds dpkg-deb --raw-extract devmem_"$VERSION"_*.deb root
     [ "$(echo root/*)" = "root/DEBIAN root/usr" ] || fail "the package has files outside /usr"
     succeeds dpkg-deb --field devmem_"$VERSION"_*.deb Depends
-    log_has '^libc6 \([^)]*\)(, lib(dw1|elf1|gomp1|omp5|yajl2)[-0-9t]* \([^)]*\)){4} $'
+    log_has '^libc6 \([^)]*\)(, lib(dw1|elf1|gomp1|omp5|stdc\+\+6|yajl2)[-0-9t]* \([^)]*\)){5} $'
     [ "$(cat root/DEBIAN/shlibs)" = "libdevmem 0 devmem (>= $VERSION)" ] ||
         fail "shlibs has: $(cat root/DEBIAN/shlibs)"
     succeeds grep -x 'activate-noawait ldconfig' root/DEBIAN/triggers
