@@ -38,12 +38,13 @@ enum dm_choice dm_setting_choice(const char *variable)
     return on ? DM_ON : DM_OFF;
 }
 
-static bool is_enough(const char *variable, const char *text, size_t bytes, size_t least)
+static bool is_enough(const char *variable, const char *text, bool is_percentage, size_t bytes,
+                      size_t least)
 {
     if (bytes < least) {
         refuse(variable, text,
                dm_phrase("at least %s%s", dm_size(least).text,
-                         strchr(text, '%')
+                         is_percentage
                              ? ""
                              : ", and a number counts bytes unless it has a unit, such as M or G")
                    .text);
@@ -59,7 +60,7 @@ static bool read_amount(const char *variable, const char *text, const char *acce
         refuse(variable, text, accepted);
         return false;
     }
-    return is_enough(variable, text, dm_amount_bytes(*out, total), least);
+    return is_enough(variable, text, out->is_percentage, dm_amount_bytes(*out, total), least);
 }
 
 size_t dm_setting_host_size(const char *variable, size_t least, size_t fallback)
@@ -121,7 +122,7 @@ size_t dm_setting_bandwidth(const char *variable, size_t least)
         refuse(variable, text, DM_A_BANDWIDTH);
         return 0;
     }
-    return is_enough(variable, text, bytes, least) ? bytes : 0;
+    return is_enough(variable, text, false, bytes, least) ? bytes : 0;
 }
 
 size_t dm_setting_count(const char *variable, size_t most)
