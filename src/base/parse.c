@@ -1,5 +1,7 @@
 #include "base/parse.h"
 
+#include "base/host_memory.h"
+
 #include <stdint.h>
 #include <string.h>
 
@@ -215,6 +217,16 @@ size_t dm_amount_bytes(struct dm_amount amount, size_t total)
 {
     return amount.is_percentage ? total / ALL * amount.value + total % ALL * amount.value / ALL
                                 : amount.value;
+}
+
+bool dm_parse_host_size(const char *text, size_t *out)
+{
+    struct dm_amount amount;
+    if (!dm_parse_amount(text, &amount)) {
+        return false;
+    }
+    *out = dm_amount_bytes(amount, dm_host_memory_total());
+    return true;
 }
 
 bool dm_parse_is_unset(const char *text)

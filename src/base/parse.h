@@ -43,6 +43,9 @@ bool dm_parse_amount(const char *text, struct dm_amount *out);
 /* The amount in bytes, rounded down, where 100% is `total`. */
 size_t dm_amount_bytes(struct dm_amount amount, size_t total);
 
+/* A size, or a percentage of the host's memory, in bytes. */
+bool dm_parse_host_size(const char *text, size_t *out);
+
 /* How messages describe what these parsers accept. */
 #define DM_A_SIZE "a size, such as 65536, 512M, 1.5 GiB or 1e9"
 #define DM_AN_AMOUNT DM_A_SIZE ", or a percentage up to 100%"

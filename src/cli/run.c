@@ -34,23 +34,17 @@ static const char usage[] =
     "  --sarif FILE         write the findings as SARIF; %r in the name is the MPI rank, and\n"
     "                       %p the process id\n";
 
-static bool is_capacity(const char *value)
-{
-    const size_t host = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    struct dm_amount amount;
-    return dm_parse_amount(value, &amount) && dm_amount_bytes(amount, host) >= 4096;
-}
-
 static bool is_valid(int option, const char *value)
 {
     char *end = NULL;
+    size_t bytes = 0;
     const char *complaint = NULL;
     if (option == 'd') {
         const long count = strtol(value, &end, 10);
         if (*end || count < 1 || count > DEVMEM_EMULATE_MAX) {
             complaint = "--devices takes a number from 1 to 64";
         }
-    } else if (option == 'm' && !is_capacity(value)) {
+    } else if (option == 'm' && (!dm_parse_host_size(value, &bytes) || bytes < 4096)) {
         complaint = "--memory takes a size of at least 4K, such as 512M, 1e9 or 25% of the host's";
     } else if (option == 't' && !*value) {
         complaint = "--trace takes a file's name";

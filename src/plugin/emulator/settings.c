@@ -44,14 +44,14 @@ static size_t refuse_size(const char *variable, const char *accepted, size_t fal
 static size_t read_capacity(const char *variable)
 {
     const char *text = getenv(variable);
-    const size_t total = dm_host_memory_total();
-    const size_t half = total / 2 >> 20 << 20;
-    struct dm_amount amount;
+    const size_t half = dm_host_memory_total() / 2 >> 20 << 20;
+    size_t bytes = 0;
     if (dm_parse_is_unset(text)) {
         return half;
     }
-    const size_t bytes = dm_parse_amount(text, &amount) ? dm_amount_bytes(amount, total) : 0;
-    return bytes >= LEAST_BYTES ? bytes : refuse_size(variable, DM_AN_AMOUNT, half);
+    return dm_parse_host_size(text, &bytes) && bytes >= LEAST_BYTES
+               ? bytes
+               : refuse_size(variable, DM_AN_AMOUNT, half);
 }
 
 static size_t read_bandwidth(const char *variable)
