@@ -140,6 +140,14 @@ static void record(const struct dm_finding *finding, const char *severity, const
     free(text);
 }
 
+static uintptr_t add_text_to_hash(uintptr_t hash, const char *text)
+{
+    for (; *text; text++) {
+        hash = hash * 31 + (unsigned char)*text;
+    }
+    return hash;
+}
+
 /* The compiler may make several instructions, or several copies, of one line. */
 static bool is_new_in_source(const struct dm_finding *finding)
 {
@@ -149,15 +157,12 @@ static bool is_new_in_source(const struct dm_finding *finding)
         if (!place->line) {
             return true;
         }
-        hash = hash * 1000003 + place->line;
-        for (const char *next = place->file; *next; next++) {
-            hash = hash * 31 + (unsigned char)*next;
-        }
+        hash = add_text_to_hash(hash * 1000003 + place->line, place->file);
     }
     /* One directive can have several clauses that each deserve a warning. Of those, only
      * missing-update is raised for each copy of a kernel, and its text tells the arrays apart. */
-    for (const char *next = finding->text; finding->kind == DM_MISSING_UPDATE && *next; next++) {
-        hash = hash * 31 + (unsigned char)*next;
+    if (finding->kind == DM_MISSING_UPDATE) {
+        hash = add_text_to_hash(hash, finding->text);
     }
     return finding->kind > DM_MISSING_UPDATE || dm_is_new(finding->kind, (void *)hash, names);
 }
