@@ -66,15 +66,15 @@ static const char *find_lines_in_file(struct site **sites, size_t count)
     if (problem) {
         return problem;
     }
-    Dwfl *session = NULL;
-    Dwfl_Module *module = source_open(sites[0]->object, &session);
-    report_need(session);
+    Dwfl *dwfl = NULL;
+    Dwfl_Module *module = source_open(sites[0]->object, &dwfl);
+    report_need(dwfl);
     bool has_lines = false;
     for (size_t index = 0; module && index < count; index++) {
         source_visit_lines(module, sites[index]->address, take_line, sites[index]);
         has_lines |= sites[index]->source != NULL;
     }
-    dwfl_end(session);
+    dwfl_end(dwfl);
     return has_lines ? NULL : "it has no debugging information; build it with -g";
 }
 

@@ -12,17 +12,17 @@ struct search {
     bool wants_more;
 };
 
-Dwfl_Module *source_open(const char *path, Dwfl **session)
+Dwfl_Module *source_open(const char *path, Dwfl **dwfl)
 {
     /* This finds a separate debug file too. It must not ask a server for one. */
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo};
     unsetenv("DEBUGINFOD_URLS");
-    *session = dwfl_begin(&callbacks);
-    if (!*session) {
+    *dwfl = dwfl_begin(&callbacks);
+    if (!*dwfl) {
         return NULL;
     }
-    Dwfl_Module *module = dwfl_report_elf(*session, "code", path, -1, 0, true);
-    dwfl_report_end(*session, NULL, NULL);
+    Dwfl_Module *module = dwfl_report_elf(*dwfl, "code", path, -1, 0, true);
+    dwfl_report_end(*dwfl, NULL, NULL);
     return module;
 }
 

@@ -12,8 +12,8 @@
  */
 typedef bool source_visitor(void *context, const char *line, Dwarf_Die *call);
 
-/* Opens a program or library. `*session` must be given to dwfl_end(), even if this returns NULL. */
-Dwfl_Module *source_open(const char *path, Dwfl **session);
+/* Opens a program or library. `*dwfl` must be given to dwfl_end(), even if this returns NULL. */
+Dwfl_Module *source_open(const char *path, Dwfl **dwfl);
 
 /* Visits the line of the code at `address`, and then that of each inlined call around it. */
 void source_visit_lines(Dwfl_Module *module, Dwarf_Addr address, source_visitor *visit,

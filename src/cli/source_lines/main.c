@@ -86,8 +86,8 @@ int main(int argc, char **argv)
         fputs("usage: source-lines -Cfie FILE HEXADECIMAL_ADDRESS\n", stderr);
         return 2;
     }
-    Dwfl *session = NULL;
-    Dwfl_Module *module = source_open(argv[2], &session);
+    Dwfl *dwfl = NULL;
+    Dwfl_Module *module = source_open(argv[2], &dwfl);
     if (module) {
         struct place place = {dwfl_module_addrname(module, address), NULL};
         source_visit_lines(module, address, take_line, &place);
@@ -96,6 +96,6 @@ int main(int argc, char **argv)
     } else {
         fprintf(stderr, "source-lines: cannot read %s: %s\n", argv[2], dwfl_errmsg(-1));
     }
-    dwfl_end(session);
+    dwfl_end(dwfl);
     return module ? 0 : 1;
 }
