@@ -11,7 +11,7 @@ use 5.020;
 use warnings;
 
 use Devmem::Buffer::Common qw(RECORD need_buffer place_in range_in range_then_options);
-use Devmem::Check          qw(PLACE_HOST access_mode bytes_of refuse shown whole);
+use Devmem::Check          qw(PLACE_HOST WRITE access_mode bytes_of refuse shown whole);
 use Devmem::FFI            qw(:all);
 use Devmem::Lifetime;
 use Devmem::Namespace;
@@ -21,7 +21,7 @@ use FFI::Platypus::Memory qw(memcpy);
 
 our $VERSION = '0.2.0';
 
-use constant { STATE => 0, WRITES => 2 };
+use constant STATE => 0;
 
 my $REQUEST_LAYOUT = 'Q i i Q Q';    # devmem_access_request
 
@@ -135,7 +135,7 @@ sub _end {
     return $status if $status;
     my ($record) = delete @{$state}{qw(record handle)};
     delete Devmem::Lifetime::root($record)->{accesses}{$handle};
-    _note_host_change($state) if $state->{mode} & WRITES;
+    _note_host_change($state) if $state->{mode} & WRITE;
     Devmem::Lifetime::leave($record);
     return 0;
 }
@@ -199,7 +199,7 @@ sub write {
     my $contents = bytes_of( \$_[2], 'the contents' );
     my ( $source, $bytes ) = scalar_to_buffer( ${$contents} );
     my ($target) = $self->_host_range( whole( $offset, 'the offset' ), $bytes );
-    if ( !( $self->[STATE]{mode} & WRITES ) ) {
+    if ( !( $self->[STATE]{mode} & WRITE ) ) {
         Devmem::Error->throw( DIRECTION => 'the access only reads; begin it with write or read_write' );
     }
     memcpy( $target, $source, $bytes ) if $bytes;

@@ -13,10 +13,12 @@ our $VERSION   = '0.2.0';
 our @EXPORT_OK = qw(
     whole byte_size byte_limit byte_rate host_memory timeout device_id place_id options shown
     refuse bytes_of PLACE_HOST access_mode shown_ndarray name_bytes direction_of DIRECTIONS
+    EXACT_FLOAT_MAX READ WRITE READ_WRITE
 );
 
 use constant { INT_MAX => 2**31 - 1, EXACT_FLOAT_MAX => 2**53, PLACE_HOST => -2**31 };
 use constant { NO_LIMIT => ~0, FOREVER => 9**9**9 };
+use constant { READ => 1, WRITE => 2, READ_WRITE => 3 };    # the bits of devmem_access_mode
 use constant SC_PHYS_PAGES => 85;    # from <unistd.h>; POSIX.pm lacks it
 use constant DIRECTIONS => ( to => 1, from => 2, tofrom => 3, alloc => 4, release => 5, delete => 6 );
 
@@ -125,7 +127,7 @@ sub direction_of {
 
 sub access_mode {
     my ($name) = @_;
-    state $modes = { read => 1, write => 2, read_write => 3 };
+    state $modes = { read => READ, write => WRITE, read_write => READ_WRITE };
     return $modes->{ lc( $name // q{} ) }
         // refuse( shown($name) . ' is no mode; they are read, write and read_write' );
 }

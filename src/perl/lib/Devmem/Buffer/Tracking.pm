@@ -7,14 +7,12 @@ use warnings;
 
 use Devmem::Access;
 use Devmem::Buffer::Common qw(HANDLE RECORD only_place place_in range_in range_then_options);
-use Devmem::Check          qw(PLACE_HOST device_id);
+use Devmem::Check          qw(PLACE_HOST WRITE device_id);
 use Devmem::FFI            qw(:all);
 use Devmem::Lifetime;
 use Devmem::Namespace;
 
 our $VERSION = '0.2.0';
-
-use constant WRITES => 2;    # a bit of devmem_access_mode
 
 sub is_tracked { return !!checked( \&devmem_buffer_is_tracked, $_[0][HANDLE] ) }
 sub access     { return Devmem::Access->_begin(@_) }
@@ -39,7 +37,7 @@ sub evict {
 # refuse to copy there, but that access has already made the host's bytes the only current ones.
 sub _address_in_host_write {
     my ( $self, $place, $offset, $bytes ) = @_;
-    my @open = grep { $_->{place} == PLACE_HOST && $_->{mode} & WRITES } $self->_open_accesses;
+    my @open = grep { $_->{place} == PLACE_HOST && $_->{mode} & WRITE } $self->_open_accesses;
     return if !@open || $place != PLACE_HOST || !$bytes;
     range_in( $self, $offset, $bytes );
     my $start = $self->address + $offset;

@@ -16,7 +16,7 @@ use List::Util            qw(any max);
 use Devmem::Access;
 use Devmem::Buffer;
 use Devmem::Buffer::Common qw(RECORD);
-use Devmem::Check          qw(PLACE_HOST refuse);
+use Devmem::Check          qw(PLACE_HOST READ refuse);
 use Devmem::FFI            qw(:all);
 use Devmem::Kernel::Signature qw(describe_value);
 use Devmem::Lifetime;
@@ -24,8 +24,6 @@ use Devmem::Resident;
 use Devmem::Watchers;
 
 our $VERSION = '0.2.0';
-
-use constant READ => 1;    # from devmem_access_mode
 
 sub new {
     my ( $class, $signature, $device ) = @_;

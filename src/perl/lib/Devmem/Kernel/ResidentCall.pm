@@ -13,12 +13,11 @@ use warnings;
 use List::Util   qw(all max min);
 use Scalar::Util qw(looks_like_number);
 
-use Devmem::FFI qw(:all);
+use Devmem::Check qw(EXACT_FLOAT_MAX READ READ_WRITE);
+use Devmem::FFI   qw(:all);
 use Devmem::Resident;
 
 our $VERSION = '0.2.0';
-
-use constant { READ => 1, READ_WRITE => 3, EXACT_FLOAT_MAX => 2**53 };
 
 sub _is_plain_array {
     my ($parameter) = @_;
