@@ -67,7 +67,7 @@ foreach(language c cpp f90)
              COMMAND ${CMAKE_COMMAND} -E env ${user_settings} sh ${CMAKE_CURRENT_SOURCE_DIR}/places.sh
                      $<TARGET_FILE:devmem_cli> ${compiler.${language}} ${language})
     set_tests_properties(${test} PROPERTIES LABELS checker)
-    if(NOT compiler.${language} OR (language STREQUAL "f90" AND CMAKE_C_FLAGS MATCHES "coverage"))
+    if(NOT compiler.${language})
         set_tests_properties(${test} PROPERTIES DISABLED ON)
     endif()
     list(APPEND tests ${test})

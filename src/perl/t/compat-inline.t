@@ -9,7 +9,7 @@ use File::Temp;
 use FindBin;
 use JSON::PP qw(decode_json encode_json);
 use lib "$FindBin::Bin/lib";
-use TestDevmem qw(run_perl);
+use TestDevmem qw(run_perl write_gcc_wrapper);
 
 use Devmem::Kernel::Cache qw(read_file write_file);
 
@@ -26,20 +26,11 @@ close $answer or die "gcc failed\n";
 my $top       = File::Temp->newdir( 'devmem-compat-XXXXXX', TMPDIR => 1 );
 my $mkoffload = "$top/accel/nvptx-none/mkoffload";
 make_path( map { "$top/$_" } qw(bin inline accel/nvptx-none) );
-write_file( "$top/bin/ptxas",    qq{#!/bin/sh\necho "ptxas fatal: unknown gpu-name" >&2\nexit 1\n} );
-write_file( "$top/bin/late-gcc", <<'SH' );
-#!/bin/sh
-for argument; do
-    case $argument in
-    -print-search-dirs) echo "programs: =$TEST_TOP/" && exit ;;
-    -print-prog-name=accel/*) [ -e "$TEST_TOP/${argument#*=}" ] || { echo "${argument#*=}"; exit; } ;;
-    esac
-done
-exec gcc "$@"
-SH
-chmod( oct 700, map { "$top/bin/$_" } qw(ptxas late-gcc) ) == 2 or die "chmod: $!\n";
-local @ENV{qw(PATH TEST_TOP DEVMEM_CACHE PERL_INLINE_DIRECTORY)} =
-    ( "$top/bin:$ENV{PATH}", "$top", "$top/cache", "$top/inline" );
+write_file( "$top/bin/ptxas", qq{#!/bin/sh\necho "ptxas fatal: unknown gpu-name" >&2\nexit 1\n} );
+chmod oct 700, "$top/bin/ptxas" or die "chmod: $!\n";
+write_gcc_wrapper("$top/bin/late-gcc");
+local @ENV{qw(PATH TEST_TOP TEST_GCC DEVMEM_CACHE PERL_INLINE_DIRECTORY)} =
+    ( "$top/bin:$ENV{PATH}", "$top", $gcc, "$top/cache", "$top/inline" );
 
 my $SCRIPT = <<'PERL';
 use Devmem::Compat emulate => 1;

@@ -10,7 +10,7 @@ use File::Temp;
 use FindBin;
 use POSIX ();
 use lib "$FindBin::Bin/lib";
-use TestDevmem qw(run_perl);
+use TestDevmem qw(run_perl write_gcc_wrapper);
 
 use Devmem emulate => 1;
 use Devmem::Kernel;
@@ -27,18 +27,7 @@ make_path("$top/bin");
 # GCC, but it logs each run, and has an offload compiler only while $mkoffload exists.
 my $compiler  = "$top/bin/logging gcc";
 my $mkoffload = "$top/accel/nvptx-none/mkoffload";
-write_file($compiler, <<'SH');
-#!/bin/sh
-printf '%s\n' "$*" >>"$TEST_TOP/log"
-for argument; do
-    case $argument in
-    -print-search-dirs) echo "programs: =$TEST_TOP/" && exit ;;
-    -print-prog-name=accel/*) [ -e "$TEST_TOP/${argument#*=}" ] || { echo "${argument#*=}"; exit; } ;;
-    esac
-done
-exec "$TEST_GCC" "$@"
-SH
-chmod oct 700, $compiler or die "$compiler: $!\n";
+write_gcc_wrapper($compiler);
 local @ENV{qw(DEVMEM_CACHE DEVMEM_CC TEST_TOP TEST_GCC)} = ($cache, $compiler, $top, $gcc);
 
 # What the compiler has done since the last call.

@@ -5,15 +5,11 @@
 use 5.020;
 use warnings;
 
-sub contents_of {
-    my ($path) = @_;
-    open my $file, '<', $path or die "$path: $!\n";
-    my $text = do { local $/ = undef; <$file> };
-    close $file;
-    return $text;
-}
+use FindBin;
+use lib "$FindBin::RealBin/../../support";
+use Slurp qw(slurp);
 
-my ( $old, $new ) = map { contents_of($_) } @ARGV;
+my ( $old, $new ) = map { slurp($_) } @ARGV;
 my %size_of = $old =~ /<class-decl name='(\w+)'[^>]* size-in-bits='(\d+)'/g;
 
 sub cut {

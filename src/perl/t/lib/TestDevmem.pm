@@ -13,7 +13,7 @@ use File::Temp;
 use POSIX ();
 
 our @EXPORT = qw(run_perl status_of peek_device poke_device is_present); ## no critic (ProhibitAutomaticExportation)
-our @EXPORT_OK = qw(public_pod run_manual_code);
+our @EXPORT_OK = qw(public_pod run_manual_code write_gcc_wrapper);
 
 sub _slurp {
     my ($file) = @_;
@@ -48,6 +48,29 @@ sub run_manual_code {
         OMP_NUM_THREADS => 2,
         OMP_WAIT_POLICY => 'passive',
     );
+}
+
+# Writes a script that runs $TEST_GCC, and logs each run in $TEST_TOP/log. It has an offload compiler
+# only while $TEST_TOP/accel/nvptx-none/mkoffload exists.
+my $GCC_WRAPPER = <<'SH';
+#!/bin/sh
+printf '%s\n' "$*" >>"$TEST_TOP/log"
+for argument; do
+    case $argument in
+    -print-search-dirs) echo "programs: =$TEST_TOP/" && exit ;;
+    -print-prog-name=accel/*) [ -e "$TEST_TOP/${argument#*=}" ] || { echo "${argument#*=}"; exit; } ;;
+    esac
+done
+exec "$TEST_GCC" "$@"
+SH
+
+sub write_gcc_wrapper {
+    my ($path) = @_;
+    open my $file, '>', $path or die "$path: $!\n";
+    print {$file} $GCC_WRAPPER;
+    close $file or die "$path: $!\n";
+    chmod oct 700, $path or die "$path: $!\n";
+    return;
 }
 
 # The POD of each public module, by name. Modules deeper than Devmem::*, or with no POD, are private.
